@@ -1,0 +1,105 @@
+"""Starting the control plane and building the scene."""
+
+import argparse
+import json
+
+from tests.labs.common.waiting import wait_for
+from tests.labs.kubernetes import credentials, policy, scene
+from tests.labs.kubernetes.cluster import Kubernetes, ruling
+from tests.labs.kubernetes.objects import pod
+
+_ETCD = [
+    "--data-dir=etcd",
+    "--listen-client-urls=http://127.0.0.1:2379",
+    "--advertise-client-urls=http://127.0.0.1:2379",
+    "--listen-peer-urls=http://127.0.0.1:2380",
+]
+_API_SERVER = [
+    "--etcd-servers=http://127.0.0.1:2379",
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+    "--service-cluster-ip-range=10.0.0.0/24",
+    "--tls-cert-file=tls.crt",
+    "--tls-private-key-file=tls.key",
+    "--token-auth-file=tokens.csv",
+    "--service-account-key-file=tls.key",
+    "--service-account-signing-key-file=tls.key",
+    "--service-account-issuer=https://lab.invalid",
+    "--authorization-mode=RBAC",
+    "--enable-admission-plugins=PodNodeSelector",
+    f"--secure-port={credentials.PORT}",
+]
+_API_CLIENT = ["--kubeconfig=admin.kubeconfig", "--leader-elect=false", "--secure-port=0"]
+# The node controller turns conditions into taints. The long grace period stops it from declaring every
+# node lost for want of a kubelet.
+_CONTROLLERS = [
+    "--node-monitor-grace-period=8760h",
+    "--node-monitor-period=1s",
+    "--node-eviction-rate=100",
+    "--kube-api-qps=200",
+    "--kube-api-burst=200",
+    "--controllers=resourcequota,serviceaccount,namespace,nodelifecycle,clusterrole-aggregation",
+]
+
+
+def boot(cluster: Kubernetes, _: argparse.Namespace) -> None:
+    cluster.state.chmod(0o700)
+    for user in cluster.users:
+        cluster.home(user).mkdir(parents=True)
+    (cluster.state / "bin").mkdir()
+    (cluster.state / "bin/kubectl").symlink_to(cluster.tools / "bin/kubectl")
+    cluster.create_namespaces()
+    credentials.write(cluster)
+    _start_control_plane(cluster)
+    cluster.create(scene.nodes() + policy.objects())
+    _await_controllers(cluster)
+    cluster.create(scene.pods())
+    _play_kubelets(cluster)
+    # This pod stays Terminating, since no kubelet confirms its end.
+    cluster.call("kubectl", "delete", "pod", "leaving", "--namespace=batch", "--wait=false")
+    wait_for("the admission policy", lambda: _admission_policy_applies(cluster))
+
+
+def _start_control_plane(cluster: Kubernetes) -> None:
+    def start(program: str, *flags: str) -> None:
+        cluster.spawn(program, cluster.tools / "bin" / program, *flags, cwd=cluster.state)
+
+    start("etcd", *_ETCD)
+    start("kube-apiserver", *_API_SERVER)
+    wait_for("the API server", lambda: cluster.succeeds("kubectl", "get", "--raw", "/readyz"))
+    start("kube-scheduler", *_API_CLIENT)
+    start("kube-controller-manager", *_API_CLIENT, *_CONTROLLERS)
+
+
+def _await_controllers(cluster: Kubernetes) -> None:
+    def tainted() -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for node in cluster.items("nodes"):
+            for taint in node["spec"].get("taints", []):
+                if taint["key"].startswith("node.kubernetes.io/"):
+                    found.setdefault(taint["effect"], set()).add(node["metadata"]["name"])
+        return found
+
+    def with_accounts() -> set[str]:
+        return {account["metadata"]["namespace"] for account in cluster.items("serviceaccounts")}
+
+    wait_for("node taints", lambda: tainted() == scene.TAINTED)
+    wait_for("service accounts", lambda: with_accounts() >= set(policy.NAMESPACES))
+    wait_for("quotas", lambda: all(quota["status"].get("used") for quota in cluster.items("resourcequotas")))
+
+
+def _play_kubelets(cluster: Kubernetes) -> None:
+    """Report a phase for every pod that has a node."""
+    wait_for("the scheduler", lambda: all(map(ruling, cluster.items("pods"))))
+    for item in cluster.items("pods"):
+        if item["spec"].get("nodeName"):
+            name, namespace = item["metadata"]["name"], item["metadata"]["namespace"]
+            patch = json.dumps({"status": {"phase": scene.PHASES.get(name, "Running")}})
+            flags = [f"--namespace={namespace}", "--subresource=status", "--type=merge", f"--patch={patch}"]
+            cluster.call("kubectl", "patch", "pod", name, *flags)
+
+
+def _admission_policy_applies(cluster: Kubernetes) -> bool:
+    probe = cluster.create([pod("probe", "guarded", None)], "--dry-run=server", user="ada", check=False)
+    return "cost-centre" in probe.stderr

@@ -1,0 +1,1 @@
+"""Load tables into DuckDB, bind a request, and return typed results."""

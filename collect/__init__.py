@@ -1,0 +1,1 @@
+"""Run scheduler commands, keep their output, and parse it into neutral tables."""

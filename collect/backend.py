@@ -1,0 +1,110 @@
+"""What a scheduler's folder provides. Every method but `detect` and `queries` is pure."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import ClassVar
+
+from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.request import Request
+from nodetop.collect.rows import Rows
+
+Settings = Mapping[str, str]
+
+# What a dry run can say. Only refusals about access hold for other shapes and later minutes.
+ACCESS_REFUSALS = frozenset(
+    {"NOT_ENTITLED", "ACCOUNT_MISMATCH", "NO_ACCOUNT", "ACCESS_DENIED", "GROUP_DENIED", "INVALID_QOS"}
+)
+REQUEST_REFUSALS = frozenset(
+    {"UNKNOWN_QUEUE", "QUEUE_CLOSED", "QUOTA_EXCEEDED", "TIME_LIMIT", "SHAPE_UNAVAILABLE", "POLICY_DENIED"}
+)
+NO_ANSWER = frozenset({"CONTROL_PLANE_DOWN", "NOT_SUPPORTED", "UNKNOWN"})
+
+
+@dataclass(frozen=True)
+class DryRun:
+    """A dry run's answer. `category` is OK or from one of the three sets above."""
+
+    category: str
+    reason: str = ""
+    outcome: str = "rejected"  # What a real submission does after this refusal: rejected, stuck or waits.
+    filter_verdict: str | None = None  # passed or rejected, where a site filter spoke.
+    effective_qos: str | None = None
+    predicted_start: datetime | None = None
+    predicted_nodes: str | None = None
+    admitted: Request | None = None  # The request as admission rewrote it; this is what gets fitted.
+
+
+@dataclass(frozen=True)
+class Host:
+    """The machine where the commands run: this one, or the one given to --via."""
+
+    has: Callable[[str], bool]  # Whether a program is on its PATH.
+    run: Callable[[Query], Output]
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    queue_term: ClassVar[str] = "queue"
+    account_term: ClassVar[str] = "project"
+    submit_command: ClassVar[str]
+    dry_run_command: ClassVar[str | None] = None  # For people; its first word is the program needed.
+    saved_commands: ClassVar[tuple[str, ...]] = ()  # The commands whose saved output is read.
+    cleared_variables: ClassVar[tuple[str, ...]] = ()  # Glob patterns.
+    fixed_variables: ClassVar[Mapping[str, str]] = {}
+    parallel_queries: ClassVar[int] = 4
+
+    @abstractmethod
+    def detect(self, host: Host) -> bool:
+        """Whether this scheduler's own clients are installed, whether or not it is up."""
+
+    @abstractmethod
+    def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:
+        """The commands to run, given those done. Asked again until it names no new question."""
+
+    @abstractmethod
+    def recognise(self, text: str) -> str | None:
+        """The question that this saved output answers, or None if it is not ours."""
+
+    def legacy_question(self, command: str, stdout: str) -> str | None:
+        """The question that a command in a nodetop 0.x snapshot answers."""
+        return self.recognise(stdout)
+
+    def redact(self, question: str, stdout: str) -> str:
+        """The output without secrets. Raises ValueError if it is too damaged to be sure. Idempotent."""
+        return stdout
+
+    def unix_groups(self, capture: Capture) -> set[str]:
+        """The Unix groups that access lists and limits name; a live capture records their members."""
+        return set()
+
+    @abstractmethod
+    def parse(self, capture: Capture, rows: Rows) -> None:
+        """Fill the neutral tables."""
+
+    @abstractmethod
+    def read_flags(self, flags: Sequence[str], settings: Settings) -> Request:
+        """A request in the submit command's own syntax; later flags win. Raises UsageError."""
+
+    @abstractmethod
+    def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
+        """A job script or manifest, with flags that win over it. Raises UsageError."""
+
+    def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
+        """The request as this queue would hold it, after defaults that no column expresses."""
+        return request
+
+    @abstractmethod
+    def write_flags(self, request: Request, settings: Settings) -> list[str]:
+        """The complete request, before `prepare`, as arguments to `submit_command`."""
+
+    def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
+        """Commands that test the request and create nothing."""
+        return ()
+
+    def read_dry_run(
+        self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
+    ) -> DryRun:
+        return DryRun("NOT_SUPPORTED")

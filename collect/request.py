@@ -1,0 +1,74 @@
+"""A job request in scheduler-neutral terms."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Demand:
+    """An amount of one resource other than CPUs, memory and untyped accelerators."""
+
+    resource: str
+    per_node: float = 0
+    per_task: float = 0
+    per_job: float = 0  # Counted against limits only, as a licence is.
+
+
+@dataclass(frozen=True)
+class Clause:
+    """True of a machine with any of these labels or, if negated, with none."""
+
+    any_of: tuple[str, ...]
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A reason, plain from the request's syntax, that it will not start."""
+
+    code: str
+    detail: str
+    outcome: str = "rejected"  # Or stuck, or waits.
+
+
+@dataclass(frozen=True)
+class Request:
+    """None means that the user did not say, so the scheduler's default applies.
+
+    A job is `tasks` equal tasks on `nodes` to `max_nodes` machines. Without `tasks` it is
+    `tasks_per_node` (or one) on each of `nodes`; with `tasks` and no `nodes`, on as many as it takes.
+    """
+
+    queues: tuple[str, ...] = ()
+    account: str | None = None
+    qos: str | None = None
+    reservation: str | None = None
+    nodes: int | None = None
+    max_nodes: int | None = None
+    tasks: int | None = None
+    tasks_per_node: int | None = None
+    cpus_per_task: float | None = None
+    cpus_per_accelerator: float | None = None
+    memory_per_node_bytes: int | None = None  # 0 asks for all of a machine's memory.
+    memory_per_cpu_bytes: int | None = None
+    memory_per_task_bytes: int | None = None
+    memory_per_accelerator_bytes: int | None = None
+    accelerators_per_node: int = 0
+    accelerators_per_task: int = 0
+    accelerators_per_job: int = 0  # Spread over the machines.
+    accelerator_kind: str | None = None
+    accelerator_memory_bytes: int | None = None
+    needs: tuple[str, ...] = ()
+    walltime_seconds: int | None = None
+    demands: tuple[Demand, ...] = ()
+    selector: tuple[tuple[Clause, ...], ...] = ()  # Any one term, with all of its clauses.
+    tolerates: tuple[str, ...] = ()  # Glob patterns over taints.
+    required_nodes: tuple[str, ...] = ()  # The job gets every one of these.
+    only_nodes: tuple[str, ...] = ()  # The job gets no machine outside these.
+    excluded_nodes: tuple[str, ...] = ()
+    sharing: str = "shared"  # Or node, or user.
+    job_count: int = 1  # The tasks of an array.
+    traits: tuple[str, ...] = ()  # What access rules and limits can match on.
+    refusals: tuple[Refusal, ...] = ()
+    unmodelled: tuple[str, ...] = ()  # Flags that could change placement: no RUN NOW with these.
+    ignored: tuple[str, ...] = ()  # Flags that cannot.
+    native: dict[str, str] = field(default_factory=dict)  # A backend's own notes, to write the flags again.

@@ -1,0 +1,1 @@
+"""The accelerator catalogue and the demo cluster."""

@@ -1,0 +1,84 @@
+"""An index of the SQL files: each table, view and macro with its comments and what it reads.
+
+A statement's comment is the block of `--` lines above it. There, `@stable NAME...` lists the columns
+that are public contract, and `@column NAME text` describes a view's column. A table describes each
+column at the end of its line.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+ROOT = Path(__file__).parent
+_HEAD = re.compile(r"^((?:--.*\n)*)create (table|view|macro) (\w+)", re.MULTILINE)
+_COLUMN = re.compile(r"^    (\w+) (.+?)(?: default (.+?))?,? -- (.*)$", re.MULTILINE)
+_USE = re.compile(r"\b(?:from|join)\s+(\w+)|\b(_\w+)\(")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    default: str | None
+    comment: str
+
+
+@dataclass(frozen=True)
+class Statement:
+    name: str
+    kind: str
+    header: str
+    sql: str
+    path: Path
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """A table's columns."""
+        return tuple(Column(*match.groups()) for match in _COLUMN.finditer(self.sql))
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(name for name in names_in(self.sql) if name != self.name)
+
+    @property
+    def comment(self) -> str:
+        return " ".join(line[3:] for line in self.header.splitlines() if not line.startswith("-- @"))
+
+    @property
+    def column_comments(self) -> dict[str, str]:
+        if self.kind == "table":
+            return {column.name: column.comment for column in self.columns}
+        return dict(re.findall(r"^-- @column (\w+) +(.*)$", self.header, re.MULTILINE))
+
+    @property
+    def stable_columns(self) -> list[str]:
+        return " ".join(re.findall(r"^-- @stable (.*)$", self.header, re.MULTILINE)).split()
+
+
+def _read(folder: str) -> dict[str, Statement]:
+    found = {}
+    for path in sorted((ROOT / folder).rglob("*.sql")):
+        text = path.read_text(encoding="utf-8")
+        heads = list(_HEAD.finditer(text))
+        for head, end in zip(heads, [h.start() for h in heads[1:]] + [len(text)], strict=False):
+            found[head[3]] = Statement(head[3], head[2], head[1], text[head.end(1) : end].strip(), path)
+    return found
+
+
+@cache
+def tables() -> dict[str, Statement]:
+    """The tables of a snapshot."""
+    return _read("tables")
+
+
+@cache
+def statements() -> dict[str, Statement]:
+    """Every table and rule."""
+    return tables() | _read("rules")
+
+
+def names_in(sql: str) -> list[str]:
+    """The tables, views and macros that a statement of ours mentions."""
+    used = (table or macro for table, macro in _USE.findall(sql))
+    return [name for name in dict.fromkeys(used) if name in statements()]

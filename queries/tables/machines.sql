@@ -1,0 +1,101 @@
+-- One row per machine. Totals are what the scheduler can hand out.
+-- @stable snapshot_id node cpus_total cpus_allocated memory_total_bytes memory_allocated_bytes
+-- @stable accelerators_total accelerators_allocated
+create table nodes (
+    snapshot_id varchar, -- The capture.
+    node varchar, -- The scheduler's name for the machine.
+    state varchar, -- The scheduler's own word.
+    out_cause varchar, -- Null if it takes jobs; else drained, down, unreachable, maintenance, overloaded or unknown.
+    reason varchar, -- Free text from an operator or the scheduler, without its stamp.
+    reason_set_by varchar, -- Who wrote the reason.
+    reason_set_at timestamptz, -- When it was written.
+    cpus_total double, -- CPUs that jobs can be given; null if unknown.
+    cpus_allocated double, -- CPUs that jobs hold; null if unknown.
+    memory_total_bytes bigint, -- Memory that jobs can be given; null if unknown.
+    memory_allocated_bytes bigint, -- Memory that jobs hold; null if unknown.
+    accelerators_total integer, -- GPUs or slices of GPUs, of every kind; 0 if none, null if unknown.
+    accelerators_allocated integer, -- Those that cannot be given to a new job; null if unknown.
+    is_memory_enforced boolean default true, -- Whether allocated memory is closed to new jobs.
+    cpu_step integer default 1, -- CPUs are handed out in multiples of this (threads per core).
+    labels varchar[] default [], -- What a job can select it by: features, or key=value.
+    taints varchar[] default [], -- A job must tolerate each of these to land here.
+    is_held_whole boolean default false, -- Whether a job holds it against all others, whatever is unallocated.
+    is_asleep boolean default false, -- Whether it must boot before a job can run.
+    is_planned boolean default false, -- Whether the scheduler marks it as kept for a waiting job.
+    is_reserved boolean default false -- Whether the scheduler marks it as inside a reservation now.
+);
+
+-- One row per kind of accelerator in a machine. A request names a kind as the resource accelerators:KIND.
+create table accelerators (
+    snapshot_id varchar, -- The capture.
+    node varchar, -- The machine.
+    kind varchar, -- The scheduler's type or resource name; null if it has none.
+    hints varchar[] default [], -- Texts that may name the model, most trusted first. Never the host name.
+    total integer, -- How many there are.
+    allocated integer, -- How many cannot be given to a new job; null if unknown.
+    memory_bytes bigint, -- Memory of each, where the scheduler reports it.
+    is_generic boolean default true -- Whether a request for any accelerator can be given this kind.
+);
+
+-- One row per other countable resource of a machine, such as shards, pod slots or scratch space.
+create table node_resources (
+    snapshot_id varchar, -- The capture.
+    node varchar, -- The machine.
+    resource varchar, -- The name that a request uses. A name ending in _bytes is a size.
+    total double, -- What can be handed out.
+    allocated double -- What jobs hold; null if unknown.
+);
+
+-- One row per queue, partition, namespace or pool.
+-- @stable snapshot_id queue
+create table queues (
+    snapshot_id varchar, -- The capture.
+    queue varchar, -- Its name.
+    state varchar, -- The scheduler's own word.
+    accepts_jobs boolean, -- Whether submissions are taken; null if unknown.
+    starts_jobs boolean, -- Whether waiting jobs are started; null if unknown.
+    is_hidden boolean default false, -- Whether ordinary listings leave it out.
+    is_default boolean default false, -- Whether a job that names no queue may go here. Several can be.
+    routes_to varchar[] default [], -- For a queue that only forwards: its destinations, in order.
+    is_route_only boolean default false, -- Whether it takes jobs only from a forwarding queue.
+    nodes_declared integer, -- How many machines it claims, where the scheduler says.
+    is_node_list_partial boolean default false, -- Whether some of its machines could not be listed.
+    needs_reservation boolean default false, -- Whether only jobs in a reservation start here.
+    sharing varchar default 'shared', -- shared, node (a job takes whole machines) or user (one user a machine).
+    default_walltime_seconds bigint, -- Given to a job that names none; null means the tightest limit.
+    default_memory_per_cpu_bytes bigint, -- Given to a job that names no memory.
+    default_memory_per_node_bytes bigint, -- The same, per machine; 0 means all of its memory.
+    default_memory_per_accelerator_bytes bigint, -- The same, per accelerator.
+    default_cpus_per_accelerator double, -- Given to a job that names no CPU count.
+    max_memory_per_cpu_bytes bigint, -- A job that asks more is given more CPUs.
+    priority_tier integer default 0, -- Jobs of a higher tier are considered first.
+    preempts_lower_tiers boolean default false, -- Whether its jobs displace preemptible jobs of lower tiers.
+    rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
+    when_unfit varchar default 'stuck' -- The outcome for a job that no machine could hold: rejected or stuck.
+);
+
+-- One row per machine in a queue, with what differs for that pair.
+create table queue_nodes (
+    snapshot_id varchar, -- The capture.
+    queue varchar, -- The queue.
+    node varchar, -- The machine.
+    out_cause varchar, -- As in nodes, when only this pair takes no jobs.
+    cpus_limit double, -- The most CPUs that this queue's jobs may hold here together; null for no limit.
+    cpus_used double, -- CPUs that this queue's jobs hold here; only set beside cpus_limit.
+    max_walltime_seconds bigint, -- A time limit for this pair alone.
+    labels varchar[] default [], -- Labels that the machine has only through this queue.
+    taints varchar[] default [] -- Taints that it has only through this queue.
+);
+
+-- One row per reservation.
+create table reservations (
+    snapshot_id varchar, -- The capture.
+    reservation varchar, -- Its name.
+    starts_at timestamptz, -- Its start.
+    ends_at timestamptz, -- Its end; null if it has none.
+    nodes varchar[] default [], -- The machines that it holds.
+    cpus_per_node double, -- Its share of each; null for whole machines.
+    is_maintenance boolean default false, -- Whether it is for maintenance.
+    is_magnetic boolean default false, -- Whether permitted jobs use it without naming it.
+    queue varchar -- The queue that a job in it goes to by default.
+);

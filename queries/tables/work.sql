@@ -1,0 +1,45 @@
+-- One row per unfinished job, or per waiting remainder of an array.
+-- @stable snapshot_id job_id state
+create table jobs (
+    snapshot_id varchar, -- The capture.
+    job_id varchar, -- As users write it, such as 3_0 for an array task.
+    other_id varchar, -- A second spelling of the same job.
+    name varchar, -- The job's name.
+    state varchar, -- running, pending, held, suspended or other.
+    scheduler_state varchar, -- The scheduler's own word.
+    user_name varchar, -- Its owner.
+    group_name varchar, -- The group that it is charged to.
+    account varchar, -- Its account or project.
+    qos varchar, -- Its quality of service.
+    queue varchar, -- Its queue; a waiting job may name several, with commas.
+    reservation varchar, -- The reservation that it asked for.
+    priority double, -- Higher goes first.
+    job_count integer default 1, -- How many array tasks the row stands for.
+    reason varchar, -- Why it waits, in the scheduler's own words.
+    reason_plain varchar, -- The same in plain words, where we know the reason.
+    is_contending boolean default false, -- Whether it waits only for its turn, and would take room that fits.
+    is_preemptible boolean default false, -- Whether a job that may displace it gets its room.
+    sharing varchar default 'shared', -- shared, node or user, as in queues.
+    node_count integer, -- Machines that it holds or asks for.
+    cpus double, -- CPUs in all.
+    memory_bytes bigint, -- Memory in all.
+    accelerators integer, -- Accelerators in all.
+    resources map (varchar, double), -- Totals of any other resource, by the names that limits use.
+    walltime_seconds bigint, -- Its time limit; null for none.
+    submitted_at timestamptz, -- When it was submitted.
+    started_at timestamptz, -- When it started.
+    ends_at timestamptz, -- When a running job's time runs out.
+    expected_start_at timestamptz, -- The scheduler's estimate for a waiting job.
+    planned_nodes varchar[] default [], -- Machines that the scheduler keeps for it from expected_start_at.
+    flags varchar[] default [] -- A waiting job's request, in the scheduler's submit syntax.
+);
+
+-- One row per job and machine: that job's share of that machine. A share that is not known is null.
+create table allocations (
+    snapshot_id varchar, -- The capture.
+    job_id varchar, -- The job.
+    node varchar, -- The machine.
+    cpus double, -- CPUs held here.
+    memory_bytes bigint, -- Memory held here.
+    accelerators integer -- Accelerators held here.
+);

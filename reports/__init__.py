@@ -1,0 +1,1 @@
+"""Draw results as text, JSON, HTML or an interactive screen."""

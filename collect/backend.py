@@ -55,6 +55,7 @@ class Backend(ABC):
     cleared_variables: ClassVar[tuple[str, ...]] = ()  # Glob patterns.
     fixed_variables: ClassVar[Mapping[str, str]] = {}
     parallel_queries: ClassVar[int] = 4
+    has_walltime: ClassVar[bool] = True  # Whether jobs usually name a time limit.
 
     @abstractmethod
     def detect(self, host: Host) -> bool:

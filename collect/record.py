@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
@@ -13,6 +14,17 @@ Tables = dict[str, list[Row]]
 
 TIMED_OUT = 124
 NOT_STARTED = 127
+
+
+def zone_named(name: str) -> tzinfo:
+    """From an IANA name or an offset such as +02:00."""
+    if name == "UTC":
+        return UTC
+    if name[:1] in ("+", "-"):
+        hours, minutes = name[1:].split(":")
+        offset = timedelta(hours=int(hours), minutes=int(minutes))
+        return timezone(-offset if name[0] == "-" else offset)
+    return ZoneInfo(name)
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,7 @@ class Capture:
     cluster: str | None = None  # Only when --cluster gave one.
     origin: str = "live"
     notes: tuple[str, ...] = ()
+    recorded_id: str | None = None  # A file's own id, which stricter redaction must not change.
 
     @cached_property
     def by_question(self) -> dict[str, Output]:
@@ -73,17 +86,12 @@ class Capture:
 
     @cached_property
     def zone(self) -> tzinfo:
-        """`time_zone` is an IANA name or an offset such as +02:00."""
-        if self.time_zone == "UTC":
-            return UTC
-        if self.time_zone[:1] in ("+", "-"):
-            hours, minutes = self.time_zone[1:].split(":")
-            offset = timedelta(hours=int(hours), minutes=int(minutes))
-            return timezone(-offset if self.time_zone[0] == "-" else offset)
-        return ZoneInfo(self.time_zone)
+        return zone_named(self.time_zone)
 
     @cached_property
     def snapshot_id(self) -> str:
+        if self.recorded_id and re.fullmatch("[0-9a-f]{20}", self.recorded_id):
+            return self.recorded_id
         head = [self.backend, self.captured_at.astimezone(UTC).isoformat(), self.user, self.cluster]
         digest = hashlib.sha256(json.dumps(head).encode())
         for output in sorted(self.outputs, key=lambda output: output.question):

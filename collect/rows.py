@@ -25,12 +25,24 @@ class Rows:
     def gap(
         self, fact: str, cause: str, detail: str, *, prevents_start: bool = False, queue: str | None = None
     ) -> None:
-        row = {"fact": fact, "cause": cause, "detail": detail, "queue": queue, "prevents_start": prevents_start}
+        row = {
+            "fact": fact,
+            "cause": cause,
+            "detail": detail,
+            "queue": queue,
+            "prevents_start": prevents_start,
+        }
         if row not in self.tables["gaps"]:
             self.tables["gaps"].append(row)
 
     def read(
-        self, question: str, fact: str, parser: Callable[[str], T], *, absent: str | None, decides: bool = True
+        self,
+        question: str,
+        fact: str,
+        parser: Callable[[str], T],
+        *,
+        absent: str | None,
+        decides: bool = True,
     ) -> T | None:
         """Parse one command's output, or record why not and return None.
 

@@ -1,0 +1,103 @@
+"""DuckDB, set up for a shared login node, and the loading of parsed rows into it."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from nodetop.collect.record import Row
+from nodetop.errors import UsageError
+from nodetop.queries.catalog import Column
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+DEFAULT_THREADS = 2
+DEFAULT_MEMORY = "1GB"
+
+
+def threads() -> int:
+    text = os.environ.get("NODETOP_THREADS") or str(DEFAULT_THREADS)
+    if not text.isdecimal() or not 0 < int(text) < 1025:
+        raise UsageError(f"NODETOP_THREADS={text!r} is not a number of threads; try 4")
+    return int(text)
+
+
+def connect() -> "Connection":
+    import duckdb
+
+    memory = os.environ.get("NODETOP_MEMORY") or DEFAULT_MEMORY
+    if not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B", memory, re.IGNORECASE):
+        raise UsageError(f"NODETOP_MEMORY={memory!r} is not a size; try 4GB")
+    spill = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"nodetop-spill-{os.urandom(8).hex()}")
+    connection = duckdb.connect(
+        config={
+            "threads": threads(),
+            "async_threads": 0,
+            "memory_limit": memory,
+            "temp_directory": spill,
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+        }
+    )
+    connection.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
+    return connection
+
+
+def literal_path(path: os.PathLike[str] | str) -> str:
+    """A path that DuckDB will not take for a pattern or a URL."""
+    return re.sub(r"([*?\[])", r"[\1]", os.path.abspath(path))
+
+
+def quote(text: str) -> str:
+    """A string literal, for the statements that take no parameters."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+@contextmanager
+def _scratch_file() -> Iterator[tuple[int, str]]:
+    """A file in memory where there is such a thing, so that no writable folder is needed."""
+    if hasattr(os, "memfd_create") and os.path.isdir("/proc/self/fd"):
+        descriptor = os.memfd_create("rows")
+        try:
+            yield descriptor, f"/proc/self/fd/{descriptor}"
+        finally:
+            os.close(descriptor)
+    else:
+        with tempfile.NamedTemporaryFile() as file:
+            yield file.fileno(), file.name
+
+
+def _plain(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, datetime) else vars(value)
+
+
+def load_rows(
+    connection: "Connection", name: str, columns: Sequence[Column], rows: Sequence[Row], snapshot_id: str = ""
+) -> None:
+    """Create a table from dicts. They travel as JSON, which needs no Arrow and is many times faster than binding."""
+    if not rows:
+        typed = ", ".join(f'"{column.name}" {column.type}' for column in columns)
+        connection.execute(f"create or replace table {name} ({typed})")
+        return
+    values = {c.name: f'coalesce("{c.name}", {c.default})' if c.default else f'"{c.name}"' for c in columns}
+    if snapshot_id:
+        values["snapshot_id"] = quote(snapshot_id)
+    select = ", ".join(f'{value} as "{column}"' for column, value in values.items())
+    types = ", ".join(f'"{column.name}": {quote(column.type)}' for column in columns)
+    encode = json.JSONEncoder(default=_plain, ensure_ascii=False, check_circular=False).encode
+    with _scratch_file() as (descriptor, path), open(descriptor, "wb", closefd=False) as file:
+        largest = file.write(b"[")
+        for start in range(0, len(rows), 2000):
+            chunk = ("," if start else "") + encode(rows[start : start + 2000])[1:-1]
+            largest = max(largest, file.write(chunk.encode(errors="replace")))
+        file.write(b"]")
+        file.flush()
+        connection.execute(
+            f"create or replace table {name} as select {select} from read_json({quote(path)}, format = 'array',"
+            f" columns = {{{types}}}, maximum_object_size = {largest + 2**16}, ignore_errors = false)"
+        )

@@ -20,6 +20,7 @@ create table nodes (
     labels varchar[] default [], -- What a job can select it by: features, or key=value.
     taints varchar[] default [], -- A job must tolerate each of these to land here.
     is_held_whole boolean default false, -- Whether a job holds it against all others, whatever is unallocated.
+    owner_name varchar, -- The user who holds it against other users.
     is_asleep boolean default false, -- Whether it must boot before a job can run.
     is_planned boolean default false, -- Whether the scheduler marks it as kept for a waiting job.
     is_reserved boolean default false -- Whether the scheduler marks it as inside a reservation now.
@@ -67,10 +68,14 @@ create table queues (
     default_memory_per_node_bytes bigint, -- The same, per machine; 0 means all of its memory.
     default_memory_per_accelerator_bytes bigint, -- The same, per accelerator.
     default_cpus_per_accelerator double, -- Given to a job that names no CPU count.
+    default_min_nodes integer, -- A job that names no node count is spread over at least this many.
+    default_max_nodes integer, -- And over at most this many.
     max_memory_per_cpu_bytes bigint, -- A job that asks more is given more CPUs.
     priority_tier integer default 0, -- Jobs of a higher tier are considered first.
     preempts_lower_tiers boolean default false, -- Whether its jobs displace preemptible jobs of lower tiers.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
+    vetoes_other_queues boolean default false, -- Whether its refusal rejects a job that names other queues too.
+    when_outgrown varchar, -- The outcome for a job larger than all its machines together; null for when_unfit.
     when_unfit varchar default 'stuck' -- The outcome for a job that no machine could hold: rejected or stuck.
 );
 

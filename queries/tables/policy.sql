@@ -50,7 +50,7 @@ create table limits (
     limit_id varchar, -- Unique in the snapshot, and the same from one snapshot to the next.
     name varchar, -- What users call it. The resources of one named limit share it.
     resource varchar, -- cpus, memory_bytes, accelerators, accelerators:KIND, nodes, jobs, walltime_seconds or any other.
-    measure varchar, -- job, job_min, node (one job on one machine), running, submitted, running_minutes or budget_minutes.
+    measure varchar, -- job, job_min, job_floor (a minimum that binds unasked resources too), job_minutes, node (one job on one machine), running, submitted, running_minutes or budget_minutes.
     amount double, -- The limit; null for a percentage, or if it could not be read.
     percent double, -- A percentage of what the machines in scope have.
     users varchar[], -- Users that it binds.
@@ -80,6 +80,7 @@ create table limits (
     when_too_big varchar default 'stuck', -- If the job alone breaks it: rejected, stuck or by_policy.
     when_full varchar default 'waits', -- If usage plus the job breaks it: waits or rejected.
     counts_request boolean default true, -- False if it holds a job only once usage alone has reached it.
+    is_checked_first boolean default false, -- Whether a job that it holds is accepted even if no machine could run it.
     is_enforced boolean default true, -- False for a limit that is shown and ignored.
     usage_source varchar default 'reported' -- reported (in reported_usage), jobs (summed from them) or hidden.
 );

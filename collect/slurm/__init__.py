@@ -1,0 +1,77 @@
+"""Slurm 20.02 to 26.05."""
+
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
+from typing import ClassVar
+
+from nodetop.collect.backend import Backend, DryRun, Host, Settings
+from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.request import Request
+from nodetop.collect.rows import Rows
+from nodetop.collect.slurm import commands, dry_run, options, tables
+from nodetop.collect.slurm import flags as sbatch
+
+
+class Slurm(Backend):
+    name = "slurm"
+    title = "Slurm"
+    queue_term = "partition"
+    account_term = "account"
+    submit_command = "sbatch"
+    dry_run_command = "sbatch --test-only"
+    saved_commands = commands.SAVED
+    cleared_variables = (
+        "SQUEUE_*",
+        "SINFO_*",
+        "SCONTROL_*",
+        "SACCTMGR_*",
+        "SBATCH_*",
+        "SLURM_JSON",
+        "SLURM_YAML",
+    )
+    fixed_variables: ClassVar[Mapping[str, str]] = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0"}
+    parallel_queries = 5
+
+    def detect(self, host: Host) -> bool:
+        return host.has("scontrol")
+
+    def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:
+        return commands.QUERIES
+
+    def recognise(self, text: str) -> str | None:
+        return commands.recognise(text)
+
+    def legacy_question(self, command: str, stdout: str) -> str | None:
+        return commands.legacy_question(command)
+
+    def redact(self, question: str, stdout: str) -> str:
+        return commands.redact(question, stdout)
+
+    def unix_groups(self, capture: Capture) -> set[str]:
+        return tables.unix_groups(capture)
+
+    def parse(self, capture: Capture, rows: Rows) -> None:
+        tables.fill(capture, rows)
+
+    def read_flags(self, flags: Sequence[str], settings: Settings) -> Request:
+        return sbatch.to_request(options.read(flags))
+
+    def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
+        return sbatch.to_request(options.overlay(options.read(options.directives(text)), options.read(flags)))
+
+    def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
+        return sbatch.prepare(request, settings)
+
+    def write_flags(self, request: Request, settings: Settings) -> list[str]:
+        return sbatch.write(request)
+
+    def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
+        return [dry_run.query(request)]
+
+    def read_dry_run(
+        self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
+    ) -> DryRun:
+        return dry_run.read(outputs[0], zone)
+
+
+BACKEND = Slurm()

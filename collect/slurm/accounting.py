@@ -1,0 +1,152 @@
+"""`sacctmgr`: associations, QOS and users."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from nodetop.collect.rows import Rows
+from nodetop.collect.slurm import records
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.records import Fields, names
+from nodetop.collect.slurm.usage import Usage, read_usage
+from nodetop.collect.units import count
+
+_LEGACY_QOS = "Name|MaxWall|MaxTRESPU|MaxTRES|MaxJobsPU|MaxSubmitPU|Priority|Flags\n"
+
+
+@dataclass
+class Accounting:
+    associations: list[Fields] = field(default_factory=list)
+    qos: list[Fields] = field(default_factory=list)
+    default_accounts: dict[str, str] = field(default_factory=dict)
+    usage: Usage | None = None
+
+    def qos_with(self, flag: str) -> list[str]:
+        return [qos["Name"] for qos in self.qos if flag in names(qos.get("Flags"))]
+
+    @cached_property
+    def _children(self) -> dict[str, list[str]]:
+        parents = dict(self.usage.parents) if self.usage else {}
+        parents |= {
+            a["Account"]: a["ParentName"] for a in self.associations if a.get("ParentName") and not a["User"]
+        }
+        children: dict[str, list[str]] = {}
+        for account, parent in parents.items():
+            children.setdefault(parent, []).append(account)
+        return children
+
+    @property
+    def knows_tree(self) -> bool:
+        return bool(self._children)
+
+    def family(self, account: str) -> list[str]:
+        """An account and all below it."""
+        found, seen = [account], {account}
+        for name in found:
+            children = [child for child in self._children.get(name, ()) if child not in seen]
+            seen.update(children)
+            found += children
+        return found
+
+
+def _read_qos(text: str, is_legacy: bool) -> list[Fields]:
+    return list(records.table(_LEGACY_QOS + text if is_legacy else text, "Name"))
+
+
+def _read_own(text: str, user: str) -> list[Fields]:
+    """One user's associations, printed without a header."""
+    columns = ["Account", "Partition", "QOS", "Def QOS"]
+    lines = [line.split("|") for line in text.splitlines() if "|" in line]
+    return [
+        {"User": user} | dict(zip(["Account", "QOS"] if len(cells) == 2 else columns, cells, strict=False))
+        for cells in lines
+    ]
+
+
+def read_accounting(rows: Rows, config: Config) -> Accounting:
+    if not config.has_accounting:
+        return Accounting()
+    capture, limits, access = rows.capture, config.enforces("limits"), config.enforces("associations")
+    is_legacy = capture.origin == "legacy"
+    usage = rows.read("usage", "usage", read_usage, absent="scontrol show assoc_mgr", decides=False)
+    qos = rows.read(
+        "qos", "limits", lambda t: _read_qos(t, is_legacy), absent="sacctmgr -P show qos", decides=limits
+    )
+    associations = rows.read(
+        "associations",
+        "access",
+        lambda text: list(records.table(text, "Account")),
+        absent="sacctmgr -P show assoc",
+        decides=access,
+    )
+    own = rows.read("own_associations", "access", lambda t: _read_own(t, capture.user or ""), absent=None)
+    users = rows.read("users", "access", lambda text: list(records.table(text, "User")), absent=None)
+    cluster = config.values.get("ClusterName")
+    accounting = Accounting(
+        [a for a in associations or own or () if not cluster or a.get("Cluster", cluster) == cluster],
+        qos or [],
+        {user["User"]: user.get("Def Acct", "") for user in users or ()}
+        | (usage.default_accounts if usage else {}),
+        usage,
+    )
+    _check_whole(rows, accounting, config)
+    return accounting
+
+
+def _check_whole(rows: Rows, accounting: Accounting, config: Config) -> None:
+    """A listing that is missing, or ends early at a line break, may have held the limit that decides."""
+    limits, usage = config.enforces("limits"), accounting.usage
+    if rows.capture.origin == "legacy":
+        detail = "nodetop 0.x recorded no account limits, usage, reservations or waiting jobs, which can hold a job"
+        rows.gap("limits", "absent", detail)
+        return
+    listed = {(a["Account"], a["User"], a.get("Partition", "")) for a in accounting.associations}
+    if usage and not config.hides("users") and listed and usage.associations.keys() - listed:
+        rows.gap(
+            "limits",
+            "damaged",
+            "sacctmgr lists fewer associations than the controller",
+            prevents_start=limits,
+        )
+    if usage and accounting.qos and usage.qos.keys() - {qos["Name"] for qos in accounting.qos}:
+        rows.gap("limits", "damaged", "sacctmgr lists fewer QOS than the controller", prevents_start=limits)
+    if limits and not (accounting.qos and any("GrpTRES" in a for a in accounting.associations)):
+        rows.gap("limits", "absent", "the limits of accounts and QOS are not known", prevents_start=True)
+    elif not accounting.knows_tree and any(
+        not a["User"] and a.get("GrpTRES") for a in accounting.associations
+    ):
+        rows.gap(
+            "limits",
+            "absent",
+            "the account tree is not known, so neither is whom its limits bind",
+            prevents_start=limits,
+        )
+
+
+def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
+    for association in accounting.associations:
+        if user := association["User"]:
+            allowed = names(association["QOS"]) if "QOS" in association else None
+            only = allowed[0] if allowed and len(allowed) == 1 else "normal"
+            rows.add(
+                "memberships",
+                user_name=user,
+                account=association["Account"],
+                queue=association.get("Partition") or None,
+                is_default=accounting.default_accounts.get(user) == association["Account"],
+                qos=allowed if config.enforces("qos") else None,
+                default_qos=association.get("Def QOS") or only,
+                is_required=config.enforces("associations"),
+            )
+    highest = max((count(qos.get("Priority")) or 0 for qos in accounting.qos), default=0)
+    if "NO_NORMAL" in config.values.get("PriorityFlags", ""):
+        highest = 0
+    for qos in accounting.qos:
+        rows.add(
+            "qos",
+            qos=qos["Name"],
+            least_priority=config.weight("QOS") * (count(qos.get("Priority")) or 0) / highest
+            if highest
+            else 0,
+            rejects_over_limit="DenyOnLimit" in names(qos.get("Flags")),
+            preempts=names(qos.get("Preempt")) if config.preempts_by("qos") else [],
+        )

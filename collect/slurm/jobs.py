@@ -1,0 +1,224 @@
+"""`scontrol --details show job`."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from functools import lru_cache
+
+from nodetop.collect import hostlist
+from nodetop.collect.record import Row
+from nodetop.collect.rows import Rows
+from nodetop.collect.slurm import gres, reasons, records
+from nodetop.collect.slurm.commands import JOB_HEAD
+from nodetop.collect.slurm.records import Fields, mebibytes, names, tres, value
+from nodetop.collect.units import LARGEST_COUNT, clock, count
+
+# A name is free text. It ends at the last place where the fixed fields can begin.
+_FIXED_START = re.compile(r"\sUserId=\S+ GroupId=\S+(?: MCS_label=\S+)?\s+Priority=")
+_SHARE = re.compile(r"\sNodes=(\S+) CPU_IDs=(\S*) Mem=(\S*)(?: GRES(?:_IDX)?=(\S*))?")
+_STATES = {"RUNNING": "running", "CONFIGURING": "running", "PENDING": "pending", "SUSPENDED": "suspended"}
+_STATES |= {"STOPPED": "suspended", "REQUEUE_HOLD": "held", "SPECIAL_EXIT": "held", "RESV_DEL_HOLD": "held"}
+_ENDED = {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
+_ENDED |= {"OUT_OF_MEMORY", "REVOKED"}
+_OWN_COLUMNS = ("cpus", "memory_bytes", "nodes", "accelerators")
+_FLAGS = {
+    "Partition": "--partition",
+    "Account": "--account",
+    "QOS": "--qos",
+    "Reservation": "--reservation",
+    "MinMemoryNode": "--mem",
+    "MinMemoryCPU": "--mem-per-cpu",
+    "Features": "--constraint",
+    "Licenses": "--licenses",
+    "ReqNodeList": "--nodelist",
+    "ExcNodeList": "--exclude",
+    "Dependency": "--dependency",
+}
+
+
+def _named_fields(record: str) -> tuple[str | None, Fields]:
+    start = record.index("Name=")
+    fixed = [match.start() for match in _FIXED_START.finditer(record, start)]
+    if not fixed:
+        return None, records.fields(record[:start])
+    name = re.sub(r"\s+SLUID=\S+\s*$", "", record[start + 5 : fixed[-1]]).strip()
+    return name, records.fields(record[fixed[-1] :]) | records.fields(record[:start])
+
+
+def _gres_flags(job: Fields) -> list[str]:
+    flags = []
+    if wanted := gres.read(job.get("TresPerNode")):
+        flags.append(
+            "--gres=" + ",".join(":".join(filter(None, (g.name, g.kind, str(g.amount)))) for g in wanted)
+        )
+    for key, flag in (
+        ("TresPerJob", "--gpus"),
+        ("TresPerTask", "--gpus-per-task"),
+        ("TresPerSocket", "--gpus-per-socket"),
+    ):
+        flags += [
+            f"{flag}={g.kind + ':' if g.kind else ''}{g.amount}"
+            for g in gres.read(job.get(key))
+            if g.name == "gpu"
+        ]
+    for key, flag in (("CpusPerTres", "--cpus-per-gpu"), ("MemPerTres", "--mem-per-gpu")):
+        flags += [f"{flag}={g.amount}" for g in gres.read(job.get(key))[:1]]
+    return flags
+
+
+def _flags(job: Fields, row: Row) -> list[str]:
+    """A waiting job's request, as sbatch would take it."""
+    given = {key: text for key in _FLAGS if (text := value(job, key))}
+    if "MemPerTres" in job:
+        given.pop("MinMemoryNode", None)
+    flags = [f"{_FLAGS[key]}={text}" for key, text in given.items()] + _gres_flags(job)
+    tasks, nodes = count(job.get("NumTasks")), job.get("NumNodes", "")
+    if "-" in nodes:
+        flags.append(f"--nodes={nodes}")
+    if tasks and tasks > 1:
+        flags.append(f"--ntasks={tasks}")
+    if per_node := count(job.get("NtasksPerN:B:S:C", "").partition(":")[0]):
+        flags.append(f"--ntasks-per-node={per_node}")
+    if (cpus := count(job.get("CPUs/Task"))) and "CpusPerTres" not in job:
+        flags.append(f"--cpus-per-task={cpus}")
+    if row["walltime_seconds"]:
+        flags.append(f"--time={job['TimeLimit']}")
+    if row["sharing"] != "shared":
+        flags.append("--exclusive" if row["sharing"] == "node" else "--exclusive=user")
+    if row["state"] == "held":
+        flags.append("--hold")
+    if job.get("Reason") in ("BeginTime", "JobArrayTaskLimit"):
+        flags.append(
+            f"--begin={job.get('EligibleTime')}" if job["Reason"] == "BeginTime" else "--dependency=array"
+        )
+    return flags
+
+
+def _sharing(job: Fields) -> str:
+    word = job.get("Exclusive") or {"NO": "NODE", "USER": "USER"}.get(job.get("OverSubscribe", ""))
+    return {"NODE": "node", "TOPO": "node", "USER": "user"}.get(word or "", "shared")
+
+
+@lru_cache(maxsize=4096)
+def _totals(text: str | None, licenses: str | None) -> Row:
+    amounts = tres(text)
+    others = {name: amount for name, amount in amounts.items() if name not in _OWN_COLUMNS and amount}
+    for name, _, amount in (item.partition(":") for item in names(licenses)):
+        others[f"license:{name}"] = count(amount) or 1
+    return {
+        "cpus": amounts.get("cpus"),
+        "memory_bytes": amounts.get("memory_bytes"),
+        "node_count": min(amounts.get("nodes") or 0, LARGEST_COUNT) or None,
+        "accelerators": min(amounts.get("accelerators") or 0, LARGEST_COUNT),
+        "resources": others,
+    }
+
+
+def _hosts(text: str | None) -> list[str]:
+    try:
+        return hostlist.expand(text or "")
+    except ValueError:
+        return []
+
+
+def _shares(record: str, job: Fields, row: Row) -> list[Row]:
+    job_id = row["job_id"]
+    shares = [
+        {
+            "job_id": job_id,
+            "node": node,
+            "cpus": records.indexes(cpus),
+            "memory_bytes": mebibytes(memory),
+            "accelerators": gres.total(gres.read(devices), "gpu"),
+        }
+        for nodes, cpus, memory, devices in _SHARE.findall(record, max(0, record.rfind("Socks/Node=")))
+        for node in _hosts(nodes)
+    ]
+    if shares:
+        # The TRES leave out GPUs where they are not tracked.
+        row["accelerators"] = row["accelerators"] or min(
+            sum(s["accelerators"] or 0 for s in shares), LARGEST_COUNT
+        )
+        return shares
+    nodes = _hosts(value(job, "NodeList"))
+    own = {key: row[key] for key in ("cpus", "memory_bytes", "accelerators")} if len(nodes) == 1 else {}
+    return [{"job_id": job_id, "node": node, **own} for node in nodes]
+
+
+def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | None]) -> Row:
+    reason = job.get("Reason", "None")
+    planned = _hosts(value(job, "SchedNodeList"))
+    expected = instant(job.get("StartTime"))
+    return {
+        "reason": reason.replace("_", " "),
+        "reason_plain": reasons.in_plain_words(reason),
+        "is_contending": row["state"] == "pending"
+        and reason in reasons.AWAITING_TURN
+        and not (planned and expected),
+        "expected_start_at": expected,
+        "planned_nodes": planned,
+        "job_count": records.indexes(job.get("ArrayTaskId", "").partition("%")[0]) or 1,
+        "node_count": count(job.get("NumNodes", "").partition("-")[0]),
+        "flags": _flags(job, row),
+    }
+
+
+def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | None], bool]) -> bool:
+    """Add the unfinished jobs. Returns whether the listing was whole."""
+    found = records.split(text, JOB_HEAD)
+    if not found and "No jobs in the system" not in text:
+        raise ValueError("it printed no job, and did not say that there are none")
+    instant = records.clock_reader(rows.capture.zone)
+    is_whole = not found or (text.endswith("\n") and "Contiguous=" in found[-1])
+    for record in found:
+        name, job = _named_fields(record)
+        word = job.get("JobState")
+        if word is None or word in _ENDED:
+            is_whole = is_whole and word is not None
+            continue
+        state = _STATES.get(word, "other")
+        if state == "pending" and (job.get("Priority") == "0" or job.get("Reason", "").startswith("JobHeld")):
+            state = "held"
+        task = job.get("ArrayTaskId")
+        spelled = task and f"{job.get('ArrayJobId')}_{task if task.isdigit() else f'[{task}]'}"
+        row = rows.add(
+            "jobs",
+            job_id=spelled or job["JobId"],
+            other_id=job["JobId"] if spelled else None,
+            name=name,
+            state=state,
+            scheduler_state=word,
+            user_name=job["UserId"].partition("(")[0],
+            group_name=job["GroupId"].partition("(")[0],
+            account=value(job, "Account"),
+            qos=value(job, "QOS"),
+            queue=job.get("Partition"),
+            reservation=value(job, "Reservation"),
+            priority=count(job.get("Priority")),
+            sharing=_sharing(job),
+            walltime_seconds=clock(job.get("TimeLimit")),
+            submitted_at=instant(job.get("SubmitTime")),
+            **_totals(value(job, "AllocTRES") or job.get("ReqTRES") or job.get("TRES"), job.get("Licenses")),
+        )
+        if state in ("pending", "held"):
+            row |= _waiting(job, row, instant)
+            continue
+        row["started_at"], row["ends_at"] = instant(job.get("StartTime")), instant(job.get("EndTime"))
+        if state == "running" and is_preemptible(row["queue"], row["qos"]):
+            exempt_until = instant(job.get("PreemptEligibleTime"))
+            row["is_preemptible"] = not exempt_until or exempt_until <= rows.capture.captured_at
+        rows.tables["allocations"] += _shares(record, job, row)
+    if not is_whole:
+        rows.gap("jobs", "damaged", "the job listing is cut off; some jobs are missing", prevents_start=True)
+    return is_whole
+
+
+def add_end_times(rows: Rows, text: str) -> None:
+    """All that nodetop 0.x recorded of jobs: where each runs, and when it ends."""
+    instant = records.clock_reader(rows.capture.zone)
+    for number, line in enumerate(text.splitlines(), start=1):
+        nodes, _, end = line.partition("|")
+        rows.add("jobs", job_id=f"unnamed-{number}", state="running", ends_at=instant(end))
+        rows.tables["allocations"] += [
+            {"job_id": f"unnamed-{number}", "node": node} for node in _hosts(nodes)
+        ]

@@ -1,0 +1,198 @@
+"""`scontrol show partition`: queues, their nodes, their access lists and their own limits."""
+
+from collections.abc import Mapping
+
+from nodetop.collect import hostlist
+from nodetop.collect.record import Row
+from nodetop.collect.rows import Rows
+from nodetop.collect.slurm import records
+from nodetop.collect.slurm.accounting import Accounting
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.records import Fields, mebibytes, names, value
+from nodetop.collect.units import clock, count
+
+_ACCEPTS_AND_STARTS = {
+    "UP": (True, True),
+    "DOWN": (True, False),
+    "DRAIN": (False, True),
+    "INACTIVE": (False, False),
+}
+
+
+def read_partitions(text: str) -> list[Fields]:
+    found = [records.fields(record) for record in records.split(text, "PartitionName=")]
+    if not found and "No partitions in the system" not in text:
+        raise ValueError("it printed no partition")
+    if found and not (text.endswith("\n") and {"MaxMemPerNode", "MaxMemPerCPU"} & found[-1].keys()):
+        # Its memory settings are lost, so its state is not to be trusted either.
+        found[-1].pop("State", None)
+    return found
+
+
+def unix_groups(partitions: list[Fields]) -> set[str]:
+    return {group for partition in partitions for group in names(partition.get("AllowGroups"))} - {"ALL"}
+
+
+def _memory(partition: Fields, config: Config, prefix: str) -> tuple[int | None, int | None]:
+    """Per CPU and per node. The partition's setting wins over the cluster's."""
+    for source in (partition, config.values):
+        per_cpu, per_node = (mebibytes(source.get(f"{prefix}MemPer{unit}")) for unit in ("CPU", "Node"))
+        if per_cpu or per_node:
+            return per_cpu, per_node
+    return None, None
+
+
+def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
+    accepts, starts = _ACCEPTS_AND_STARTS.get(partition.get("State", ""), (None, None))
+    per_cpu, per_node = _memory(partition, config, "Def")
+    max_per_cpu, max_per_node = _memory(partition, config, "Max")
+    defaults = records.fields(
+        f"{partition.get('JobDefaults')} {config.values.get('JobDefaults')}".replace(",", " ")
+    )
+    whole = "EXCLUSIVE" in (partition.get("OverSubscribe"), partition.get("Shared"))
+    whole = whole or partition.get("Exclusive") in ("NODE", "TOPO") or config.gives_whole_nodes
+    one_user = partition.get("ExclusiveUser") == "YES" or partition.get("Exclusive") == "USER"
+    if not per_cpu and not per_node and config.enforces_memory:
+        per_cpu, per_node = max_per_cpu, None if max_per_cpu else max_per_node or 0
+    return {
+        "queue": partition["PartitionName"],
+        "state": partition.get("State"),
+        "accepts_jobs": accepts,
+        "starts_jobs": starts,
+        "is_hidden": partition.get("Hidden") == "YES",
+        "is_default": partition.get("Default") == "YES",
+        "nodes_declared": count(partition.get("TotalNodes")),
+        "needs_reservation": partition.get("ReqResv") == "YES",
+        "sharing": "node" if whole else "user" if one_user else "shared",
+        "default_walltime_seconds": clock(partition.get("DefaultTime")),
+        "default_memory_per_cpu_bytes": per_cpu,
+        "default_memory_per_node_bytes": per_node,
+        "default_memory_per_accelerator_bytes": mebibytes(defaults.get("DefMemPerGPU")),
+        "default_cpus_per_accelerator": count(defaults.get("DefCpuPerGPU")),
+        "default_min_nodes": count(partition.get("MinNodes")),
+        "default_max_nodes": count(partition.get("MaxNodes")),
+        "max_memory_per_cpu_bytes": max_per_cpu,
+        "priority_tier": count(partition.get("PriorityTier")),
+        "preempts_lower_tiers": config.preempts_by("partition_prio"),
+        "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
+        "vetoes_other_queues": config.partition_limits == "ALL",
+        "when_outgrown": config.over_partition_limit if starts else "rejected",
+        "when_unfit": "rejected",
+    }
+
+
+def _add_access(rows: Rows, partition: Fields, config: Config, accounting: Accounting) -> None:
+    queue, recent = partition["PartitionName"], config.version >= (23, 2)
+    lists = [
+        ("AllowGroups", "groups"),
+        ("AllowAccounts", "accounts"),
+        ("DenyAccounts", "accounts"),
+        ("AllowQos", "qos"),
+        ("DenyQos", "qos"),
+    ]
+    for key, column in lists:
+        written = partition.get(key, "ALL")
+        if written == "ALL" or (key.startswith("Deny") and not names(written)):
+            continue
+        members = [name for name in names(written) if name.lower() != "none"]
+        if column == "accounts":
+            members = [name.lower() for name in members]
+            if recent:
+                members = [child for name in members for child in accounting.family(name)]
+        outcome = "rejected" if column == "groups" and not recent else config.over_partition_limit
+        effect = "allow" if key.startswith("Allow") else "deny"
+        rule = {"effect": effect, column: members, "outcome": outcome, "detail": f"{key}={written}"}
+        rows.add("access_rules", queue=queue, **rule)
+    if partition.get("RootOnly") == "YES":
+        rows.add(
+            "access_rules",
+            queue=queue,
+            effect="allow",
+            users=["root"],
+            outcome="rejected",
+            detail="RootOnly=YES",
+        )
+
+
+def _add_limits(rows: Rows, partition: Fields, config: Config, accounting: Accounting) -> None:
+    queue = partition["PartitionName"]
+    least_nodes = count(partition.get("MinNodes"))
+    limits = [
+        ("MaxTime", "walltime_seconds", "job", clock(partition.get("MaxTime")), "PartitionTimeLimit"),
+        ("MaxNodes", "nodes", "job", count(partition.get("MaxNodes")), "PartitionMaxNodes"),
+        ("MinNodes", "nodes", "job_min", least_nodes if least_nodes != 1 else None, "PartitionMinNodes"),
+        ("MaxMemPerNode", "memory_bytes", "node", _memory(partition, config, "Max")[1], ""),
+    ]
+    for key, resource, measure, amount, waiver in limits:
+        unreadable = key == "MaxTime" and amount is None and value(partition, key) not in (None, "UNLIMITED")
+        if amount or unreadable or (amount == 0 and key == "MaxNodes"):
+            rows.add(
+                "limits",
+                limit_id=f"partition:{queue}:{key}",
+                name=f"{queue}:{key}",
+                resource=resource,
+                measure=measure,
+                amount=amount,
+                queues=[queue],
+                qos_excluded=accounting.qos_with(waiver),
+                when_too_big=config.over_partition_limit if partition.get("State") != "DOWN" else "stuck",
+                is_checked_first=True,
+            )
+
+
+def _members(partition: Fields, named_by: Mapping[str, list[str]]) -> list[str]:
+    listed = value(partition, "Nodes") or ""
+    try:
+        return list(named_by) if listed == "ALL" else hostlist.expand(listed)
+    except ValueError:
+        return [node for node, queues in named_by.items() if partition["PartitionName"] in queues]
+
+
+def add_partitions(
+    rows: Rows,
+    partitions: list[Fields],
+    named_by: Mapping[str, list[str]],
+    config: Config,
+    accounting: Accounting,
+) -> None:
+    """`named_by` has the partitions that each node says it is in."""
+    used = _cpus_by_queue(rows) if any(count(p.get("MaxCPUsPerNode")) for p in partitions) else {}
+    for partition in partitions:
+        queue = rows.add("queues", **_queue(partition, config, accounting))
+        name, members = queue["queue"], _members(partition, named_by)
+        known = [node for node in members if node in named_by]
+        queue["is_node_list_partial"] = len(known) < len(members) and not named_by
+        pairs = [{"queue": name, "node": node} for node in known]
+        if cap := count(partition.get("MaxCPUsPerNode")):
+            pairs = [
+                pair | {"cpus_limit": cap, "cpus_used": used.get((name, pair["node"]), 0)} for pair in pairs
+            ]
+        rows.tables["queue_nodes"] += pairs
+        _add_access(rows, partition, config, accounting)
+        _add_limits(rows, partition, config, accounting)
+        if queue["accepts_jobs"] is None:
+            rows.gap(
+                "queues", "damaged", f"the partition listing is cut off or unreadable in {name}", queue=name
+            )
+        if count(partition.get("MaxCPUsPerSocket")):
+            detail = f"MaxCPUsPerSocket of {name} is not modelled"
+            rows.gap("limits", "absent", detail, queue=name, prevents_start=True)
+
+    # A partition that only the nodes name is real, but nothing is known of its state.
+    unlisted = {queue for queues in named_by.values() for queue in queues}
+    for name in sorted(unlisted - {partition["PartitionName"] for partition in partitions}):
+        rows.add("queues", queue=name, when_unfit="rejected")
+        rows.tables["queue_nodes"] += [
+            {"queue": name, "node": n} for n, queues in named_by.items() if name in queues
+        ]
+        if partitions:
+            rows.gap("queues", "damaged", f"nodes name the partition {name}, which is not listed", queue=name)
+
+
+def _cpus_by_queue(rows: Rows) -> dict[tuple[str, str], float]:
+    queue_of = {job["job_id"]: job.get("queue") for job in rows.tables["jobs"]}
+    used: dict[tuple[str, str], float] = {}
+    for share in rows.tables["allocations"]:
+        key = (str(queue_of[share["job_id"]]), share["node"])
+        used[key] = used.get(key, 0) + (share.get("cpus") or 0)
+    return used

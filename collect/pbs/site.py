@@ -1,0 +1,114 @@
+"""What a request's meaning depends on: the dialect, the resources, and each queue's defaults."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+
+from nodetop.collect.backend import Settings
+from nodetop.collect.pbs import values
+from nodetop.collect.pbs.records import Attributes
+
+SETTING = "_site"
+DEFAULT_PROJECT = "_pbs_project_default"
+GPU_RESOURCES = ("ngpus", "gpus", "ngpu", "naccelerators")  # In order of preference; sites choose the name.
+
+_HOST_LEVEL = {
+    "count": "ncpus mpiprocs ompthreads naccelerators",
+    "size": "mem vmem hbmem accelerator_memory",
+    "text": "arch host vnode vntype aoe eoe accelerator_model",
+    "boolean": "accelerator",
+}
+_JOB_WIDE = {
+    "count": "nodect nice procs procct",
+    "size": "file pmem pvmem",
+    "duration": "walltime cput pcput soft_walltime min_walltime max_walltime",
+    "text": "select place nodes software site preempt_targets neednodes",
+}
+HOST_LEVEL = {name: kind for kind, names in _HOST_LEVEL.items() for name in names.split()}
+BUILT_IN = HOST_LEVEL | {name: kind for kind, names in _JOB_WIDE.items() for name in names.split()}
+_KINDS = {"long": "count", "float": "count", "size": "size", "boolean": "boolean"}
+_NEUTRAL = {"ncpus": "cpus", "procct": "cpus", "mem": "memory_bytes", "nodect": "nodes"}
+_SUFFIXES = {"size": "_bytes", "duration": "_seconds"}
+
+
+@dataclass
+class Site:
+    is_torque: bool = False
+    gpu_resource: str = "ngpus"
+    definitions: dict[str, Attributes] | None = None  # The site's own resources; None if not listed.
+    server: Attributes = field(default_factory=dict)
+    queues: dict[str, Attributes] = field(default_factory=dict)
+    offered: list[str] = field(default_factory=list)  # Resources that some vnode has.
+    uneven: list[str] = field(default_factory=list)  # Those that differ between the vnodes of a host.
+    hosts: dict[str, str] = field(default_factory=dict)  # Other names of machines: vnodes and host values.
+    reservations: dict[str, str] = field(default_factory=dict)  # By queue.
+    own_group: str | None = None
+
+    def kind(self, name: str, value: str) -> str:
+        """count, size, duration, boolean or text: by definition, else by the look of the value."""
+        if name in BUILT_IN:
+            return BUILT_IN[name]
+        if self.definitions and name in self.definitions:
+            return _KINDS.get(self.definitions[name].get("type", ""), "text")
+        if name == self.gpu_resource or values.number(value) is not None:
+            return "count"
+        if value[-1:] in "bBwW" and values.size(value) is not None:
+            return "size"
+        return "boolean" if value.lower() in ("true", "false") else "text"
+
+    def quantity(self, name: str, value: str) -> tuple[str, float | None] | None:
+        """A resource's name in the neutral tables and its amount; None if it is not an amount."""
+        kind = self.kind(name, value)
+        if kind in ("text", "boolean"):
+            return None
+        neutral = "accelerators" if name == self.gpu_resource else _NEUTRAL.get(name)
+        read = values.size if kind == "size" else values.duration if kind == "duration" else values.number
+        amount = read(value)
+        if amount is None and kind == "count" and ":" in value:
+            amount = values.duration(value)
+        return neutral or name + _SUFFIXES.get(kind, ""), amount
+
+    def has_flag(self, name: str, letters: str) -> bool | None:
+        """Whether the site defined the resource with one of these flags; None if that is not known."""
+        definition = (self.definitions or {}).get(name)
+        return None if definition is None else any(letter in definition.get("flag", "") for letter in letters)
+
+    def is_host_level(self, name: str) -> bool:
+        by_flag = self.has_flag(name, "h")
+        if name in BUILT_IN or by_flag is not None:
+            return name in HOST_LEVEL or bool(by_flag)
+        return name == self.gpu_resource or name in self.offered
+
+    def inherited(self, queue: str, attribute: str) -> Attributes:
+        """`attribute.X` of the queue, and of the server for each X that the queue leaves unset."""
+        return values.under(self.server, attribute) | values.under(self.queues.get(queue, {}), attribute)
+
+    def defaults(self, queue: str) -> Attributes:
+        """What a job gets for a resource that it does not name: a default, else a maximum."""
+        maxima = self.inherited(queue, "resources_max")
+        return {name: value for name, value in maxima.items() if name not in ("select", "place", "nodes")} | (
+            self.inherited(queue, "resources_default")
+        )
+
+    def write(self) -> str:
+        return json.dumps(asdict(self), separators=(",", ":"))
+
+
+def write_quantity(resource: str, amount: float) -> tuple[str, str]:
+    """The reverse of `Site.quantity`, for a resource with no neutral field of its own."""
+    from nodetop.collect.units import write_clock
+
+    if resource.endswith("_bytes"):
+        return resource.removesuffix("_bytes"), values.write_size(amount)
+    if resource.endswith("_seconds"):
+        return resource.removesuffix("_seconds"), write_clock(int(amount), days=False)
+    return resource, str(int(amount) if amount == int(amount) else amount)
+
+
+@lru_cache(maxsize=4)
+def _read(text: str) -> Site:
+    return Site(**json.loads(text))
+
+
+def site_of(settings: Settings) -> Site:
+    return _read(settings.get(SETTING, "{}"))

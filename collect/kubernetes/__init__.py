@@ -1,0 +1,111 @@
+"""Kubernetes, through kubectl. A namespace is a queue and a pod is a job.
+
+Every saved file is shown to every backend, so only what recognises one is imported at once.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import tzinfo
+
+from nodetop.collect.backend import Backend, DryRun, Host, Settings
+from nodetop.collect.kubernetes import commands, documents
+from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.request import Request
+from nodetop.collect.rows import Rows
+
+
+class Kubernetes(Backend):
+    name = "kubernetes"
+    title = "Kubernetes"
+    queue_term = "namespace"
+    submit_command = "kubectl run"
+    dry_run_command = "kubectl create --dry-run=server"
+    saved_commands = (
+        "kubectl get -o json of nodes, pods, namespaces, resourcequotas, limitranges, priorityclasses,"
+        " runtimeclasses, resourceslices, resourceclaims, resourceclaimtemplates or deviceclasses",
+        "kubectl auth whoami -o json",
+        "kubectl config view --minify -o json",
+    )
+    has_walltime = False
+
+    def detect(self, host: Host) -> bool:
+        return host.has("kubectl")
+
+    def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:
+        from nodetop.collect.kubernetes import rounds
+
+        return rounds.due(done)
+
+    def recognise(self, text: str) -> str | None:
+        return documents.recognise(text)
+
+    def legacy_question(self, command: str, stdout: str) -> str | None:
+        """By the command, since a refused listing is an empty list of no kind."""
+        words = command.split()[1:3]
+        if words == ["auth", "whoami"]:
+            return "whoami"
+        question = words[1].removesuffix("s") + "s" if len(words) == 2 and words[0] == "get" else ""
+        return question if question in commands.KINDS else None
+
+    def redact(self, question: str, stdout: str) -> str:
+        return stdout if question == "can-i" else documents.redact(stdout)
+
+    def parse(self, capture: Capture, rows: Rows) -> None:
+        from nodetop.collect.kubernetes import tables
+
+        tables.fill(rows)
+
+    def read_flags(self, flags: Sequence[str], settings: Settings) -> Request:
+        from nodetop.collect.kubernetes.flags import read
+
+        return read(flags)
+
+    def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
+        from nodetop.collect.kubernetes.flags import read
+        from nodetop.collect.kubernetes.manifests import read_manifest
+
+        return read(flags, read_manifest(text))
+
+    def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
+        """A pod cannot ask for any GPU: it must name one vendor's resource."""
+        from nodetop.collect.kubernetes.site import Site
+
+        if request.accelerator_kind or not request.accelerators_per_node:
+            return [request]
+        return [replace(request, accelerator_kind=kind) for kind in Site(settings).gpus]
+
+    def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
+        from nodetop.collect.kubernetes import placement
+        from nodetop.collect.kubernetes.site import Site
+
+        return placement.prepare(request, queue, Site(settings))
+
+    def write_flags(self, request: Request, settings: Settings) -> list[str]:
+        from nodetop.collect.kubernetes.flags import write
+        from nodetop.collect.kubernetes.site import Site
+        from nodetop.collect.kubernetes.workload import workload_of
+
+        site = Site(settings)
+        return write(workload_of(request, site), site.namespace_for(request))
+
+    def submit_line(self, flags: Sequence[str]) -> str:
+        from nodetop.collect.kubernetes.flags import shell_line
+
+        return shell_line(flags)
+
+    def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
+        from nodetop.collect.kubernetes.dry_run import queries
+        from nodetop.collect.kubernetes.site import Site
+
+        return queries(request, Site(settings))
+
+    def read_dry_run(
+        self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
+    ) -> DryRun:
+        from nodetop.collect.kubernetes.dry_run import read
+        from nodetop.collect.kubernetes.site import Site
+
+        return read(request, outputs, Site(settings))
+
+
+BACKEND = Kubernetes()

@@ -1,0 +1,127 @@
+"""The dry run: `auth can-i`, and a server-side `create` whose pod is what gets fitted."""
+
+import re
+from collections.abc import Sequence
+
+from nodetop.collect.backend import NO_ANSWER, DryRun
+from nodetop.collect.kubernetes import commands, placement
+from nodetop.collect.kubernetes.admission import Findings
+from nodetop.collect.kubernetes.documents import documents, flatten
+from nodetop.collect.kubernetes.manifests import checked_pod
+from nodetop.collect.kubernetes.quantities import amount
+from nodetop.collect.kubernetes.shapes import Object
+from nodetop.collect.kubernetes.site import Site
+from nodetop.collect.kubernetes.workload import NAME, Workload, workload_of
+from nodetop.collect.record import TIMED_OUT, Output, Query
+from nodetop.collect.request import Request
+
+# The first that matches decides.
+_CATEGORIES = (
+    (r"cannot create resource", "ACCESS_DENIED"),
+    (r"exceeded quota|insufficient quota", "QUOTA_EXCEEDED"),
+    (r"is being terminated", "QUEUE_CLOSED"),
+    (r'namespaces "[^"]*" not found', "UNKNOWN_QUEUE"),
+    (r"no PriorityClass with name", "INVALID_QOS"),
+    (r"does not support dry run|unknown flag", "NOT_SUPPORTED"),
+    (r"status unknown for quota|\(Conflict\)|failed calling webhook|\(Unauthorized\)", "UNKNOWN"),
+    (
+        r"\((?:Forbidden|Invalid|BadRequest|AlreadyExists)\)|is invalid|denied (?:the )?request",
+        "POLICY_DENIED",
+    ),
+    (
+        r"onnection .*refused|Unable to connect|\((?:ServiceUnavailable|Timeout|TooManyRequests)\)",
+        "CONTROL_PLANE_DOWN",
+    ),
+)
+_PREAMBLE = re.compile(r'^(?:Error from server[^:]*: |error: )(?:error when creating "STDIN": )?')
+
+
+def _named(metadata: Object) -> Object:
+    return (
+        metadata
+        if metadata.get("name") or metadata.get("generateName")
+        else {**metadata, "generateName": f"{NAME}-"}
+    )
+
+
+def queries(request: Request, site: Site) -> list[Query]:
+    workload, namespace = workload_of(request, site), site.namespace_for(request)
+    if workload.is_existing or not commands.is_name(namespace):
+        return []
+    scope = ("-n", namespace)
+    created = "jobs.batch" if workload.job else "pods"
+    metadata = workload.pod["metadata"]
+    if workload.job or workload.count > 1:
+        metadata = {key: value for key, value in metadata.items() if key != "name"}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": _named(metadata), "spec": workload.spec}
+    found = [
+        Query("can-i", ("kubectl", "auth", "can-i", "create", created, *scope), 20),
+        commands.dry_create("pod", pod, *scope),
+    ]
+    if workload.job:
+        spec = {**workload.job["spec"], "template": workload.pod}
+        job = {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": _named(workload.job["metadata"]),
+            "spec": spec,
+        }
+        found.append(commands.dry_create("job", job, *scope))
+    return found
+
+
+def _refusal(output: Output) -> DryRun:
+    lines = [line for line in output.stderr.splitlines() if line.strip() and not line.startswith("Warning:")]
+    reason = _PREAMBLE.sub("", " ".join(lines))[:400] or output.failure
+    if output.exit_code == TIMED_OUT:
+        return DryRun("CONTROL_PLANE_DOWN", reason)
+    text = " ".join(lines)
+    return DryRun(
+        next((name for pattern, name in _CATEGORIES if re.search(pattern, text)), "UNKNOWN"), reason
+    )
+
+
+def _accepted(request: Request, workload: Workload, output: Output, site: Site) -> DryRun:
+    try:
+        (returned,) = flatten(documents(output.stdout))
+        workload.pod = checked_pod(returned)
+    except ValueError:
+        return DryRun("UNKNOWN", f"{output.title} did not print the pod")
+    namespace, found = site.namespace_for(request), Findings()
+    if workload.count > 1 and "quotas" in site.namespace(namespace).get("unread", ["quotas"]):
+        found.doubts.append(f"the quotas of namespace {namespace}, which a dry run tests for one pod only")
+    return DryRun("OK", admitted=placement.prepared(request, workload, namespace, site, found))
+
+
+def read(request: Request, outputs: Sequence[Output], site: Site) -> DryRun:
+    answers = {output.question: output for output in outputs}
+    if "pod" not in answers:
+        return DryRun("NOT_SUPPORTED")
+    workload, pod = workload_of(request, site), answers["pod"]
+    submitted = answers.get("job", pod)
+    if not submitted.ok:
+        refusal, can = _refusal(submitted), answers.get("can-i")
+        if refusal.category in NO_ANSWER and can and can.exit_code == 1 and can.stdout.startswith("no"):
+            return DryRun("ACCESS_DENIED", f"{can.title}: no")
+        return refusal
+    if pod.ok:
+        return _accepted(request, workload, pod, site)
+    # The Job was accepted. Its controller makes the pods, with rights of its own, and tries until it can.
+    refusal = _refusal(pod)
+    if refusal.category == "ACCESS_DENIED":
+        return DryRun("OK")
+    if refusal.category == "QUOTA_EXCEEDED" and not _is_over_whole_quota(refusal.reason):
+        return DryRun(refusal.category, refusal.reason, "waits")
+    return DryRun(refusal.category, refusal.reason, "stuck")
+
+
+def _is_over_whole_quota(reason: str) -> bool:
+    asked, most = (
+        dict(re.findall(r"([^=,\s]+)=([^,\s]+)", match[1]))
+        if (match := re.search(rf"{word}: (\S+)", reason))
+        else {}
+        for word in ("requested", "limited")
+    )
+    return any(
+        (amount("cpu", value) or 0) > (amount("cpu", most.get(key)) or 0) for key, value in asked.items()
+    )

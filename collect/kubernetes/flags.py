@@ -1,0 +1,219 @@
+"""Requests as arguments to `kubectl run`, which has no flags for resources: they go in `--overrides`."""
+
+import argparse
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from nodetop.collect.kubernetes import matching, resources
+from nodetop.collect.kubernetes.manifests import MAX_PODS, checked_pod
+from nodetop.collect.kubernetes.shapes import Object
+from nodetop.collect.kubernetes.workload import IMAGE, NAME, Workload, plain_pod, to_request
+from nodetop.collect.request import Request
+from nodetop.collect.units import count
+from nodetop.errors import UsageError
+
+# Annotations. The first says how many times the line is to be run; the second marks a pod that exists.
+_PODS = "nodetop/pods"
+_WAITING = "nodetop/waiting"
+_IGNORED_SWITCHES = (
+    "--attach",
+    "--command",
+    "--expose",
+    "--leave-stdin-open",
+    "--quiet",
+    "--rm",
+    "--stdin",
+    "--tty",
+)
+_IGNORED_VALUES = ("--env", "--image-pull-policy", "--output", "--pod-running-timeout", "--port", "--timeout")
+_SHORT = {"--quiet": "-q", "--stdin": "-i", "--tty": "-t", "--output": "-o"}
+_GONE = "kubectl run no longer has {}; use --overrides, or here --cpus, --mem, --gpus and a bare --limits"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"kubectl run: {message[:200]}")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-n", "--namespace")
+    parser.add_argument("-l", "--labels", "--label", action="append", default=[])
+    parser.add_argument("--override-type", choices=("merge", "strategic"), default="merge")
+    parser.add_argument("--restart", choices=("Always", "OnFailure", "Never"))
+    for flag in ("--image", "--overrides", "--spec", "--cpus", "--mem", "--gpus", "--nodes"):
+        parser.add_argument(flag)
+    for flag in ("--annotations", "--resource", "--selector", "--tolerate"):
+        parser.add_argument(flag, action="append", default=[])
+    for flag in ("--limits", "--privileged"):
+        parser.add_argument(flag, action="store_true")
+    for flag in (*_IGNORED_SWITCHES, *_IGNORED_VALUES):
+        names = filter(None, (_SHORT.get(flag), flag))
+        parser.add_argument(*names, action="store_true" if flag in _IGNORED_SWITCHES else "store")
+    return parser
+
+
+def _parse(flags: Sequence[str]) -> argparse.Namespace:
+    words = []
+    for word in flags[: flags.index("--")] if "--" in flags else flags:
+        flag, equals, value = word.partition("=")
+        if flag == "--requests" or (flag == "--limits" and equals):
+            raise UsageError(_GONE.format(flag))
+        if flag in ("-f", "--filename"):
+            raise UsageError("give the manifest to nodetop as the job script, in place of -f")
+        is_switch = flag in (*_IGNORED_SWITCHES, "--privileged")
+        if flag != "--dry-run" and not (is_switch and value == "false"):
+            words.append(flag if is_switch else word)
+    for leading in ("kubectl", "run"):
+        if words[:1] == [leading] and not (leading == "run" and len(words) > 1 and words[1].startswith("-")):
+            words.pop(0)
+    options, rest = _parser().parse_known_args(words)
+    if unknown := [word for word in rest if word.startswith("-")]:
+        raise UsageError(f"kubectl run: {unknown[0].partition('=')[0][:60]} is not a flag that nodetop reads")
+    options.name = rest[0] if rest else None
+    return options
+
+
+def _pairs(flag: str, texts: list[str]) -> dict[str, str]:
+    items = [item for text in texts for item in (text.split(",") if flag != "--annotations" else [text])]
+    if bad := [item for item in items if "=" not in item[1:]]:
+        raise UsageError(f"{flag} takes KEY=VALUE, not {bad[0][:60]!r}")
+    return {key: value for key, _, value in (item.partition("=") for item in items)}
+
+
+def _json_object(flag: str, text: str | None) -> Object:
+    try:
+        value = json.loads(text or "{}")
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{flag} is not JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise UsageError(f"{flag} must be a JSON object")
+    return value
+
+
+def _patched(target: Any, patch: Any, *, by_name: bool) -> Any:
+    """A JSON merge patch. A strategic one also merges lists of named things, such as containers."""
+    if isinstance(patch, dict):
+        merged = dict(target) if isinstance(target, dict) else {}
+        return merged | {
+            key: _patched(merged.get(key), value, by_name=by_name) for key, value in patch.items()
+        }
+    if not (by_name and isinstance(patch, list) and isinstance(target, list)):
+        return patch
+    if not all(isinstance(item, dict) and isinstance(item.get("name"), str) for item in (*patch, *target)):
+        return patch
+    old = {item["name"]: item for item in target}
+    return [*[_patched(old.pop(item["name"], None), item, by_name=True) for item in patch], *old.values()]
+
+
+def _apply(options: argparse.Namespace, pod: Object) -> Object:
+    metadata, spec = pod["metadata"], pod["spec"]
+    main = spec["containers"][0]
+    main["image"] = options.image or main["image"]
+    if options.privileged:
+        main.setdefault("securityContext", {})["privileged"] = True
+    if options.restart:
+        spec["restartPolicy"] = options.restart
+    for holder, key, flag, texts in (
+        (metadata, "labels", "--labels", options.labels),
+        (metadata, "annotations", "--annotations", options.annotations),
+        (spec, "nodeSelector", "--selector", options.selector),
+    ):
+        if texts:
+            holder[key] = holder.get(key, {}) | _pairs(flag, texts)
+    for text in options.tolerate:
+        spec.setdefault("tolerations", []).extend(matching.typed_tolerations(text, []))
+    named = {"cpu": options.cpus, "memory": options.mem, resources.NVIDIA_GPU: options.gpus}
+    for name, quantity in (named | _pairs("--resource", options.resource)).items():
+        if quantity is not None:
+            for side in ("requests", "limits") if options.limits or "/" in name else ("requests",):
+                main.setdefault("resources", {}).setdefault(side, {})[name] = quantity
+    spec |= _json_object("--spec", options.spec)
+    overrides = _json_object("--overrides", options.overrides)
+    return checked_pod(_patched(pod, overrides, by_name=options.override_type == "strategic"))
+
+
+def _generated(options: argparse.Namespace) -> Object:
+    pod = plain_pod()
+    if options.name:
+        pod["metadata"] = {"name": options.name, "labels": {"run": options.name}}
+        pod["spec"] = {"containers": [{"name": options.name.partition(".")[0], "image": IMAGE}]}
+    if options.labels:
+        pod["metadata"]["labels"] = {}
+    return pod
+
+
+def _pod_count(flag: str, text: str) -> int:
+    number = count(text)
+    if not number or number > MAX_PODS:
+        raise UsageError(f"{flag} must be a number from 1 to {MAX_PODS:,}, not {text[:40]!r}")
+    return number
+
+
+def read(flags: Sequence[str], manifest: Workload | None = None) -> Request:
+    options = _parse(flags)
+    workload = manifest or Workload(_generated(options))
+    try:
+        workload.pod = _apply(options, workload.pod)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"cannot read the pod that these flags describe: {str(error)[:200]}") from None
+    annotations = workload.pod["metadata"].get("annotations", {})
+    workload.is_existing = annotations.pop(_WAITING, None) is not None
+    # On a manifest the count is only a trace of the line that once made the pod.
+    if (pod_count := annotations.pop(_PODS, None)) and not manifest:
+        workload.count = _pod_count(_PODS, pod_count)
+    written_in = workload.pod["metadata"].pop("namespace", None)
+    if workload.job:
+        written_in = workload.job["metadata"].pop("namespace", None)
+    request = to_request(workload, options.namespace or written_in)
+    if options.nodes is not None:
+        request = replace(request, nodes=_pod_count("--nodes", options.nodes), tasks=None)
+    return request
+
+
+def write(workload: Workload, namespace: str, *marks: str) -> list[str]:
+    metadata, spec = workload.pod.get("metadata", {}), dict(workload.spec)
+    first = dict(spec["containers"][0])
+    name, image = first.get("name", NAME), first.pop("image", IMAGE)
+    spec["containers"] = [first, *spec["containers"][1:]]
+    restart = spec.pop("restartPolicy", "Always")
+    # The server picks each name, so the line can be run again.
+    stem = metadata.get("generateName") or f"{metadata.get('name', name)}-"
+    overrides: Object = {"metadata": {"name": None, "generateName": stem}, "spec": spec}
+    if annotations := metadata.get("annotations"):
+        overrides["metadata"]["annotations"] = annotations
+    flags = [name, f"--namespace={namespace}", f"--image={image}", f"--restart={restart}"]
+    if workload.labels and workload.labels != {"run": name}:
+        flags.append("--labels=" + ",".join(f"{key}={value}" for key, value in workload.labels.items()))
+    counts = [f"{_PODS}={workload.count}"] if workload.count > 1 else []
+    flags += [f"--annotations={mark}" for mark in (*counts, *marks)]
+    return [
+        *flags,
+        "--override-type=strategic",
+        f"--overrides={json.dumps(overrides, separators=(',', ':'))}",
+    ]
+
+
+def of_waiting_pod(pod: Object) -> list[str]:
+    """Its request as admission left it, with the claims that were made for it from templates."""
+    spec, metadata = dict(pod["spec"]), pod["metadata"]
+    made = {item.get("name"): item for item in pod.get("status", {}).get("resourceClaimStatuses", [])}
+    if made:
+        spec["resourceClaims"] = [made.get(item.get("name"), item) for item in spec.get("resourceClaims", [])]
+    if volumes := [volume for volume in spec.pop("volumes", []) if volume.keys() - {"name"}]:
+        spec["volumes"] = volumes
+    # Admission works the priority out, and refuses a new pod whose own differs.
+    spec.pop("priority", None)
+    workload = Workload({"metadata": metadata, "spec": spec})
+    return write(workload, metadata.get("namespace", "default"), f"{_WAITING}=true")
+
+
+def shell_line(flags: Sequence[str]) -> str:
+    """`kubectl run` makes one pod, so several need a loop."""
+    line = shlex.join(["kubectl", "run", *flags])
+    prefix = f"--annotations={_PODS}="
+    times = next((count(flag.removeprefix(prefix)) for flag in flags if flag.startswith(prefix)), None)
+    return f"for i in $(seq {times}); do {line}; done" if times else line

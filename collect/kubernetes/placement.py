@@ -1,0 +1,185 @@
+"""An admitted pod as a neutral request: what it needs of a node, and which nodes it may have."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from nodetop.collect.kubernetes import claims, matching, pods, quotas, resources
+from nodetop.collect.kubernetes.admission import Findings, admit, is_one_container
+from nodetop.collect.kubernetes.limit_ranges import ONE_CONTAINER
+from nodetop.collect.kubernetes.matching import HOSTNAME
+from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
+from nodetop.collect.kubernetes.site import Site
+from nodetop.collect.kubernetes.workload import DEFAULT_SCHEDULER, Workload, known, sized, workload_of
+from nodetop.collect.request import Clause, Demand, Refusal, Request
+
+# In `native`, the mark of a request that this module made.
+_PREPARED = "prepared"
+_KUEUE = "kueue.x-k8s.io/queue-name"
+
+
+def _aims_at(term: Object, owner_space: str, space: str, labels: dict[str, str], site: Site) -> bool:
+    """Whether a pod in `space` with these labels is one that an affinity term is about."""
+    if term.get("namespaces") or "namespaceSelector" in term:
+        space_labels = site.namespace(space).get("labels", {})
+        is_near = space in term.get("namespaces", []) or matching.selects(
+            term.get("namespaceSelector"), space_labels
+        )
+    else:
+        is_near = space == owner_space
+    return is_near and matching.selects(term.get("labelSelector"), labels)
+
+
+def _domains(term: Object, nodes: Iterable[str], site: Site, *, negated: bool) -> Clause:
+    key = term.get("topologyKey", "")
+    values = {labels[key] for node in nodes if key in (labels := site.nodes.get(node, {}))}
+    return matching.label_clause(key, sorted(values), negated=negated)
+
+
+def _neighbour_clauses(workload: Workload, namespace: str, site: Site) -> Iterator[Clause]:
+    def nodes_with(terms: list[Object]) -> list[str]:
+        return [
+            node
+            for space, labels, nodes in site.neighbours
+            if all(_aims_at(term, namespace, space, labels, site) for term in terms)
+            for node in nodes
+        ]
+
+    if wanted := at(workload.spec, "affinity", "podAffinity", REQUIRED):
+        # The first of a group that is drawn to itself may go anywhere.
+        is_own = all(_aims_at(term, namespace, namespace, workload.labels, site) for term in wanted)
+        nodes = nodes_with(wanted) or (list(site.nodes) if is_own else [])
+        yield from (_domains(term, nodes, site, negated=False) for term in wanted)
+    for term in at(workload.spec, "affinity", "podAntiAffinity", REQUIRED) or []:
+        if nodes := nodes_with([term]):
+            yield _domains(term, nodes, site, negated=True)
+    for space, term, node in site.repellers:
+        if _aims_at(term, space, namespace, workload.labels, site):
+            yield _domains(term, [node], site, negated=True)
+    for port, address in pods.host_ports(workload.spec):
+        on_port = [(bound, node) for used, bound, node in site.ports if used == port]
+        taken = [node for bound, node in on_port if bound == address or "0.0.0.0" in (bound, address)]
+        if taken:
+            yield matching.name_clause(taken, site.nodes, negated=True)
+
+
+def _selector(
+    workload: Workload, namespace: str, site: Site, more: list[Object]
+) -> tuple[tuple[Clause, ...], ...]:
+    spec = workload.spec
+    clauses = [matching.label_clause(key, [value]) for key, value in spec.get("nodeSelector", {}).items()]
+    if name := spec.get("nodeName"):
+        clauses.append(matching.name_clause([name], site.nodes))
+    clauses += _neighbour_clauses(workload, namespace, site)
+    required = at(spec, "affinity", "nodeAffinity", REQUIRED)
+    selectors = more if required is None else [required, *more]
+    return matching.all_of([[tuple(clauses)], *(matching.read_terms(item, site.nodes) for item in selectors)])
+
+
+def _tolerated(spec: Object, site: Site) -> tuple[str, ...]:
+    # A pod that names its node skips the scheduler, and only the kubelet's NoExecute check remains.
+    skipped = [{"operator": "Exists", "effect": "NoSchedule"}] if spec.get("nodeName") else []
+    tolerations = [*spec.get("tolerations", []), *skipped]
+    return tuple(
+        matching.taint_text(taint)
+        for taint in site.taints
+        if any(matching.tolerates(t, taint) for t in tolerations)
+    )
+
+
+def _doubts(workload: Workload) -> Iterator[str]:
+    spec = workload.spec
+    if (scheduler := spec.get("schedulerName") or DEFAULT_SCHEDULER) != DEFAULT_SCHEDULER:
+        yield f"schedulerName {scheduler}"
+    if _is_queued(workload):
+        yield "a Kueue queue"
+    for volume in spec.get("volumes", []):
+        if "persistentVolumeClaim" in volume or "ephemeral" in volume:
+            yield f"the volume claim of {volume.get('name')}"
+    if any(
+        item.get("whenUnsatisfiable") != "ScheduleAnyway"
+        for item in spec.get("topologySpreadConstraints", [])
+    ):
+        yield "topologySpreadConstraints"
+    terms = [
+        term
+        for side in ("podAffinity", "podAntiAffinity")
+        for term in at(spec, "affinity", side, REQUIRED) or []
+    ]
+    if any(term.get("matchLabelKeys") or term.get("mismatchLabelKeys") for term in terms):
+        yield "matchLabelKeys in pod affinity"
+    is_zoned = any(term.get("topologyKey") != HOSTNAME for term in workload.own_terms("podAntiAffinity"))
+    if workload.count > 1 and (is_zoned or workload.own_terms("podAffinity")):
+        yield "the pods' affinity to each other"
+    if None in pods.requests({"spec": spec}).values():
+        yield "a request that is not a quantity"
+
+
+def _is_queued(workload: Workload) -> bool:
+    return _KUEUE in workload.labels or _KUEUE in (at(workload.job, "metadata", "labels") or {})
+
+
+def _holds(workload: Workload) -> Iterator[Refusal]:
+    if gates := [gate.get("name", "") for gate in workload.spec.get("schedulingGates", [])]:
+        yield Refusal(
+            "HELD", f"it is not scheduled until {', '.join(gates)} is lifted from its gates", "waits"
+        )
+    if at(workload.job, "spec", "suspend") and not _is_queued(workload):
+        yield Refusal("HELD", "the Job is suspended, and makes no pod until it is resumed", "waits")
+
+
+def _counted(workload: Workload, claimed: claims.Claimed) -> list[Demand]:
+    """What only quotas count."""
+    each = {
+        resources.limit_name(name): resources.neutral_amount(name, value) or 0
+        for name, value in pods.limits(workload.spec).items()
+        if "/" not in name
+    }
+    each |= {"count/pods": 1, **claimed.by_quota_key}
+    demands = [
+        Demand(name, per_job=round(value * workload.count, 3)) for name, value in each.items() if value
+    ]
+    return [*demands, Demand("count/jobs.batch", per_job=1)] if workload.job else demands
+
+
+def prepared(request: Request, workload: Workload, namespace: str, site: Site, found: Findings) -> Request:
+    """`found` is what admission said of the workload's pod, which already has its defaults."""
+    spec = workload.spec
+    claimed = claims.resolve(workload, namespace, site, found)
+    needs = known(pods.requests({"spec": spec})) | {"pods": 1, **claimed.by_kind}
+    base = Request(
+        queues=(namespace,),
+        needs=request.needs,
+        accelerator_memory_bytes=request.accelerator_memory_bytes,
+        ignored=request.ignored,
+        native={_PREPARED: "true"},
+    )
+    base = sized(base, workload, needs)
+    traits = [
+        *(("Job", "retried") if workload.job else () if workload.is_existing else ("Pod",)),
+        *(
+            [quotas.ADMITTED]
+            if workload.is_existing
+            else [ONE_CONTAINER]
+            if is_one_container(workload)
+            else []
+        ),
+        *quotas.traits(site.namespace(namespace).get("resourcequotas", []), spec),
+    ]
+    return replace(
+        base,
+        demands=(*base.demands, *_counted(workload, claimed)),
+        selector=_selector(workload, namespace, site, claimed.node_selectors),
+        tolerates=_tolerated(spec, site),
+        traits=tuple(dict.fromkeys(traits)),
+        refusals=(*request.refusals, *found.refusals, *_holds(workload)),
+        unmodelled=(*request.unmodelled, *found.doubts, *_doubts(workload)),
+    )
+
+
+def prepare(request: Request, namespace: str, site: Site) -> Request:
+    if _PREPARED in request.native:
+        return request
+    workload = workload_of(request, site)
+    workload.is_existing &= request.queues == (namespace,)
+    found = Findings() if workload.is_existing else admit(workload, namespace, site)
+    return prepared(request, workload, namespace, site, found)

@@ -1,0 +1,39 @@
+"""Kubernetes's resource names, and what the neutral tables call them."""
+
+import re
+
+from nodetop.collect.kubernetes.quantities import is_size
+
+NVIDIA_GPU = "nvidia.com/gpu"
+AMD_GPU = "amd.com/gpu"
+# Any of these serves a request for "a GPU". MIG and other partitions must be asked for by name.
+GENERIC_GPUS = (NVIDIA_GPU, AMD_GPU, "gpu.intel.com/i915", "gpu.intel.com/xe", "nvidia.com/gpu.shared")
+_ACCELERATOR = re.compile(
+    r"nvidia\.com/(?!gpumem|gpucores|priority|hostdev|mlnx|rdma|sriov|roce).+"
+    r"|amd\.com/(?:gpu|[sdtqc]px_nps[0-9]+)|gpu\.intel\.com/(?:i915|xe)"
+    r"|habana\.ai/gaudi|google\.com/tpu|aws\.amazon\.com/neuron"
+    # The drivers that publish GPUs in ResourceSlices, with the type of device if it is not a whole card.
+    r"|gpu\.(?:nvidia|amd|intel|example)\.com(?:/(?:mig|vfio|amdgpu-partition))?"
+)
+CLAIMED_DEVICES = ".deviceclass.resource.k8s.io/devices"
+
+
+def is_accelerator(resource: str) -> bool:
+    return bool(_ACCELERATOR.fullmatch(resource))
+
+
+def neutral_name(resource: str) -> str:
+    if resource == "cpu":
+        return "cpus"
+    if is_size(resource):
+        return f"{resource}_bytes"
+    return f"accelerators:{resource}" if is_accelerator(resource) else resource
+
+
+def limit_name(resource: str) -> str:
+    """The name under which a quota counts containers' limits, as opposed to their requests."""
+    return f"limits.{resource}_bytes" if is_size(resource) else f"limits.{resource}"
+
+
+def neutral_amount(resource: str, value: int | None) -> float | None:
+    return value / 1000 if resource == "cpu" and value is not None else value

@@ -1,0 +1,245 @@
+"""The fields of each kind that are kept, with their types. All others, where secrets live, are dropped.
+
+In a shape, a dict is an object (`*` stands for any key), a list is an array, and a type is a value.
+"""
+
+from typing import Any
+
+Object = dict[str, Any]
+
+NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
+
+_TEXTS = {"*": str}
+_AMOUNTS = {"*": (str, int, float)}
+_RESOURCES = {"requests": _AMOUNTS, "limits": _AMOUNTS}
+_NAME = {"name": str, "namespace": str}
+_EXPRESSIONS = [{"key": str, "operator": str, "values": [str]}]
+_LABEL_SELECTOR = {"matchLabels": _TEXTS, "matchExpressions": _EXPRESSIONS}
+_NODE_SELECTOR = {"nodeSelectorTerms": [{"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}]}
+_CONDITIONS = [{"type": str, "status": str, "reason": str, "message": str, "lastTransitionTime": str}]
+_TOLERATIONS = [{"key": str, "operator": str, "value": str, "effect": str}]
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_POD_TERM = {
+    "labelSelector": _LABEL_SELECTOR,
+    "namespaceSelector": _LABEL_SELECTOR,
+    "namespaces": [str],
+    "topologyKey": str,
+    "matchLabelKeys": [str],
+    "mismatchLabelKeys": [str],
+}
+_POD_TERMS = {REQUIRED: [_POD_TERM], PREFERRED: [{"weight": int, "podAffinityTerm": _POD_TERM}]}
+_CONTAINER = {
+    "name": str,
+    "image": str,
+    "restartPolicy": str,
+    "resources": _RESOURCES,
+    "ports": [{"containerPort": int, "hostPort": int, "hostIP": str, "protocol": str}],
+}
+_CONTAINER_STATUS = {
+    "name": str,
+    "resources": {"requests": _AMOUNTS},
+    "allocatedResources": _AMOUNTS,
+    "state": {"waiting": {"reason": str}},
+}
+_POD_SPEC = {
+    "nodeName": str,
+    "containers": [_CONTAINER],
+    "initContainers": [_CONTAINER],
+    "resources": _RESOURCES,
+    "overhead": _AMOUNTS,
+    "activeDeadlineSeconds": int,
+    "priority": int,
+    "priorityClassName": str,
+    "runtimeClassName": str,
+    "schedulerName": str,
+    "restartPolicy": str,
+    "hostNetwork": bool,
+    "nodeSelector": _TEXTS,
+    "tolerations": _TOLERATIONS,
+    "affinity": {
+        "nodeAffinity": {REQUIRED: _NODE_SELECTOR},
+        "podAffinity": _POD_TERMS,
+        "podAntiAffinity": _POD_TERMS,
+    },
+    "topologySpreadConstraints": [
+        {"maxSkew": int, "topologyKey": str, "whenUnsatisfiable": str, "labelSelector": _LABEL_SELECTOR}
+    ],
+    "schedulingGates": [{"name": str}],
+    "resourceClaims": [{"name": str, "resourceClaimName": str, "resourceClaimTemplateName": str}],
+    "volumes": [{"name": str, "persistentVolumeClaim": {"claimName": str}, "ephemeral": {}}],
+}
+
+_DEVICE_SELECTORS = [{"cel": {"expression": str}}]
+_DEVICE_REQUEST = {
+    "deviceClassName": str,
+    "count": int,
+    "allocationMode": str,
+    "adminAccess": bool,
+    "selectors": _DEVICE_SELECTORS,
+}
+_CLAIM_SPEC = {
+    "devices": {
+        "requests": [{**_DEVICE_REQUEST, "exactly": _DEVICE_REQUEST, "firstAvailable": [{}]}],
+        "constraints": [{}],
+    }
+}
+_DEVICE = {
+    "attributes": {"productName": {"string": str}, "type": {"string": str}, "profile": {"string": str}},
+    "capacity": {"memory": {"value": (str, int)}},
+    "taints": [{"effect": str}],
+    "consumesCounters": [{}],
+}
+_QUOTA_SCOPES = [{"scopeName": str, "operator": str, "values": [str]}]
+_BOUNDS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+
+KEPT: dict[str, Object] = {
+    "Node": {
+        "metadata": {"name": str, "labels": _TEXTS},
+        "spec": {
+            "unschedulable": bool,
+            "taints": [{"key": str, "value": str, "effect": str, "timeAdded": str}],
+        },
+        "status": {"allocatable": _AMOUNTS, "capacity": _AMOUNTS, "conditions": _CONDITIONS},
+    },
+    "Pod": {
+        "metadata": {**_NAME, "labels": _TEXTS, "creationTimestamp": str, "deletionTimestamp": str},
+        "spec": _POD_SPEC,
+        "status": {
+            "phase": str,
+            "startTime": str,
+            "nominatedNodeName": str,
+            "conditions": _CONDITIONS,
+            "containerStatuses": [_CONTAINER_STATUS],
+            "initContainerStatuses": [_CONTAINER_STATUS],
+            "resourceClaimStatuses": [{"name": str, "resourceClaimName": str}],
+        },
+    },
+    "Namespace": {
+        "metadata": {"name": str, "labels": _TEXTS, "annotations": dict.fromkeys(NAMESPACE_SELECTORS, str)},
+        "status": {"phase": str},
+    },
+    "ResourceQuota": {
+        "metadata": _NAME,
+        "spec": {"hard": _AMOUNTS, "scopes": [str], "scopeSelector": {"matchExpressions": _QUOTA_SCOPES}},
+        "status": {"hard": _AMOUNTS, "used": _AMOUNTS},
+    },
+    "LimitRange": {
+        "metadata": _NAME,
+        "spec": {"limits": [{"type": str, **dict.fromkeys(_BOUNDS, _AMOUNTS)}]},
+    },
+    "PriorityClass": {"metadata": _NAME, "value": int, "globalDefault": bool},
+    "RuntimeClass": {
+        "metadata": _NAME,
+        "overhead": {"podFixed": _AMOUNTS},
+        "scheduling": {"nodeSelector": _TEXTS, "tolerations": _TOLERATIONS},
+    },
+    "ResourceSlice": {
+        "metadata": _NAME,
+        "spec": {
+            "driver": str,
+            "nodeName": str,
+            "pool": {"name": str, "generation": int},
+            "devices": [{"name": str, **_DEVICE, "basic": _DEVICE}],
+        },
+    },
+    "ResourceClaim": {
+        "metadata": _NAME,
+        "spec": _CLAIM_SPEC,
+        "status": {
+            "allocation": {
+                "devices": {"results": [{"driver": str, "pool": str, "device": str, "adminAccess": bool}]},
+                "nodeSelector": _NODE_SELECTOR,
+            },
+            "reservedFor": [{"name": str, "resource": str}],
+        },
+    },
+    "ResourceClaimTemplate": {"metadata": _NAME, "spec": {"spec": _CLAIM_SPEC}},
+    "DeviceClass": {"metadata": _NAME, "spec": {"selectors": _DEVICE_SELECTORS}},
+    "SelfSubjectReview": {"status": {"userInfo": {"username": str, "groups": [str]}}},
+    "SelfSubjectAccessReview": {
+        "spec": {"resourceAttributes": {"namespace": str, "resource": str, "verb": str}},
+        "status": {"allowed": bool, "evaluationError": str},
+    },
+    "Config": {
+        "current-context": str,
+        "contexts": [{"name": str, "context": {"cluster": str, "namespace": str}}],
+    },
+}
+
+_SECURITY = {
+    "privileged": bool,
+    "allowPrivilegeEscalation": bool,
+    "runAsNonRoot": bool,
+    "runAsUser": int,
+    "procMount": str,
+    "capabilities": {"add": [str], "drop": [str]},
+    "seccompProfile": {"type": str},
+    "appArmorProfile": {"type": str},
+    "seLinuxOptions": {"type": str, "user": str, "role": str},
+    "windowsOptions": {"hostProcess": bool},
+    "sysctls": [{"name": str}],
+}
+_NEW_CONTAINERS = [{**_CONTAINER, "securityContext": _SECURITY}]
+# What is read from a pod that someone means to submit.
+NEW_POD = {
+    "metadata": {**_NAME, "generateName": str, "labels": _TEXTS, "annotations": _TEXTS},
+    "spec": {
+        **_POD_SPEC,
+        "containers": _NEW_CONTAINERS,
+        "initContainers": _NEW_CONTAINERS,
+        "securityContext": _SECURITY,
+    },
+}
+NEW_JOB = {
+    "metadata": NEW_POD["metadata"],
+    "spec": {"parallelism": int, "completions": int, "suspend": bool, "template": NEW_POD},
+}
+
+_TYPE_WORDS = {str: "text (put it in quotes)", int: "a whole number", bool: "true or false"}
+
+
+class ShapeError(ValueError):
+    """A field of the wrong type."""
+
+    def __init__(self, expected: str) -> None:
+        self.expected = expected
+        self.path: list[str] = []
+
+    def __str__(self) -> str:
+        return f"{'.'.join(reversed(self.path)) or 'the object'} must be {self.expected}"
+
+
+def pick(value: Any, shape: Any) -> Any:
+    """The part of a value that the shape names, without nulls. Raises ShapeError."""
+    form = type(shape)
+    if form is dict:
+        if type(value) is not dict:
+            raise ShapeError("a mapping")
+        picked, any_key = {}, shape.get("*")
+        for key, item in value.items():
+            inner = any_key or shape.get(key)
+            if inner is not None and item is not None:
+                try:
+                    picked[key] = item if type(item) is inner else pick(item, inner)
+                except ShapeError as error:
+                    error.path.append(key)
+                    raise
+        return picked
+    if form is list:
+        if type(value) is not list:
+            raise ShapeError("a list")
+        return [pick(item, shape[0]) for item in value]
+    if type(value) is shape or (form is tuple and type(value) in shape):
+        return value
+    raise ShapeError(_TYPE_WORDS.get(shape, "a quantity such as 500m or 4Gi"))
+
+
+def at(value: Any, *path: str) -> Any:
+    """A nested field of a picked object; None if it is absent."""
+    for key in path:
+        if value is None:
+            break
+        value = value.get(key)
+    return value

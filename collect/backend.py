@@ -1,5 +1,6 @@
 """What a scheduler's folder provides. Every method but `detect` and `queries` is pure."""
 
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ class Backend(ABC):
     account_term: ClassVar[str] = "project"
     submit_command: ClassVar[str]
     dry_run_command: ClassVar[str | None] = None  # For people; its first word is the program needed.
+    dry_run_rewrites: ClassVar[bool] = False  # Whether admission can change what a job needs.
     saved_commands: ClassVar[tuple[str, ...]] = ()  # The commands whose saved output is read.
     cleared_variables: ClassVar[tuple[str, ...]] = ()  # Glob patterns.
     fixed_variables: ClassVar[Mapping[str, str]] = {}
@@ -93,6 +95,10 @@ class Backend(ABC):
     def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
         """A job script or manifest, with flags that win over it. Raises UsageError."""
 
+    def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
+        """The ways to write a neutral request, where it must choose among names; the best one wins."""
+        return [request]
+
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         """The request as this queue would hold it, after defaults that no column expresses."""
         return request
@@ -100,6 +106,9 @@ class Backend(ABC):
     @abstractmethod
     def write_flags(self, request: Request, settings: Settings) -> list[str]:
         """The complete request, before `prepare`, as arguments to `submit_command`."""
+
+    def submit_line(self, flags: Sequence[str]) -> str:
+        return shlex.join([*self.submit_command.split(), *flags])
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         """Commands that test the request and create nothing."""

@@ -56,7 +56,9 @@ def read_files(
         else:
             skipped.append(path.name)
             continue
-        if question in answers:
+        if question in answers and text == without_prompts(texts[answers[question]]):
+            outputs = list({output.question: output for output in outputs}.values())
+        elif question in answers:
             raise SourceError(
                 f"{answers[question].name} and {path.name} in {source} answer the same question ({question});"
                 " keep one of them"

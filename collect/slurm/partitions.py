@@ -59,6 +59,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "state": partition.get("State"),
         "accepts_jobs": accepts,
         "starts_jobs": starts,
+        "is_down": partition.get("State") == "DOWN",
         "is_hidden": partition.get("Hidden") == "YES",
         "is_default": partition.get("Default") == "YES",
         "nodes_declared": count(partition.get("TotalNodes")),

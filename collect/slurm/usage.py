@@ -7,7 +7,7 @@ from nodetop.collect.slurm import records
 from nodetop.collect.slurm.records import Fields
 from nodetop.collect.units import MIB
 
-_MEMBER = re.compile(r"(\S+)\s+(?=MaxJobsP[UA]=)")
+_MEMBER = re.compile(r"(?<!\S)([^\s=]+)(?:\s+|=\{)(?=MaxJobsP[UA]=)")
 _COUNTED = re.compile(r"(?:([^=,]+)=)?[^(,=]*\(([0-9.]+)\)")
 
 
@@ -63,8 +63,7 @@ def read_usage(text: str) -> Usage:
         pooled, *members = _MEMBER.split(block)
         qos = usage.qos[_name(records.fields(pooled)["QOS"])] = QosUsage(records.fields(pooled))
         for member, body in zip(members[::2], members[1::2], strict=True):
-            # The one-line layout runs "User Limits" into the first name.
-            name = _name(member.rpartition("={")[2].lstrip("{"))
+            name = _name(member)
             if body.startswith("MaxJobsPU"):
                 qos.by_user[logins.get(name, name)] = records.fields(body)
             else:

@@ -35,6 +35,7 @@ create table accelerators (
     total integer, -- How many there are.
     allocated integer, -- How many cannot be given to a new job; null if unknown.
     memory_bytes bigint, -- Memory of each, where the scheduler reports it.
+    shared_by integer default 1, -- How many of these are time slices of one card.
     is_generic boolean default true -- Whether a request for any accelerator can be given this kind.
 );
 
@@ -55,6 +56,7 @@ create table queues (
     state varchar, -- The scheduler's own word.
     accepts_jobs boolean, -- Whether submissions are taken; null if unknown.
     starts_jobs boolean, -- Whether waiting jobs are started; null if unknown.
+    is_down boolean default false, -- Whether the scheduler itself calls it down.
     is_hidden boolean default false, -- Whether ordinary listings leave it out.
     is_default boolean default false, -- Whether a job that names no queue may go here. Several can be.
     routes_to varchar[] default [], -- For a queue that only forwards: its destinations, in order.

@@ -33,6 +33,9 @@ create table access_rules (
     snapshot_id varchar, -- The capture.
     queue varchar, -- The queue that it guards; null for all.
     reservation varchar, -- The reservation that it guards instead.
+    for_account varchar, -- It guards only jobs of this account or project.
+    for_trait varchar, -- It guards only requests with this trait.
+    hosts varchar[], -- It guards only these machines: a job that fails it loses them.
     effect varchar, -- allow or deny.
     users varchar[], -- Users; null if the list is not about users.
     groups varchar[], -- Groups.

@@ -1,6 +1,6 @@
 """The objects of one capture, by kind, and how much of each kind was seen."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
@@ -41,6 +41,19 @@ def instant(text: str | None) -> datetime | None:
 
 def namespace_of(item: Object) -> str:
     return str(item["metadata"].get("namespace") or "default")
+
+
+def _key(item: Object, seen: Counter[object]) -> object:
+    """Saved files may overlap, so an object counts once. Within one listing each pod counts, as listed."""
+    if "metadata" not in item:
+        return id(item)
+    key = item["metadata"].get("namespace"), item["metadata"]["name"]
+    if item["kind"] == "Pod":
+        seen[key] += 1
+        if seen[key] > 1:
+            item["metadata"]["name"] += f"#{seen[key]}"
+            return (*key, seen[key])
+    return key
 
 
 class Listings:
@@ -91,13 +104,12 @@ class Listings:
         elif decides or not commands.is_unserved(output):
             found = rows.read(output.question, fact, kept_objects, absent=None, decides=decides)
         is_sound = found is not None
+        seen: Counter[object] = Counter()
         for item in found or []:
             if DAMAGE in item:
                 detail = f"{output.title}: a {item['kind']} was left out: {item[DAMAGE][:200]}"
                 rows.gap(fact, "damaged", detail, prevents_start=decides)
                 is_sound = False
             else:
-                name = item.get("metadata")
-                key = (name.get("namespace"), name["name"]) if name else len(self._objects[item["kind"]])
-                self._objects[item["kind"]][key] = item
+                self._objects[item["kind"]][_key(item, seen)] = item
         (self._answered if is_sound else self._unanswered).update(questions)

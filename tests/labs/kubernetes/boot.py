@@ -4,7 +4,7 @@ import argparse
 import json
 
 from tests.labs.common.waiting import wait_for
-from tests.labs.kubernetes import credentials, policy, scene
+from tests.labs.kubernetes import annex, credentials, policy, scene
 from tests.labs.kubernetes.cluster import Kubernetes, ruling
 from tests.labs.kubernetes.objects import pod
 
@@ -39,11 +39,12 @@ _CONTROLLERS = [
     "--node-eviction-rate=100",
     "--kube-api-qps=200",
     "--kube-api-burst=200",
-    "--controllers=resourcequota,serviceaccount,namespace,nodelifecycle,clusterrole-aggregation",
+    "--controllers=resourcequota,serviceaccount,namespace,nodelifecycle,clusterrole-aggregation,job"
+    ",resource-claim-controller",
 ]
 
 
-def boot(cluster: Kubernetes, _: argparse.Namespace) -> None:
+def boot(cluster: Kubernetes, options: argparse.Namespace) -> None:
     cluster.state.chmod(0o700)
     for user in cluster.users:
         cluster.home(user).mkdir(parents=True)
@@ -53,8 +54,10 @@ def boot(cluster: Kubernetes, _: argparse.Namespace) -> None:
     credentials.write(cluster)
     _start_control_plane(cluster)
     cluster.create(scene.nodes() + policy.objects())
+    if options.annex:
+        cluster.create(annex.nodes() + annex.objects())
     _await_controllers(cluster)
-    cluster.create(scene.pods())
+    cluster.create(scene.pods() + (annex.pods() if options.annex else []))
     _play_kubelets(cluster)
     # This pod stays Terminating, since no kubelet confirms its end.
     cluster.call("kubectl", "delete", "pod", "leaving", "--namespace=batch", "--wait=false")
@@ -85,7 +88,8 @@ def _await_controllers(cluster: Kubernetes) -> None:
         return {account["metadata"]["namespace"] for account in cluster.items("serviceaccounts")}
 
     wait_for("node taints", lambda: tainted() == scene.TAINTED)
-    wait_for("service accounts", lambda: with_accounts() >= set(policy.NAMESPACES))
+    namespaces = {item["metadata"]["name"] for item in cluster.items("namespaces")}
+    wait_for("service accounts", lambda: with_accounts() >= namespaces)
     wait_for("quotas", lambda: all(quota["status"].get("used") for quota in cluster.items("resourcequotas")))
 
 

@@ -6,7 +6,7 @@ NAMESPACES = ["open", "batch", "team-a", "team-b", "limited", "scoped", "guarded
 
 _RBAC = "rbac.authorization.k8s.io"
 _ADMISSION = "admissionregistration.k8s.io/v1"
-_DRA = "resource.k8s.io/v1"
+DRA = "resource.k8s.io/v1"
 _HAS_COST_CENTRE = "has(object.metadata.labels) && 'cost-centre' in object.metadata.labels"
 
 
@@ -23,7 +23,7 @@ def _namespaces() -> list[Object]:
     return list(spaces.values())
 
 
-def _grant(user: str, role: str, namespace: str | None = None) -> Object:
+def grant(user: str, role: str, namespace: str | None = None) -> Object:
     return obj(
         f"{_RBAC}/v1",
         "RoleBinding" if namespace else "ClusterRoleBinding",
@@ -54,9 +54,9 @@ def _access() -> list[Object]:
                 },
             ],
         ),
-        _grant("ada", "cluster-reader"),
-        *[_grant("ada", "edit", name) for name in NAMESPACES if name not in ("batch", "team-b")],
-        _grant("bob", "edit", "team-b"),
+        grant("ada", "cluster-reader"),
+        *[grant("ada", "edit", name) for name in NAMESPACES if name not in ("batch", "team-b")],
+        grant("bob", "edit", "team-b"),
     ]
 
 
@@ -74,17 +74,15 @@ def _classes() -> list[Object]:
     ]
 
 
-def _quota(name: str, namespace: str, hard: dict[str, str], **spec: object) -> Object:
+def quota(name: str, namespace: str, hard: dict[str, str], **spec: object) -> Object:
     return obj("v1", "ResourceQuota", name, namespace, spec={"hard": hard, **spec})
 
 
 def _quotas() -> list[Object]:
     return [
-        _quota(
-            "compute", "team-a", {"requests.cpu": "16", "requests.memory": "64Gi", f"requests.{GPU}": "3"}
-        ),
-        _quota("compute", "team-b", {"requests.cpu": "4", "requests.memory": "8Gi", "pods": "3"}),
-        _quota(
+        quota("compute", "team-a", {"requests.cpu": "16", "requests.memory": "64Gi", f"requests.{GPU}": "3"}),
+        quota("compute", "team-b", {"requests.cpu": "4", "requests.memory": "8Gi", "pods": "3"}),
+        quota(
             "high-priority",
             "scoped",
             {"requests.cpu": "2"},
@@ -92,7 +90,7 @@ def _quotas() -> list[Object]:
                 "matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": ["high"]}]
             },
         ),
-        _quota("with-deadline", "scoped", {"requests.cpu": "4"}, scopes=["Terminating"]),
+        quota("with-deadline", "scoped", {"requests.cpu": "4"}, scopes=["Terminating"]),
         obj(
             "v1",
             "LimitRange",
@@ -155,13 +153,13 @@ def _admission() -> list[Object]:
 def _devices() -> list[Object]:
     return [
         obj(
-            _DRA,
+            DRA,
             "DeviceClass",
             "gpu.nvidia.com",
             spec={"selectors": [{"cel": {"expression": "device.driver == 'gpu.nvidia.com'"}}]},
         ),
         obj(
-            _DRA,
+            DRA,
             "ResourceSlice",
             "gpu-dra",
             spec={
@@ -179,7 +177,7 @@ def _devices() -> list[Object]:
             },
         ),
         obj(
-            _DRA,
+            DRA,
             "ResourceClaim",
             "one-gpu",
             "batch",

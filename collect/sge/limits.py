@@ -1,0 +1,91 @@
+"""The limits outside quota sets and queues, and advance reservations."""
+
+from typing import Any
+
+from nodetop.collect.rows import Rows
+from nodetop.collect.sge import complexes, stocks
+from nodetop.collect.sge.cell import Cell
+from nodetop.collect.sge.site import Site, pe_trait
+from nodetop.collect.sge.work import Work
+from nodetop.collect.units import count
+
+
+def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
+    for entry in cell.complexes.by_name.values():
+        if complexes.is_counted(entry) and (stock := stocks.of_host(cell.everywhere, entry, work)):
+            site.shared.append(entry.name)
+            resource = cell.complexes.resource(entry)
+            _add_pool(rows, f"global/{entry.name}", f"global {entry.name}", resource, _settled(stock))
+    for name, record in cell.records["pe"].items():
+        slots = count(record["slots"])
+        used = float(sum(job.slots or 0 for job in work.running if job.line.pe == name))
+        if not work.is_whole or any(job.line.requests is None for job in work.running):
+            # All the slots in use are the most that it can hold.
+            used = sum(pair.listed.used or 0 for pair in cell.pairs())
+        stock = stocks.Stock(slots, used)
+        _add_pool(rows, f"pe/{name}", f"parallel environment {name}", "cpus", stock, traits=[pe_trait(name)])
+    _add_job_counts(rows, cell, work)
+    _add_reservations(rows, cell, site)
+
+
+def _settled(stock: stocks.Stock) -> stocks.Stock:
+    """With nothing free and no total, at least one is in use."""
+    return stocks.Stock(1, 1) if stock.total is None and stock.is_total_guessed else stock
+
+
+def _add_pool(rows: Rows, limit_id: str, name: str, resource: str, stock: stocks.Stock, **scope: Any) -> None:
+    source = "hidden" if stock.taken is None else "reported"
+    limit = {"name": name, "resource": resource, "amount": stock.total, "usage_source": source, **scope}
+    rows.add("limits", limit_id=limit_id, measure="running", **limit)
+    if stock.taken:
+        rows.add("reported_usage", limit_id=limit_id, used=stock.taken)
+
+
+def _add_job_counts(rows: Rows, cell: Cell, work: Work) -> None:
+    """An array is one job at submission, and each of its tasks is one when running."""
+    submitted = {job.line.number: job.line.owner for job in work.jobs}
+    for name, config, owners in (
+        ("maxujobs", cell.scheduler, [job.line.owner for job in work.running]),
+        ("max_u_jobs", cell.cluster, list(submitted.values())),
+        ("max_jobs", cell.cluster, [None] * len(submitted)),
+    ):
+        if amount := count(config.get(name)):
+            outcome = "waits" if name == "maxujobs" else "rejected"
+            rows.add(
+                "limits",
+                limit_id=name,
+                name=name,
+                resource="jobs",
+                measure="running",
+                amount=amount,
+                per_user=name != "max_jobs",
+                when_full=outcome,
+                usage_source="reported" if cell.sources.qstat else "hidden",
+            )
+            for owner in dict.fromkeys(owners):
+                rows.add("reported_usage", limit_id=name, user_name=owner, used=owners.count(owner))
+
+
+def _add_reservations(rows: Rows, cell: Cell, site: Site) -> None:
+    for number, reservation in cell.sources.advance.items():
+        site.reservations.append(number)
+        slots: dict[str, int] = {}
+        for instance, text in reservation.slots.items():
+            if machine := cell.find(instance.partition("@")[2]):
+                slots[machine.name] = slots.get(machine.name, 0) + (count(text) or 0)
+        if not slots or not reservation.starts_at:
+            detail = (
+                f"the hosts of advance reservation {number} are not known; `qrstat -ar {number}` shows them"
+            )
+            rows.gap("reservations", "absent", detail, prevents_start=True)
+            continue
+        entries = filter(None, map(cell.complexes.find, reservation.resources))
+        rows.add(
+            "reservations",
+            reservation=number,
+            starts_at=cell.local(reservation.starts_at),
+            ends_at=cell.local(reservation.ends_at),
+            nodes=list(slots),
+            # The table has no column for other consumables, so one that books any is taken to hold its hosts.
+            cpus_per_node=None if any(entry.consumable != "NO" for entry in entries) else max(slots.values()),
+        )

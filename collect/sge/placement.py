@@ -1,0 +1,224 @@
+"""A submission as one queue would hold it: what it needs of each host, and what is refused outright."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from nodetop.collect.request import Clause, Demand, Refusal, Request
+from nodetop.collect.sge import complexes, refusals, translation
+from nodetop.collect.sge.qconf import Complex
+from nodetop.collect.sge.site import BATCH, CLOSES_IN, INTERACTIVE, PARALLEL, Offer, Site, pe_trait
+from nodetop.collect.sge.submission import Submission
+from nodetop.collect.sge.translation import Layout
+from nodetop.collect.sge.values import matches_host, number, whole
+from nodetop.collect.units import LARGEST_COUNT, LARGEST_SIZE
+
+_UNMODELLED = (
+    "-a",
+    "-ckpt",
+    "-hold_jid",
+    "-hold_jid_ad",
+    "-jc",
+    "-masterl",
+    "-masterq",
+    "-par",
+    "-scope",
+    "-xd",
+)
+
+
+class _Placement:
+    def __init__(self, asked: Submission, queue: str, site: Site) -> None:
+        self.asked, self.queue, self.site = asked, queue, site
+        self.offer = site.queues.get(queue, Offer())
+        self.fields: dict[str, Any] = {}
+        self.clauses: list[Clause] = []
+        self.demands: list[Demand] = []
+        self.refusals = refusals.of(asked, site)
+        self.unmodelled = [*asked.opaque, *(option for option in asked.kept if option in _UNMODELLED)]
+        self.excluded: set[str] = set()
+        self.shape = Layout(1, 1)
+        self.traits = [INTERACTIVE if asked.is_on("-now") else BATCH]
+
+    def lay_out(self, request: Request) -> None:
+        pattern = self.asked.pe
+        if not pattern:
+            return
+        found = translation.pes_named(self.site, pattern, self.offer.pes) or [pattern]
+        shapes = [
+            (pe, translation.layout(self.asked.slots, translation.rule_of(self.site, pe))) for pe in found
+        ]
+        pe, shape = next((entry for entry in shapes if entry[1] and entry[0] in self.offer.pes), shapes[0])
+        rule = translation.rule_of(self.site, pe)
+        self.traits = [PARALLEL, pe_trait(pe)]
+        if rule is None:
+            self.unmodelled.append(f"-pe {pe}")
+        if shape is None and (rule or "").isdigit():
+            detail = f"{pe} puts {rule} slots on each host, and {self.asked.slots} is no multiple of that"
+            self.refusals.append(Refusal("SHAPE_UNAVAILABLE", detail, "stuck"))
+        self.shape = shape or translation.layout(self.asked.slots, None) or self.shape
+        if translation.is_neutral(request) and request.nodes and not self.shape.per_host:
+            # The environment may spread the slots in other ways too; the one asked for must be among them.
+            self.shape = Layout(self.shape.slots, max(self.shape.slots // request.nodes, 1))
+
+    def narrow_hosts(self) -> None:
+        items = [item for item in self.asked.queues if self.queue in self.site.queues_named(item)]
+        places = [item.partition("@")[2] for item in items]
+        if not places or not all(places):
+            return
+        named = [self.site.hosts_named(self.queue, place) for place in places]
+        if None in named:
+            self.unmodelled.append(f"-q {items[named.index(None)]}")
+        else:
+            self.fields["only_nodes"] = tuple(dict.fromkeys(host for hosts in named for host in hosts or ()))
+
+    def ask(self, name: str, text: str) -> None:
+        entry = self.site.complexes.by_name.get(name)
+        if entry is None or not translation.is_readable(entry, text):
+            self.unmodelled.append(f"-l {name}")
+        elif name == "hostname":
+            self.excluded |= {host for host in self.offer.hosts if not matches_host(text, host)}
+        elif name == "qname":
+            if not complexes.satisfies(entry, text, self.queue):
+                self.clauses.append(Clause((f"qname={text}",)))
+        elif name == "h_rt":
+            self.fields["walltime_seconds"] = int(min(number(text) or 0, LARGEST_COUNT)) or None
+        elif name in complexes.QUEUE_LIMITS:
+            self._stay_below(entry, text)
+        elif not self.site.has_values or name in self.site.unfitted or name == "calendar":
+            self.unmodelled.append(f"-l {name}")
+        elif entry.consumable != "NO":
+            self._need(entry, text)
+        elif name in self.offer.on_hosts:
+            amount = min(number(text) or 0, LARGEST_SIZE)
+            self.demands.append(Demand(self.site.complexes.resource(entry), per_node=amount))
+        else:
+            self._select(entry, text)
+        if entry and name in self.site.ceilings and name != "h_rt":
+            self.demands.append(
+                Demand(complexes.ceiling(entry), per_job=min(number(text) or 0, LARGEST_SIZE))
+            )
+
+    def _split(self, entry: Complex, text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The labels that satisfy the request, and those that do not."""
+        values = self.offer.values.get(entry.name, [])
+        fits = {f"{entry.name}={value}": complexes.satisfies(entry, text, value) for value in values}
+        return tuple(label for label in fits if fits[label]), tuple(
+            label for label in fits if not fits[label]
+        )
+
+    def _select(self, entry: Complex, text: str) -> None:
+        fitting, others = self._split(entry, text)
+        self.clauses.append(Clause(fitting or (f"{entry.name}={text}",)))
+        if others and not complexes.is_text(entry):
+            # Where the host and the queue both set it, each must allow the job.
+            self.clauses.append(Clause(others, negated=True))
+
+    def _stay_below(self, entry: Complex, text: str) -> None:
+        fitting, others = self._split(entry, text)
+        # If every instance refuses, the queue's limit says so in better words.
+        if others and (fitting or entry.name not in self.offer.capped):
+            self.clauses.append(Clause(others, negated=True))
+
+    def _need(self, entry: Complex, text: str) -> None:
+        if entry.name not in self.offer.everywhere:
+            self.clauses.append(Clause((entry.name,)))
+        if entry.relation == "EXCL" and number(text):
+            self.fields["sharing"] = "node"
+        if "(" in text:
+            self.unmodelled.append(f"-l {entry.name}")
+
+    def charge(self, entry: Complex) -> None:
+        """A consumable that the job names, or that has a default."""
+        name, known = entry.name, self.site.complexes
+        amount = min(number(self.asked.resources.get(name, entry.default)) or 0, LARGEST_SIZE // 2**20)
+        if amount <= 0:
+            return
+        if name not in self.asked.resources and name in complexes.QUEUE_LIMITS:
+            self.ask(name, entry.default)
+        is_per_slot = complexes.is_per_slot(entry)
+        if entry.consumable == "?" and not is_per_slot and self.shape.slots > 1:
+            self.unmodelled.append(f"-l {name}")
+        resource = known.resource(entry)
+        if name in self.offer.own:
+            self.demands.append(_on_hosts(known.own_resource(entry, self.queue), amount, is_per_slot))
+        is_wanted_gpu = name == known.gpu and name in self.asked.resources and name not in self.site.shared
+        if name not in self.offer.on_hosts and not is_wanted_gpu:
+            self.demands.append(Demand(resource, per_job=amount * (self.shape.slots if is_per_slot else 1)))
+        elif name == known.memory:
+            self.fields["memory_per_task_bytes" if is_per_slot else "memory_per_node_bytes"] = math.ceil(
+                amount
+            )
+        elif name == known.gpu:
+            self._charge_gpus(entry, amount)
+        else:
+            self.demands.append(_on_hosts(resource, amount, is_per_slot))
+
+    def _charge_gpus(self, entry: Complex, amount: float) -> None:
+        per_host = self.shape.per_host
+        if complexes.is_per_slot(entry):
+            key, amount = ("node", amount * per_host) if per_host else ("task", amount)
+        else:
+            # Only the master's host is charged. Any host can be the master for one GPU; for more, all must fit.
+            key = "job" if entry.consumable == "JOB" and self.shape.hosts != 1 and amount <= 1 else "node"
+        self.fields[f"accelerators_per_{key}"] = whole(min(amount, 2**20)) or 1
+
+    def mind_calendar(self) -> None:
+        duration = self.fields.get("walltime_seconds") or self.site.default_duration or math.inf
+        too_soon = [
+            seconds for seconds in self.offer.closes_in if seconds is not None and seconds <= duration
+        ]
+        if too_soon and len(too_soon) == len(self.offer.closes_in):
+            detail = (
+                f"its calendar closes {self.queue} in {max(too_soon) // 60} minutes, before the job would end"
+            )
+            self.refusals.append(Refusal("QUEUE_MAX_WALLTIME", detail, "waits"))
+        elif too_soon:
+            self.clauses.append(Clause(tuple(f"{CLOSES_IN}={seconds}" for seconds in too_soon), negated=True))
+
+
+def _on_hosts(resource: str, amount: float, is_per_slot: bool) -> Demand:
+    return Demand(resource, per_task=amount) if is_per_slot else Demand(resource, per_node=amount)
+
+
+def prepare(request: Request, queue: str, site: Site) -> Request:
+    """Fits the very options that would be written for the request, so that the answer is about them."""
+    narrowed = replace(request, queues=(queue,))
+    asked = translation.to_submission(narrowed, site)
+    placement = _Placement(asked, queue, site)
+    placement.refusals += refusals.of_queues(translation.written_queues(request), site)
+    placement.lay_out(request)
+    placement.narrow_hosts()
+    for name, text in asked.resources.items():
+        placement.ask(name, text)
+    for entry in site.complexes.counted():
+        placement.charge(entry)
+    placement.mind_calendar()
+    placement.unmodelled += refusals.doubts(asked, site)
+    gpu = site.complexes.by_name.get(site.complexes.gpu or "")
+    shape = placement.shape
+    if gpu and gpu.consumable == "JOB" and translation.is_neutral(request) and shape.hosts != 1:
+        if request.accelerators_per_node:
+            placement.unmodelled.append(f"-l {gpu.name} (granted on the first host only)")
+    return Request(
+        queues=request.queues,
+        account=request.account,
+        reservation=request.reservation,
+        nodes=shape.hosts,
+        tasks=None if shape.per_host else shape.slots,
+        tasks_per_node=shape.per_host,
+        cpus_per_task=1,
+        accelerator_memory_bytes=request.accelerator_memory_bytes,
+        needs=request.needs,
+        demands=tuple(placement.demands),
+        selector=(tuple(placement.clauses),) if placement.clauses else (),
+        tolerates=tuple(asked.resources),
+        excluded_nodes=tuple(sorted(placement.excluded)),
+        job_count=request.job_count,
+        traits=tuple(placement.traits),
+        refusals=tuple(dict.fromkeys(placement.refusals)),
+        unmodelled=tuple(dict.fromkeys(placement.unmodelled)),
+        ignored=request.ignored,
+        native=request.native,
+        **placement.fields,
+    )

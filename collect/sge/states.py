@@ -1,0 +1,93 @@
+"""Whether a queue instance takes jobs: its state letters, its calendar and its load."""
+
+import math
+from collections import defaultdict
+from datetime import datetime
+from functools import cache
+
+from nodetop.collect.sge import calendars
+from nodetop.collect.sge.cell import Cell, Pair
+from nodetop.collect.sge.stocks import figure
+from nodetop.collect.sge.values import assignments, finite
+from nodetop.collect.sge.work import Work
+
+# The most telling first: a dead host is in alarm too.
+_LETTERS = {
+    "u": ("unreachable", "its execution daemon does not answer"),
+    "E": ("down", "in an error state"),
+    "c": ("down", "its configuration is ambiguous"),
+    "o": ("drained", "orphaned: no longer in the queue's host list"),
+    "d": ("drained", "disabled"),
+    "s": ("drained", "suspended"),
+    "D": ("maintenance", "disabled by its calendar"),
+    "C": ("maintenance", "suspended by its calendar"),
+    "S": ("overloaded", "suspended while another queue on the host is in use"),
+    "A": ("overloaded", "over a suspend threshold"),
+    "a": ("overloaded", "over a load threshold"),
+}
+
+
+def trouble(states: str) -> tuple[str, str] | None:
+    """The cause and the words for these state letters; None if there are none."""
+    known = next((found for letter, found in _LETTERS.items() if letter in states), None)
+    return known or (("unknown", f"in state {states}") if states else None)
+
+
+class Outlook:
+    """What the scheduler knows and qstat's letters do not show."""
+
+    def __init__(self, cell: Cell, work: Work) -> None:
+        self._cell = cell
+        self._now = cell.capture.captured_at.astimezone(cell.capture.zone)
+        self._adjustments = assignments(cell.scheduler.get("job_load_adjustments"))
+        self._next_change = cache(self._read_calendar)
+        self.looks_ahead = bool(finite(cell.scheduler.get("max_reservation")))
+        # A new job counts as load until the measured load has had time to rise.
+        self._fresh_slots: dict[str, float] = defaultdict(float)
+        decay = finite(cell.scheduler.get("load_adjustment_decay_time"))
+        for job in work.running if decay and self._adjustments else ():
+            started = cell.local(job.line.started_at)
+            left = 1 - max((self._now - started).total_seconds(), 0) / (decay or 1) if started else 0
+            for share in job.shares if left > 0 else ():
+                self._fresh_slots[share.host] += (share.slots or 0) * left
+
+    def _read_calendar(self, name: str) -> tuple[bool, datetime | None] | None:
+        try:
+            return calendars.next_change(self._cell.records["calendar"][name], self._now)
+        except (LookupError, ValueError, OverflowError):
+            return None
+
+    def calendar(self, pair: Pair) -> tuple[bool, datetime | None] | None:
+        return self._next_change(pair.config.get("calendar", ""))
+
+    def is_shut(self, pair: Pair) -> bool:
+        """Whether only an administrator can open it."""
+        state = pair.listed.state or ""
+        if "D" in state or "C" in state:
+            is_open, change = self.calendar(pair) or (False, None)
+            return "d" in state or (not is_open and change is None)
+        return "d" in state or "s" in state
+
+    def closes_in(self, pair: Pair) -> int | None:
+        """Seconds until its calendar closes it, if the scheduler holds back jobs that would run past that."""
+        is_open, change = self.calendar(pair) or (False, None)
+        if self.looks_ahead and is_open and change:
+            return int(change.timestamp() - self._now.timestamp())
+        return None
+
+    def slots_below_threshold(self, pair: Pair) -> int | None:
+        """How many slots can be filled before the load that they are expected to add raises an alarm."""
+        counts = []
+        for name, text in (
+            assignments(pair.config.get("load_thresholds")).items() if self._adjustments else ()
+        ):
+            entry = self._cell.complexes.by_name.get(name)
+            step, threshold = finite(self._adjustments.get(name)), finite(text)
+            load = figure(pair.machine, name)
+            if not entry or not step or step < 0 or threshold is None or load is None:
+                continue
+            if name.startswith("np_"):
+                step /= figure(pair.machine, "num_proc") or 1
+            margin = threshold - load if entry.relation.startswith(">") else load - threshold
+            counts.append(max(math.ceil(margin / step - self._fresh_slots[pair.host]), 0))
+        return min(counts, default=None)

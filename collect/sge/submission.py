@@ -1,0 +1,151 @@
+"""qsub's options, on a command line or in a script."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nodetop.collect.sge.values import assignments, names, ranges
+from nodetop.errors import UsageError
+
+# How many arguments each option takes. These cannot change where or when a job starts.
+_IGNORED = {
+    **dict.fromkeys(["-cwd", "-notify", "-terse", "-V"], 0),
+    **dict.fromkeys("-A -ac -b -C -c -dc -display -dl -e -i -j -js -M -m -N -o -pty -r -S".split(" "), 1),
+    **dict.fromkeys("-sc -shell -sync -v -wd -umask".split(" "), 1),
+}
+# These are written again as they were given.
+_KEPT = {
+    "-h": 0,
+    **dict.fromkeys("-a -binding -ckpt -hold_jid -hold_jid_ad -masterq -now -p -R -t -tc -w".split(" "), 1),
+    **dict.fromkeys("-jc -masterl -mbind -par -rdi -scope -tcon -xd".split(" "), 1),
+}
+# These read or run something of the user's, so they are never passed on.
+_OPAQUE = {"-@": 1, "-jsv": 1, "-verify": 0}
+_MODELLED = {"-q": 1, "-l": 1, "-pe": 2, "-P": 1, "-ar": 1, "-hard": 0, "-soft": 0, "-clear": 0}
+_ARITY = _IGNORED | _KEPT | _OPAQUE | _MODELLED
+_YES_OR_NO = ("-now", "-R", "-b", "-j", "-r", "-shell", "-sync", "-pty")
+_NAME = re.compile(r"[^\s,=]+")
+
+
+@dataclass
+class Submission:
+    queues: list[str] = field(default_factory=list)
+    pe: str | None = None
+    slots: str = "1"
+    resources: dict[str, str] = field(default_factory=dict)
+    project: str | None = None
+    reservation: str | None = None
+    soft_queues: list[str] = field(default_factory=list)
+    soft_resources: dict[str, str] = field(default_factory=dict)
+    kept: dict[str, str] = field(default_factory=dict)
+    ignored: list[str] = field(default_factory=list)
+    opaque: list[str] = field(default_factory=list)
+
+    def flags(self) -> list[str]:
+        words = _wishes(self.queues, {})
+        words += ["-pe", self.pe, self.slots] if self.pe else []
+        words += _wishes([], self.resources)
+        words += ["-P", self.project] if self.project else []
+        words += ["-ar", self.reservation] if self.reservation else []
+        for option, value in self.kept.items():
+            words += [option, *value.split(" ")] if _ARITY[option] else [option]
+        if soft := _wishes(self.soft_queues, self.soft_resources):
+            words += ["-soft", *soft, "-hard"]
+        return words
+
+    def is_on(self, option: str) -> bool:
+        return self.kept.get(option, "")[:1].lower() == "y"
+
+
+def _wishes(queues: list[str], resources: dict[str, str]) -> list[str]:
+    listed = ",".join(f"{name}={value}" for name, value in resources.items())
+    return (["-q", ",".join(queues)] if queues else []) + (["-l", listed] if listed else [])
+
+
+def directives(script: str, flags: Sequence[str]) -> list[str]:
+    """The options in a script. qsub reads them on any line, not only above the first command."""
+    prefix = flags[flags.index("-C") + 1] if "-C" in flags[:-1] else "#$"
+    words = []
+    for number, line in enumerate(script.split("\n") if prefix else (), start=1):
+        if line.startswith(prefix):
+            try:
+                words += shlex.split(line[len(prefix) :], comments=True)
+            except ValueError:
+                raise UsageError(f"line {number} of the script has an unclosed quote") from None
+    return words
+
+
+def read(*layers: Sequence[str]) -> Submission:
+    """Each layer, such as a script and then the command line, wins over those before it."""
+    submission = Submission()
+    for layer in layers:
+        submission = _read_layer(submission, list(layer)[::-1])
+    return submission
+
+
+def _read_layer(submission: Submission, words: list[str]) -> Submission:
+    is_soft, queues = False, list[str]()
+    while words:
+        option = words.pop()
+        if not option.startswith("-"):
+            raise UsageError(f"{option[:60]!r} is not a qsub option; give a job script before the --")
+        if option not in _ARITY:
+            raise UsageError(f"qsub has no option {option[:60]!r}")
+        arity = _ARITY[option] + (option == "-binding" and words[-1:] in (["env"], ["pe"], ["set"]))
+        if len(words) < arity:
+            raise UsageError(f"{option} needs {'a name and a slot count' if option == '-pe' else 'a value'}")
+        values = [words.pop() for _ in range(arity)]
+        _check(option, values)
+        if option in ("-hard", "-soft"):
+            is_soft = option == "-soft"
+        elif option == "-clear":
+            submission, queues = Submission(), []
+        elif option == "-q" and is_soft:
+            submission.soft_queues += names(values[0])
+        elif option == "-q":
+            submission.queues = queues = queues + names(values[0])
+        elif option == "-l":
+            wishes = submission.soft_resources if is_soft else submission.resources
+            for name, value in assignments(values[0]).items():
+                wishes.pop(name, None)
+                wishes[name] = value
+        else:
+            _set(submission, option, values)
+    return submission
+
+
+def _check(option: str, values: list[str]) -> None:
+    if not all(value.isprintable() for value in values) and option not in _IGNORED:
+        raise UsageError(f"the value of {option} holds a control character")
+    last = values[-1] if values else ""
+    if option in ("-pe", "-t") and ranges(last) is None:
+        raise UsageError(f"{option} {last[:60]!r} is not a number or a range; try 8 or 1-8")
+    if option in _YES_OR_NO and last.lower() not in ("y", "yes", "n", "no"):
+        raise UsageError(f"{option} takes y or n, not {last[:60]!r}")
+    if option == "-w" and last not in ("e", "w", "n", "p", "v"):
+        raise UsageError(f"-w takes e, w, n, p or v, not {last[:60]!r}")
+    if option in ("-q", "-l") and not names(last):
+        raise UsageError(f"{option} needs a value")
+    if option in ("-pe", "-P", "-ar") and not _NAME.fullmatch(values[0]):
+        raise UsageError(f"{option} {values[0][:60]!r} is not a name")
+    if option in _KEPT and option != "-binding" and (" " in last or (values and not last)):
+        raise UsageError(f"{option} {last[:60]!r} is not one word")
+    if option == "-binding" and any(" " in value or value.startswith("-") for value in values):
+        raise UsageError(f"-binding {last[:60]!r} is not a strategy such as linear:4")
+
+
+def _set(submission: Submission, option: str, values: list[str]) -> None:
+    if option == "-pe":
+        submission.pe, submission.slots = values
+    elif option == "-P":
+        submission.project = values[0]
+    elif option == "-ar":
+        submission.reservation = values[0]
+    elif option == "-w" and values[0] in "pv":
+        # These submit nothing; the question is what the job would do without them.
+        submission.ignored.append(option)
+    elif option in _KEPT:
+        submission.kept[option] = " ".join(values)
+    else:
+        (submission.opaque if option in _OPAQUE else submission.ignored).append(option)

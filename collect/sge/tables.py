@@ -1,0 +1,68 @@
+"""Fills the neutral tables from a capture."""
+
+from nodetop.collect.rows import Rows
+from nodetop.collect.sge import access, attributes, jobs, limits, nodes, queues, quotas, sources
+from nodetop.collect.sge.cell import Cell
+from nodetop.collect.sge.site import SETTING, Site
+from nodetop.collect.sge.values import finite, names
+from nodetop.collect.sge.work import Work
+from nodetop.collect.units import count
+
+_SCHEDULER_SETTINGS = ("schedule_interval", "maxujobs", "job_load_adjustments", "max_reservation")
+_CLUSTER_SETTINGS = ("enforce_project", "enforce_user", "max_u_jobs", "max_jobs", "max_aj_tasks", "jsv_url")
+
+
+def fill(rows: Rows) -> None:
+    cell = Cell(sources.read(rows), rows.capture)
+    work = Work(cell)
+    site = _site(cell, work)
+    nodes.add(rows, cell, work)
+    queues.add(rows, cell, work, site)
+    access.add(rows, cell)
+    quotas.add(rows, cell, work, site)
+    limits.add(rows, cell, work, site)
+    jobs.add(rows, cell, work, site)
+    _add_settings(rows, cell)
+    rows.add("settings", name=SETTING, value=site.dump())
+
+
+def _site(cell: Cell, work: Work) -> Site:
+    site = Site(cell.complexes, has_values=cell.has_values, listed=sorted(cell.sources.names))
+    if "reservations" in cell.capture.by_question:
+        site.listed.append("reservation")
+    groups = {group: cell.members(group) for group in cell.records["host_group"]}
+    site.host_groups = {group: sorted(hosts) for group, hosts in groups.items() if hosts is not None}
+
+    def known(kind: str, key: str, of_jobs: set[str | None]) -> list[str]:
+        mentioned = {name for text in {pair.config.get(key) for pair in cell.pairs()} for name in names(text)}
+        return sorted(
+            {*cell.sources.names.get(kind, ()), *cell.records[kind], *mentioned, *filter(None, of_jobs)}
+        )
+
+    site.projects = known("project", "projects", {job.line.project for job in work.jobs})
+    for pe in known("pe", "pe_list", {job.line.pe for job in work.running}):
+        site.pes[pe] = cell.records["pe"].get(pe, {}).get("allocation_rule")
+    loads = {
+        (name, value.source) for machine in cell.machines.values() for name, value in machine.values.items()
+    }
+    entries = ((cell.complexes.by_name.get(name), source) for name, source in loads)
+    site.unfitted = sorted(
+        {entry.name for entry, source in entries if entry and attributes.is_unfitted(entry, source)}
+    )
+    site.default_duration = finite(cell.scheduler.get("default_duration"))
+    site.max_array_tasks = count(cell.cluster.get("max_aj_tasks"))
+    return site
+
+
+def _add_settings(rows: Rows, cell: Cell) -> None:
+    for config, keys in ((cell.scheduler, _SCHEDULER_SETTINGS), (cell.cluster, _CLUSTER_SETTINGS)):
+        for key in keys:
+            if key in config:
+                rows.add("settings", name=key, value=config[key])
+    for name, rule in ((name, record["allocation_rule"]) for name, record in cell.records["pe"].items()):
+        rows.add("settings", name=f"{name} allocation_rule", value=rule)
+    # `qstat -g c` sums slots over hosts that it does not name, so no other table can hold them.
+    for queue, figures in cell.sources.summary.items():
+        for key, slots in figures.items():
+            if slots is not None:
+                rows.add("settings", name=f"{queue} slots {key}", value=str(slots))

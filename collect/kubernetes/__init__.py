@@ -22,7 +22,8 @@ class Kubernetes(Backend):
     dry_run_command = "kubectl create --dry-run=server"
     saved_commands = (
         "kubectl get -o json of nodes, pods, namespaces, resourcequotas, limitranges, priorityclasses,"
-        " runtimeclasses, resourceslices, resourceclaims, resourceclaimtemplates or deviceclasses",
+        " runtimeclasses, resourceslices, resourceclaims, resourceclaimtemplates, deviceclasses,"
+        " persistentvolumeclaims or persistentvolumes",
         "kubectl auth whoami -o json",
         "kubectl config view --minify -o json",
     )

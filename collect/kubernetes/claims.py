@@ -55,11 +55,8 @@ def resolve(workload: Workload, namespace: str, site: Site, found: Findings) -> 
         name = entry.get("resourceClaimTemplateName") or entry.get("resourceClaimName", "")
         question = "resourceclaimtemplates" if is_template else "resourceclaims"
         kind = KINDS[question].name
-        beside = (
-            item for item in workload.claims if (item["kind"], at(item, "metadata", "name")) == (kind, name)
-        )
-        item = site.find(question, name, namespace) or next(beside, None)
-        if item is None and site.is_whole(question):
+        item = site.find(question, name, namespace) or workload.brings(kind, name)
+        if item is None and site.is_whole(question, namespace):
             found.refusals.append(Refusal("SHAPE_UNAVAILABLE", f"there is no {kind} named {name}", "stuck"))
         elif item is None:
             found.doubts.append(f"{kind} {name}, which could not be read")

@@ -31,6 +31,8 @@ KINDS = {
     "resourceslices": Kind("ResourceSlice", "config"),
     "resourceclaims": Kind("ResourceClaim", "config", is_namespaced=True),
     "resourceclaimtemplates": Kind("ResourceClaimTemplate", "config", is_namespaced=True),
+    "persistentvolumeclaims": Kind("PersistentVolumeClaim", "config", is_namespaced=True),
+    "persistentvolumes": Kind("PersistentVolume", "config"),
     "deviceclasses": Kind("DeviceClass", "config"),
 }
 CONTEXT = Query("context", ("kubectl", "config", "view", "--minify", "-o", "json"), 15)

@@ -26,7 +26,7 @@ _PRIVATE = (
 )
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _JOB_FIELDS = ("parallelism", "completions", "completionMode", "suspend")
-_CLAIM_KINDS = ("ResourceClaim", "ResourceClaimTemplate")
+_CLAIM_KINDS = ("ResourceClaim", "ResourceClaimTemplate", "PersistentVolumeClaim")
 
 
 def _without_nulls(value: Any, depth: int = 0) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from nodetop.collect.kubernetes import claims, matching, pods, quotas, resources
+from nodetop.collect.kubernetes import claims, matching, pods, quotas, resources, volumes
 from nodetop.collect.kubernetes.admission import Findings, admit, is_one_container
 from nodetop.collect.kubernetes.limit_ranges import ONE_CONTAINER
 from nodetop.collect.kubernetes.matching import HOSTNAME
@@ -92,9 +92,6 @@ def _doubts(workload: Workload) -> Iterator[str]:
         yield f"schedulerName {scheduler}"
     if _is_queued(workload):
         yield "a Kueue queue"
-    for volume in spec.get("volumes", []):
-        if "persistentVolumeClaim" in volume or "ephemeral" in volume:
-            yield f"the volume claim of {volume.get('name')}"
     if any(
         item.get("whenUnsatisfiable") != "ScheduleAnyway"
         for item in spec.get("topologySpreadConstraints", [])
@@ -145,6 +142,7 @@ def prepared(request: Request, workload: Workload, namespace: str, site: Site, f
     """`found` is what admission said of the workload's pod, which already has its defaults."""
     spec = workload.spec
     claimed = claims.resolve(workload, namespace, site, found)
+    held_to = [*claimed.node_selectors, *volumes.node_selectors(workload, namespace, site, found)]
     needs = known(pods.requests({"spec": spec})) | {"pods": 1, **claimed.by_kind}
     base = Request(
         queues=(namespace,),
@@ -168,7 +166,7 @@ def prepared(request: Request, workload: Workload, namespace: str, site: Site, f
     return replace(
         base,
         demands=(*base.demands, *_counted(workload, claimed)),
-        selector=_selector(workload, namespace, site, claimed.node_selectors),
+        selector=_selector(workload, namespace, site, held_to),
         tolerates=_tolerated(spec, site),
         traits=tuple(dict.fromkeys(traits)),
         refusals=(*request.refusals, *found.refusals, *_holds(workload)),

@@ -18,9 +18,17 @@ _ALWAYS = (
     "priorityclasses",
     "runtimeclasses",
     "resourceslices",
+    "persistentvolumeclaims",
 )
 _WITH_SLICES = ("resourceclaims", "resourceclaimtemplates", "deviceclasses")
-_OWN_IF_FORBIDDEN = ("pods", "namespaces", "resourcequotas", "limitranges", "resourceclaimtemplates")
+_OWN_IF_FORBIDDEN = (
+    "pods",
+    "namespaces",
+    "resourcequotas",
+    "limitranges",
+    "resourceclaimtemplates",
+    "persistentvolumeclaims",
+)
 
 
 def _objects(output: Output) -> list[Object]:
@@ -41,6 +49,11 @@ def due(done: Mapping[str, Output]) -> list[Query]:
     ]
     if "deviceclasses" not in done and _objects(done["resourceslices"]):
         queries += map(commands.listing, _WITH_SLICES)
+    volume_claims = (
+        output for question, output in done.items() if question.startswith("persistentvolumeclaims")
+    )
+    if "persistentvolumes" not in done and any(map(_objects, volume_claims)):
+        queries.append(commands.listing("persistentvolumes"))
     namespaces = done["namespaces"]
     if "access" not in done and (namespaces.ok or commands.is_forbidden(namespaces)):
         others = [at(item, "metadata", "name") for item in _objects(namespaces)]

@@ -156,6 +156,15 @@ KEPT: dict[str, Object] = {
         },
     },
     "ResourceClaimTemplate": {"metadata": _NAME, "spec": {"spec": _CLAIM_SPEC}},
+    "PersistentVolumeClaim": {
+        "metadata": {**_NAME, "deletionTimestamp": str},
+        "spec": {"accessModes": [str], "volumeName": str},
+        "status": {"phase": str},
+    },
+    "PersistentVolume": {
+        "metadata": {"name": str, "labels": _TEXTS},
+        "spec": {"nodeAffinity": {"required": _NODE_SELECTOR}},
+    },
     "DeviceClass": {"metadata": _NAME, "spec": {"selectors": _DEVICE_SELECTORS}},
     "SelfSubjectReview": {"status": {"userInfo": {"username": str, "groups": [str]}}},
     "SelfSubjectAccessReview": {

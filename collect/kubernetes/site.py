@@ -17,7 +17,15 @@ from nodetop.collect.rows import Rows
 
 # Pods that must each have a node of their own share a value of this label.
 GROUP_LABEL = "nodetop/group"
-_BY_NAME = ("priorityclasses", "runtimeclasses", "deviceclasses", "resourceclaims", "resourceclaimtemplates")
+_BY_NAME = (
+    "priorityclasses",
+    "runtimeclasses",
+    "deviceclasses",
+    "resourceclaims",
+    "resourceclaimtemplates",
+    "persistentvolumeclaims",
+    "persistentvolumes",
+)
 _ADMISSION = {"namespaces": "settings", "resourcequotas": "quotas", "limitranges": "LimitRanges"}
 
 
@@ -38,7 +46,7 @@ def _namespaces(listings: Listings, known: dict[str, Object]) -> Object:
 
 def _placed_pods(listings: Listings) -> dict[str, Any]:
     alike: dict[tuple[str, tuple[Any, ...]], set[str]] = defaultdict(set)
-    repellers, ports, groups = [], [], set()
+    repellers, ports, groups, mounted = [], [], set(), set()
     for pod in listings.of("pods"):
         spec, labels = pod["spec"], pod["metadata"].get("labels", {})
         groups.add(labels.get(GROUP_LABEL, ""))
@@ -47,13 +55,23 @@ def _placed_pods(listings: Listings) -> dict[str, Any]:
             terms = at(spec, "affinity", "podAntiAffinity", REQUIRED) or []
             repellers += [[namespace_of(pod), term, node] for term in terms]
             ports += [[*port, node] for port in pods.host_ports(spec)]
+            for volume in spec.get("volumes", []):
+                if claim := at(volume, "persistentVolumeClaim", "claimName"):
+                    mounted.add(_key(namespace_of(pod), claim))
     neighbours = [[space, dict(labels), sorted(nodes)] for (space, labels), nodes in alike.items()]
-    return {"neighbours": neighbours, "repellers": repellers, "ports": ports, "groups": sorted(groups)}
+    return {
+        "neighbours": neighbours,
+        "repellers": repellers,
+        "ports": ports,
+        "groups": sorted(groups),
+        "mounted": sorted(mounted),
+    }
 
 
 def record(rows: Rows, listings: Listings, namespaces: dict[str, Object]) -> None:
     nodes = listings.of("nodes")
     kinds = {row["kind"] for row in rows.tables["accelerators"]}
+    own = [f"{kind}:{listings.context.namespace}" for kind in _BY_NAME]
     facts = {
         "namespaces": _namespaces(listings, namespaces),
         "nodes": {node["metadata"]["name"]: node["metadata"].get("labels", {}) for node in nodes},
@@ -61,7 +79,7 @@ def record(rows: Rows, listings: Listings, namespaces: dict[str, Object]) -> Non
             {taint_text(taint): taint for node in nodes for taint in barring_taints(node)}.values()
         ),
         "gpus": [resource for resource in resources.GENERIC_GPUS if resource in kinds],
-        "whole": [kind for kind in _BY_NAME if listings.is_whole(kind)],
+        "whole": [question for question in (*_BY_NAME, *own) if listings.is_whole(question)],
         "failed": [kind for kind in (*_BY_NAME, "resourceslices") if listings.has_failed(kind)],
         **_placed_pods(listings),
     }
@@ -144,8 +162,12 @@ class Site:
     def find(self, kind: str, name: str, namespace: str | None = None) -> Object | None:
         return self._mapping(kind).get(_key(namespace, name))
 
-    def is_whole(self, kind: str) -> bool:
-        return kind in self._list("whole")
+    def is_whole(self, kind: str, namespace: str = "") -> bool:
+        """Whether an object of this kind that was not found does not exist."""
+        return not {kind, f"{kind}:{namespace}"}.isdisjoint(self._list("whole"))
+
+    def is_mounted(self, volume_claim: str, namespace: str) -> bool:
+        return _key(namespace, volume_claim) in self._list("mounted")
 
     def has_failed(self, kind: str) -> bool:
         return kind in self._list("failed")

@@ -37,6 +37,13 @@ class Workload:
     def labels(self) -> dict[str, str]:
         return at(self.pod, "metadata", "labels") or {}
 
+    def brings(self, kind: str, name: str) -> Object | None:
+        """The claim of this name from the same manifest."""
+        return next(
+            (item for item in self.claims if (item["kind"], at(item, "metadata", "name")) == (kind, name)),
+            None,
+        )
+
     def own_terms(self, side: str) -> list[Object]:
         """The required affinity or anti-affinity terms that these pods have towards each other."""
         labels = self.labels

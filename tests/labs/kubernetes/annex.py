@@ -18,6 +18,23 @@ def nodes() -> list[Object]:
     ]
 
 
+def _volume(name: str, mode: str, **spec: object) -> list[Object]:
+    """A volume, and the claim in `open` that is bound to it. Nothing mounts it."""
+    shared = {"accessModes": [mode], "storageClassName": ""}
+    size = {"storage": "1Gi"}
+    source = {"csi": {"driver": "example.invalid", "volumeHandle": name}}
+    return [
+        obj("v1", "PersistentVolume", name, spec={**shared, **source, "capacity": size, **spec}),
+        obj(
+            "v1",
+            "PersistentVolumeClaim",
+            name,
+            "open",
+            spec={**shared, "volumeName": name, "resources": {"requests": size}},
+        ),
+    ]
+
+
 def objects() -> list[Object]:
     spaces = {name: obj("v1", "Namespace", name) for name in NAMESPACES}
     spaces["baseline"]["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "baseline"}
@@ -27,6 +44,7 @@ def objects() -> list[Object]:
         {"type": "Container", "min": {"cpu": "250m"}, "maxLimitRequestRatio": {"memory": "2"}},
         {"type": "Pod", "max": {"cpu": "6"}},
     ]
+    in_east = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["east"]}]}
     create_jobs = {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["create"]}
     return [
         *spaces.values(),
@@ -54,6 +72,8 @@ def objects() -> list[Object]:
             },
         ),
         obj(DRA, "ResourceClaimTemplate", "one-gpu", "open", spec={"spec": one_gpu}),
+        *_volume("datasets", "ReadWriteMany"),
+        *_volume("scratch", "ReadWriteOncePod", nodeAffinity={"required": {"nodeSelectorTerms": [in_east]}}),
     ]
 
 

@@ -40,7 +40,7 @@ _CONTROLLERS = [
     "--kube-api-qps=200",
     "--kube-api-burst=200",
     "--controllers=resourcequota,serviceaccount,namespace,nodelifecycle,clusterrole-aggregation,job"
-    ",resource-claim-controller",
+    ",resource-claim-controller,persistentvolume-binder",
 ]
 
 
@@ -90,6 +90,10 @@ def _await_controllers(cluster: Kubernetes) -> None:
     wait_for("node taints", lambda: tainted() == scene.TAINTED)
     namespaces = {item["metadata"]["name"] for item in cluster.items("namespaces")}
     wait_for("service accounts", lambda: with_accounts() >= namespaces)
+    wait_for(
+        "volumes",
+        lambda: all(item["status"]["phase"] == "Bound" for item in cluster.items("persistentvolumeclaims")),
+    )
     wait_for("quotas", lambda: all(quota["status"].get("used") for quota in cluster.items("resourcequotas")))
 
 

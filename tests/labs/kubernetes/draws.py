@@ -186,6 +186,7 @@ def manifest(random: Random) -> Draw:
             {"key": "vm", "operator": "Exists", "effect": "NoSchedule"},
         ]
     )
+    volume = random.choice(["datasets", "datasets", "scratch", "scratch", "missing"])
     claims = [{"name": "gpu", "resourceClaimTemplateName": "one-gpu"}]
     choices: list[tuple[float, str, Any]] = [
         (0.25, "initContainers", init),
@@ -200,6 +201,11 @@ def manifest(random: Random) -> Draw:
         (0.2, "priorityClassName", random.choice(["high"] * 5 + ["missing"])),
         (0.2, "activeDeadlineSeconds", 600),
         (0.1, "resources", {"requests": {"cpu": random.choice(_CPUS)}}),
+        (
+            0.25 * (namespace == "open"),
+            "volumes",
+            [{"name": "data", "persistentVolumeClaim": {"claimName": volume}}],
+        ),
         (0.1 * (namespace == "open"), "resourceClaims", claims),
     ]
     spec |= {key: value for chance, key, value in choices if random.random() < chance}

@@ -45,7 +45,16 @@ def _access() -> list[Object]:
                 {
                     "apiGroups": [""],
                     "verbs": read,
-                    "resources": ["nodes", "pods", "namespaces", "resourcequotas", "limitranges", "events"],
+                    "resources": [
+                        "nodes",
+                        "pods",
+                        "namespaces",
+                        "resourcequotas",
+                        "limitranges",
+                        "events",
+                        "persistentvolumeclaims",
+                        "persistentvolumes",
+                    ],
                 },
                 {
                     "apiGroups": ["scheduling.k8s.io", "node.k8s.io", "resource.k8s.io"],

@@ -15,8 +15,8 @@ class Pbs(Backend):
     title = "PBS Professional, OpenPBS and Torque"
     submit_command = "qsub"
     saved_commands = ("pbsnodes -av", "qstat -ft", "qstat -Qf", "qstat -Bf", "pbs_rstat -f")
-    # These make Torque's qstat leave jobs out, or add chatter.
-    cleared_variables = ("PBS_QSTAT_EXECONLY", "PBS_QSTAT_NO_COMPLETE", "PBSDEBUG")
+    # These make Torque's qstat leave jobs out.
+    cleared_variables = ("PBS_QSTAT_EXECONLY", "PBS_QSTAT_NO_COMPLETE")
 
     def detect(self, host: Host) -> bool:
         from nodetop.collect.pbs.commands import detect

@@ -1,15 +1,18 @@
 """What a request's meaning depends on: the dialect, the resources, and each queue's defaults."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.pbs import values
 from nodetop.collect.pbs.records import Attributes
+from nodetop.collect.units import write_clock
 
 SETTING = "_site"
 DEFAULT_PROJECT = "_pbs_project_default"
+OTHER_GROUP = "group_list"  # The trait of a job that names a group other than its owner's own.
 GPU_RESOURCES = ("ngpus", "gpus", "ngpu", "naccelerators")  # In order of preference; sites choose the name.
 
 _HOST_LEVEL = {
@@ -33,15 +36,21 @@ _SUFFIXES = {"size": "_bytes", "duration": "_seconds"}
 
 @dataclass
 class Site:
+    server_name: str | None = None
     is_torque: bool = False
     gpu_resource: str = "ngpus"
     definitions: dict[str, Attributes] | None = None  # The site's own resources; None if not listed.
     server: Attributes = field(default_factory=dict)
     queues: dict[str, Attributes] = field(default_factory=dict)
-    offered: list[str] = field(default_factory=list)  # Resources that some vnode has.
+    offered: list[str] = field(default_factory=list)  # Resources that some vnode has; on Torque, properties.
     uneven: list[str] = field(default_factory=list)  # Those that differ between the vnodes of a host.
     hosts: dict[str, str] = field(default_factory=dict)  # Other names of machines: vnodes and host values.
     reservations: dict[str, str] = field(default_factory=dict)  # By queue.
+    ties: dict[str, Attributes] = field(
+        default_factory=dict
+    )  # The chunk defaults that pick a queue's vnodes.
+    tied_queues: list[str] = field(default_factory=list)  # Those that a vnode names, and that use no others.
+    group_limited: list[str] = field(default_factory=list)  # Queues whose jobs meet a limit on groups.
     own_group: str | None = None
 
     def kind(self, name: str, value: str) -> str:
@@ -52,7 +61,7 @@ class Site:
             return _KINDS.get(self.definitions[name].get("type", ""), "text")
         if name == self.gpu_resource or values.number(value) is not None:
             return "count"
-        if value[-1:] in "bBwW" and values.size(value) is not None:
+        if value.endswith(("b", "B", "w", "W")) and values.size(value) is not None:
             return "size"
         return "boolean" if value.lower() in ("true", "false") else "text"
 
@@ -62,11 +71,7 @@ class Site:
         if kind in ("text", "boolean"):
             return None
         neutral = "accelerators" if name == self.gpu_resource else _NEUTRAL.get(name)
-        read = values.size if kind == "size" else values.duration if kind == "duration" else values.number
-        amount = read(value)
-        if amount is None and kind == "count" and ":" in value:
-            amount = values.duration(value)
-        return neutral or name + _SUFFIXES.get(kind, ""), amount
+        return neutral or name + _SUFFIXES.get(kind, ""), read_amount(kind, value)
 
     def has_flag(self, name: str, letters: str) -> bool | None:
         """Whether the site defined the resource with one of these flags; None if that is not known."""
@@ -90,14 +95,37 @@ class Site:
             self.inherited(queue, "resources_default")
         )
 
+    def required_properties(self, queue: str) -> list[str]:
+        """What a Torque queue asks of its nodes."""
+        attributes = self.queues.get(queue, {})
+        text = (
+            f"{attributes.get('resources_default.neednodes', '')}:{attributes.get('features_required', '')}"
+        )
+        return [word for word in re.split("[:,]", text) if word and not word.isdigit() and "=" not in word]
+
+    def is_route(self, queue: str) -> bool:
+        return self.queues.get(queue, {}).get("queue_type", "").lower().startswith("r")
+
+    def is_own_server(self, name: str) -> bool:
+        return re.split("[.:]", name)[0] == (self.server_name or "").partition(".")[0]
+
     def write(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))
 
 
+def group_trait(group: str) -> str:
+    return f"group_list={group}"
+
+
+def read_amount(kind: str, value: str) -> float | None:
+    if kind == "size":
+        return values.size(value)
+    # A site's own count may be given as a duration.
+    return values.duration(value) if kind == "duration" or ":" in value else values.number(value)
+
+
 def write_quantity(resource: str, amount: float) -> tuple[str, str]:
     """The reverse of `Site.quantity`, for a resource with no neutral field of its own."""
-    from nodetop.collect.units import write_clock
-
     if resource.endswith("_bytes"):
         return resource.removesuffix("_bytes"), values.write_size(amount)
     if resource.endswith("_seconds"):

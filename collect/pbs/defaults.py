@@ -1,0 +1,238 @@
+"""A request as one queue would hold it: with its defaults, and with what the server refuses outright."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from nodetop.collect import units
+from nodetop.collect.backend import Settings
+from nodetop.collect.pbs import flags, shapes, values
+from nodetop.collect.pbs.shapes import Shape
+from nodetop.collect.pbs.site import (
+    BUILT_IN,
+    DEFAULT_PROJECT,
+    OTHER_GROUP,
+    Site,
+    group_trait,
+    site_of,
+    write_quantity,
+)
+from nodetop.collect.request import Clause, Demand, Refusal, Request
+from nodetop.errors import UsageError
+
+_PLACING_ARGUMENTS = re.compile(r"(?:^|\s)-(?:[lqPah]|W\s*depend)")
+
+
+def _readable(resources: dict[str, str], site: Site) -> dict[str, str]:
+    """Defaults without any that we cannot read: those are the site's doing, not a usage error."""
+    kept = {}
+    for name, value in resources.items():
+        with suppress(UsageError):
+            shapes.amount_of(name, value, site)
+            kept[name] = value
+    return kept
+
+
+def _with_default_room(request: Request, defaults: dict[str, str], site: Site) -> Request:
+    """A job that asks for no room at all gets the queue's `select` or `nodes`."""
+    name = next((name for name in ("select", "nodes") if name in defaults), None)
+    asked = shapes.shape_of(request, site).resources
+    if (
+        not name
+        or request.native.get("syntax") != "plain"
+        or (asked.keys() - {"mem"} if site.is_torque else asked)
+    ):
+        return request
+    try:
+        given = flags.from_resources({name: defaults[name], **asked}, site)
+    except UsageError:
+        return replace(request, unmodelled=(*request.unmodelled, f"resources_default.{name}"))
+    native = {key: value for key, value in request.native.items() if key != "syntax"} | given.native
+    request = replace(request, native=native, unmodelled=request.unmodelled + given.unmodelled)
+    return shapes.with_shape(request, shapes.shape_of(given, site), site)
+
+
+def _overrides_tie(shape: Shape, queue: str, site: Site) -> bool:
+    ties = site.ties.get(queue, {})
+    return any(
+        shapes.clause(name, shape.resources[name], site) != shapes.clause(name, ties[name], site)
+        for name in ties.keys() & shape.resources.keys()
+    )
+
+
+def _own_machines(queue: str, site: Site) -> Clause:
+    if queue in site.tied_queues:
+        return Clause((f"queue={queue}",))
+    return Clause(tuple(f"queue={name}" for name in site.tied_queues), negated=True)
+
+
+def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str], site: Site) -> Request:
+    is_plain = request.native.get("syntax") == "plain"
+    place = shapes.place_of(request) or ("" if is_plain else defaults.get("place", ""))
+    if request.tasks and "place" not in request.native:
+        shape.arrangement = shapes.arrangement_of(place)
+    unmodelled = [
+        f"{name}, which differs between the vnodes of a host"
+        for name in shape.resources
+        if name in site.uneven
+    ]
+    unmodelled += (
+        ["resources_default.place"]
+        if "group=" in place and "place" not in request.native and shape.count > 1
+        else []
+    )
+    unmodelled += ["ncpus=0"] if shape.resources.get("ncpus") == "0" else []
+    only_nodes = request.only_nodes
+    if vnode := shape.resources.get("vnode"):
+        only_nodes = (site.hosts.get(vnode, vnode),)
+        unmodelled += ["vnode"] if vnode in site.hosts else []
+
+    # The queue's machines already match its ties, unless the job names another value for one.
+    is_elsewhere = _overrides_tie(shape, queue, site)
+    inherited = site.inherited(queue, "default_chunk")
+    given = {
+        name: value for name, value in inherited.items() if site.quantity(name, value) and name != "nchunk"
+    }
+    given |= site.ties.get(queue, {}) if is_elsewhere else {}
+    if is_plain:
+        given |= {name: value for name, value in defaults.items() if site.is_host_level(name)}
+    chunk = _readable(given, site) | shape.resources
+
+    # Limits count chunks as nodes, and sum every amount, whether or not the scheduler fits it.
+    totals = {} if shape.arrangement == "scatter" and not request.tasks else {"nodes": float(shape.count)}
+    for name, value in list(chunk.items()):
+        if name not in ("host", "vnode") and (name == "mpiprocs" or not shapes.is_checked(name, site)):
+            if found := shapes.amount_of(name, value, site):
+                totals[found[0]] = found[1] * shape.count
+            if name != "mpiprocs":
+                del chunk[name]
+    if "mem" not in chunk and (memory := values.size(defaults.get("mem"))):
+        totals["memory_bytes"] = memory
+    demands = (*request.demands, *(Demand(resource, per_job=amount) for resource, amount in totals.items()))
+    fitted = shapes.with_shape(replace(request, demands=demands), replace(shape, resources=chunk), site)
+    if is_elsewhere:
+        fitted = replace(
+            fitted, any_machine=True, selector=((*fitted.selector[0], _own_machines(queue, site)),)
+        )
+    return replace(
+        fitted,
+        account=request.account or DEFAULT_PROJECT,
+        reservation=site.reservations.get(queue),
+        only_nodes=only_nodes,
+        sharing="node" if "excl" in place else "shared",
+        unmodelled=(*request.unmodelled, *unmodelled),
+    )
+
+
+def _fit_torque(request: Request, shape: Shape, defaults: dict[str, str], site: Site) -> Request:
+    chunk = dict(shape.resources)
+    if request.native.get("syntax") == "plain" and units.count(defaults.get("ncpus")):
+        chunk = _readable({"ncpus": defaults["ncpus"]}, site) | chunk
+    per_process = next((int(d.per_job) for d in request.demands if d.resource == "pmem_bytes"), 0)
+    asked = values.size(chunk.get("mem")) or -(-(values.size(defaults.get("mem")) or 0) // shape.count)
+    if memory := min(units.LARGEST_SIZE, max(asked, per_process * int(chunk.get("ncpus", 1)))):
+        chunk["mem"] = f"{memory}b"
+    fitted = shapes.with_shape(request, replace(shape, resources=chunk), site)
+    traits = ["batch"] if "interactive" not in request.traits else []
+    traits += ["rerunable"] if "nonrerunable" not in request.traits else []
+    traits += ["job_array"] if request.job_count > 1 else []
+    sharing = "node" if request.memory_per_node_bytes == 0 else request.sharing
+    return replace(fitted, traits=(*request.traits, *traits), sharing=sharing)
+
+
+def _with_wide_defaults(request: Request, defaults: dict[str, str], site: Site) -> Request:
+    named = {demand.resource for demand in request.demands}
+    found = (
+        site.quantity(name, value)
+        for name, value in defaults.items()
+        if not site.is_host_level(name) and name not in ("walltime", "nodect", "procs", "procct")
+    )
+    demands = [
+        Demand(item[0], per_job=item[1]) for item in found if item and item[1] and item[0] not in named
+    ]
+    walltime = request.walltime_seconds
+    return replace(
+        request,
+        demands=(*request.demands, *demands),
+        walltime_seconds=values.duration(defaults.get("walltime")) if walltime is None else walltime,
+    )
+
+
+def _refusals(request: Request, shape: Shape, queue: str, site: Site) -> list[Refusal]:
+    own, found = site.queues.get(queue, {}), []
+    wide = json.loads(request.native.get("wide", "{}"))
+    named = [
+        *shape.resources,
+        *wide,
+        *(write_quantity(d.resource, 1)[0] for d in request.demands if d.per_job),
+    ]
+    if site.definitions is not None:
+        unknown = (name for name in named if name not in BUILT_IN and name not in site.definitions)
+        found += [Refusal("UNKNOWN_RESOURCE", f"the server has no resource named {name}") for name in unknown]
+    for name, value in shape.resources.items():
+        if (
+            not site.is_torque
+            and (name in BUILT_IN or name in (site.definitions or ()))
+            and not site.is_host_level(name)
+        ):
+            found.append(
+                Refusal("INVALID_REQUEST", f"{name} is for the whole job, and cannot be inside select")
+            )
+        # A minimum ignores a resource that is not named, but not one that is named as zero.
+        if value == "0" and values.size(least := own.get(f"resources_min.{name}")):
+            found.append(Refusal("BELOW_MINIMUM", f"{queue} needs {name} to be at least {least}"))
+    for name, offered in site.inherited(queue, "resources_available").items():
+        if (
+            name in wide
+            and site.quantity(name, offered) is None
+            and not _is_offered(name, wide[name], offered, site)
+        ):
+            found.append(
+                Refusal(
+                    "RESOURCE_UNAVAILABLE", f"it needs {name}={wide[name]}, and it is {offered} here", "stuck"
+                )
+            )
+    for attributes in (own, site.server):
+        largest = units.count(attributes.get("max_array_size") or attributes.get("max_job_array_size"))
+        if largest is not None and request.job_count > max(largest, 1):
+            found.append(Refusal("ARRAY_TOO_LARGE", f"an array may have at most {largest} subjobs"))
+    if site.is_route(queue) and not own.get("route_destinations"):
+        found.append(Refusal("QUEUE_DISABLED", f"{queue} only routes jobs, and has no destination"))
+    return list(dict.fromkeys(found))
+
+
+def _is_offered(name: str, wanted: str, offered: str, site: Site) -> bool:
+    if site.kind(name, offered) == "boolean":
+        return values.boolean(wanted) == values.boolean(offered)
+    return wanted == offered or wanted in values.items(offered)
+
+
+def _with_group(request: Request, queue: str, site: Site) -> Request:
+    """Group limits are matched by the owner's own group, so they cannot judge a job that names another."""
+    group = request.native.get("group")
+    if not group or group == site.own_group:
+        return request
+    unmodelled = ("-W group_list",) if queue in site.group_limited else ()
+    return replace(
+        request,
+        traits=(*request.traits, OTHER_GROUP, group_trait(group)),
+        unmodelled=request.unmodelled + unmodelled,
+    )
+
+
+def prepare(request: Request, queue: str, settings: Settings) -> Request:
+    site = site_of(settings)
+    defaults = site.defaults(queue)
+    refusals = _refusals(request, shapes.shape_of(request, site), queue, site)
+    request = _with_default_room(request, defaults, site)
+    request = _with_group(_with_wide_defaults(request, defaults, site), queue, site)
+    if _PLACING_ARGUMENTS.search(site.server.get("default_qsub_arguments", "")):
+        request = replace(request, unmodelled=(*request.unmodelled, "the server's default_qsub_arguments"))
+    shape = shapes.shape_of(request, site)
+    fitted = (
+        _fit_torque(request, shape, defaults, site)
+        if site.is_torque
+        else _fit_pbs(request, shape, queue, defaults, site)
+    )
+    return replace(fitted, refusals=(*request.refusals, *refusals))

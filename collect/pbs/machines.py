@@ -1,0 +1,79 @@
+"""Vnodes gathered into machines, and what their states mean."""
+
+from dataclasses import dataclass, field
+
+from nodetop.collect.pbs import values
+from nodetop.collect.pbs.records import Attributes
+
+# In order of precedence: an operator's decision explains more than the silence that follows it.
+_OUT_CAUSES = {
+    "maintenance": "maintenance",
+    "offline": "drained",
+    "offline_by_mom": "drained",
+    "state-unknown": "unreachable",
+    "unresolvable": "unreachable",
+    "down": "down",
+    "stale": "down",
+    "mom-list-not-sent": "down",
+    "initializing": "down",
+    "provisioning": "maintenance",
+    "wait-provisioning": "maintenance",
+    "busy": "overloaded",
+}
+HELD_STATES = frozenset({"job-busy", "job-exclusive", "job-sharing", "resv-exclusive", "reserve"})
+_IN_SERVICE = HELD_STATES | {"free", "sleep", "time-shared", values.VARIOUS}
+
+
+@dataclass
+class Machine:
+    name: str
+    vnodes: dict[str, Attributes] = field(default_factory=dict)
+
+    @property
+    def working(self) -> list[Attributes]:
+        """Its vnodes, less the empty one that stands for a host divided into several."""
+        vnodes = list(self.vnodes.values())
+        if len(vnodes) == 1:
+            return vnodes
+        return [vnode for vnode in vnodes if not _is_empty(vnode)] or vnodes
+
+
+def _is_empty(vnode: Attributes) -> bool:
+    memory = values.size(vnode.get("resources_available.mem"))
+    return vnode.get("resources_available.ncpus") == "0" and not memory
+
+
+def states(vnode: Attributes) -> list[str]:
+    return values.items(vnode.get("state", "").lower())
+
+
+def out_cause(words: list[str]) -> str | None:
+    if words and _IN_SERVICE.issuperset(words):
+        return None
+    return next((cause for word, cause in _OUT_CAUSES.items() if word in words), "unknown")
+
+
+def gather(vnodes: dict[str, Attributes]) -> list[Machine]:
+    """A machine takes the name of its first vnode, or its host's if that vnode is only a part of it."""
+    machines: dict[str, Machine] = {}
+    for name, vnode in vnodes.items():
+        host = vnode.get("resources_available.host", name)
+        if host in ("", values.VARIOUS):
+            host = name
+        machine = machines.setdefault(host.lower(), Machine(host if "[" in name else name))
+        machine.vnodes[name] = vnode
+        if name == host:
+            machine.name = name
+    return list(machines.values())
+
+
+def other_names(machines: list[Machine]) -> dict[str, str]:
+    """The machine behind each name of a vnode or host that is not a machine's own."""
+    names = {
+        alias: machine.name
+        for machine in machines
+        for name, vnode in machine.vnodes.items()
+        for alias in (name, vnode.get("resources_available.host", name))
+    }
+    own = {machine.name for machine in machines}
+    return {alias: name for alias, name in names.items() if alias not in own}

@@ -1,0 +1,115 @@
+"""Fills the neutral tables from a capture."""
+
+import re
+
+from nodetop.collect.pbs import (
+    access,
+    identities,
+    jobs,
+    limits,
+    machines,
+    nodes,
+    queues,
+    reservations,
+    torque_nodes,
+    values,
+)
+from nodetop.collect.pbs.listings import Listings, read_all, records_of
+from nodetop.collect.pbs.machines import Machine
+from nodetop.collect.pbs.records import Attributes
+from nodetop.collect.pbs.site import GPU_RESOURCES, SETTING, Site
+from nodetop.collect.pbs.usage import Usage
+from nodetop.collect.record import Capture
+from nodetop.collect.rows import Rows
+
+_SHAPES_REQUESTS = re.compile(
+    r"(?:resources_(?:default|max|min|available)|default_chunk)\.|queue_type|route_destinations|partition"
+    r"|max_array_size|max_job_array_size|features_required|default_queue|default_qsub_arguments"
+)
+_WORTH_SHOWING = re.compile(
+    r"(?:resources_default|default_chunk)\.|pbs_version|scheduling|default_queue|query_other_jobs|max_array_size"
+    r"|backfill_depth|node_group_|job_sort_formula|scheduler_iteration"
+)
+_JOB_ON_NODE = re.compile(r"(?:^|[,/\s])([0-9]+(?:\[[0-9]+\])?)\.")
+_GROUP_LIMIT = re.compile(r"\[g:|max_group_r")
+
+
+def _only(attributes: Attributes, names: re.Pattern[str]) -> Attributes:
+    return {name: value for name, value in attributes.items() if names.match(name)}
+
+
+def _has_group_limit(attributes: Attributes) -> bool:
+    return any(_GROUP_LIMIT.search(name + value) for name, value in attributes.items())
+
+
+def _site(capture: Capture, found: Listings, listed: list[Machine], reserved: dict[str, list[str]]) -> Site:
+    all_queues, server = records_of(found.queues), found.server_attributes
+    offered = torque_nodes.properties(listed) if found.is_torque else nodes.offered_resources(listed)
+    tied = {vnode.get("queue") for vnode in records_of(found.nodes).values()}
+    booked = {**{name: {} for name in reserved}, **records_of(found.reservations)}
+    site = Site(
+        server_name=found.server_name,
+        is_torque=found.is_torque,
+        gpu_resource=next(
+            (name for name in GPU_RESOURCES if name in offered and not found.is_torque), GPU_RESOURCES[0]
+        ),
+        definitions=found.resources.records if found.resources else None,
+        server=_only(server, _SHAPES_REQUESTS),
+        queues={name: _only(queue, _SHAPES_REQUESTS) for name, queue in all_queues.items()},
+        offered=offered,
+        hosts=machines.other_names(listed),
+        reservations={reservations.queue_of(name, booking): name for name, booking in booked.items()},
+        tied_queues=[
+            name
+            for name, queue in all_queues.items()
+            if name in tied or values.boolean(queue.get("hasnodes"))
+        ],
+        group_limited=[
+            name for name, queue in all_queues.items() if _has_group_limit(queue) or _has_group_limit(server)
+        ],
+        own_group=capture.groups[0] if capture.groups else None,
+    )
+    site.uneven = nodes.uneven_resources(listed, site)
+    site.ties = {name: queues.tying_defaults(name, queue, site) for name, queue in all_queues.items()}
+    return site
+
+
+def parse(capture: Capture, rows: Rows) -> None:
+    found = read_all(rows)
+    vnodes, all_queues, all_jobs = map(records_of, (found.nodes, found.queues, found.jobs))
+    server = found.server_attributes
+    listed = machines.gather(vnodes)
+    reserved = reservations.named_by_nodes(listed)
+    site = _site(capture, found, listed, reserved)
+    rows.cluster = (found.server_name or "").partition(".")[0] or None
+    rows.add("settings", name=SETTING, value=site.write())
+    for name, value in _only(server, _WORTH_SHOWING).items():
+        rows.add("settings", name=name, value=value)
+
+    identities.add_user_groups(rows)
+    on_nodes = {job_id for vnode in vnodes.values() for job_id in _JOB_ON_NODE.findall(vnode.get("jobs", ""))}
+    counted = limits.counted_resources([server, *all_queues.values()], site)
+    jobs.add_jobs(
+        rows, all_jobs, jobs.Context(site, identities.primary_groups(capture, all_jobs), counted, on_nodes)
+    )
+
+    cut_vnode = next(reversed(vnodes)) if found.nodes and found.nodes.is_cut else None
+    if site.is_torque:
+        node_rows = torque_nodes.add_nodes(rows, listed, cut_vnode)
+        rows.gap(
+            "config",
+            "hidden",
+            "Torque's listings do not show the limits, reservations and node maps of Maui or Moab",
+        )
+    else:
+        node_rows = nodes.add_nodes(rows, listed, site, cut_vnode)
+        for node in jobs.held_hosts(all_jobs, site) & node_rows.keys():
+            node_rows[node]["is_held_whole"] = True
+    by_queue = reservations.add_reservations(rows, records_of(found.reservations), reserved, node_rows, site)
+    queues.add_queues(rows, found, site, listed, node_rows, by_queue)
+
+    usage = Usage(rows, found, site, on_nodes)
+    host = identities.submit_host(capture, all_jobs)
+    for queue, attributes in ((None, server), *all_queues.items()):
+        access.add_rules(rows, queue, attributes, server, site, host)
+        limits.add_limits(rows, queue, attributes, site, usage)

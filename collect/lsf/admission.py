@@ -1,0 +1,235 @@
+"""What a queue makes of a request at submission: its defaults, its own requirement, and its refusals."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+from nodetop.collect import hostlist
+from nodetop.collect.backend import Settings
+from nodetop.collect.lsf import bsub, resreq, site, submit_line
+from nodetop.collect.lsf.groups import bare
+from nodetop.collect.lsf.resreq import ResReq
+from nodetop.collect.lsf.site import DEFAULT_ROUTE, MEMORY_LIMIT, QueueRules, Site
+from nodetop.collect.request import Clause, Demand, Refusal, Request
+
+_NO_HOST = ((Clause(("none of the hosts asked for",)),),)
+
+
+def prepare(request: Request, queue: str, settings: Settings) -> Request:
+    if queue == DEFAULT_ROUTE:
+        return request
+    where = site.load(settings)
+    rules = where.queues.get(queue, QueueRules())
+    if limit := submit_line.memory_limit(request, where):
+        request = replace(request, demands=(*request.demands, Demand(MEMORY_LIMIT, per_job=limit)))
+    request = _within_reserve_limits(_admitted(request, queue, rules, where), rules, where)
+    try:
+        own = resreq.parse(rules.res_req)
+        request = _with_defaults(request, own, rules, where)
+    except ValueError:
+        own, request = ResReq(), _doubting(request, f"the RES_REQ of {queue}")
+    # The queue's conditions on load were applied to its hosts when they were listed.
+    conditions = [condition for condition in own.select if not resreq.load_condition(condition)]
+    for condition in submit_line.own_conditions(request) + conditions:
+        try:
+            request = _selecting(request, condition, where)
+        except (resreq.UnmodelledError, ValueError):
+            request = _doubting(request, f"select[{condition}]")
+    is_single = (request.nodes or request.tasks or 1) == 1
+    for text in (*json.loads(request.native.get("sections", "[]")), *own.others):
+        if not re.match(r"order|same|cu(?!.*excl)" if is_single else "order", text) and not _is_one_core(
+            text
+        ):
+            request = _doubting(request, text)
+    for text in (*json.loads(request.native.get("opaque", "[]")), *own.opaque):
+        request = _doubting(request, f"-R {text}")
+    request = _counted(_on_gpu_model(_on_named_hosts(request, queue, rules, where), where), where)
+    return replace(request, account=request.account or where.default_project)
+
+
+def _is_one_core(section: str) -> bool:
+    return bool(re.fullmatch(r"affinity\s*\[(?:core|thread)\(1\)(?:\*1)?\]", section))
+
+
+def _doubting(request: Request, what: str) -> Request:
+    return replace(request, unmodelled=tuple(dict.fromkeys((*request.unmodelled, what[:80]))))
+
+
+def _refusing(request: Request, code: str, detail: str, outcome: str = "rejected") -> Request:
+    return replace(request, refusals=(*request.refusals, Refusal(code, detail, outcome)))
+
+
+def _admitted(request: Request, queue: str, rules: QueueRules, where: Site) -> Request:
+    if rules.policies is not None:
+        if request.sharing == "node" and not any(word.startswith("EXCLUSIVE") for word in rules.policies):
+            request = _refusing(request, "POLICY_DENIED", f"{queue} does not take exclusive jobs (-x)")
+        if "interactive" in request.traits and "NO_INTERACTIVE" in rules.policies:
+            request = _refusing(request, "POLICY_DENIED", f"{queue} does not take interactive jobs")
+    if where.max_array is not None and request.job_count > max(1, where.max_array):
+        request = _refusing(request, "POLICY_DENIED", f"an array may have {where.max_array} elements at most")
+    if rules.shut_window is not None:
+        detail = f"{queue} starts jobs only in its time window {rules.shut_window}".strip()
+        request = _refusing(request, "QUEUE_WINDOW", detail, "waits")
+    elif rules.seconds_to_close is not None and (request.walltime_seconds or 0) > rules.seconds_to_close:
+        minutes = rules.seconds_to_close // 60
+        detail = f"the run window of {queue} shuts in {minutes} minutes, before the job would end"
+        request = _refusing(request, "QUEUE_WINDOW", detail, "waits")
+    if queue in request.native.get("later_queues", "").split():
+        request = _doubting(request, "-q with several queues, of which LSF takes the first that accepts")
+    for flag, _ in json.loads(request.native.get("kept", "[]")):
+        if bsub.USAGE_LIMITS.get(flag) in rules.limited:
+            request = _doubting(request, f"{flag} against the queue's {bsub.USAGE_LIMITS[flag]}")
+    return request
+
+
+def _asked(request: Request, where: Site) -> dict[str, float]:
+    """The amounts in the request's own rusage section, by resource."""
+    asked = {
+        demand.resource: demand.per_task or demand.per_node or demand.per_job for demand in request.demands
+    }
+    memory = submit_line.reserved_memory(request, where)
+    return asked | ({"memory_bytes": memory[0]} if memory else {})
+
+
+def _within_reserve_limits(request: Request, rules: QueueRules, where: Site) -> Request:
+    """RESRSV_LIMIT bounds what a job may reserve. Where it is silent, the queue's own rusage is the most."""
+    ranges = {name: ("RESRSV_LIMIT", *bounds) for name, bounds in rules.reserve_ranges.items()}
+    with suppress(ValueError):
+        for name, (printed, _) in resreq.parse(rules.res_req).rusage.items():
+            if name in resreq.SIZES:
+                ranges.setdefault(name, ("RES_REQ", "0", printed))
+    asked = _asked(request, where)
+    for name, (title, *bounds) in ranges.items():
+        least, most = (resreq.amount(name, bound, where.reserve_unit) for bound in bounds)
+        amount = asked.get(resreq.SIZES.get(name, name))
+        if amount is not None and least is not None and most is not None and not least <= amount <= most:
+            detail = f"the queue's {title} lets a job reserve {name} from {bounds[0]} to {bounds[1]}"
+            request = _refusing(request, "RESERVATION_LIMIT", detail)
+    return request
+
+
+def _with_defaults(request: Request, own: ResReq, rules: QueueRules, where: Site) -> Request:
+    span = request.native.get("span") or own.span
+    if "no_tasks" in request.native and submit_line.slots(request)[0] == 1 and rules.default_tasks:
+        request = bsub.spanned(
+            replace(request, nodes=None, tasks_per_node=None, tasks=rules.default_tasks), span
+        )
+    elif request.nodes is None and "span" not in request.native:
+        request = bsub.spanned(request, span)
+    asked = _asked(request, where)
+    has_gpus = request.accelerators_per_node or request.accelerators_per_task
+    for name, (printed, method) in own.rusage.items():
+        if resreq.SIZES.get(name, name) not in asked and not (name in resreq.GPU_RESOURCES and has_gpus):
+            request = bsub.reserving(request, name, printed, method, where)
+    return request
+
+
+def _needing(request: Request, name: str, amount: float) -> Request:
+    """With at least this much of a resource free on each host, reserved or not."""
+    each = submit_line.slots(request)[1] or 1
+    if name == "mem":
+        short = int(amount) - (request.memory_per_cpu_bytes or 0) * each
+        return (
+            replace(request, memory_per_node_bytes=short)
+            if short > (request.memory_per_node_bytes or 0)
+            else request
+        )
+    resource = resreq.SIZES.get(name, name)
+    if any(
+        demand.resource == resource and demand.per_node + demand.per_task * each + demand.per_job >= amount
+        for demand in request.demands
+    ):
+        return request
+    others = tuple(demand for demand in request.demands if demand.resource != resource)
+    return replace(request, demands=(*others, Demand(resource, per_node=amount)))
+
+
+def _selecting(request: Request, condition: str, where: Site) -> Request:
+    counted = ("mem", *where.host_resources, *where.shared_resources)
+    name, sign, value = resreq.comparison(condition) or (condition, ">", "0")
+    if name == "hname" and sign in ("==", "="):
+        return _only_on(request, {where.groups.host_named(value) or value})
+    if name == "hname" and sign == "!=":
+        return replace(
+            request, excluded_nodes=(*request.excluded_nodes, where.groups.host_named(value) or value)
+        )
+    if name in resreq.GPU_RESOURCES and (sign, resreq.amount(name, value, 1)) == (">", 0):
+        return _only_on(
+            request, {host for hosts in where.gpu_hosts.values() for host in hostlist.expand(hosts)}
+        )
+    if name in counted and sign in (">", ">="):
+        if (amount := resreq.amount(name, value, where.reserve_unit)) is None:
+            raise resreq.UnmodelledError
+        return _needing(request, name, amount + 1 if sign == ">" and name not in resreq.SIZES else amount)
+    if name == "type" and value in ("any", "local") and sign != "!=":
+        return request
+    if where.values is None or set(re.findall(r"\w+", condition)) & set(counted):
+        raise resreq.UnmodelledError
+    chosen = resreq.selector(condition, where.values, where.reserve_unit)
+    named = [label for term in chosen for clause in term if not clause.negated for label in clause.any_of]
+    return replace(
+        request,
+        selector=resreq.both(request.selector or resreq.ANY_HOST, chosen),
+        tolerates=(*request.tolerates, *filter(str.isidentifier, named)),
+    )
+
+
+def _only_on(request: Request, hosts: set[str]) -> Request:
+    left = hosts & set(request.only_nodes) if request.only_nodes else hosts
+    return replace(request, only_nodes=tuple(sorted(left))) if left else replace(request, selector=_NO_HOST)
+
+
+def _on_named_hosts(request: Request, queue: str, rules: QueueRules, where: Site) -> Request:
+    words = request.native.get("hosts", "").split()
+    if not words:
+        return request
+    hosts, unknown = where.groups.hosts(words)
+    if unknown or where.hosts is None:
+        return _doubting(request, f"-m {' '.join(words)}")
+    served, unread = where.groups.hosts(rules.hosts or ["all"])
+    for word in words:
+        named = where.groups.hosts([bare(word)])[0]
+        if not named and not where.groups.group_named(word):
+            return _refusing(
+                request, "UNKNOWN_NODE", f"-m names {bare(word)}, which is no host or host group"
+            )
+        if word[0] != "~" and not unread and named.isdisjoint(served):
+            return _refusing(request, "UNKNOWN_NODE", f"-m names {bare(word)}, which {queue} does not use")
+    request = (
+        _doubting(request, "-m with a first host (!)") if any("!" in word for word in words) else request
+    )
+    return request if hosts == where.host_names else _only_on(request, hosts)
+
+
+def _on_gpu_model(request: Request, where: Site) -> Request:
+    """gmodel may be only the start of a model's name, and may end in a memory size."""
+    wanted = request.accelerator_kind
+    if wanted is None or wanted in where.gpu_hosts:
+        return request
+    start, _, memory = wanted.partition("-")
+    models = [model for model in where.gpu_hosts if model.lower().startswith(start.lower())]
+    models = [model for model in models if memory.upper() in model.upper()] or models
+    if not models:
+        return request
+    request = _doubting(request, f"gmodel={wanted}") if memory.upper() not in models[0].upper() else request
+    hosts = {host for model in models for host in hostlist.expand(where.gpu_hosts[model])}
+    return _only_on(replace(request, accelerator_kind=models[0] if len(models) == 1 else None), hosts)
+
+
+def _counted(request: Request, where: Site) -> Request:
+    """Each demand as the tables count it: on hosts, or for the job as a whole."""
+    on_hosts = {resreq.SIZES.get(name, name) for name in where.host_resources}
+    tasks = submit_line.slots(request)[0] / (request.cpus_per_task or 1)
+    demands = []
+    for demand in request.demands:
+        if demand.resource in on_hosts:
+            demands.append(replace(demand, per_node=demand.per_node or demand.per_job, per_job=0))
+            continue
+        if demand.resource not in (MEMORY_LIMIT, *where.shared_resources):
+            request = _doubting(request, f"rusage[{demand.resource}]")
+        if hosts := where.shared_resources.get(demand.resource):
+            request = _only_on(request, set(hostlist.expand(hosts)))
+        total = demand.per_job + demand.per_task * tasks + demand.per_node * (request.nodes or 1)
+        demands.append(Demand(demand.resource, per_job=total))
+    return replace(request, demands=tuple(demands))

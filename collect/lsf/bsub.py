@@ -1,0 +1,273 @@
+"""Reads bsub's flags and #BSUB lines."""
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from math import ceil
+
+from nodetop.collect.backend import Settings
+from nodetop.collect.lsf import resreq, site, times
+from nodetop.collect.lsf.resreq import ResReq
+from nodetop.collect.lsf.site import Site
+from nodetop.collect.request import Demand, Refusal, Request
+from nodetop.collect.units import LARGEST_COUNT, MIB, count, size
+from nodetop.errors import UsageError
+
+Options = list[tuple[str, str | None]]
+
+
+def _flags(names: str) -> set[str]:
+    return set(names.split())
+
+
+# Limits on a job's own use, which only matter to a queue that has a maximum for them.
+USAGE_LIMITS = {
+    "-c": "CPULIMIT",
+    "-C": "CORELIMIT",
+    "-D": "DATALIMIT",
+    "-F": "FILELIMIT",
+    "-p": "PROCESSLIMIT",
+    "-S": "STACKLIMIT",
+    "-T": "THREADLIMIT",
+    "-v": "SWAPLIMIT",
+}
+_INTERACTIVE = {"-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX"}
+_SWITCHES = _INTERACTIVE | _flags("-ar -B -H -hl -K -N -Ne -r -rn -ti -tty -ul -x -XF -Zs")
+_SHAPING = _flags("-q -n -W -M -R -P -m -gpu -U -x")
+_UNMODELLED = _flags(
+    "-a -alloc_flags -app -clusters -cn_cu -cn_mem -core_isolation -csm -data -datagrp -ext -extsched "
+    "-freq -g -hostfile -jobaff -jsdl -jsdl_strict -jsm -json -ln_mem -ln_slots -network -nnodes -pack "
+    "-sla -smt -stage -step_cgroup -t -w -yaml"
+)
+_HARMLESS = _flags(
+    "-cwd -e -E -env -eo -Ep -eptl -f -G -i -is -J -Jd -k -L -Lp -mig -notify -o -oo -outdir -ptl "
+    "-Q -rnc -s -sp -u -wa -We -wt"
+)
+_WITH_VALUE = {*_SHAPING, *_UNMODELLED, *_HARMLESS, *USAGE_LIMITS, "-b"} - _SWITCHES
+_PLAIN_GPU_OPTIONS = ("num", "mode", "mps", "j_exclusive", "gmodel", "gmem")
+_ARRAY = re.compile(r"\[([0-9:, -]+)\](?:%[0-9]+)?$")
+_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
+
+
+def directives(script: str) -> list[str]:
+    words = []
+    for number, line in enumerate(script.splitlines(), start=1):
+        if match := re.match(r"#\s*BSUB\s+(-.*)", line):
+            try:
+                # A # inside a word, as in a reservation's name, starts no comment.
+                words += shlex.split(re.sub(r"""("[^"]*"|'[^']*')|\s#.*""", r"\1", match[1]))
+            except ValueError as error:
+                raise UsageError(f"line {number} of the script: {str(error).lower()}") from None
+    if not words and (other := re.search(r"^#(SBATCH|PBS|\$)\s+-", script, re.MULTILINE)):
+        raise UsageError(f"the script has #{other[1]} lines and no #BSUB line; LSF would ignore them")
+    return words
+
+
+def _options(words: Sequence[str], *, ends_in_command: bool) -> Options:
+    found: Options = []
+    rest = iter(words[1:] if ends_in_command and words[:1] == ["bsub"] else words)
+    for word in rest:
+        if not word.startswith("-"):
+            if ends_in_command:
+                break
+            raise UsageError(f"a #BSUB line has {word[:40]!r} where a flag belongs")
+        if word in _SWITCHES:
+            found.append((word, None))
+        elif word in _WITH_VALUE:
+            if (value := next(rest, None)) is None:
+                raise UsageError(f"bsub's {word} needs a value")
+            found.append((word, value))
+        elif word[:2] in _WITH_VALUE and (word[:2] in ("-q", "-P", "-R", "-J") or word[2:3].isdigit()):
+            found.append((word[:2], word[2:]))
+        else:
+            raise UsageError(f"bsub has no flag {word[:40]!r}")
+    return found
+
+
+def _requirement(options: Options) -> ResReq:
+    found = []
+    for text in (value or "" for flag, value in options if flag == "-R"):
+        try:
+            found.append(resreq.parse(text))
+        except ValueError as error:
+            raise UsageError(f"-R {text[:80]!r} is not a resource requirement: {error}") from None
+    return reduce(ResReq.merged, found, ResReq())
+
+
+def spanned(request: Request, span: str) -> Request:
+    """A request for `tasks` slots, laid over hosts as a span section says."""
+    slots = request.tasks or 1
+    each = resreq.slots_per_host(span, slots)
+    if each is None:
+        is_free = span in ("", "hosts=-1")
+        return request if is_free else replace(request, unmodelled=(*request.unmodelled, f"span[{span}]"))
+    # LSF fills each host but the last, which is counted here as full too.
+    return replace(
+        request, nodes=-(-slots // each), tasks_per_node=each, tasks=slots if slots % each else None
+    )
+
+
+def reserving(request: Request, name: str, printed: str, method: str, where: Site) -> Request:
+    """The request with one item of a rusage section. Raises ValueError for an amount that is none."""
+    amount = resreq.amount(name, printed, where.reserve_unit)
+    if amount is None or (name not in resreq.SIZES and amount > LARGEST_COUNT):
+        raise ValueError(f"{name}={printed} is not an amount")
+    method = method or where.method(name)
+    if name == "mem":
+        whole = int(amount) or None
+        if method == "task":
+            return replace(request, memory_per_cpu_bytes=whole)
+        return replace(request, memory_per_node_bytes=whole)
+    if name in resreq.GPU_RESOURCES:
+        if method == "task":
+            return replace(request, accelerators_per_task=ceil(amount))
+        return replace(request, accelerators_per_node=ceil(amount))
+    resource = resreq.SIZES.get(name, name)
+    if method == "task":
+        demand = Demand(resource, per_task=amount * (request.cpus_per_task or 1))
+    else:
+        demand = Demand(resource, per_job=amount) if method == "job" else Demand(resource, per_node=amount)
+    return replace(request, demands=(*request.demands, demand))
+
+
+def _with_gpus(request: Request, text: str) -> Request:
+    options = dict(item.partition("=")[::2] for item in text.split(":") if item != "-")
+    printed, _, method = options.get("num", "1").partition("/")
+    number, memory = count(printed), size(options.get("gmem"), MIB)
+    if number is None or method not in ("", "host", "task") or ("gmem" in options and memory is None):
+        raise UsageError(f"-gpu {text[:60]!r} is not a GPU request; try num=2:mode=exclusive_process")
+    kept = ":".join(item for item in text.split(":") if item.partition("=")[0] not in ("num", "gmodel", "-"))
+    return replace(
+        request,
+        accelerators_per_node=0 if method == "task" else number,
+        accelerators_per_task=number if method == "task" else 0,
+        accelerator_kind=options.get("gmodel"),
+        accelerator_memory_bytes=memory,
+        unmodelled=request.unmodelled
+        + tuple(f"-gpu {name}" for name in options if name not in _PLAIN_GPU_OPTIONS),
+        native=request.native | {"gpu": kept},
+    )
+
+
+def _array_size(name: str) -> int:
+    if not (match := _ARRAY.search(name)):
+        return 1
+    total = 0
+    for part in match[1].replace(" ", "").split(","):
+        bounds = _RANGE.fullmatch(part)
+        first, last, step = (
+            (int(bounds[1]), int(bounds[2] or bounds[1]), int(bounds[3] or 1)) if bounds else (0, 0, 0)
+        )
+        if not 0 < first <= last or not step:
+            raise UsageError(f"-J {name[:60]!r} is not an array; try name[1-100]")
+        total += (last - first) // step + 1
+    return min(total, LARGEST_COUNT)
+
+
+def _with_other_flags(request: Request, options: Options) -> Request:
+    kept = list(dict.fromkeys((flag, value) for flag, value in options if flag not in _SHAPING))
+    given = dict(kept)
+    refusals = []
+    if "-H" in given:
+        refusals.append(Refusal("HELD", "-H holds the job until someone runs bresume", "stuck"))
+    if "-b" in given:
+        refusals.append(Refusal("BEGIN_TIME", f"-b keeps the job waiting until {given['-b']}", "waits"))
+    traits = ["interactive"] if given.keys() & _INTERACTIVE else []
+    for flag, trait in (("-app", "app"), ("-Lp", "licence_project")):
+        traits += [trait, f"{trait}={given[flag]}"] if flag in given else []
+    return replace(
+        request,
+        job_count=_array_size(given.get("-J") or ""),
+        traits=tuple(traits),
+        refusals=tuple(refusals),
+        unmodelled=request.unmodelled + tuple(flag for flag in given if flag in _UNMODELLED),
+        ignored=tuple(flag for flag in given if flag not in {*_UNMODELLED, *_INTERACTIVE, "-H", "-b"}),
+        native=request.native | {"kept": json.dumps(kept)},
+    )
+
+
+def _with_requirement(request: Request, wanted: ResReq, where: Site) -> Request:
+    select, excluded = [], []
+    for condition in wanted.select:
+        name, sign, value = resreq.comparison(condition) or ("", "", "")
+        if (name, sign) == ("hname", "!="):
+            excluded.append(where.groups.host_named(value) or value)
+        else:
+            select.append(condition)
+    for name, (printed, method) in wanted.rusage.items():
+        try:
+            request = reserving(request, name, printed, method, where)
+        except ValueError as error:
+            raise UsageError(f"-R rusage[...]: {error}") from None
+    notes = {"select": select, "sections": list(wanted.others), "opaque": list(wanted.opaque)}
+    native = request.native | {name: json.dumps(note) for name, note in notes.items() if note}
+    native |= {"span": wanted.span} if wanted.span else {}
+    if gpus := wanted.gpu_resource:
+        native["gpu_resource"] = gpus
+    return spanned(replace(request, excluded_nodes=tuple(excluded), native=native), wanted.span)
+
+
+def _with_memory_limit(request: Request, printed: str | None, where: Site) -> Request:
+    if printed is None:
+        return replace(request, native=request.native | {"memory_limit": ""})
+    limit = size(printed.rstrip("!"), where.limit_unit)
+    if limit is None:
+        raise UsageError(f"-M {printed[:40]!r} is not a size; try 4096 or 4GB")
+    reserved = request.memory_per_node_bytes or request.memory_per_cpu_bytes
+    if reserved is None:
+        # A job that only caps its memory is taken to need that much.
+        return reserving(request, "mem", f"{limit}B", "", where)
+    return (
+        request
+        if limit == reserved
+        else replace(request, native=request.native | {"memory_limit": str(limit)})
+    )
+
+
+def read(embedded: Sequence[str], flags: Sequence[str], settings: Settings) -> Request:
+    """Flags on the command line replace those of the same name in the script."""
+    where = site.load(settings)
+    typed = _options(list(flags), ends_in_command=True)
+    options = [
+        pair for pair in _options(embedded, ends_in_command=False) if pair[0] not in dict(typed)
+    ] + typed
+    given = {flag: value or "" for flag, value in options}
+    least, _, most = given.get("-n", "1").partition(",")
+    slots = count(least.strip())
+    if not slots or (most and (count(most.strip()) or 0) < slots):
+        raise UsageError(f"-n {given['-n'][:40]!r} is not a number of tasks; try 8 or 4,16")
+    walltime = times.run_limit(given.get("-W"))
+    if "-W" in given and not walltime:
+        raise UsageError(f"-W {given['-W'][:40]!r} is not a run limit; try 90 (minutes) or 1:30")
+    queues = tuple(given.get("-q", "").split())
+    notes = {
+        "most_tasks": most.strip(),
+        "hosts": given.get("-m", ""),
+        "no_tasks": "" if "-n" in given else "yes",
+    }
+    notes["later_queues"] = " ".join(queues[1:])
+    request = Request(
+        queues=queues,
+        account=given.get("-P"),
+        reservation=given.get("-U"),
+        tasks=slots,
+        walltime_seconds=walltime,
+        sharing="node" if "-x" in given else "shared",
+        native={name: note for name, note in notes.items() if note},
+    )
+    wanted = _requirement(options)
+    request = _with_memory_limit(_with_requirement(request, wanted, where), given.get("-M"), where)
+    sizes = [
+        given.get("-M", "B"),
+        *(printed for name, (printed, _) in wanted.rusage.items() if name in resreq.SIZES),
+    ]
+    if where.is_unit_lost and any(printed[-1:].isdigit() for printed in sizes):
+        request = replace(
+            request, unmodelled=(*request.unmodelled, "a size with no unit, as lsf.conf is unread")
+        )
+    if "-gpu" in given:
+        request = _with_gpus(request, given["-gpu"])
+    return _with_other_flags(request, options)

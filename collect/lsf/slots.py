@@ -1,0 +1,153 @@
+"""The older job slot limits, which are set on queues, hosts and users."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from nodetop.collect.lsf import columns
+from nodetop.collect.lsf.columns import Flaws, Record, number
+from nodetop.collect.lsf.groups import Groups, bare
+from nodetop.collect.lsf.jobs import Holding
+from nodetop.collect.lsf.limits import per_processor, user_scope
+from nodetop.collect.lsf.nodes import Machine
+from nodetop.collect.lsf.queue_listings import Queue
+from nodetop.collect.record import Row
+from nodetop.collect.rows import Rows
+from nodetop.collect.units import LARGEST_COUNT, count
+
+_HELD = ("RUN", "SSUSP", "USUSP", "RSV")
+# A column of busers, its resource and measure, and the columns that count against it.
+_USER_LIMITS = (
+    ("MAX", "cpus", "running", _HELD),
+    ("MPEND", "cpus", "submitted", ("PEND",)),
+    ("MPJOBS", "jobs", "submitted", ("PJOBS",)),
+)
+
+
+def parse_users(text: str, flaws: Flaws) -> dict[str, Record]:
+    users = {record["USER/GROUP"]: record for record in columns.records(text, "USER/GROUP", flaws)}
+    if not users:
+        raise ValueError("it lists no user")
+    return users
+
+
+def total(record: Record, names: Iterable[str] = _HELD) -> int:
+    return sum(count(record.get(name)) or 0 for name in names)
+
+
+class SlotLimits:
+    """`holdings` is None unless every job was listed; `own` is None unless all of the caller's were."""
+
+    def __init__(
+        self,
+        holdings: list[Holding] | None,
+        own: list[Holding] | None,
+        machines: dict[str, Machine],
+        rows: Rows,
+    ) -> None:
+        self.holdings, self.own, self.machines, self.rows = holdings, own, machines, rows
+
+    def _add_counted(self, limit: Row, at_most: int | None = None) -> None:
+        """A limit whose usage only the job list shows. It is summed here, as suspended jobs count too."""
+        holdings = self.holdings
+        if holdings is None and limit.get("per_user"):
+            holdings = self.own
+        is_hidden = holdings is None and at_most != 0
+        source = {"usage_source": "hidden", "usage_at_most": at_most} if is_hidden else {}
+        self.rows.add("limits", resource="cpus", measure="running", **limit, **source)
+        queues, hosts, users = (
+            None if limit.get(column) is None else set(limit[column])
+            for column in ("queues", "hosts", "users")
+        )
+        used: Counter[tuple[str | None, str | None]] = Counter()
+        for held in holdings or ():
+            pairs = ((held.queue, queues), (held.host, hosts), (held.user, users))
+            if all(scope is None or name in scope for name, scope in pairs):
+                used[
+                    held.user if limit.get("per_user") else None, held.host if limit.get("per_host") else None
+                ] += held.slots
+        for (user, host), slots in used.items():
+            self.rows.add("reported_usage", limit_id=limit["limit_id"], user_name=user, host=host, used=slots)
+
+    def add_queue(self, name: str, queue: Queue, hosts: list[str]) -> None:
+        held = queue.held_slots
+        for column in ("MAX", "JL/U", "JL/H", "JL/P"):
+            if (amount := number(queue.counts.get(column))) is None:
+                continue
+            limit: Row = {"limit_id": f"queue:{name}:{column}", "name": f"{name} {column}", "queues": [name]}
+            if column == "JL/P":
+                for part in per_processor(limit | {"hosts": hosts or None}, amount, self.machines):
+                    self._add_counted(part, held)
+            elif column != "MAX":
+                self._add_counted(
+                    limit | {"amount": amount, "per_user" if column == "JL/U" else "per_host": True}, held
+                )
+            elif held is None:
+                self._add_counted(limit | {"amount": amount})
+            else:
+                self.rows.add("limits", resource="cpus", measure="running", amount=amount, **limit)
+                self.rows.add("reported_usage", limit_id=limit["limit_id"], used=held)
+
+    def add_hosts(self) -> None:
+        by_amount: dict[int, list[str]] = {}
+        for name, machine in self.machines.items():
+            if (amount := count(machine.slots.get("JL/U"))) is not None:
+                by_amount.setdefault(amount, []).append(name)
+        for amount, names in by_amount.items():
+            limit = {"limit_id": f"host:JL/U:{amount}", "name": "host JL/U", "amount": amount, "hosts": names}
+            busiest = max(count(self.machines[name].slots.get("NJOBS")) or 0 for name in names)
+            self._add_counted(limit | {"per_user": True, "per_host": True}, busiest)
+
+    def add_users(self, listed: dict[str, Record], groups: Groups) -> None:
+        pools = {
+            name: record for name, record in listed.items() if name[-1:] in "/@" or groups.group_named(name)
+        }
+        people = {name: record for name, record in listed.items() if name not in pools and name != "others"}
+        for column, resource, measure, counted in _USER_LIMITS:
+            kind: Row = {"resource": resource, "measure": measure}
+            if measure == "submitted":
+                kind |= {"when_too_big": "rejected", "when_full": "rejected"}
+            for amount, scope, members in _alike(people, column):
+                limit_id = f"user:{column}:{amount:g}"
+                self.rows.add(
+                    "limits", limit_id=limit_id, name=f"user {column}", amount=amount, **kind, **scope
+                )
+                for user in members:
+                    if used := total(people[user], counted):
+                        self.rows.add("reported_usage", limit_id=limit_id, user_name=user, used=used)
+            for name, record in pools.items():
+                # With @, each member has the limit, and busers lists it beside the member.
+                if (pooled := _limit(record, column)) is not None and not name.endswith("@"):
+                    limit_id, scope = f"group:{bare(name)}:{column}", user_scope([f"{bare(name)}/"], groups)
+                    self.rows.add(
+                        "limits",
+                        limit_id=limit_id,
+                        name=f"{bare(name)} {column}",
+                        amount=pooled,
+                        **kind,
+                        **scope,
+                    )
+                    self.rows.add("reported_usage", limit_id=limit_id, used=total(record, counted))
+        for amount, scope, _ in _alike(people, "JL/P"):
+            limit = {"limit_id": f"user:JL/P:{amount:g}", "name": "user JL/P", **scope}
+            for part in per_processor(limit, amount, self.machines):
+                self._add_counted(part)
+
+
+def _limit(record: Record, column: str) -> float | None:
+    amount = number(record.get(column))
+    return amount if amount is not None and amount < LARGEST_COUNT else None
+
+
+def _alike(people: dict[str, Record], column: str) -> list[tuple[float, Row, list[str]]]:
+    """One limit for all the users who have the same amount. The row `default` is everyone not listed."""
+    by_amount: dict[float, list[str]] = {}
+    for name, record in people.items():
+        if (amount := _limit(record, column)) is not None:
+            by_amount.setdefault(amount, []).append(name)
+    found = []
+    for amount, names in by_amount.items():
+        scope = (
+            {"users_excluded": sorted(people.keys() - set(names))} if "default" in names else {"users": names}
+        )
+        found.append((amount, scope | {"per_user": True}, [name for name in names if name != "default"]))
+    return found

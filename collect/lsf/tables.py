@@ -1,0 +1,114 @@
+"""Fills the neutral tables from whichever listings a capture has."""
+
+from nodetop.collect import hostlist
+from nodetop.collect.lsf import (
+    config,
+    groups,
+    host_listings,
+    jobs,
+    limits,
+    nodes,
+    queues,
+    reservations,
+    slots,
+)
+from nodetop.collect.lsf.columns import Record
+from nodetop.collect.lsf.groups import Groups
+from nodetop.collect.lsf.jobs import Holding
+from nodetop.collect.lsf.queue_listings import Queue
+from nodetop.collect.lsf.source import Source
+from nodetop.collect.record import Capture
+from nodetop.collect.rows import Rows
+from nodetop.collect.units import count
+
+# Jobs start and end between two listings, so their counts are only expected to be this close.
+_AGREEMENT = 0.9
+
+
+def _read_groups(source: Source, question: str, fact: str) -> dict[str, list[str]] | None:
+    none: dict[str, list[str]] = {}
+    # A list that names a missing group says so itself. A cut group could lose a member of an exclusion.
+    return source.read(
+        question, fact, groups.parse, nothing=none, needed=False, decides=question == "user_groups"
+    )
+
+
+def unix_groups(capture: Capture) -> set[str]:
+    """The groups that are named and are not LSF's own."""
+    source = Source(Rows(capture))
+    users = Groups(_read_groups(source, "user_groups", "access"))
+    lists = [words for queue in queues.read(source).values() for _, words in queues.access_lists(queue)]
+    lists += [section.consumers.get("USERS", []) for section in limits.read(source)[0] or ()]
+    return {name for found in map(users.expand, lists) for name in found.unknown | found.unknown_excluded}
+
+
+def fill(rows: Rows) -> None:
+    source = Source(rows)
+    site, settings = config.read(source)
+    machines = nodes.read(source)
+    site.host_groups = _read_groups(source, "host_groups", "nodes")
+    for name in machines.keys() & (site.host_groups or {}).keys():
+        del machines[name]
+        rows.gap("nodes", "damaged", f"bhosts: {name} is a group of hosts; save it with -X")
+    site.hosts = hostlist.collapse(machines) if machines else None
+    nodes.add(machines, site, rows, trusts_idle=not source.has("host_details"))
+    no_shared: list[host_listings.SharedResource] = []
+    shared = source.read(
+        "shared", "limits", host_listings.parse_shared, nothing=no_shared, needed=False, decides=False
+    )
+    nodes.add_shared(shared or [], site, rows)
+
+    users = Groups(_read_groups(source, "user_groups", "access"))
+    for group in users.listed or ():
+        for user in sorted(users.expand([f"{group}/"]).names):
+            rows.add("user_groups", user_name=user, group_name=f"{group}/")
+    by_name = queues.read(source)
+    queues.add(by_name, machines, settings.get("DEFAULT_QUEUE", "").split(), site, rows)
+    for name, queue in by_name.items():
+        queues.add_access(name, queue, users, rows)
+
+    listed_users = source.read("users", "limits", slots.parse_users) or {}
+    listed_jobs = jobs.read(source)
+    held = jobs.add(listed_jobs or [], site, rows)
+    is_readable = listed_jobs is not None and "jobs" not in source.flawed
+    is_whole = is_readable and _has_every_job(held, by_name, settings, rows)
+    own = held if is_readable and _has_own_jobs(held, listed_users, settings, rows.capture) else None
+    slot_limits = slots.SlotLimits(held if is_whole else None, own, machines, rows)
+    for name, queue in by_name.items():
+        slot_limits.add_queue(name, queue, sorted(site.groups.hosts(queue.words("HOSTS") or [])[0]))
+    slot_limits.add_hosts()
+    slot_limits.add_users(listed_users, users)
+    sections, usage = limits.read(source)
+    limits.add(sections or [], usage, "jobs" if is_whole else "hidden", machines, users, site, rows)
+
+    none: list[reservations.Reservation] = []
+    reserved = source.read("reservations", "reservations", reservations.parse, nothing=none)
+    reservations.add(reserved or [], machines, users, site, rows)
+    site.save(rows)
+
+
+def _hides_jobs(settings: dict[str, str]) -> bool:
+    return (count(settings.get("SECURE_JOB_INFO_LEVEL")) or 0) >= 2
+
+
+def _has_every_job(
+    held: list[Holding], by_name: dict[str, Queue], settings: dict[str, str], rows: Rows
+) -> bool:
+    listed = sum(holding.slots for holding in held)
+    running = sum(count(queue.counts.get("RUN")) or 0 for queue in by_name.values())
+    if listed >= running * _AGREEMENT:
+        return True
+    cause = "hidden" if _hides_jobs(settings) else "damaged" if rows.capture.origin == "live" else "absent"
+    rows.gap("jobs", cause, f"bjobs shows jobs on {listed} slots, and bqueues counts {running}")
+    return False
+
+
+def _has_own_jobs(
+    held: list[Holding], users: dict[str, Record], settings: dict[str, str], capture: Capture
+) -> bool:
+    """Whether a partial job list is at least whole for the caller, as a plain `bjobs` is."""
+    if capture.user in users:
+        own = sum(holding.slots for holding in held if holding.user == capture.user)
+        return own >= slots.total(users[capture.user], ("RUN", "SSUSP", "USUSP"))
+    is_only_own = capture.origin == "saved" and all(holding.user == capture.user for holding in held)
+    return capture.user is not None and (is_only_own or _hides_jobs(settings))

@@ -70,6 +70,7 @@ class Groups:
 
     def expand(self, words: Sequence[str], inside: tuple[str, ...] = ()) -> Members:
         found = Members()
+        left_out = []  # By each part that is everyone but some.
         for word in words:
             part = self._one(word, inside)
             if word.startswith("~"):
@@ -80,7 +81,9 @@ class Groups:
                 found.unknown |= part.unknown
                 found.unknown_excluded |= part.unknown_excluded
                 found.is_everyone |= part.is_everyone
-                found.excluded |= part.excluded if part.is_everyone else set()
+                left_out += [part.excluded] if part.is_everyone else []
+        if left_out:
+            found.excluded |= set.intersection(*left_out) - found.names
         found.is_everyone |= bool(words) and all(word.startswith("~") for word in words)
         found.names -= found.excluded
         return found

@@ -45,24 +45,36 @@ class UsageLine:
     amounts: dict[str, tuple[str, str]]  # Used, and the limit.
 
     def split(self, section: Section | None) -> dict[str, list[str]] | None:
-        """The words under each consumer. A list overflows its column, so the section says where it ends."""
-        words = [word for word in re.split(r"[\s()]+", self.cells) if word and word not in ("PER", "SHARED")]
-        for cells in ([[word] for word in words], [cell.split() for cell in re.split(r"\s{2,}", self.cells)]):
+        """The words under each consumer. A list may overflow, leaving one space before the next column."""
+        text = re.sub(r"\b(?:PER|SHARED)\(|[()]", "", self.cells)
+        padded = [cell.split() for cell in re.split(r"\s{2,}", text)]
+        for cells in ([[word] for word in text.split()], self._as_configured(text.split(), section), padded):
             if len(cells) == len(self.consumers):
                 return dict(zip(self.consumers, cells, strict=True))
-        found = {}
+        lists = [at for at, cell in enumerate(padded) if len(cell) > 1 and not cell[-1].startswith("~")]
+        if len(lists) != 1 or len(padded) != len(self.consumers) - 1:
+            return None
+        (at,) = lists
+        padded[at : at + 1] = [padded[at][:-1], padded[at][-1:]]
+        return dict(zip(self.consumers, padded, strict=True))
+
+    def _as_configured(self, words: list[str], section: Section | None) -> list[list[str]]:
+        """The words parted where the section's own lists end; empty if they do not fit it."""
+        if section is None:
+            return []
+        cells = []
         for position, consumer in enumerate(self.consumers):
-            is_list = section is not None and consumer not in section.each
             listed = (
-                {bare(word) for word in section.consumers.get(consumer, ())} if section and is_list else set()
+                set() if consumer in section.each else set(map(bare, section.consumers.get(consumer, ())))
             )
             taken = words[:1]
             for word in words[1 : len(words) - (len(self.consumers) - position - 1)]:
-                if word in taken or not (word.startswith("~") or bare(word) in listed):
+                if word in taken or bare(word) not in listed:
                     break
                 taken.append(word)
-            found[consumer], words = taken, words[len(taken) :]
-        return found if not words and all(found.values()) else None
+            cells.append(taken)
+            words = words[len(taken) :]
+        return cells if all(cells) and not words else []
 
 
 def _section(values: dict[str, str], unnamed: Iterator[int]) -> Section:

@@ -153,9 +153,10 @@ def add(
     by_name: dict[str, Section] = {}
     for given in sections:
         by_name[given.name if given.name not in by_name else f"{given.name}:{len(by_name)}"] = given
+    configured = dict(by_name)
     lines: dict[str, list[tuple[UsageLine, dict[str, list[str]] | None]]] = {}
     for line in usage or ():
-        section = _section_of(line, by_name)
+        section = _section_of(line, configured)
         cells = line.split(section)
         if section is None and cells is None:
             rows.gap(

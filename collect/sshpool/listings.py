@@ -20,6 +20,7 @@ GPU_READERS: dict[str, Callable[[str, Machine], None]] = {
 _SECTION = re.compile(r"^@@([a-z-]+) ([0-9]+)$\n?", re.MULTILINE)
 # A login script may leave its last line open, so the first mark need not start a line.
 _START = re.compile(r"@@nodetop-probe 0\n(\S*)")
+_LEGACY_LINE = re.compile(r"^(?:CPUS|LOAD|MEMTOTAL|MEMAVAIL|GPU|ROCM)=.*\n?", re.MULTILINE)
 _NUMBER = re.compile(r"[0-9]{1,9}(?:\.[0-9]+)?")
 _NO_CARDS = re.compile(r"No devices were found|No AMD GPUs|amdgpu not found in modules")
 
@@ -35,7 +36,7 @@ def redact(question: str, stdout: str) -> str:
         return nvidia.redact(question, stdout)
     # Whatever a login script prints comes first, and is none of our business.
     start = _START.search(stdout)
-    return stdout[start.start() :] if start else stdout
+    return stdout[start.start() :] if start else "".join(_LEGACY_LINE.findall(stdout))
 
 
 def _number(text: str) -> float | None:

@@ -16,6 +16,7 @@ _TABLE_SLICE = re.compile(r"^\| +([0-9]+) +[0-9]+ +[0-9]+ +[0-9]+ +\|", re.MULTI
 _TABLE_PROCESS = re.compile(
     r"^(\| +([0-9]+) +(?:\S+ +\S+ +)?([0-9]+) +([CGM](?:\+[CG])?) +)(\S.*?)( +(\S+) +\|[ \t]*)$", re.MULTILINE
 )
+_CUT_ROW = re.compile(r"^\| +[0-9][^|\n]*$", re.MULTILINE)
 _XML_PROGRAM = re.compile(r"(<process_name>)([^<]*)")
 _CELL = r"(?:[0-9]+(?: MiB| %)?|\[[^\],]*\]|N/A)"
 # Without a header, only this order of fields can be told from other CSV.
@@ -232,6 +233,7 @@ def redact(question: str, text: str) -> str:
         return _XML_PROGRAM.sub(lambda match: match[1] + _program(match[2]), text)
     if question == "nvidia-table":
         # The table keeps the end of a long name, which is where arguments are.
+        text = _CUT_ROW.sub("", text)
         return _TABLE_PROCESS.sub(
             lambda m: m[1] + ("..." if m[5].startswith("...") else _program(m[5]) or "...") + m[6], text
         )

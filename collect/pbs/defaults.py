@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from nodetop.collect import units
 from nodetop.collect.backend import Settings
@@ -15,6 +16,7 @@ from nodetop.collect.pbs.site import (
     OTHER_GROUP,
     Site,
     group_trait,
+    share_of,
     site_of,
     write_quantity,
 )
@@ -67,6 +69,29 @@ def _own_machines(queue: str, site: Site) -> Clause:
     return Clause(tuple(f"queue={name}" for name in site.tied_queues), negated=True)
 
 
+def _inside_reservation(request: Request, queue: str, site: Site) -> Request:
+    """What a running reservation holds is asked of it, and not of the machines."""
+    cpus = 1 if request.cpus_per_task is None else request.cpus_per_task
+    moves: dict[str, tuple[float, float, dict[str, Any]]] = {
+        "cpus": (0, cpus, {"cpus_per_task": 0}),
+        "memory_bytes": (
+            request.memory_per_node_bytes or 0,
+            request.memory_per_task_bytes or 0,
+            {"memory_per_node_bytes": None, "memory_per_task_bytes": None},
+        ),
+        "accelerators": (
+            request.accelerators_per_node,
+            request.accelerators_per_task,
+            {"accelerators_per_node": 0, "accelerators_per_task": 0},
+        ),
+    }
+    for resource in site.shares.get(queue, ()):
+        per_node, per_task, cleared = moves[resource]
+        demand = Demand(share_of(queue, resource), per_node, per_task)
+        request = replace(request, demands=(*request.demands, demand), **cleared)
+    return request
+
+
 def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str], site: Site) -> Request:
     is_plain = request.native.get("syntax") == "plain"
     place = shapes.place_of(request) or ("" if is_plain else defaults.get("place", ""))
@@ -83,6 +108,7 @@ def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str
         else []
     )
     unmodelled += ["ncpus=0"] if shape.resources.get("ncpus") == "0" else []
+    unmodelled += ["place=excl inside a reservation"] if "excl" in place and queue in site.shares else []
     only_nodes = request.only_nodes
     if vnode := shape.resources.get("vnode"):
         only_nodes = (site.hosts.get(vnode, vnode),)
@@ -109,6 +135,10 @@ def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str
                 del chunk[name]
     if "mem" not in chunk and (memory := values.size(defaults.get("mem"))):
         totals["memory_bytes"] = memory
+    if "excl" in place or queue in site.shares:  # It is charged what it asks, not what it is fitted into.
+        for name in {"ncpus", "mem", site.gpu_resource} & chunk.keys():
+            if found := shapes.amount_of(name, chunk[name], site):
+                totals[found[0]] = found[1] * shape.count
     demands = (*request.demands, *(Demand(resource, per_job=amount) for resource, amount in totals.items()))
     fitted = shapes.with_shape(replace(request, demands=demands), replace(shape, resources=chunk), site)
     if is_elsewhere:
@@ -116,11 +146,11 @@ def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str
             fitted, any_machine=True, selector=((*fitted.selector[0], _own_machines(queue, site)),)
         )
     return replace(
-        fitted,
+        _inside_reservation(fitted, queue, site),
         account=request.account or DEFAULT_PROJECT,
         reservation=site.reservations.get(queue),
         only_nodes=only_nodes,
-        sharing="node" if "excl" in place else "shared",
+        sharing="node" if "excl" in place and queue not in site.shares else "shared",
         unmodelled=(*request.unmodelled, *unmodelled),
     )
 

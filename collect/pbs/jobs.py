@@ -64,7 +64,8 @@ def _unfolded(listed: dict[str, Attributes], on_nodes: set[str]) -> Iterator[tup
             yield job_id, job, 1
 
 
-def _pbs_shares(placed: str | None, site: Site) -> dict[str, Row]:
+def shares_of(placed: str | None, site: Site) -> dict[str, Row]:
+    """By machine, from `exec_vnode` or `resv_nodes`."""
     shares: dict[str, Row] = {}
     for vnode, chunk in values.placed_chunks(placed):
         node = site.hosts.get(vnode) or vnode.partition("[")[0]
@@ -166,7 +167,7 @@ def _waiting(job: Attributes, asked: Attributes, rows: Rows, context: Context) -
         # A comment means that the scheduler tried the job and it did not fit.
         "is_contending": job.get("job_state") == "Q" and not comment and bool(asked),
         "expected_start_at": values.instant(job.get("estimated.start_time"), zone) or not_before,
-        "planned_nodes": list(_pbs_shares(job.get("estimated.exec_vnode"), context.site)),
+        "planned_nodes": list(shares_of(job.get("estimated.exec_vnode"), context.site)),
         "flags": flags if asked else [],
     }
 
@@ -208,7 +209,7 @@ def _add_job(rows: Rows, job_id: str, job: Attributes, count: int, context: Cont
         if row["started_at"] and row["walltime_seconds"] is not None:
             row["ends_at"] = row["started_at"].astimezone(UTC) + timedelta(seconds=row["walltime_seconds"])
         shares = (
-            _torque_shares(job, row) if site.is_torque and asked else _pbs_shares(job.get("exec_vnode"), site)
+            _torque_shares(job, row) if site.is_torque and asked else shares_of(job.get("exec_vnode"), site)
         )
         for node, share in shares.items():
             rows.add("allocations", job_id=job_id, node=node, **share)
@@ -229,5 +230,5 @@ def held_hosts(listed: dict[str, Attributes], site: Site) -> set[str]:
         node
         for job in listed.values()
         if job.get("job_state") == "R" and "exclhost" in job.get("Resource_List.place", "")
-        for node in _pbs_shares(job.get("exec_vnode"), site)
+        for node in shares_of(job.get("exec_vnode"), site)
     }

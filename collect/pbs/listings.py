@@ -89,23 +89,22 @@ def _optional(rows: Rows, question: str) -> Listing | None:
     return None if scratch.tables["gaps"] else listing
 
 
+def _shows_torque(record: Attributes) -> bool:
+    # PBS Professional turns a job's `nodes` into a `select`.
+    asks_for_nodes = "Resource_List.nodes" in record and "Resource_List.select" not in record
+    has_own_names = bool(record.keys() & {"np", "fault_tolerant", "node_check_rate"})
+    return asks_for_nodes or has_own_names or "Complete:" in record.get("state_count", "")
+
+
 def _is_torque(rows: Rows, found: Listings) -> bool:
     version = rows.capture.by_question.get("version")
     if version and commands.is_torque(version):
         return True
-    signs = {
-        "np",
-        "Resource_List.neednodes",
-        "submit_args",
-        "fault_tolerant",
-        "node_check_rate",
-        "tcp_timeout",
-    }
     samples = (
         next(iter(records_of(listing).values()), {})
         for listing in (found.nodes, found.queues, found.server, found.jobs)
     )
-    return any(signs & sample.keys() or "Complete:" in sample.get("state_count", "") for sample in samples)
+    return any(map(_shows_torque, samples))
 
 
 def read_all(rows: Rows) -> Listings:

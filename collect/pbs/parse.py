@@ -82,7 +82,6 @@ def parse(capture: Capture, rows: Rows) -> None:
     reserved = reservations.named_by_nodes(listed)
     site = _site(capture, found, listed, reserved)
     rows.cluster = (found.server_name or "").partition(".")[0] or None
-    rows.add("settings", name=SETTING, value=site.write())
     for name, value in _only(server, _WORTH_SHOWING).items():
         rows.add("settings", name=name, value=value)
 
@@ -109,6 +108,8 @@ def parse(capture: Capture, rows: Rows) -> None:
     queues.add_queues(rows, found, site, listed, node_rows, by_queue)
 
     usage = Usage(rows, found, site, on_nodes)
+    reservations.add_shares(rows, records_of(found.reservations), node_rows, site, usage)
+    rows.add("settings", name=SETTING, value=site.write())
     host = identities.submit_host(capture, all_jobs)
     for queue, attributes in ((None, server), *all_queues.items()):
         access.add_rules(rows, queue, attributes, server, site, host)

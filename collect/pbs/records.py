@@ -27,7 +27,7 @@ _CLOSERS = {
     "jobs": ("queue", "qtime", "Resource_List.nodect", "project"),
     "reservations": ("ctime",),
 }
-_SETTING = re.compile(r"^set (?:(queue|resource) (\S+)|server) ([\w.-]+) (\+?)= (.*)$", re.MULTILINE)
+_SETTING = re.compile(r"^set (?:(queue|resource) (\S+)|server) ([\w.-]+) \+?= (.*)$", re.MULTILINE)
 
 
 @dataclass
@@ -101,9 +101,7 @@ def read(text: str, question: str, *, is_verbatim: bool = False) -> Listing:
 def read_configuration(text: str) -> dict[str, Listing]:
     """The queues, server and resources in `qmgr -c 'print server'`, by question."""
     listings = {"queues": Listing(), "server": Listing(), "resources": Listing()}
-    for kind, owner, name, adds, value in _SETTING.findall(text):
+    for kind, owner, name, value in _SETTING.findall(text):
         attributes = listings[f"{kind}s" if kind else "server"].records.setdefault(owner, {})
-        if not adds:
-            attributes.pop(name, None)
         markup.add(attributes, name, value.strip().strip('"'))
     return listings

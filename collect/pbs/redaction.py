@@ -14,7 +14,7 @@ _KEPT = re.compile(
     r"(?:Resource_List|resources_used|estimated|Walltime)\.[\w.-]+|array\w*|job_array_\w+|[cmqes]time"
     r"|Job_Name|Job_Owner|job_state|substate|queue|queue_type|server|Account_Name|project|Priority"
     r"|exec_host|exec_vnode|exec_gpus|Hold_Types|Execution_Time|depend|comment|euser|egroup|group_list"
-    r"|start_time|eligible_time|run_count|max_run_subjobs|interactive|Rerunable|[Ee]xit_status"
+    r"|start_time|eligible_time|run_count|max_run_subjobs|interactive|fault_tolerant|Rerunable|[Ee]xit_status"
 )
 _FREE_TEXT = r"(?:Variable_List|Submit_arguments|submit_args|executable|argument_list|job_arguments)"
 _FREE_TEXT_START = re.compile(rf"^(?=[ \t]+{_FREE_TEXT} =)", re.MULTILINE)
@@ -51,11 +51,23 @@ def _is_kept(name: str) -> bool:
     return _KEPT.fullmatch(name) is not None
 
 
-def _is_inside_value(previous: str, body: str) -> bool:
-    """Whether what looks like a job is the rest of a value of the job before it."""
-    own = _FREE_TEXT_START.split(body, maxsplit=1)[0]
-    is_plausible = "Job_Owner" in own and not ("PBS_O_" in own and _ENVIRONMENT.search(own))
-    return not is_plausible and _FREE_TEXT_START.search(previous) is not None
+def _real_jobs(parts: list[str]) -> list[tuple[str, list[str]]]:
+    """Each job's id and text, with what only looks like a job put back into the value that it came from."""
+    jobs: list[tuple[str, list[str]]] = []
+    last_with_value = None
+    for job_id, body in zip(parts[::2], parts[1::2], strict=True):
+        value = _FREE_TEXT_START.search(body)
+        own = body[: value.start()] if value else body
+        ends_environment = "PBS_O_" in own and _ENVIRONMENT.search(own)
+        follows_value = last_with_value == len(jobs) - 1
+        if last_with_value is not None and (ends_environment or (follows_value and "Job_Owner" not in own)):
+            # Any job since that value began was a part of it too.
+            del jobs[last_with_value + 1 :]
+            jobs[-1][1].append(f"Job Id: {job_id}\n{body}")
+        else:
+            jobs.append((job_id, [body]))
+            last_with_value = len(jobs) - 1 if value else last_with_value
+    return jobs
 
 
 def _job_text(text: str) -> str:
@@ -65,13 +77,7 @@ def _job_text(text: str) -> str:
             raise ValueError("it has attributes but no job")
         return text
     reader = _JobText(parts[1])
-    jobs: list[tuple[str, list[str]]] = []
-    for job_id, body in zip(parts[::2], parts[1::2], strict=True):
-        if jobs and _is_inside_value(jobs[-1][1][0], body):
-            jobs[-1][1].append(f"Job Id: {job_id}\n{body}")
-        else:
-            jobs.append((job_id, [body]))
-    bodies = ((job_id, reader.kept("".join(pieces))) for job_id, pieces in jobs)
+    bodies = ((job_id, reader.kept("".join(pieces))) for job_id, pieces in _real_jobs(parts))
     kept = "\n".join(f"Job Id: {job_id}\n{body}" for job_id, body in bodies if body)
     return kept + "\n" if kept and text.endswith("\n\n") else kept
 

@@ -3,9 +3,11 @@
 from collections import defaultdict
 
 from nodetop.collect.pbs import values
+from nodetop.collect.pbs.jobs import shares_of
 from nodetop.collect.pbs.machines import Machine
 from nodetop.collect.pbs.records import Attributes
-from nodetop.collect.pbs.site import Site
+from nodetop.collect.pbs.site import Site, share_of
+from nodetop.collect.pbs.usage import Usage
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 
@@ -26,14 +28,22 @@ def named_by_nodes(listed: list[Machine]) -> dict[str, list[str]]:
     return {name: list(nodes) for name, nodes in found.items()}
 
 
+def _is_running(reservation: Attributes) -> bool:
+    return reservation.get("reserve_state") == "RESV_RUNNING"
+
+
+def _is_exclusive(reservation: Attributes) -> bool:
+    return "excl" in reservation.get("Resource_List.place", "")
+
+
 def _share(reservation: Attributes, site: Site) -> tuple[list[str], float | None]:
     """Its machines and the most CPUs that it takes of one; None if it may need them whole."""
-    cpus: dict[str, float] = defaultdict(float)
-    is_whole = "excl" in reservation.get("Resource_List.place", "")
-    for vnode, chunk in values.placed_chunks(reservation.get("resv_nodes")):
-        cpus[site.hosts.get(vnode) or vnode.partition("[")[0]] += values.number(chunk.get("ncpus")) or 0
-        is_whole = is_whole or chunk.keys() != {"ncpus"}
-    return list(cpus), None if is_whole else max(cpus.values(), default=None)
+    shares = shares_of(reservation.get("resv_nodes"), site)
+    is_cpus_only = all(
+        share["cpus"] and not share["memory_bytes"] and not share["accelerators"] for share in shares.values()
+    )
+    cpus = max((share["cpus"] for share in shares.values()), default=None) if is_cpus_only else None
+    return list(shares), None if _is_exclusive(reservation) else cpus
 
 
 def add_reservations(
@@ -64,7 +74,8 @@ def add_reservations(
                 starts_at=starts_at,
                 ends_at=values.instant(reservation.get("reserve_end"), zone),
                 nodes=nodes,
-                cpus_per_node=cpus,
+                # Once it runs, its nodes count its share as assigned, and it must not be taken off twice.
+                cpus_per_node=0 if _is_running(reservation) and not _is_exclusive(reservation) else cpus,
                 is_maintenance=name.startswith("M"),
                 queue=queue_of(name, reservation),
             )
@@ -79,3 +90,33 @@ def add_reservations(
             f"nodes are reserved for {names}, at times that only `pbs_rstat -f` gives",
         )
     return by_queue
+
+
+def add_shares(
+    rows: Rows, listed: dict[str, Attributes], node_rows: dict[str, Row], site: Site, usage: Usage
+) -> None:
+    """A running reservation's nodes look full, so its own jobs are fitted into resources named after it."""
+    for name, reservation in listed.items():
+        queue = queue_of(name, reservation)
+        if not _is_running(reservation) or queue not in site.queues:
+            continue
+        inside = {job["job_id"] for job in usage.jobs_in(queue)}
+        used: dict[str, list[Row]] = defaultdict(list)
+        for allocation in rows.tables["allocations"] if inside else ():
+            if allocation["job_id"] in inside:
+                used[allocation["node"]].append(allocation)
+        is_known = usage.unlisted(queue, "jobs", "running") == 0
+        held = {}
+        for node, share in shares_of(reservation.get("resv_nodes"), site).items():
+            for resource, total in share.items():
+                if total and node in node_rows:
+                    held[resource] = None
+                    taken = sum(job[resource] or 0 for job in used[node]) if is_known else None
+                    rows.add(
+                        "node_resources",
+                        node=node,
+                        resource=share_of(queue, resource),
+                        total=total,
+                        allocated=taken,
+                    )
+        site.shares[queue] = list(held)

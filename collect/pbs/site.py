@@ -46,6 +46,9 @@ class Site:
     uneven: list[str] = field(default_factory=list)  # Those that differ between the vnodes of a host.
     hosts: dict[str, str] = field(default_factory=dict)  # Other names of machines: vnodes and host values.
     reservations: dict[str, str] = field(default_factory=dict)  # By queue.
+    shares: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # What each running reservation holds, by queue.
     ties: dict[str, Attributes] = field(
         default_factory=dict
     )  # The chunk defaults that pick a queue's vnodes.
@@ -111,6 +114,11 @@ class Site:
 
     def write(self) -> str:
         return json.dumps(asdict(self), separators=(",", ":"))
+
+
+def share_of(queue: str, resource: str) -> str:
+    """The name under which a machine offers a running reservation's part of a resource."""
+    return f"{queue}:{resource}"
 
 
 def group_trait(group: str) -> str:

@@ -1,8 +1,7 @@
-"""Jobs and their allocations, and the slots that they hold as LSF's limits count them."""
+"""Jobs and their allocations."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from nodetop.collect.lsf import job_listing, reasons, resreq, times
@@ -25,16 +24,6 @@ _STATES = {
 _FINISHED = ("DONE", "EXIT", "PDONE", "PERR")
 _INDEX = re.compile(r"\[([0-9]+)\]$")
 _FLAGS = {"QUEUE": "-q", "PROJ_NAME": "-P", "ASK_HOSTS": "-m", "RSVID": "-U", "APPLICATION": "-app"}
-
-
-@dataclass(frozen=True)
-class Holding:
-    """One running or suspended job's slots on one host."""
-
-    user: str | None
-    queue: str | None
-    host: str
-    slots: int
 
 
 def read(source: Source) -> list[Record] | None:
@@ -97,17 +86,15 @@ def _flags(job: Record, slots: int | None, walltime: int | None, wanted: resreq.
     return [*flags, "-x"] if job.get("EXCLUSIVE", "N").upper().startswith("Y") else flags
 
 
-def add(found: list[Record], site: Site, rows: Rows) -> list[Holding]:
+def add(found: list[Record], site: Site, rows: Rows) -> None:
     now = rows.capture.captured_at.astimezone(rows.capture.zone)
-    holdings = []
     for record in found:
         if record.get("STAT") not in _FINISHED:
             job = {column: value for column, value in record.items() if value not in ("", "-")}
-            holdings += _add_job(job, now, site, rows)
-    return holdings
+            _add_job(job, now, site, rows)
 
 
-def _add_job(job: Record, now: datetime, site: Site, rows: Rows) -> list[Holding]:
+def _add_job(job: Record, now: datetime, site: Site, rows: Rows) -> None:
     number = job["JOBID"].partition("[")[0]
     # A name that ends in brackets is an array's element, unless JOBINDEX says otherwise.
     marked = _INDEX.search(job["JOBID"]) or _INDEX.search(job.get("JOB_NAME", ""))
@@ -156,9 +143,6 @@ def _add_job(job: Record, now: datetime, site: Site, rows: Rows) -> list[Holding
         flags=_flags(job, slots, walltime, wanted) if is_waiting and slots else None,
         **_share(job, wanted, slots or 1, len(hosts) or span or 1, site),
     )
-    holdings = []
     for printed, held in hosts.items():
         host = site.groups.host_named(printed) or printed
         rows.add("allocations", job_id=job_id, node=host, cpus=held, **_share(job, wanted, held, 1, site))
-        holdings.append(Holding(job.get("USER"), job.get("QUEUE"), host, held))
-    return holdings

@@ -1,12 +1,11 @@
 """The older job slot limits, which are set on queues, hosts and users."""
 
-from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from nodetop.collect.lsf import columns
 from nodetop.collect.lsf.columns import Flaws, Record, number
 from nodetop.collect.lsf.groups import Groups, bare
-from nodetop.collect.lsf.jobs import Holding
 from nodetop.collect.lsf.limits import per_processor, user_scope
 from nodetop.collect.lsf.nodes import Machine
 from nodetop.collect.lsf.queue_listings import Queue
@@ -34,39 +33,20 @@ def total(record: Record, names: Iterable[str] = _HELD) -> int:
     return sum(count(record.get(name)) or 0 for name in names)
 
 
+@dataclass(frozen=True)
 class SlotLimits:
-    """`holdings` is None unless every job was listed; `own` is None unless all of the caller's were."""
-
-    def __init__(
-        self,
-        holdings: list[Holding] | None,
-        own: list[Holding] | None,
-        machines: dict[str, Machine],
-        rows: Rows,
-    ) -> None:
-        self.holdings, self.own, self.machines, self.rows = holdings, own, machines, rows
+    machines: dict[str, Machine]
+    rows: Rows
+    has_every_job: bool
+    has_own_jobs: bool  # Whether the job list is whole at least for the caller.
 
     def _add_counted(self, limit: Row, at_most: int | None = None) -> None:
-        """A limit whose usage only the job list shows. It is summed here, as suspended jobs count too."""
-        holdings = self.holdings
-        if holdings is None and limit.get("per_user"):
-            holdings = self.own
-        is_hidden = holdings is None and at_most != 0
-        source = {"usage_source": "hidden", "usage_at_most": at_most} if is_hidden else {}
-        self.rows.add("limits", resource="cpus", measure="running", **limit, **source)
-        queues, hosts, users = (
-            None if limit.get(column) is None else set(limit[column])
-            for column in ("queues", "hosts", "users")
+        """A limit whose usage only the job list shows."""
+        is_known = self.has_every_job or at_most == 0 or (self.has_own_jobs and limit.get("per_user"))
+        source = (
+            {"usage_source": "jobs"} if is_known else {"usage_source": "hidden", "usage_at_most": at_most}
         )
-        used: Counter[tuple[str | None, str | None]] = Counter()
-        for held in holdings or ():
-            pairs = ((held.queue, queues), (held.host, hosts), (held.user, users))
-            if all(scope is None or name in scope for name, scope in pairs):
-                used[
-                    held.user if limit.get("per_user") else None, held.host if limit.get("per_host") else None
-                ] += held.slots
-        for (user, host), slots in used.items():
-            self.rows.add("reported_usage", limit_id=limit["limit_id"], user_name=user, host=host, used=slots)
+        self.rows.add("limits", resource="cpus", measure="running", **limit, **source)
 
     def add_queue(self, name: str, queue: Queue, hosts: list[str]) -> None:
         held = queue.held_slots

@@ -14,10 +14,9 @@ from nodetop.collect.lsf import (
 )
 from nodetop.collect.lsf.columns import Record
 from nodetop.collect.lsf.groups import Groups
-from nodetop.collect.lsf.jobs import Holding
 from nodetop.collect.lsf.queue_listings import Queue
 from nodetop.collect.lsf.source import Source
-from nodetop.collect.record import Capture
+from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.units import count
 
@@ -69,11 +68,12 @@ def fill(rows: Rows) -> None:
 
     listed_users = source.read("users", "limits", slots.parse_users) or {}
     listed_jobs = jobs.read(source)
-    held = jobs.add(listed_jobs or [], site, rows)
+    jobs.add(listed_jobs or [], site, rows)
+    held = [job for job in rows.tables["jobs"] if job["state"] not in ("pending", "held")]
     is_readable = listed_jobs is not None and "jobs" not in source.flawed
     is_whole = is_readable and _has_every_job(held, by_name, settings, rows)
-    own = held if is_readable and _has_own_jobs(held, listed_users, settings, rows.capture) else None
-    slot_limits = slots.SlotLimits(held if is_whole else None, own, machines, rows)
+    has_own = is_readable and _has_own_jobs(held, listed_users, settings, rows.capture)
+    slot_limits = slots.SlotLimits(machines, rows, is_whole, has_own)
     for name, queue in by_name.items():
         slot_limits.add_queue(name, queue, sorted(site.groups.hosts(queue.words("HOSTS") or [])[0]))
     slot_limits.add_hosts()
@@ -91,10 +91,8 @@ def _hides_jobs(settings: dict[str, str]) -> bool:
     return (count(settings.get("SECURE_JOB_INFO_LEVEL")) or 0) >= 2
 
 
-def _has_every_job(
-    held: list[Holding], by_name: dict[str, Queue], settings: dict[str, str], rows: Rows
-) -> bool:
-    listed = sum(holding.slots for holding in held)
+def _has_every_job(held: list[Row], by_name: dict[str, Queue], settings: dict[str, str], rows: Rows) -> bool:
+    listed = sum(job["cpus"] or 0 for job in held)
     running = sum(count(queue.counts.get("RUN")) or 0 for queue in by_name.values())
     if listed >= running * _AGREEMENT:
         return True
@@ -104,11 +102,11 @@ def _has_every_job(
 
 
 def _has_own_jobs(
-    held: list[Holding], users: dict[str, Record], settings: dict[str, str], capture: Capture
+    held: list[Row], users: dict[str, Record], settings: dict[str, str], capture: Capture
 ) -> bool:
     """Whether a partial job list is at least whole for the caller, as a plain `bjobs` is."""
     if capture.user in users:
-        own = sum(holding.slots for holding in held if holding.user == capture.user)
+        own = sum(job["cpus"] or 0 for job in held if job["user_name"] == capture.user)
         return own >= slots.total(users[capture.user], ("RUN", "SSUSP", "USUSP"))
-    is_only_own = capture.origin == "saved" and all(holding.user == capture.user for holding in held)
+    is_only_own = capture.origin == "saved" and all(job["user_name"] == capture.user for job in held)
     return capture.user is not None and (is_only_own or _hides_jobs(settings))

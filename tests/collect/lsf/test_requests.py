@@ -91,7 +91,8 @@ def test_a_bare_size_is_in_the_sites_unit():
 
 
 def test_a_script_yields_to_the_command_line():
-    script = "#!/bin/sh\n#BSUB -q short -n 4  # four\n#BSUB -U course#1\n##BSUB -x\n#BSUB -R 'rusage[mem=1G]'\nrun\n"
+    script = "#!/bin/sh\n#BSUB -q short -n 4  # four\n"
+    script += "#BSUB -U course#1\n##BSUB -x\n#BSUB -R 'rusage[mem=1G]'\nrun\n"
     request = BACKEND.read_script(script, ["-n", "2"], SETTINGS)
     assert (request.queues, request.tasks, request.reservation) == (("short",), 2, "course#1")
     assert (request.sharing, request.memory_per_node_bytes) == ("shared", GIB)

@@ -33,13 +33,16 @@ def is_unfitted(entry: Complex, source: str) -> bool:
 
 
 def of_host(cell: Cell, machine: Machine) -> dict[str, str]:
+    if machine.attributes is not None:
+        return machine.attributes
     texts = cell.everywhere.stock | machine.stock
     known = cell.complexes.by_name
     for name, value in machine.values.items():
         entry = known.get(name)
         if entry and _is_label(entry, value.source):
             texts.setdefault(name, value.text)
-    return _fixed(cell, texts)
+    machine.attributes = _fixed(cell, texts)
+    return machine.attributes
 
 
 def of_pair(cell: Cell, pair: Pair) -> dict[str, str]:
@@ -60,9 +63,3 @@ def _fixed(cell: Cell, texts: dict[str, str]) -> dict[str, str]:
 
 def labels(values: dict[str, str]) -> list[str]:
     return [f"{name}={text}" for name, text in values.items()]
-
-
-def forced(cell: Cell, present: set[str]) -> list[str]:
-    """Those of these attributes that keep out a job which does not name them."""
-    entries = (cell.complexes.by_name.get(name) for name in sorted(present))
-    return [entry.name for entry in entries if entry and entry.requestable == "FORCED"]

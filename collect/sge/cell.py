@@ -16,6 +16,7 @@ _DECIDING = (
     *("user_lists", "xuser_lists", "projects", "xprojects"),
     *complexes.QUEUE_LIMITS,
 )
+_QUEUE_FACTS = ("qname", "hostname", "tmpdir", "seq_no", "rerun", "calendar", "min_cpu_interval")
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Machine:
     config: qconf.Record = field(default_factory=dict)
     stock: dict[str, str] = field(default_factory=dict)  # Its complex_values.
     pairs: list["Pair"] = field(default_factory=list)
+    attributes: dict[str, str] | None = None  # Kept by attributes.of_host.
 
 
 @dataclass
@@ -64,7 +66,9 @@ class Cell:
         self._add_hosts()
         self._add_instances()
         self._add_configuration()
-        self.complexes = complexes.describe(sources.complexes, dict.fromkeys(self._seen()))
+        seen = dict.fromkeys(self._seen())
+        self.value_sources = sorted({(name, value.source) for name, value in seen})
+        self.complexes = complexes.describe(sources.complexes, seen)
 
     def local(self, when: datetime | None) -> datetime | None:
         return when.replace(tzinfo=self.capture.zone) if when and not when.tzinfo else when
@@ -81,6 +85,11 @@ class Cell:
             if machine.name.lower().startswith(name) or name.startswith(machine.name.lower())
         ]
         return alike[0] if len(alike) == 1 and not short.isdigit() else None
+
+    def spelling(self, name: str) -> str:
+        """For a host that is only mentioned: it may be long gone, or not run jobs."""
+        machine = self.find(name)
+        return machine.name if machine else name
 
     def machine(self, name: str) -> Machine:
         machine = self.find(name)
@@ -112,7 +121,7 @@ class Cell:
                 due.pop()
                 for name in names(record["hostlist"]):
                     if not name.startswith("@"):
-                        hosts.add(self.machine(name).name)
+                        hosts.add(self.spelling(name))
                     elif name not in seen:
                         seen.add(name)
                         due.append(name)
@@ -156,9 +165,12 @@ class Cell:
         for name, record in self.records["queue"].items():
             queue, _, host = name.partition("@")
             self.queues.setdefault(queue, {})
+            if host.lower() == "global":
+                continue
             for item in [host] if host else names(record.get("hostlist")):
                 for member in sorted(self.members(item) or ()) if item.startswith("@") else [item]:
-                    self.pair(queue, member)
+                    if member.lower() != "global":
+                        self.pair(queue, member)
             self._configure(
                 queue, record, [self.pair(queue, host)] if host else [*self.queues[queue].values()]
             )
@@ -180,7 +192,7 @@ class Cell:
         changes: dict[str, qconf.Record] = {}
         for key, (_, overrides) in split.items():
             for target in sorted(overrides, key=lambda target: not target.startswith("@")):
-                hosts = self.members(target) if target.startswith("@") else {self.machine(target).name}
+                hosts = self.members(target) if target.startswith("@") else {self.spelling(target)}
                 if hosts is None and key != "slots":
                     self.unknown_groups[queue] = target
                 for host in hosts or ():
@@ -195,6 +207,3 @@ class Cell:
         for pair in self.pairs():
             yield from ((name, Value("qf", text)) for name, text in pair.stock.items())
             yield from ((name, value) for name, value in pair.listed.values.items() if value.source == "qc")
-
-
-_QUEUE_FACTS = ("qname", "hostname", "tmpdir", "seq_no", "rerun", "calendar", "min_cpu_interval")

@@ -17,6 +17,7 @@ QUEUE_LIMITS = tuple(
 _MEMORY = ("m_mem_free", "h_vmem", "mem_free", "virtual_free", "h_rss", "h_data", "s_vmem")
 _GPU = re.compile(r"(?:n|num_?)?(?:nvidia_)?gpus?(?:_cards?|_count)?|cuda(?:_devices)?", re.IGNORECASE)
 _NEUTRAL = ("cpus", "nodes", "jobs", "accelerators", "memory")
+_LOADS = ("load_avg", "load_short", "load_medium", "load_long")
 # Stands in for `qconf -sc` where a source lacks it.
 _STANDARD = (
     Complex("arch", "a", "RESTRING", "=="),
@@ -27,6 +28,8 @@ _STANDARD = (
     Complex("mem_free", "mf", "MEMORY"),
     Complex("mem_total", "mt", "MEMORY"),
     Complex("virtual_free", "vf", "MEMORY"),
+    *(Complex(f"{kind}_used", f"{kind[0]}u", "MEMORY", ">=") for kind in ("mem", "swap", "virtual")),
+    *(Complex(name, name, "DOUBLE", ">=") for name in ("cpu", *_LOADS, *(f"np_{name}" for name in _LOADS))),
     *(Complex(name, name, "TIME" if name[2:] in ("rt", "cpu") else "MEMORY") for name in QUEUE_LIMITS),
 )
 
@@ -45,6 +48,10 @@ class Complexes:
     def counted(self) -> list[Complex]:
         """The consumables that have an amount, apart from slots."""
         return [entry for entry in self.by_name.values() if is_counted(entry) and entry.name != "slots"]
+
+    def forced(self) -> list[str]:
+        """The attributes that keep out a job which does not name them, wherever they are set."""
+        return [entry.name for entry in self.by_name.values() if entry.requestable == "FORCED"]
 
     def resource(self, entry: Complex) -> str:
         """The name of a consumable or load value in the tables."""

@@ -10,6 +10,7 @@ from nodetop.collect.sge.submission import Submission
 
 _PASSED = re.compile(r"^verification: found (suitable queue|possible assignment)", re.MULTILINE)
 _UNFIT = "no suitable queues"
+_ABOUT_A_QUEUE = re.compile(r'(cluster queue|queue instance) "')
 _SILENT = re.compile(r"commlib error|unable to (contact|send message to) qmaster|failed receiving gdi", re.I)
 # What qsub refuses before it looks at any queue.
 _REJECTIONS = (
@@ -45,6 +46,9 @@ def read(asked: Submission, outputs: Sequence[Output], site: Site) -> DryRun:
     if len(outputs) != 2:
         return DryRun("UNKNOWN", "qsub -w was not run")
     now, empty = outputs
+    is_hopeless = _UNFIT in empty.stderr + empty.stdout
+    if is_hopeless and asked.when_hopeless == "rejected":
+        return DryRun(*_cause(empty.stderr + empty.stdout, asked))
     if _PASSED.search(now.stdout + now.stderr):
         return DryRun("OK")
     said = now.stderr + now.stdout
@@ -56,12 +60,11 @@ def read(asked: Submission, outputs: Sequence[Output], site: Site) -> DryRun:
         return _rejection(now)
     if asked.is_on("-now"):
         return DryRun("UNKNOWN", "qsub -w cannot test a job with -now y")
-    if _UNFIT not in empty.stderr + empty.stdout or _is_misjudged(asked, empty, site):
+    if not is_hopeless or _is_misjudged(asked, empty, site):
         category, reason = _cause(said, asked)
         is_about_access = category in ("ACCESS_DENIED", "ACCOUNT_MISMATCH")
         return DryRun("SHAPE_UNAVAILABLE" if is_about_access else category, reason, "waits")
-    outcome = "rejected" if asked.kept.get("-w") == "e" else "stuck"
-    return DryRun(*_cause(empty.stderr + empty.stdout, asked), outcome)
+    return DryRun(*_cause(empty.stderr + empty.stdout, asked), "stuck")
 
 
 def _rejection(output: Output) -> DryRun:
@@ -84,11 +87,11 @@ def _is_misjudged(asked: Submission, empty: Output, site: Site) -> bool:
 def _cause(said: str, asked: Submission) -> tuple[str, str]:
     lines = [re.sub(r"^(Unable to run job: )?Job [0-9]+ ", "", line) for line in said.splitlines()]
     queues = tuple(f'"{item.partition("@")[0]}' for item in asked.queues)
+    # It also speaks of queues that the job did not ask for.
     lines = [
-        line
-        for line in lines
-        if "hard queue list" not in line and ("dropped" not in line or any(name in line for name in queues))
+        line for line in lines if not _ABOUT_A_QUEUE.search(line) or any(name in line for name in queues)
     ]
+    lines = [line for line in lines if "hard queue list" not in line]
     for words, category in _CAUSES:
         if line := next((line for line in lines if re.search(words, line)), None):
             return category, line[:300]

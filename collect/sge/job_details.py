@@ -32,9 +32,9 @@ _KEPT_FIELDS = {
     "jid_predecessor_list": r"[0-9,]+",
     "usage": r"(?:cpu|wallclock)=[0-9:]+, [\w=:./, ]+",
 }
-_KEPT_ELEMENTS = frozenset(
-    "JB_job_number JB_job_name JB_owner JB_group JB_project JB_submission_time JB_reserve JB_pe JB_pe_range"
-    " JB_hard_resource_list JB_hard_queue_list JB_ja_structure JB_ja_tasks".split(" ")
+_KEPT_ELEMENTS = re.compile(
+    "JB_(job_number|job_name|owner|group|project|submission_time|reserve|pe|pe_range"
+    "|hard_resource_list|hard_queue_list|ja_structure|ja_tasks)"
 )
 _KEPT_TASK_ELEMENTS = frozenset({"JAT_task_number", "JAT_start_time", "JG_qname", "JG_slots"})
 
@@ -99,7 +99,7 @@ def _redact_xml(text: str) -> str:
                 cells = [cell for cell in child.iter() if cell.tag in _KEPT_TASK_ELEMENTS]
                 child = Element(child.tag)
                 child.extend(cells)
-            if child.tag in _KEPT_ELEMENTS:
+            if _KEPT_ELEMENTS.fullmatch(child.tag):
                 kept.append(child)
     clean.extend(tree.findall("messages"))
     for element in clean.iter():

@@ -131,7 +131,7 @@ def _add_waiting(rows: Rows, cell: Cell, site: Site, job: Job, row: Row) -> None
     row["is_contending"] = row["state"] == "pending" and is_new and not line.messages and bool(interval)
     if line.reserves and row["state"] == "pending" and finite(cell.scheduler.get("max_reservation")):
         detail = f"waiting job {line.number} reserves resources (-R y), and no listing shows where"
-        for queue in queues or [None]:
+        for queue in queues or list(cell.queues):
             if not any(gap["queue"] == queue and "(-R y)" in gap["detail"] for gap in rows.tables["gaps"]):
                 rows.gap("reservations", "hidden", detail, queue=queue, prevents_start=True)
 

@@ -1,5 +1,6 @@
 """The limits outside quota sets and queues, and advance reservations."""
 
+from collections import Counter
 from typing import Any
 
 from nodetop.collect.rows import Rows
@@ -44,12 +45,13 @@ def _add_pool(rows: Rows, limit_id: str, name: str, resource: str, stock: stocks
 def _add_job_counts(rows: Rows, cell: Cell, work: Work) -> None:
     """An array is one job at submission, and each of its tasks is one when running."""
     submitted = {job.line.number: job.line.owner for job in work.jobs}
-    for name, config, owners in (
-        ("maxujobs", cell.scheduler, [job.line.owner for job in work.running]),
-        ("max_u_jobs", cell.cluster, list(submitted.values())),
-        ("max_jobs", cell.cluster, [None] * len(submitted)),
-    ):
-        if amount := count(config.get(name)):
+    usage: dict[str, Counter[str | None]] = {
+        "maxujobs": Counter(job.line.owner for job in work.running),
+        "max_u_jobs": Counter(submitted.values()),
+        "max_jobs": Counter({None: len(submitted)}),
+    }
+    for name, by_owner in usage.items():
+        if amount := count((cell.scheduler | cell.cluster).get(name)):
             outcome = "waits" if name == "maxujobs" else "rejected"
             rows.add(
                 "limits",
@@ -62,8 +64,8 @@ def _add_job_counts(rows: Rows, cell: Cell, work: Work) -> None:
                 when_full=outcome,
                 usage_source="reported" if cell.sources.qstat else "hidden",
             )
-            for owner in dict.fromkeys(owners):
-                rows.add("reported_usage", limit_id=name, user_name=owner, used=owners.count(owner))
+            for owner, used in by_owner.items():
+                rows.add("reported_usage", limit_id=name, user_name=owner, used=used)
 
 
 def _add_reservations(rows: Rows, cell: Cell, site: Site) -> None:

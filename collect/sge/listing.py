@@ -1,13 +1,18 @@
 """What qhost and qstat print, as records that do not depend on the layout."""
 
 import re
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 _VALUE_LINE = re.compile(r"\s+(?:Host Resource\(s\):\s+)?([ghq][lLcfF]):([^=\s]+)=(.*)")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|</?>")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_CHUNK = 2**16
 _ROOT = re.compile(r"^[ \t]*<([A-Za-z_]\w*)", re.MULTILINE)
 STAMP = r"[0-9]{2}/[0-9]{2}/[0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2}"
 
@@ -74,9 +79,15 @@ class Listing:
     has_values: bool = False  # Whether -F was given.
 
 
+@lru_cache(maxsize=4096)
+def named_value(name: str, source: str, text: str | None) -> tuple[str, Value]:
+    """Most hosts repeat each other's values, and can share them."""
+    return name, Value(source, text or "")
+
+
 def value_line(line: str) -> tuple[str, Value] | None:
     match = _VALUE_LINE.fullmatch(line)
-    return (match[2], Value(match[1], match[3].strip())) if match else None
+    return named_value(match[2], match[1], match[3].strip()) if match else None
 
 
 def moment(text: str | None) -> datetime | None:
@@ -101,17 +112,37 @@ def root_name(text: str) -> str | None:
     return match[1] if match else None
 
 
-def xml_tree(text: str, *roots: str) -> ElementTree.Element:
-    """Starting at the root leaves out any DTD, so no entity is ever expanded."""
+def _xml_ends(text: str, roots: tuple[str, ...]) -> Iterator[Element]:
+    """Each element as it ends. Starting at the root leaves out any DTD, so no entity is ever expanded."""
     match = _ROOT.search(text, 0, 4000)
     if not match or match[1] not in roots:
         raise ValueError(f"no <{roots[0]}> in its output")
-    # Job names reach the XML unescaped, some versions print empty tags, and qquota alone has a namespace.
-    body = _NOT_XML.sub("", text[match.start() : text.rfind(">") + 1]).replace(' xmlns="', ' ns="', 1)
+    parser: Any = ElementTree.XMLPullParser()
+    start, end = match.start(), text.rfind(">") + 1
     try:
-        return ElementTree.fromstring(body)
+        while start < end:
+            stop = text.find("\n", start + _CHUNK, end) + 1 or end
+            # Job names reach the XML unescaped, some versions print empty tags, and qquota has a namespace.
+            chunk = _NOT_XML.sub("", text[start:stop]).replace("<>", "").replace("</>", "")
+            parser.feed(chunk.replace(' xmlns="', ' ns="'))
+            yield from (element for _, element in parser.read_events())
+            start = stop
+        parser.close()
+        yield from (element for _, element in parser.read_events())
     except ElementTree.ParseError as error:
         raise ValueError(f"its XML is cut off or malformed ({error})") from None
+
+
+def xml_tree(text: str, *roots: str) -> Element:
+    return deque(_xml_ends(text, roots), maxlen=1)[0]
+
+
+def xml_records(text: str, root: str, *tags: str) -> Iterator[Element]:
+    """The elements with these tags, each emptied once it is read: a large cell's tree would fill memory."""
+    for element in _xml_ends(text, (root,)):
+        if element.tag in tags:
+            yield element
+            element.clear()
 
 
 def whole_lines(text: str) -> list[str]:

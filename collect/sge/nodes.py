@@ -13,6 +13,8 @@ def add(rows: Rows, cell: Cell, work: Work) -> None:
     whole_hosts = {share.host for job in work.running if job.is_exclusive(cell) for share in job.shares}
     exclusive = [entry.name for entry in cell.complexes.by_name.values() if entry.relation == "EXCL"]
     counted = cell.complexes.counted()
+    everywhere = cell.everywhere.stock.keys() | cell.everywhere.values.keys()
+    forced = [name for name in cell.complexes.forced() if name not in everywhere]
     guessed = set()
     for machine in cell.machines.values():
         found = {entry.name: stocks.of_machine(machine, entry, work) for entry in counted}
@@ -20,7 +22,6 @@ def add(rows: Rows, cell: Cell, work: Work) -> None:
         values = attributes.of_host(cell, machine)
         cpus, memory = _slots(cell, machine, work), found.get(cell.complexes.memory or "")
         gpus = _add_gpus(rows, cell, machine, found.get(cell.complexes.gpu or ""), values)
-        own = {name for name, value in machine.values.items() if value.source[:1] == "h"} | {*machine.stock}
         rows.add(
             "nodes",
             node=machine.name,
@@ -35,7 +36,7 @@ def add(rows: Rows, cell: Cell, work: Work) -> None:
             accelerators_total=whole(gpus.total),
             accelerators_allocated=whole(gpus.taken),
             labels=attributes.labels(values),
-            taints=attributes.forced(cell, own),
+            taints=[name for name in forced if name in machine.stock or name in machine.values],
             is_held_whole=any(
                 figure(machine, name) == 0 or (name in machine.stock and machine.name in whole_hosts)
                 for name in exclusive
@@ -68,11 +69,14 @@ def _slots(cell: Cell, machine: Machine, work: Work) -> Stock:
     if not counts and work.is_whole:
         used = 0
     entry = cell.complexes.by_name["slots"]
-    if stock := stocks.of_host(machine, entry, work, used):
+    stock = stocks.of_host(machine, entry, work, used)
+    if stock and ("slots" in machine.stock or used is None):
         return stock
-    # With no limit on the host, its queues can together offer more slots than it has cores.
+    # Unless the host's own limit was read, its queues may together offer more slots than it has cores.
     offered = [pair.listed.slots or count(pair.config.get("slots")) or 0 for pair in machine.pairs]
     cores = figure(machine, "num_proc")
+    if stock:
+        return Stock(min(stock.total or 0, max([cores or 0, *offered]) or stock.total or 0), used)
     if not any(pair.listed.slots is not None or "slots" in pair.config for pair in machine.pairs):
         return Stock(cores, used)
     return Stock(min(sum(offered), max(cores or 0, *offered)), used)

@@ -55,7 +55,7 @@ class _Placement:
             self.unmodelled.append(f"-pe {pe}")
         if shape is None and (rule or "").isdigit():
             detail = f"{pe} puts {rule} slots on each host, and {self.asked.slots} is no multiple of that"
-            self.refusals.append(Refusal("SHAPE_UNAVAILABLE", detail, "stuck"))
+            self.refusals.append(Refusal("SHAPE_UNAVAILABLE", detail, self.asked.when_hopeless))
         self.shape = shape or translation.layout(self.asked.slots, None) or self.shape
         if translation.is_neutral(request) and request.nodes and not self.shape.per_host:
             # The environment may spread the slots in other ways too; the one asked for must be among them.
@@ -159,7 +159,7 @@ class _Placement:
         if complexes.is_per_slot(entry):
             key, amount = ("node", amount * per_host) if per_host else ("task", amount)
         else:
-            # Only the master's host is charged. Any host can be the master for one GPU; for more, all must fit.
+            # Only the master's host is charged. One GPU can be on any host; for more, all must fit.
             key = "job" if entry.consumable == "JOB" and self.shape.hosts != 1 and amount <= 1 else "node"
         self.fields[f"accelerators_per_{key}"] = whole(min(amount, 2**20)) or 1
 
@@ -197,9 +197,11 @@ def prepare(request: Request, queue: str, site: Site) -> Request:
     placement.unmodelled += refusals.doubts(asked, site)
     gpu = site.complexes.by_name.get(site.complexes.gpu or "")
     shape = placement.shape
-    if gpu and gpu.consumable == "JOB" and translation.is_neutral(request) and shape.hosts != 1:
-        if request.accelerators_per_node:
-            placement.unmodelled.append(f"-l {gpu.name} (granted on the first host only)")
+    wants_gpus_on_each = (
+        translation.is_neutral(request) and request.accelerators_per_node and shape.hosts != 1
+    )
+    if gpu and gpu.consumable == "JOB" and wants_gpus_on_each:
+        placement.unmodelled.append(f"-l {gpu.name} (granted on the first host only)")
     return Request(
         queues=request.queues,
         account=request.account,
@@ -215,6 +217,7 @@ def prepare(request: Request, queue: str, site: Site) -> Request:
         tolerates=tuple(asked.resources),
         excluded_nodes=tuple(sorted(placement.excluded)),
         job_count=request.job_count,
+        is_verified=asked.when_hopeless == "rejected",
         traits=tuple(placement.traits),
         refusals=tuple(dict.fromkeys(placement.refusals)),
         unmodelled=tuple(dict.fromkeys(placement.unmodelled)),

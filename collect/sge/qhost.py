@@ -10,10 +10,11 @@ from nodetop.collect.sge.listing import (
     Listing,
     Value,
     moment,
+    named_value,
     root_name,
     value_line,
     whole_lines,
-    xml_tree,
+    xml_records,
 )
 from nodetop.collect.sge.values import finite
 from nodetop.collect.units import count
@@ -90,22 +91,22 @@ def _read_detail(line: str, listing: Listing) -> None:
 
 def _read_xml(text: str) -> Listing:
     listing = Listing()
-    for element in xml_tree(text, "qhost").iterfind("host"):
-        summary = {child.get("name", ""): child.text or "" for child in element.iterfind("hostvalue")}
+    for element in xml_records(text, "qhost", "host"):
+        summary = {child.get("name", ""): child.text or "" for child in element.findall("hostvalue")}
         summary["arch"] = summary.get("arch_string", "")
         host = _host(element.get("name", ""), {key: summary.get(key, "") for key in _COLUMNS.values()})
         if not host.name:
             continue
         listing.hosts.append(host)
-        for child in element.iterfind("resourcevalue"):
-            host.values[child.get("name", "")] = Value(child.get("dominance", "hl"), child.text or "")
-            listing.has_values = True
-        for child in element.iterfind("queue"):
+        values = element.findall("resourcevalue")
+        host.values.update(named_value(v.get("name", ""), v.get("dominance", "hl"), v.text) for v in values)
+        listing.has_values |= bool(values)
+        for child in element.findall("queue"):
             cells = {cell.get("name"): (cell.text or "").strip() for cell in child}
             used, slots = count(cells.get("slots_used")), count(cells.get("slots"))
             kinds, state = cells.get("qtype_string", ""), cells.get("state_string")
             listing.instances.append(Instance(child.get("name", ""), host.name, kinds, used, slots, state))
-        for child in element.iterfind("job"):
+        for child in element.findall("job"):
             cells = {cell.get("name"): (cell.text or "").strip() for cell in child}
             job = JobLine(
                 child.get("name", ""),

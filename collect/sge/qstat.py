@@ -10,9 +10,11 @@ from nodetop.collect.sge.listing import (
     Listing,
     Value,
     moment,
+    named_value,
     root_name,
     value_line,
     whole_lines,
+    xml_records,
     xml_tree,
 )
 from nodetop.collect.sge.values import finite, names
@@ -60,29 +62,30 @@ def read_summary(text: str) -> dict[str, dict[str, int | None]]:
 
 def _read_xml(text: str) -> Listing:
     listing = Listing()
-    tree = xml_tree(text, "job_info")
-    for element in tree.iterfind("queue_info/Queue-List"):
-        name = element.findtext("name", "")
-        queue, _, host = name.partition("@")
-        if not host:
+    for element in xml_records(text, "job_info", "Queue-List", "job_list"):
+        if element.tag == "job_list":
+            listing.jobs.append(_xml_job(element))
             continue
+        name = element.findtext("name", "")
+        # Its own jobs have just ended.
+        for job in listing.jobs[len(listing.jobs) - len(element.findall("job_list")) :]:
+            job.instance, job.is_share = name, True
+        queue, _, host = name.partition("@")
         used, slots = count(element.findtext("slots_used")), count(element.findtext("slots_total"))
         instance = Instance(queue, host, element.findtext("qtype", ""), used, slots)
         instance.state = element.findtext("state", "").strip()
         reasons = (child.text or "" for child in element if child.tag.endswith(("-reason", "message")))
         instance.reason = "; ".join(" ".join(reason.split()) for reason in reasons)
-        for child in element.iterfind("resource"):
-            instance.values[child.get("name", "")] = Value(child.get("type", "hl"), child.text or "")
-            listing.has_values = True
+        values = element.findall("resource")
+        instance.values.update(named_value(v.get("name", ""), v.get("type", "hl"), v.text) for v in values)
+        listing.has_values |= bool(values)
         if arch := element.findtext("arch"):
             instance.values.setdefault("arch", Value("hl", arch))
         listing.instances.append(instance)
-        listing.jobs += (_xml_job(child, name) for child in element.iterfind("job_list"))
-    listing.jobs += (_xml_job(child, "") for child in tree.iterfind("*/job_list"))
     return listing
 
 
-def _xml_job(element: Element, instance: str) -> JobLine:
+def _xml_job(element: Element) -> JobLine:
     cells = {child.tag: child.text or "" for child in element}
     job = JobLine(
         cells.get("JB_job_number", ""),
@@ -94,11 +97,11 @@ def _xml_job(element: Element, instance: str) -> JobLine:
         priority=finite(cells.get("JAT_prio")),
         submitted_at=moment(cells["JB_submission_time"]) if "JB_submission_time" in cells else None,
         started_at=moment(cells["JAT_start_time"]) if "JAT_start_time" in cells else None,
-        instance=instance or cells.get("queue_name", ""),
+        instance=cells.get("queue_name", ""),
         slots=count(cells.get("slots")),
         role=cells.get("master", ""),
     )
-    job.is_share = bool(instance or job.role)
+    job.is_share = bool(job.role)
     if cells.keys() & {"full_job_name", "hard_request", "requested_pe", "hard_req_queue"}:
         job.requests = {}
         for child in element:

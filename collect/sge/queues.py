@@ -17,9 +17,15 @@ class _Queues:
         self.rows, self.cell, self.work, self.site = rows, cell, work, site
         self.outlook = states.Outlook(cell, work)
         self.consumables = [entry for entry in cell.complexes.by_name.values() if entry.consumable != "NO"]
-        self.host_values = {
-            name: attributes.of_host(cell, machine) for name, machine in cell.machines.items()
-        }
+        self.forced = cell.complexes.forced()
+        loads = ((cell.complexes.by_name.get(name), source) for name, source in cell.value_sources)
+        # What a host's own figure can hold a job to, and where that figure comes from.
+        self.amounts = [
+            (entry.name, source)
+            for entry, source in loads
+            if entry
+            and (source[:1] == "h" if complexes.is_counted(entry) else attributes.is_gauge(entry, source))
+        ]
         self.stocked = {
             queue: {name for pair in pairs.values() for name in pair.stock}
             for queue, pairs in cell.queues.items()
@@ -84,16 +90,16 @@ class _Queues:
 
     def _add_pair(self, pair: Pair, offer: Offer, values: dict[str, dict[str, None]]) -> Row:
         own = attributes.of_pair(self.cell, pair)
-        for name, text in (*own.items(), *self.host_values[pair.host].items()):
+        for name, text in (*own.items(), *attributes.of_host(self.cell, pair.machine).items()):
             values.setdefault(name, {})[text] = None
         closes_in = self.outlook.closes_in(pair)
         if closes_in not in offer.closes_in:
             offer.closes_in.append(closes_in)
         if closes_in is not None:
             own[CLOSES_IN] = str(closes_in)
-        taints = attributes.forced(self.cell, {*pair.stock})
-        for name in attributes.forced(self.cell, {*pair.machine.values, *pair.machine.stock}) + taints:
-            _note(offer.forced, name)
+        for name in self.forced:
+            if name in pair.stock or name in pair.machine.values or name in pair.machine.stock:
+                _note(offer.forced, name)
         self._add_stocks(pair, offer)
         slots = pair.listed.slots if pair.listed.slots is not None else count(pair.config.get("slots"))
         trouble = states.trouble(pair.listed.state or "")
@@ -107,7 +113,7 @@ class _Queues:
             cpus_used=self._used(pair, slots, None if trouble else below),
             max_walltime_seconds=whole(finite(pair.config.get("h_rt")), LARGEST_SIZE),
             labels=attributes.labels(own),
-            taints=taints,
+            taints=[name for name in self.forced if name in pair.stock],
         )
 
     def _used(self, pair: Pair, slots: int | None, below: int | None) -> int | None:
@@ -126,11 +132,9 @@ class _Queues:
 
     def _add_stocks(self, pair: Pair, offer: Offer) -> None:
         known = self.cell.complexes
-        for name, value in pair.machine.values.items():
-            if name not in offer.on_hosts and (entry := known.by_name.get(name)):
-                is_counted = complexes.is_counted(entry) and value.source[:1] == "h"
-                if is_counted or (entry.consumable == "NO" and attributes.is_gauge(entry, value.source)):
-                    offer.on_hosts.append(name)
+        for name, source in self.amounts:
+            if name in pair.machine.values and pair.machine.values[name].source == source:
+                _note(offer.on_hosts, name)
         for entry in self.consumables:
             if not complexes.is_counted(entry) or entry.name == "slots":
                 continue
@@ -165,7 +169,7 @@ class _Queues:
                     name=f"{queue} {name}",
                     resource=complexes.ceiling(entry),
                     measure="job",
-                    amount=max(amount or 0 for amount in amounts),
+                    amount=max(0, *(amount or 0 for amount in amounts)),
                     queues=[queue],
                 )
 

@@ -12,8 +12,9 @@ from nodetop.collect.sge.listing import JobLine
 from nodetop.collect.sge.qconf import Complex, Filter, QuotaRule
 from nodetop.collect.sge.site import PARALLEL, Site, pe_trait
 from nodetop.collect.sge.stocks import figure
-from nodetop.collect.sge.values import finite, is_pattern, matches, matches_host, number
+from nodetop.collect.sge.values import finite, is_pattern, matches, matches_host, number, whole
 from nodetop.collect.sge.work import Job, Share, Work
+from nodetop.collect.units import LARGEST_SIZE
 
 _DIMENSIONS = ("users", "projects", "pes", "queues", "hosts")
 # One instance of a rule: its member in each dimension that is counted apart, and None in the others.
@@ -61,14 +62,17 @@ class _Quotas:
             _Rule(rule, {name: self._members(rule, name, rule.filters.get(name)) for name in _DIMENSIONS})
             for rule in written
         ]
+        counting = [rule for rule in rules if rule.written.is_enabled]
         for job in self.work.running:
-            self._charge(rules, job)
-        if self.work.unlisted:
-            self._charge(
-                [rule for rule in rules if _is_impersonal(rule)], Job(JobLine(""), self.work.unlisted)
-            )
-        for rule in rules:
+            self._charge(counting, job)
+        self._charge(list(filter(_is_impersonal, counting)), Job(JobLine(""), self.work.unlisted))
+        for index, rule in enumerate(rules):
             self._take_reported(rule)
+            if rule.scope["hosts"] == _Members() and any(
+                _hides_by_host(other, rule) for other in rules[:index]
+            ):
+                # Which of two rules is the first to match is settled host by host only if both name hosts.
+                rule.scope["hosts"] = _Members(set(self.cell.machines))
             for name, amount in rule.written.amounts.items():
                 self._add_limits(rule, self.cell.complexes.find(name) or Complex(name, name, "INT"), amount)
 
@@ -89,8 +93,7 @@ class _Quotas:
                 fits = matches_host if dimension == "hosts" else matches
                 found |= {name for name in self.known[dimension] if fits(item, name)}
             else:
-                machine = self.cell.find(item) if dimension == "hosts" else None
-                found.add(machine.name if machine else item)
+                found.add(self.cell.spelling(item) if dimension == "hosts" else item)
         return found
 
     def _expand_list(self, rule: QuotaRule, dimension: str, item: str) -> set[str]:
@@ -144,8 +147,7 @@ class _Quotas:
             entry = self.cell.complexes.find(usage.resource)
             if usage.rule in (rule.written.name, rule.written.name[:18]) and entry and usage.used is not None:
                 members = [usage.members.get(name) for name in _DIMENSIONS]
-                machine = self.cell.find(members[-1] or "")
-                key = rule.key([*members[:-1], machine.name if machine else members[-1]])
+                key = rule.key([*members[:-1], self.cell.spelling(members[-1] or "")])
                 used = rule.used[entry.name]
                 used[key] = max(usage.used, used.get(key) or 0)
 
@@ -194,7 +196,7 @@ class _Quotas:
             name=written.name,
             resource=self.cell.complexes.resource(entry) if is_counted else complexes.ceiling(entry),
             measure="running" if is_counted else "job",
-            amount=None if amount is None else max(min(amount, 2.0**62), 0),
+            amount=None if amount is None else max(min(amount, LARGEST_SIZE), 0),
             **self._scope_columns(rule.scope),
             rivalry=f"quota/{written.set_name}",
             rank=written.rank,
@@ -235,6 +237,11 @@ class _Quotas:
 def _is_impersonal(rule: _Rule) -> bool:
     """Whether any job counts against it, whoever's it is."""
     return all(rule.scope[name] == _Members() for name in ("users", "projects", "pes"))
+
+
+def _hides_by_host(earlier: _Rule, later: _Rule) -> bool:
+    first, second = earlier.scope["queues"].included, later.scope["queues"].included
+    return earlier.scope["hosts"] != _Members() and (first is None or second is None or bool(first & second))
 
 
 def _evaluate(formula: str, machine: Machine) -> float | None:
@@ -278,7 +285,7 @@ def _add_reported_only(rows: Rows, cell: Cell) -> None:
             name=usage.rule,
             resource="accelerators" if complexes.names_gpus(entry.name) else cell.complexes.resource(entry),
             measure="running",
-            amount=finite(usage.amount),
+            amount=whole(finite(usage.amount), LARGEST_SIZE),
             users=scope.get("users"),
             accounts=scope.get("projects"),
             queues=scope.get("queues"),

@@ -22,16 +22,15 @@ def of(asked: Submission, site: Site) -> list[Refusal]:
     found = [refusal for item in asked.soft_queues for refusal in of_queues([item], site)]
     for name, text in (asked.soft_resources | asked.resources).items():
         if fault := _resource_fault(name, text, site):
-            found.append(Refusal(_INVALID, fault))
+            found.append(Refusal(_INVALID if site.complexes.find(name) else "UNKNOWN_RESOURCE", fault))
     found += (Refusal(_INVALID, fault) for fault in _option_faults(asked, site))
     if asked.project and asked.project not in site.projects and "project" in site.listed:
         found.append(Refusal("ACCOUNT_NOT_ALLOWED", f"there is no project {asked.project}"))
     for entry in site.complexes.by_name.values():
         is_everywhere = entry.name in (*complexes.QUEUE_LIMITS, *site.shared)
         if entry.requestable == "FORCED" and is_everywhere and entry.name not in asked.resources:
-            found.append(
-                Refusal(_INVALID, f"every job must ask for {entry.name} (-l {entry.name}=)", "stuck")
-            )
+            detail = f"every job must ask for {entry.name} (-l {entry.name}=)"
+            found.append(Refusal(_INVALID, detail, asked.when_hopeless))
     if "-h" in asked.kept:
         found.append(Refusal("HELD", "-h holds the job until it is released with qrls", "stuck"))
     return found

@@ -8,18 +8,21 @@ from dataclasses import dataclass, field
 from nodetop.collect.sge.values import assignments, names, ranges
 from nodetop.errors import UsageError
 
-# How many arguments each option takes. These cannot change where or when a job starts.
-_IGNORED = {
-    **dict.fromkeys(["-cwd", "-notify", "-terse", "-V"], 0),
-    **dict.fromkeys("-A -ac -b -C -c -dc -display -dl -e -i -j -js -M -m -N -o -pty -r -S".split(" "), 1),
-    **dict.fromkeys("-sc -shell -sync -v -wd -umask".split(" "), 1),
-}
+
+def _taking(arguments: int, options: str) -> dict[str, int]:
+    return dict.fromkeys(options.split(), arguments)
+
+
+# These cannot change where or when a job starts.
+_IGNORED = _taking(0, "-cwd -notify -terse -V") | _taking(
+    1, "-A -ac -b -C -c -dc -display -dl -e -i -j -js -M -m -N -o -pty -r -S -sc -shell -sync -umask -v -wd"
+)
 # These are written again as they were given.
-_KEPT = {
-    "-h": 0,
-    **dict.fromkeys("-a -binding -ckpt -hold_jid -hold_jid_ad -masterq -now -p -R -t -tc -w".split(" "), 1),
-    **dict.fromkeys("-jc -masterl -mbind -par -rdi -scope -tcon -xd".split(" "), 1),
-}
+_KEPT = (
+    _taking(0, "-h")
+    | _taking(1, "-a -binding -ckpt -hold_jid -hold_jid_ad -masterq -now -p -R -t -tc -w")
+    | _taking(1, "-jc -masterl -mbind -par -rdi -scope -tcon -xd")
+)
 # These read or run something of the user's, so they are never passed on.
 _OPAQUE = {"-@": 1, "-jsv": 1, "-verify": 0}
 _MODELLED = {"-q": 1, "-l": 1, "-pe": 2, "-P": 1, "-ar": 1, "-hard": 0, "-soft": 0, "-clear": 0}
@@ -53,6 +56,11 @@ class Submission:
         if soft := _wishes(self.soft_queues, self.soft_resources):
             words += ["-soft", *soft, "-hard"]
         return words
+
+    @property
+    def when_hopeless(self) -> str:
+        """The outcome for a job that even an empty cluster could not run."""
+        return "rejected" if self.kept.get("-w") == "e" else "stuck"
 
     def is_on(self, option: str) -> bool:
         return self.kept.get(option, "")[:1].lower() == "y"

@@ -42,10 +42,7 @@ def _site(cell: Cell, work: Work) -> Site:
     site.projects = known("project", "projects", {job.line.project for job in work.jobs})
     for pe in known("pe", "pe_list", {job.line.pe for job in work.running}):
         site.pes[pe] = cell.records["pe"].get(pe, {}).get("allocation_rule")
-    loads = {
-        (name, value.source) for machine in cell.machines.values() for name, value in machine.values.items()
-    }
-    entries = ((cell.complexes.by_name.get(name), source) for name, source in loads)
+    entries = ((cell.complexes.by_name.get(name), source) for name, source in cell.value_sources)
     site.unfitted = sorted(
         {entry.name for entry, source in entries if entry and attributes.is_unfitted(entry, source)}
     )

@@ -159,7 +159,7 @@ def to_submission(request: Request, site: Site) -> Submission:
 
 
 def _queues(request: Request, written: list[str], site: Site) -> list[str]:
-    """As written if they still name the same queues; else each queue, with any hosts that were named for it."""
+    """As written if they still name the same queues; else each queue, with any hosts named for it."""
     named = {item: site.queues_named(item) or [item] for item in written}
     if {name for found in named.values() for name in found} == set(request.queues):
         return written

@@ -3,7 +3,7 @@
 import argparse
 
 from tests.labs.common.waiting import wait_for
-from tests.labs.sge import config, machine, scene
+from tests.labs.sge import annex, config, machine, scene
 from tests.labs.sge.cluster import BIN, COMMON, DIST, ROOT, SHARE, GridEngine
 
 _FIRST_EXECD_PORT = 6500
@@ -15,7 +15,11 @@ while read -r line && [ "$line" != quit ]; do cat {ROOT}/load/"$(uname -n)"; don
 _LIVE_HOSTS = {name: host for name, host in scene.HOSTS.items() if host.load is not None}
 
 
-def boot(cluster: GridEngine, _: argparse.Namespace) -> None:
+def add_up_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--annex", action="store_true", help="add queues and quotas with rarer rules")
+
+
+def boot(cluster: GridEngine, options: argparse.Namespace) -> None:
     machine.create(cluster)
     _write_bootstrap(cluster)
     _start_qmaster(cluster)
@@ -31,6 +35,8 @@ def boot(cluster: GridEngine, _: argparse.Namespace) -> None:
     )
     _submit(cluster, scene.WAITING)
     cluster.scheduling_pass()
+    if options.annex:
+        annex.add(cluster)
 
 
 def _write_bootstrap(cluster: GridEngine) -> None:

@@ -21,7 +21,7 @@ def parse_fields(text: str) -> dict[str, str]:
 def add_hosts(cluster: GridEngine) -> None:
     """The scheduler's settings, the complexes and the hosts: all that an execd needs to join."""
     cluster.call("qconf", "-as", cluster.hostname)
-    _load(
+    load(
         cluster,
         "-Msconf",
         {
@@ -34,33 +34,42 @@ def add_hosts(cluster: GridEngine) -> None:
         },
     )
     kept = [row for row in cluster.call("qconf", "-sc").stdout.splitlines() if not row.startswith("h_vmem ")]
-    _load(cluster, "-Mc", "\n".join(kept + scene.COMPLEXES) + "\n")
+    load(cluster, "-Mc", "\n".join(kept + scene.COMPLEXES) + "\n")
     unset = _none("load_scaling user_lists xuser_lists projects xprojects usage_scaling report_variables")
-    _load(cluster, "-Me", {"hostname": "global", "complex_values": "licence=1", **unset})
+    load(cluster, "-Me", {"hostname": "global", "complex_values": "licence=1", **unset})
     for name, host in scene.HOSTS.items():
         values = f"slots={host.cores},h_vmem={host.memory_gib}G,exclusive=true,{host.complex_values}"
-        _load(cluster, "-Ae", {"hostname": name, "complex_values": values.rstrip(","), **unset})
+        load(cluster, "-Ae", {"hostname": name, "complex_values": values.rstrip(","), **unset})
     for name, members in scene.HOST_GROUPS.items():
-        _load(cluster, "-Ahgrp", {"group_name": name, "hostlist": members})
+        load(cluster, "-Ahgrp", {"group_name": name, "hostlist": members})
 
 
 def add_policy(cluster: GridEngine) -> None:
     """Access lists, parallel environments, queues and quotas."""
     for name, members in scene.USER_SETS.items():
-        _load(cluster, "-Au", {"name": name, "type": "ACL", "fshare": 0, "oticket": 0, "entries": members})
-    _load(cluster, "-Aprj", {"name": "survey", "oticket": 0, "fshare": 0, "acl": "NONE", "xacl": "students"})
-    _load(cluster, "-Acal", {"calendar_name": "never", "year": "NONE", "week": "mon-sun=off"})
+        load(cluster, "-Au", {"name": name, "type": "ACL", "fshare": 0, "oticket": 0, "entries": members})
+    load(cluster, "-Aprj", {"name": "survey", "oticket": 0, "fshare": 0, "acl": "NONE", "xacl": "students"})
+    load(cluster, "-Acal", {"calendar_name": "never", "year": "NONE", "week": "mon-sun=off"})
     for name, rule in scene.PARALLEL.items():
-        _load(cluster, "-Ap", _parallel_environment(name, rule))
+        load(cluster, "-Ap", parallel_environment(name, rule))
+    add_queues(cluster, scene.QUEUES)
+    cluster.call("qmod", "-d", *scene.DISABLED)
+    add_quotas(cluster, scene.QUOTAS)
+
+
+def add_queues(cluster: GridEngine, queues: Mapping[str, Mapping[str, str]]) -> None:
     template = parse_fields(cluster.call("qconf", "-sq").stdout)
     template.update(pe_list=" ".join(scene.PARALLEL), shell="/bin/sh", tmpdir=f"{ROOT}/tmp")
-    for name, fields in scene.QUEUES.items():
-        _load(cluster, "-Aq", {**template, "qname": name, "slots": _slots(fields["hostlist"]), **fields})
-    cluster.call("qmod", "-d", *scene.DISABLED)
-    _load(cluster, "-Arqs", "".join(_quota_set(*quota) for quota in scene.QUOTAS))
+    for name, fields in queues.items():
+        slots = fields.get("slots") or _slots(fields["hostlist"])
+        load(cluster, "-Aq", {**template, "qname": name, **fields, "slots": slots})
 
 
-def _load(cluster: GridEngine, option: str, content: str | Mapping[str, object]) -> None:
+def add_quotas(cluster: GridEngine, quotas: list[tuple[str, bool, list[str]]]) -> None:
+    load(cluster, "-Arqs", "".join(_quota_set(*quota) for quota in quotas))
+
+
+def load(cluster: GridEngine, option: str, content: str | Mapping[str, object]) -> None:
     """qconf's -A and -M options read a file."""
     (cluster.state / "qconf.in").write_text(content if isinstance(content, str) else format_fields(content))
     cluster.call("qconf", option, ROOT / "qconf.in")
@@ -70,7 +79,7 @@ def _none(keys: str) -> dict[str, str]:
     return dict.fromkeys(keys.split(), "NONE")
 
 
-def _parallel_environment(name: str, rule: str) -> dict[str, object]:
+def parallel_environment(name: str, rule: str) -> dict[str, object]:
     return {
         "pe_name": name,
         "slots": 999,

@@ -1,6 +1,7 @@
 """Full listings as named records of attributes, whether they were printed as text, JSON or XML."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from nodetop.collect.pbs import markup
@@ -17,7 +18,7 @@ HEADERS = {
     "resources": r"Resource (\S+) *\n(?=[ \t]+(?:type|flag) =)",
     "schedulers": r"Sched (\S+) *\n(?=[ \t]+[\w.]+ =)",
 }
-_ATTRIBUTE = re.compile(r"^[ \t]*([\w.-]+) =(?: (.*))?$", re.MULTILINE)
+_ATTRIBUTE = re.compile(r"\n[ \t]*+([\w.-]++) = *+(.*\S)?")
 _REPEATS_KEYS = ("queues", "server")
 # Attributes that come late in a record. Saved text has lost its closing blank line, so it is
 # taken as cut off when only its last record lacks one of these.
@@ -53,25 +54,39 @@ def continuation(body: str) -> str:
     return rf"(?:\t| {{{indent + 3},{indent + 4}}})"
 
 
-def _attributes(body: str, repeats_keys: bool) -> Attributes:
-    pairs = _ATTRIBUTE.findall(body)
-    if not repeats_keys:
-        return {name: value.strip() for name, value in pairs}
-    attributes: Attributes = {}
-    for name, value in pairs:
-        markup.add(attributes, name, value.strip())
-    return attributes
+def split(text: str, question: str) -> Iterator[tuple[str, str]]:
+    """Each record's name and text. The text starts with a newline, as every pattern for it does:
+    a pattern that starts with a plain character is searched for several times faster than `^`."""
+    text = straightened(text)
+    header = re.compile("\n" + HEADERS[question])
+    name, start = None, 0
+    if first := re.match(HEADERS[question], text):
+        name, start = first[1], first.end() - 1
+    for match in header.finditer(text, start):
+        if name:
+            yield name, text[start : match.start() + 1]
+        name, start = match[1], match.end() - 1
+    if name:
+        yield name, text[start:]
 
 
 def _read_text(text: str, question: str, is_verbatim: bool) -> Listing:
-    _, *parts = re.split("(?m)^" + HEADERS[question], straightened(text))
-    if not parts:
+    records: dict[str, Attributes] = {}
+    wrap = None
+    # Names and most values repeat from record to record; sharing them saves most of the memory.
+    seen: dict[str, str] = {}
+    shared = seen.setdefault
+    for record, body in split(text, question):
+        wrap = wrap or re.compile("\n" + continuation(body))
+        pairs = _ATTRIBUTE.findall(wrap.sub("", body))
+        if question in _REPEATS_KEYS:
+            records[record] = {}
+            for name, value in pairs:
+                markup.add(records[record], name, value)
+        else:
+            records[record] = {shared(name, name): shared(value, value) for name, value in pairs}
+    if not records:
         return Listing()
-    wrap = re.compile("\n" + continuation(parts[1]))
-    records = {
-        name: _attributes(wrap.sub("", body), question in _REPEATS_KEYS)
-        for name, body in zip(parts[::2], parts[1::2], strict=True)
-    }
     *others, last = records.values()
     if is_verbatim:
         return Listing(records, is_cut=not text.endswith("\n\n"))

@@ -5,7 +5,7 @@ Attributes are kept by name, never dropped by name, so one that a later version 
 
 import json
 import re
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Any
 
 from nodetop.collect.pbs import markup, records
@@ -17,7 +17,7 @@ _KEPT = re.compile(
     r"|start_time|eligible_time|run_count|max_run_subjobs|interactive|fault_tolerant|Rerunable|[Ee]xit_status"
 )
 _FREE_TEXT = r"(?:Variable_List|Submit_arguments|submit_args|executable|argument_list|job_arguments)"
-_FREE_TEXT_START = re.compile(rf"^(?=[ \t]+{_FREE_TEXT} =)", re.MULTILINE)
+_FREE_TEXT_START = re.compile(rf"\n[ \t]++{_FREE_TEXT} =")
 _ENVIRONMENT = re.compile(r"PBS_O_[A-Z]+=")
 _RESERVATION_VARIABLES = re.compile(
     r"^ *Variable_List =.*(?:\n(?!\n*(?:Resv ID|Name): | *[\w.]+ = |\n*\Z).*)*\n?", re.M
@@ -29,57 +29,60 @@ class _JobText:
 
     def __init__(self, first_body: str) -> None:
         wrap = records.continuation(first_body)
-        self.attribute = re.compile(rf"^(?!{wrap})[ \t]+([\w.-]+) =.*(?:\n{wrap}.*)*", re.MULTILINE)
-        self.stray = re.compile(rf"^(?!{wrap}|[ \t]+[\w.-]+ =|[ \t]*$).+", re.MULTILINE)
+        self.attribute = re.compile(rf"(\n(?!{wrap})[ \t]++({_KEPT.pattern}) =.*(?:\n{wrap}.*)*)")
+        self.stray = re.compile(rf"\n(?!{wrap}|[ \t]++[\w.-]++ =|[ \t]*+(?:\n|\Z))")
 
     def past_value(self, part: str) -> str:
         """What follows a free-text value, which runs at least to the last line that is plainly its own."""
-        end = max(part.rfind("PBS_O_"), *(stray.start() for stray in self.stray.finditer(part)), 0)
-        return part[end:].partition("\n")[2]
+        end = max(part.rfind("PBS_O_"), 0)
+        for stray in self.stray.finditer(part, end):
+            end = stray.end()
+        line_end = part.find("\n", end)
+        return part[line_end:] if line_end >= 0 else ""
 
     def kept(self, body: str) -> str:
         head, *parts = _FREE_TEXT_START.split(body)
         lines: dict[str, str] = {}
-        for part in (head, *map(self.past_value, parts)):
-            for attribute in self.attribute.finditer(part):
-                lines.setdefault(attribute[1], attribute[0])
-        return "".join(f"{line}\n" for name, line in lines.items() if _is_kept(name))
+        for line, name in self.attribute.findall("".join([head, *map(self.past_value, parts)])):
+            lines.setdefault(name, line)
+        return "".join(lines.values())
 
 
-@lru_cache(maxsize=1024)
 def _is_kept(name: str) -> bool:
     return _KEPT.fullmatch(name) is not None
 
 
-def _real_jobs(parts: list[str]) -> list[tuple[str, list[str]]]:
+def _real_jobs(text: str) -> Iterator[tuple[str, str]]:
     """Each job's id and text, with what only looks like a job put back into the value that it came from."""
-    jobs: list[tuple[str, list[str]]] = []
-    last_with_value = None
-    for job_id, body in zip(parts[::2], parts[1::2], strict=True):
+    open_jobs: list[tuple[str, list[str]]] = []  # The last job with a free-text value, and those since.
+    for job_id, body in records.split(text, "jobs"):
         value = _FREE_TEXT_START.search(body)
         own = body[: value.start()] if value else body
-        ends_environment = "PBS_O_" in own and _ENVIRONMENT.search(own)
-        follows_value = last_with_value == len(jobs) - 1
-        if last_with_value is not None and (ends_environment or (follows_value and "Job_Owner" not in own)):
-            # Any job since that value began was a part of it too.
-            del jobs[last_with_value + 1 :]
-            jobs[-1][1].append(f"Job Id: {job_id}\n{body}")
+        if open_jobs and (_ENVIRONMENT.search(own) or (len(open_jobs) == 1 and "Job_Owner" not in own)):
+            del open_jobs[1:]
+            open_jobs[0][1].append(f"Job Id: {job_id}{body}")
+        elif value:
+            yield from ((name, "".join(pieces)) for name, pieces in open_jobs)
+            open_jobs = [(job_id, [body])]
+        elif open_jobs:
+            open_jobs.append((job_id, [body]))
         else:
-            jobs.append((job_id, [body]))
-            last_with_value = len(jobs) - 1 if value else last_with_value
-    return jobs
+            yield job_id, body
+    yield from ((name, "".join(pieces)) for name, pieces in open_jobs)
 
 
 def _job_text(text: str) -> str:
-    _, *parts = re.split("(?m)^" + records.HEADERS["jobs"], records.straightened(text))
-    if not parts:
+    reader, jobs = None, []
+    for job_id, body in _real_jobs(text):
+        reader = reader or _JobText(body)
+        if lines := reader.kept(body):
+            jobs.append(f"Job Id: {job_id}{lines}\n")
+    if reader is None:
         if "=" in text:
             raise ValueError("it has attributes but no job")
         return text
-    reader = _JobText(parts[1])
-    bodies = ((job_id, reader.kept("".join(pieces))) for job_id, pieces in _real_jobs(parts))
-    kept = "\n".join(f"Job Id: {job_id}\n{body}" for job_id, body in bodies if body)
-    return kept + "\n" if kept and text.endswith("\n\n") else kept
+    # The closing blank line, or its absence, shows whether the listing is whole.
+    return "\n".join([*jobs, ""] if text.endswith("\n\n") else jobs)
 
 
 def _job_json(text: str) -> str:

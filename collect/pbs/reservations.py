@@ -106,7 +106,7 @@ def add_shares(
             if allocation["job_id"] in inside:
                 used[allocation["node"]].append(allocation)
         is_known = usage.unlisted(queue, "jobs", "running") == 0
-        held = {}
+        held: dict[str, None] = {}
         for node, share in shares_of(reservation.get("resv_nodes"), site).items():
             for resource, total in share.items():
                 if total and node in node_rows:

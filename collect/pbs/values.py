@@ -53,6 +53,7 @@ def boolean(text: str | None) -> bool | None:
     return True if word in ("true", "t", "y", "1") else False if word in ("false", "f", "n", "0") else None
 
 
+@lru_cache(maxsize=4096)
 def instant(text: str | None, zone: tzinfo) -> datetime | None:
     """A local time such as `Thu Jan  1 09:00:00 2026`, or seconds since the epoch."""
     if not text:
@@ -115,7 +116,11 @@ def state_counts(text: str | None) -> dict[str, int]:
     return {state: int(jobs) for state, jobs in re.findall(r"([A-Za-z]{1,20}): ?([0-9]{1,9})", text or "")}
 
 
+@lru_cache(maxsize=1024)
+def _names_under(names: tuple[str, ...], prefix: str) -> list[tuple[str, str]]:
+    return [(name, name[len(prefix) + 1 :]) for name in names if name.startswith(f"{prefix}.")]
+
+
 def under(attributes: dict[str, str], prefix: str) -> dict[str, str]:
     """The attributes named `prefix.X`, by X."""
-    prefix += "."
-    return {name[len(prefix) :]: value for name, value in attributes.items() if name.startswith(prefix)}
+    return {short: attributes[name] for name, short in _names_under(tuple(attributes), prefix)}

@@ -76,7 +76,7 @@ def test_a_capture_runs_each_listing_once_and_keeps_no_environment(programs):
 
 def test_group_limits_bring_a_look_up_of_the_owners_groups(programs):
     looked_up = {
-        "getent passwd ada bo chen dara": "echo chen:x:3:7003:Name:/h:/bin/sh; echo dara:x:4:7004::/h:/bin/sh; exit 2",
+        "getent passwd ada bo chen dara": "echo chen:x:3:7003:C:/:/; echo dara:x:4:7004::/:/; exit 2",
         "getent group 7003 7004": "echo chem:x:7003:; echo bio:x:7004:bo",
     }
     jobs = by(take(programs, LAB_ANSWERS | looked_up), "jobs", "other_id")

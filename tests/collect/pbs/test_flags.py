@@ -19,25 +19,63 @@ def fields(request, expected):
 
 
 READINGS = [
-    (PBS, "-l select=2:ncpus=4:mem=8gb:ngpus=1 -l place=scatter", {"nodes": 2, "cpus_per_task": 4, "memory_per_node_bytes": 8 * GIB, "accelerators_per_node": 1}),
+    (
+        PBS,
+        "-l select=2:ncpus=4:mem=8gb:ngpus=1 -l place=scatter",
+        {"nodes": 2, "cpus_per_task": 4, "memory_per_node_bytes": 8 * GIB, "accelerators_per_node": 1},
+    ),
     (PBS, "-l select=2:ncpus=4:mem=1gw", {"nodes": None, "tasks": 2, "memory_per_task_bytes": 8 * GIB}),
     (PBS, "-l select=3:ncpus=2,place=pack:excl", {"nodes": 1, "tasks": 3, "sharing": "node"}),
     (PBS, "-l select=1:ncpus=8:mpiprocs=4", {"tasks_per_node": 4, "cpus_per_task": 2}),
-    (PBS, "-lwalltime=90 -qgpu@head -Pclimate", {"walltime_seconds": 90, "queues": ("gpu",), "account": "climate"}),
+    (
+        PBS,
+        "-lwalltime=90 -qgpu@head -Pclimate",
+        {"walltime_seconds": 90, "queues": ("gpu",), "account": "climate"},
+    ),
     (PBS, "-l walltime=1:00:00 -A billing -l walltime=2:00", {"walltime_seconds": 120, "account": None}),
     (PBS, "-l ncpus=4,mem=512", {"nodes": 1, "cpus_per_task": 4, "memory_per_node_bytes": 512}),
     (PBS, "-l nodes=2:ppn=4,mem=8gb", {"nodes": 2, "tasks_per_node": 4, "memory_per_node_bytes": 4 * GIB}),
-    (PBS, "-l select=1:gpu_model=v100:scratch=2gb", {"selector": ((Clause(("gpu_model=v100",)),),), "demands": (Demand("scratch_bytes", per_node=2 * GIB),)}),
+    (
+        PBS,
+        "-l select=1:gpu_model=v100:scratch=2gb",
+        {
+            "selector": ((Clause(("gpu_model=v100",)),),),
+            "demands": (Demand("scratch_bytes", per_node=2 * GIB),),
+        },
+    ),
     (PBS, "-l select=1:host=cn05+1:host=cn06", {"nodes": 2, "required_nodes": ("cn05", "cn06")}),
     (PBS, "-l select=2:host=cn05", {"tasks": 2, "only_nodes": ("cn05",)}),
-    (PBS, "-l select=1:ncpus=1+4:ncpus=8", {"tasks": 4, "cpus_per_task": 8, "unmodelled": ("chunks of different sizes",)}),
-    (PBS, "-J 0-99:10%2 -h -l cput=1:00:00", {"job_count": 10, "demands": (Demand("cput_seconds", per_job=3600),)}),
-    (OLD, "-l nodes=2:ppn=8:gpus=1:shared:ib -l mem=10gb -A x", {"nodes": 2, "tasks_per_node": 8, "accelerators_per_node": 1, "memory_per_node_bytes": 5 * GIB, "selector": ((Clause(("ib",)),),), "account": "x"}),
+    (
+        PBS,
+        "-l select=1:ncpus=1+4:ncpus=8",
+        {"tasks": 4, "cpus_per_task": 8, "unmodelled": ("chunks of different sizes",)},
+    ),
+    (
+        PBS,
+        "-J 0-99:10%2 -h -l cput=1:00:00",
+        {"job_count": 10, "demands": (Demand("cput_seconds", per_job=3600),)},
+    ),
+    (
+        OLD,
+        "-l nodes=2:ppn=8:gpus=1:shared:ib -l mem=10gb -A x",
+        {
+            "nodes": 2,
+            "tasks_per_node": 8,
+            "accelerators_per_node": 1,
+            "memory_per_node_bytes": 5 * GIB,
+            "selector": ((Clause(("ib",)),),),
+            "account": "x",
+        },
+    ),
     (OLD, "-l nodes=t02:ppn=2+t03:ppn=2 -n", {"required_nodes": ("t02", "t03"), "sharing": "node"}),
-    (OLD, "-l procs=20,walltime=1:00:00:00 -t 1-3,7", {"tasks": 20, "nodes": None, "walltime_seconds": 86400, "job_count": 4}),
+    (
+        OLD,
+        "-l procs=20,walltime=1:00:00:00 -t 1-3,7",
+        {"tasks": 20, "nodes": None, "walltime_seconds": 86400, "job_count": 4},
+    ),
     (OLD, "-l nodes=3,mem=10gb,pmem=1gb", {"nodes": 3, "demands": (Demand("pmem_bytes", per_job=GIB),)}),
     (OLD, "-l ncpus=4,feature=ib", {"cpus_per_task": 4, "selector": ((Clause(("ib",)),),)}),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("settings", "flags", "expected"), READINGS, ids=[case[1] for case in READINGS])
@@ -53,7 +91,8 @@ def test_reads_and_writes_again(settings, flags, expected):
     [
         (
             PBS,
-            "-q gpu -l select=2:ncpus=8:mpiprocs=2:ngpus=1:mem=1536mb -l place=scatter -l walltime=36:00:00 -P x -A x",
+            "-q gpu -l select=2:ncpus=8:mpiprocs=2:ngpus=1:mem=1536mb -l place=scatter"
+            " -l walltime=36:00:00 -P x -A x",
         ),
         (OLD, "-q gpu -l nodes=2:ppn=8:gpus=1 -l mem=3gb -l walltime=36:00:00 -A x"),
     ],
@@ -67,8 +106,20 @@ def test_neutral_flags_are_per_node(settings, line):
 
 @pytest.mark.parametrize(
     "flags",
-    ["-l select=0", "-l select=1:ncpus=two", "-l select=1:ncpus=1.5", "-l mem=8GiB", "-l walltime=2h", "-l place=spread", "-l select", "-q", "--mem=4G", "-J 9-1", "-l select=1:mem="],
-)  # fmt: skip
+    [
+        "-l select=0",
+        "-l select=1:ncpus=two",
+        "-l select=1:ncpus=1.5",
+        "-l mem=8GiB",
+        "-l walltime=2h",
+        "-l place=spread",
+        "-l select",
+        "-q",
+        "--mem=4G",
+        "-J 9-1",
+        "-l select=1:mem=",
+    ],
+)
 def test_bad_flags_are_usage_errors(flags):
     with pytest.raises(UsageError, match="qsub"):
         read(flags)

@@ -17,7 +17,8 @@ SITES = [settings_of(SCENES[0]), settings_of(SCENES[1]), {}]
 JUNK = st.sampled_from(
     ["", "\n", "\n\t", "-1", "9" * 30, "²", "=", ":", "[", "]", '"', "{", ",", "/", "+", "<various>", "@"]
 )
-WORDS = "select= nodes= place= procs= mem= walltime= ncpus= ppn= host= vnode= ngpus= Qlist= mpiprocs= 0 1 2 8gb excl scatter ib x : + , # @"
+WORDS = """select= nodes= place= procs= mem= walltime= ncpus= ppn= host= vnode= ngpus= Qlist= mpiprocs=
+    0 1 2 8gb excl scatter ib x : + , # @"""
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

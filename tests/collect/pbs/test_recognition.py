@@ -49,7 +49,7 @@ def test_claims_no_other_schedulers_output():
 @pytest.mark.parametrize(
     "imitation",
     [
-        "n1\n    state = free\n    np = 4\n    ntype = cluster\n    status = rectime=1,state=free,slurmstate=idle\n",
+        "n1\n    state = free\n    np = 4\n    ntype = cluster\n    status = slurmstate=idle\n",
         "Job Id:\t12\n\tJob_Name = x\n\tJob_Owner = ada@n1\n\tjob_state = R\n",
     ],
 )

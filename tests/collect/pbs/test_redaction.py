@@ -9,7 +9,22 @@ from nodetop.collect.pbs import BACKEND
 from tests.collect.pbs.scenes import LAB, by, job, saved
 
 SECRET = "hunter2secret"
-PIECES = [SECRET, "\n", "\n\n", "\n\t", ",", '"', "}", " = ", "\nJob Id: 9.head\n", "\n    comment = ", "\n    Job_Owner = ", "\n    token = ", "</Job>", "x"]  # fmt: skip
+PIECES = [
+    SECRET,
+    "\n",
+    "\n\n",
+    "\n\t",
+    ",",
+    '"',
+    "}",
+    " = ",
+    "\nJob Id: 9.head\n",
+    "\n    comment = ",
+    "\n    Job_Owner = ",
+    "\n    token = ",
+    "</Job>",
+    "x",
+]
 VALUES = st.lists(st.sampled_from(PIECES), max_size=8).map(lambda pieces: "".join(pieces) + SECRET)
 
 
@@ -49,7 +64,10 @@ def test_nor_in_a_command_of_several_lines():
 
 
 def test_nor_in_xml_or_an_attribute_that_we_do_not_know():
-    xml = f"<Data><Job><Job_Id>1.h</Job_Id><Resource_List><nodes>2</nodes></Resource_List><submit_args>{SECRET}</submit_args></Job></Data>"
+    xml = (
+        "<Data><Job><Job_Id>1.h</Job_Id><Resource_List><nodes>2</nodes></Resource_List>"
+        f"<submit_args>{SECRET}</submit_args></Job></Data>"
+    )
     assert by(saved(checked(xml)), "jobs", "job_id")["1.h"]["node_count"] == 2
     checked(job("1.head", f"new_in_2030 = {SECRET}"))
 

@@ -164,16 +164,17 @@ def add_nodes(rows: Rows, listed: list[Machine], site: Site, cut_vnode: str | No
     }
 
 
-def offered_resources(listed: list[Machine]) -> list[str]:
-    """Those of which some vnode has anything."""
-    seen = {
-        pair
-        for machine in listed
-        for vnode in machine.vnodes.values()
-        for pair in vnode.items()
-        if pair[0].startswith("resources_available.")
-    }
-    return sorted({name.partition(".")[2] for name, value in seen if values.size(value) != 0})
+def offered_values(listed: list[Machine]) -> dict[str, set[str]]:
+    """Every value that each resource has on some vnode."""
+    pairs: set[tuple[str, str]] = set()
+    for machine in listed:
+        for vnode in machine.vnodes.values():
+            pairs.update(values.under(vnode, "resources_available").items())
+    found = defaultdict(set)
+    for name, value in pairs:
+        if value != values.VARIOUS and value[:1] != "@":
+            found[name].add(value)
+    return found
 
 
 def uneven_resources(listed: list[Machine], site: Site) -> list[str]:

@@ -17,7 +17,7 @@ from nodetop.collect.pbs import (
 from nodetop.collect.pbs.listings import Listings, read_all, records_of
 from nodetop.collect.pbs.machines import Machine
 from nodetop.collect.pbs.records import Attributes
-from nodetop.collect.pbs.site import GPU_RESOURCES, SETTING, Site
+from nodetop.collect.pbs.site import GPU_RESOURCES, SETTING, Site, look_of
 from nodetop.collect.pbs.usage import Usage
 from nodetop.collect.record import Capture
 from nodetop.collect.rows import Rows
@@ -44,7 +44,9 @@ def _has_group_limit(attributes: Attributes) -> bool:
 
 def _site(capture: Capture, found: Listings, listed: list[Machine], reserved: dict[str, list[str]]) -> Site:
     all_queues, server = records_of(found.queues), found.server_attributes
-    offered = torque_nodes.properties(listed) if found.is_torque else nodes.offered_resources(listed)
+    seen = nodes.offered_values(listed)
+    nonzero = sorted(name for name, texts in seen.items() if any(values.size(value) != 0 for value in texts))
+    offered = torque_nodes.properties(listed) if found.is_torque else nonzero
     tied = {vnode.get("queue") for vnode in records_of(found.nodes).values()}
     booked = {**{name: {} for name in reserved}, **records_of(found.reservations)}
     site = Site(
@@ -57,6 +59,7 @@ def _site(capture: Capture, found: Listings, listed: list[Machine], reserved: di
         server=_only(server, _SHAPES_REQUESTS),
         queues={name: _only(queue, _SHAPES_REQUESTS) for name, queue in all_queues.items()},
         offered=offered,
+        looks={name: look_of(*texts) for name, texts in sorted(seen.items())},
         hosts=machines.other_names(listed),
         reservations={reservations.queue_of(name, booking): name for name, booking in booked.items()},
         tied_queues=[

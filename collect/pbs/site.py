@@ -43,6 +43,7 @@ class Site:
     server: Attributes = field(default_factory=dict)
     queues: dict[str, Attributes] = field(default_factory=dict)
     offered: list[str] = field(default_factory=list)  # Resources that some vnode has; on Torque, properties.
+    looks: dict[str, str] = field(default_factory=dict)  # The kind that each has by its values there.
     uneven: list[str] = field(default_factory=list)  # Those that differ between the vnodes of a host.
     hosts: dict[str, str] = field(default_factory=dict)  # Other names of machines: vnodes and host values.
     reservations: dict[str, str] = field(default_factory=dict)  # By queue.
@@ -57,16 +58,12 @@ class Site:
     own_group: str | None = None
 
     def kind(self, name: str, value: str) -> str:
-        """count, size, duration, boolean or text: by definition, else by the look of the value."""
+        """count, size, duration, boolean or text: by definition, else by the look of its values."""
         if name in BUILT_IN:
             return BUILT_IN[name]
         if self.definitions and name in self.definitions:
             return _KINDS.get(self.definitions[name].get("type", ""), "text")
-        if name == self.gpu_resource or values.number(value) is not None:
-            return "count"
-        if value.endswith(("b", "B", "w", "W")) and values.size(value) is not None:
-            return "size"
-        return "boolean" if value.lower() in ("true", "false") else "text"
+        return "count" if name == self.gpu_resource else self.looks.get(name) or look_of(value)
 
     def quantity(self, name: str, value: str) -> tuple[str, float | None] | None:
         """A resource's name in the neutral tables and its amount; None if it is not an amount."""
@@ -123,6 +120,15 @@ def share_of(queue: str, resource: str) -> str:
 
 def group_trait(group: str) -> str:
     return f"group_list={group}"
+
+
+def look_of(*texts: str) -> str:
+    """The kind that fits all of a resource's values: `15` beside `8a` is text, and so is `8b`."""
+    if all(values.number(text) is not None for text in texts):
+        return "count"
+    if all(text.isdigit() or (text[-1:] in "bBwW" and values.size(text) is not None) for text in texts):
+        return "size"
+    return "boolean" if all(text.lower() in ("true", "false") for text in texts) else "text"
 
 
 def read_amount(kind: str, value: str) -> float | None:

@@ -110,3 +110,10 @@ def test_torque_xml():
         "R&D",
         None,
     )
+
+
+def test_a_resource_is_text_if_any_of_its_values_is():
+    phases = {"a": "15", "b": "8b", "c": "8a, any"}
+    listing = "".join(node(name, f"resources_available.phase = {phase}") for name, phase in phases.items())
+    labels = [row["labels"] for row in parse.parse(saved(listing))["nodes"]]
+    assert labels == [["phase=15"], ["phase=8b"], ["phase=8a", "phase=any"]]

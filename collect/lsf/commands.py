@@ -129,7 +129,7 @@ def queries(done: Mapping[str, Output]) -> list[Query]:
 
 
 def recognise(text: str) -> str | None:
-    head = text[:8192]
+    head = text[:8192].replace("\xa0", " ")
     if match := _JSON_COMMAND.search(head, 0, 400):
         is_gpus = match[1] == "bhosts" and '"STATUS"' not in head and '"NGPUS"' in head
         return "gpu_counts" if is_gpus else _JSON_QUESTIONS[match[1]]

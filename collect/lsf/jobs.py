@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import cache, partial
 
 from nodetop.collect.lsf import job_listing, reasons, resreq, times
 from nodetop.collect.lsf.columns import Record
@@ -88,13 +90,14 @@ def _flags(job: Record, slots: int | None, walltime: int | None, wanted: resreq.
 
 def add(found: list[Record], site: Site, rows: Rows) -> None:
     now = rows.capture.captured_at.astimezone(rows.capture.zone)
+    instant = cache(partial(times.instant, now=now))  # Many jobs share a minute.
     for record in found:
         if record.get("STAT") not in _FINISHED:
             job = {column: value for column, value in record.items() if value not in ("", "-")}
-            _add_job(job, now, site, rows)
+            _add_job(job, instant, site, rows)
 
 
-def _add_job(job: Record, now: datetime, site: Site, rows: Rows) -> None:
+def _add_job(job: Record, instant: Callable[..., datetime | None], site: Site, rows: Rows) -> None:
     number = job["JOBID"].partition("[")[0]
     # A name that ends in brackets is an array's element, unless JOBINDEX says otherwise.
     marked = _INDEX.search(job["JOBID"]) or _INDEX.search(job.get("JOB_NAME", ""))
@@ -107,12 +110,14 @@ def _add_job(job: Record, now: datetime, site: Site, rows: Rows) -> None:
     wanted = _requirement(job)
     span = resreq.hosts_spanned(wanted.span, slots or 1) if wanted else None
     walltime = times.run_limit(job.get("RUNTIMELIMIT")) or None
-    started_at = None if is_waiting else times.instant(job.get("START_TIME"), now)
+    started_at = None if is_waiting else instant(job.get("START_TIME"))
     reason = job.get("PEND_REASON", "").strip("; ") if is_waiting else ""
     others = {
         resreq.SIZES.get(name, name): amount
-        for name in (wanted.rusage.keys() - {"mem", *resreq.GPU_RESOURCES} if wanted else ())
-        if (amount := _reserved(wanted, name, slots or 1, len(hosts) or span or 1, site))
+        for name in (wanted.rusage if wanted else ())
+        if name != "mem"
+        and name not in resreq.GPU_RESOURCES
+        and (amount := _reserved(wanted, name, slots or 1, len(hosts) or span or 1, site))
     }
     rows.add(
         "jobs",
@@ -133,12 +138,12 @@ def _add_job(job: Record, now: datetime, site: Site, rows: Rows) -> None:
         cpus=slots,
         resources=others or None,
         walltime_seconds=walltime,
-        submitted_at=times.instant(job.get("SUBMIT_TIME"), now),
+        submitted_at=instant(job.get("SUBMIT_TIME")),
         started_at=started_at,
         ends_at=started_at + timedelta(seconds=walltime)
         if started_at and walltime and walltime < 2**31
         else None,
-        expected_start_at=times.instant(job.get("ESTIMATED_START_TIME"), now, is_future=True),
+        expected_start_at=instant(job.get("ESTIMATED_START_TIME"), is_future=True),
         # Without its slots and requirement, a waiting job's request is not known.
         flags=_flags(job, slots, walltime, wanted) if is_waiting and slots else None,
         **_share(job, wanted, slots or 1, len(hosts) or span or 1, site),

@@ -62,7 +62,7 @@ def _host_scope(words: list[str], site: Site) -> Row:
 def _scopes(section: Section, users: Groups, site: Site) -> Iterator[tuple[str, Row]]:
     """The section's scope, once for each application or licence project that it names."""
     consumers = section.consumers
-    scope = {_PER[consumer]: True for consumer in section.each if consumer in _PER}
+    scope = {_PER[consumer]: True for consumer in _PER if consumer in section.each}
     scope |= user_scope(consumers.get("USERS", ["all"]), users) | _host_scope(
         consumers.get("HOSTS", ["all"]), site
     )

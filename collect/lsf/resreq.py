@@ -137,6 +137,7 @@ def parse(text: str) -> ResReq:
     return found
 
 
+@lru_cache(maxsize=4096)
 def amount(name: str, text: str | None, unit: int) -> float | None:
     """A resource's or load index's value, with sizes in bytes."""
     if name in SIZES or name == "maxmem":

@@ -57,7 +57,7 @@ class Source:
             if not text.endswith("\n") and not text.rstrip().endswith("}"):
                 flaws.append("its output was cut short")
                 text = text.rpartition("\n")[0] + "\n"
-            return parser(text, flaws)
+            return parser(text.replace("\xa0", " "), flaws)  # Pasting from a web page leaves these.
 
         absent = TITLES.get(question) if needed else None
         parsed = self.rows.read(question, fact, parse, absent=absent, decides=decides)

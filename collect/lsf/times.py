@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from nodetop.collect.units import clock
 
@@ -38,6 +39,7 @@ def instant(text: str | None, now: datetime, *, is_future: bool = False) -> date
     return None
 
 
+@lru_cache(maxsize=1024)
 def run_limit(text: str | None) -> int | None:
     """Seconds, from `90.0`, `90.0 min of MODEL`, `1:30` or `01:30:00`, with or without `/MODEL`."""
     first = re.split(r"[\s/]", (text or "").strip())[0]

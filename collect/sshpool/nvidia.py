@@ -34,7 +34,7 @@ _ALIASES = {
 
 
 def _split(line: str) -> list[str]:
-    return [cell.strip() for cell in line.split(",")]
+    return [cell.strip().strip('"').strip() for cell in line.split(",")]
 
 
 def _fields(line: str) -> list[str]:
@@ -64,15 +64,22 @@ def _cells(line: str, names: list[str]) -> list[str]:
     return cells
 
 
+def _bare_row(line: str) -> re.Match[str] | None:
+    return _BARE_ROW.fullmatch(", ".join(_split(line))) if len(line) < 500 else None
+
+
 def _records(text: str) -> list[dict[str, str]]:
-    lines = [line for line in text.splitlines() if line.strip()]
+    lines = [line for line in text.splitlines() if sum(map(bool, _split(line))) > 1]
     if (header := _header(lines)) is None:
-        rows = [match for line in lines if (match := _BARE_ROW.fullmatch(line.strip()))]
-        if not rows or len(rows) < sum("," in line for line in lines):
-            raise ValueError("not a listing of GPUs")
-        return [dict(zip(_BARE_FIELDS, row.groups(""), strict=True)) for row in rows]
+        # One well-formed row tells the fields of all.
+        for number, line in enumerate(lines):
+            if row := _bare_row(line):
+                names = [name for name, cell in zip(_BARE_FIELDS, row.groups(), strict=True) if cell]
+                above = [earlier for earlier in lines[:number] if len(_split(earlier)) == len(names)]
+                return _records("\n".join([", ".join(names), *above, *lines[number:]]))
+        raise ValueError("not a listing of GPUs")
     number, names = header
-    records = [_cells(line, names) for line in lines[number + 1 :] if "," in line]
+    records = [_cells(line, names) for line in lines[number + 1 :]]
     if any(len(cells) != len(names) for cells in records):
         raise ValueError("a row does not have the header's fields")
     return [dict(zip(names, cells, strict=True)) for cells in records]
@@ -224,7 +231,7 @@ def recognise(text: str) -> str | None:
         return "nvidia-list"
     if header := _header(lines[:3]):
         return "nvidia-apps" if "pid" in header[1] else "nvidia-gpus"
-    return "nvidia-gpus" if any(_BARE_ROW.fullmatch(line.strip()) for line in lines[:3]) else None
+    return "nvidia-gpus" if any(map(_bare_row, lines[:5])) else None
 
 
 def redact(question: str, text: str) -> str:

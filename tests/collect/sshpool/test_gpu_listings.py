@@ -133,3 +133,9 @@ def test_no_garbage_breaks_a_parser(sample, at, length, junk):
     for question in (*listings.GPU_READERS, "host:ws1"):
         tables = parse(capture_of("sshpool", **{question: BACKEND.redact(question, text)}))
         assert tables["nodes"] or tables["gaps"]
+
+
+def test_rows_with_no_header_under_a_title_and_with_one_odd_cell():
+    text = "Our GPUs,,,\nNVIDIA A30,24576,?,0\nNVIDIA A30,24576,3,0\n"
+    (node,) = parse(capture_of("sshpool", **{BACKEND.recognise(text): text}))["nodes"]
+    assert (node["accelerators_total"], node["accelerators_allocated"]) == (2, None)

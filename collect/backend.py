@@ -57,6 +57,7 @@ class Backend(ABC):
     cleared_variables: ClassVar[tuple[str, ...]] = ()  # Glob patterns.
     fixed_variables: ClassVar[Mapping[str, str]] = {}
     parallel_queries: ClassVar[int] = 4
+    names_reservations: ClassVar[bool] = False  # Whether `write_flags` can put a job in a reservation.
     has_walltime: ClassVar[bool] = True  # Whether jobs usually name a time limit.
 
     @abstractmethod

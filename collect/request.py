@@ -64,6 +64,7 @@ class Request:
     tolerates: tuple[str, ...] = ()  # Glob patterns over taints.
     required_nodes: tuple[str, ...] = ()  # The job gets every one of these.
     only_nodes: tuple[str, ...] = ()  # The job gets no machine outside these.
+    any_machine: bool = False  # Not held to its queue's machines; the selector says which.
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.

@@ -31,6 +31,7 @@ class Slurm(Backend):
     )
     fixed_variables: ClassVar[Mapping[str, str]] = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0"}
     parallel_queries = 5
+    names_reservations = True
 
     def detect(self, host: Host) -> bool:
         return host.has("scontrol")

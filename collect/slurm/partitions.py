@@ -51,6 +51,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     )
     whole = "EXCLUSIVE" in (partition.get("OverSubscribe"), partition.get("Shared"))
     whole = whole or partition.get("Exclusive") in ("NODE", "TOPO") or config.gives_whole_nodes
+    capped = (count(partition.get("MaxCPUsPerNode")) or 0) * (count(partition.get("TotalNodes")) or 0)
     one_user = partition.get("ExclusiveUser") == "YES" or partition.get("Exclusive") == "USER"
     if not per_cpu and not per_node and config.enforces_memory:
         per_cpu, per_node = max_per_cpu, None if max_per_cpu else max_per_node or 0
@@ -63,6 +64,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "is_hidden": partition.get("Hidden") == "YES",
         "is_default": partition.get("Default") == "YES",
         "nodes_declared": count(partition.get("TotalNodes")),
+        "cpus_declared": min(filter(None, [count(partition.get("TotalCPUs")), capped]), default=None),
         "needs_reservation": partition.get("ReqResv") == "YES",
         "sharing": "node" if whole else "user" if one_user else "shared",
         "default_walltime_seconds": clock(partition.get("DefaultTime")),

@@ -21,6 +21,7 @@ create table nodes (
     taints varchar[] default [], -- A job must tolerate each of these to land here.
     is_held_whole boolean default false, -- Whether a job holds it against all others, whatever is unallocated.
     owner_name varchar, -- The user who holds it against other users.
+    doubt varchar, -- Why its room cannot be trusted; a job that needs it is answered unknown.
     is_asleep boolean default false, -- Whether it must boot before a job can run.
     is_planned boolean default false, -- Whether the scheduler marks it as kept for a waiting job.
     is_reserved boolean default false -- Whether the scheduler marks it as inside a reservation now.
@@ -62,6 +63,7 @@ create table queues (
     routes_to varchar[] default [], -- For a queue that only forwards: its destinations, in order.
     is_route_only boolean default false, -- Whether it takes jobs only from a forwarding queue.
     nodes_declared integer, -- How many machines it claims, where the scheduler says.
+    cpus_declared double, -- How many CPUs it claims.
     is_node_list_partial boolean default false, -- Whether some of its machines could not be listed.
     needs_reservation boolean default false, -- Whether only jobs in a reservation start here.
     sharing varchar default 'shared', -- shared, node (a job takes whole machines) or user (one user a machine).
@@ -77,7 +79,7 @@ create table queues (
     preempts_lower_tiers boolean default false, -- Whether its jobs displace preemptible jobs of lower tiers.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
     vetoes_other_queues boolean default false, -- Whether its refusal rejects a job that names other queues too.
-    when_outgrown varchar, -- The outcome for a job larger than all its machines together; null for when_unfit.
+    when_outgrown varchar, -- The outcome for a job larger than all that it claims; null for when_unfit.
     when_unfit varchar default 'stuck' -- The outcome for a job that no machine could hold: rejected or stuck.
 );
 

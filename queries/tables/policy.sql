@@ -85,6 +85,7 @@ create table limits (
     counts_request boolean default true, -- False if it holds a job only once usage alone has reached it.
     is_checked_first boolean default false, -- Whether a job that it holds is accepted even if no machine could run it.
     is_enforced boolean default true, -- False for a limit that is shown and ignored.
+    unseen_usage double, -- The most that jobs we cannot see may add to an instance; null if not known or none.
     usage_source varchar default 'reported' -- reported (in reported_usage), jobs (summed from them) or hidden.
 );
 

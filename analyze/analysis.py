@@ -1,0 +1,152 @@
+"""One snapshot, opened for questions, and the envelope that every answer comes in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from nodetop.analyze.database import Database
+from nodetop.collect import registry
+from nodetop.collect.backend import Backend, Settings
+from nodetop.collect.record import Row
+from nodetop.collect.runner import Runner
+from nodetop.collect.snapshot import Snapshot
+from nodetop.errors import SourceError, UsageError
+
+
+@dataclass
+class Result:
+    """An answer. Every renderer draws from this alone."""
+
+    command: str
+    snapshot: Row
+    errors: dict[str, str]
+    caveats: list[str]
+    body: Row
+    exit_status: int = 0
+
+
+@dataclass
+class Analysis:
+    """`runner` is set only for a live cluster, and `viewer` only to answer for someone else."""
+
+    snapshot: Snapshot
+    source: str = "live"
+    viewer: str | None = None
+    runner: Runner | None = None
+    units: str = "human"
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def database(self) -> Database:
+        return Database(self.snapshot)
+
+    @cached_property
+    def _row(self) -> Row:
+        rows = self.database.rows("select * from snapshots")
+        if (
+            len(rows) != 1
+            or not rows[0].get("backend")
+            or not isinstance(rows[0].get("captured_at"), datetime)
+        ):
+            raise SourceError(f"{self.source} does not hold exactly one snapshot")
+        self.database.bind("_viewer", [{"user_name": self.viewer or rows[0]["captured_by"]}])
+        return rows[0]
+
+    def rows(self, sql: str, parameters: list[Any] | dict[str, Any] | None = None) -> list[Row]:
+        self._row  # noqa: B018 (binds the viewer)
+        return self.database.rows(sql, parameters or ())
+
+    @property
+    def backend(self) -> Backend:
+        return registry.named(self._row["backend"])
+
+    @property
+    def user(self) -> str | None:
+        user: str | None = self.viewer or self._row["captured_by"]
+        return user
+
+    @property
+    def captured_at(self) -> datetime:
+        moment: datetime = self._row["captured_at"]
+        return moment
+
+    @cached_property
+    def settings(self) -> Settings:
+        return {row["name"]: row["value"] for row in self.rows("select name, value from settings")}
+
+    @cached_property
+    def queues(self) -> dict[str, Row]:
+        sql = "select queue, is_default, routes_to, is_route_only from queues order by queue"
+        return {row["queue"]: row for row in self.rows(sql)}
+
+    @cached_property
+    def gaps(self) -> list[Row]:
+        return self.rows("select fact, cause, detail from gaps")
+
+    @property
+    def why_no_dry_run(self) -> str | None:
+        """None if a dry run can be made."""
+        command = self.backend.dry_run_command
+        if command is None:
+            return f"{self.backend.title} has no dry run"
+        if self.runner is None:
+            return "a replay cannot make a dry run"
+        if self.user != self._row["captured_by"]:
+            return f"a dry run cannot be made as {self.user}"
+        return None if self.runner.has(command.split()[0]) else f"{command.split()[0]} is not installed here"
+
+    def check_queues(self, names: Sequence[str], *, strictly: bool = False) -> None:
+        """Refuse a name that is certainly no queue's."""
+        if not strictly and any(gap["fact"] == "queues" for gap in self.gaps):
+            return
+        for name in names:
+            if name not in self.queues:
+                raise UsageError(f"no {self.backend.queue_term} {name!r}; {near(name, list(self.queues))}")
+
+    @property
+    def header(self) -> Row:
+        own = {
+            key: self._row[key] for key in ("snapshot_id", "cluster", "backend", "captured_at", "time_zone")
+        }
+        return own | {
+            "captured_by": self._row["captured_by"],
+            "user": self.user,
+            "source": self.source,
+            "queue_term": self.backend.queue_term,
+            "account_term": self.backend.account_term,
+            "headline": self.settings.get("_headline"),
+        }
+
+    def result(
+        self, command: str, body: Row, caveats: list[str] | None = None, exit_status: int = 0
+    ) -> Result:
+        errors: dict[str, str] = {}
+        missing = []
+        for gap in self.gaps:
+            if gap["cause"] in ("failed", "damaged"):
+                errors[gap["fact"]] = "; ".join(filter(None, [errors.get(gap["fact"]), gap["detail"]]))
+            else:
+                missing.append(gap["detail"])
+        partial = [f"this report is partial: {detail}" for detail in errors.values()]
+        unknown = [] if self.user else ["this source does not say whose view it is; add --as USER for access"]
+        said = [*partial, *self.notes, *(caveats or []), *unknown, *missing]
+        return Result(command, self.header, errors, list(dict.fromkeys(said)), body, exit_status)
+
+
+def near(name: str, names: list[str]) -> str:
+    """What to try instead of a name that does not exist."""
+    import difflib
+
+    close = (
+        difflib.get_close_matches(name, names, 4, 0.5)
+        or [known for known in names if name.lower() in known.lower()][:4]
+    )
+    if close:
+        return f"did you mean {' or '.join(close)}?"
+    if not names:
+        return "there are none"
+    return f"choose from {', '.join(known[:40] for known in names[:12])}" + (
+        " and more" if len(names) > 12 else ""
+    )

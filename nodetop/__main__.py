@@ -1,0 +1,82 @@
+"""The `nodetop` command: sets the process up for a shared login node, then runs the command line."""
+
+import contextlib
+import os
+import signal
+import sys
+
+from nodetop._version import __version__
+
+# Left alone, these libraries start hundreds of threads on a large login node, and fail under `ulimit -u`.
+_QUIET_LIBRARIES = {
+    "POLARS_ASYNC_THREAD_COUNT": "1",
+    "_RJEM_MALLOC_CONF": "background_thread:false",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "ARROW_IO_THREADS": "1",
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
+}
+_M_ARENA_MAX = -8
+
+
+def _be_a_guest() -> None:
+    threads = os.environ.get("NODETOP_THREADS", "")
+    for name, value in (
+        _QUIET_LIBRARIES | {"POLARS_MAX_THREADS": threads if threads.isdecimal() else "2"}
+    ).items():
+        os.environ.setdefault(name, value)
+    import resource
+
+    # Each malloc arena reserves 64 MB of address space, which matters only under `ulimit -v`.
+    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+        import ctypes
+
+        with contextlib.suppress(OSError, AttributeError):
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def _end_children() -> None:
+    if runner := sys.modules.get("nodetop.collect.runner"):
+        runner.end_children()
+
+
+def _on_termination(number: int, _frame: object) -> None:
+    _end_children()
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+
+
+def main() -> None:
+    if sys.argv[1:] == ["--version"]:
+        print(f"nodetop {__version__}")
+        return
+    _be_a_guest()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _on_termination)
+    try:
+        import gc
+
+        # A report makes many small objects and no cycles; collecting them costs a tenth of its time.
+        gc.set_threshold(200_000)
+        from nodetop.cli.main import run
+
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        status = 0
+    except OSError as error:
+        print(f"nodetop: cannot write the output: {error.strerror}", file=sys.stderr)
+        status = 2
+    _end_children()
+    with contextlib.suppress(OSError, ValueError):
+        sys.stderr.flush()
+    # Tearing DuckDB down takes longer than some reports, and an interrupted query may still hold a thread.
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    main()

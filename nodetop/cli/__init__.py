@@ -1,0 +1,1 @@
+"""The command line. Private: the commands, their flags and their JSON are the contract."""

@@ -1,0 +1,5 @@
+"""The commands over the store."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,189 @@
+-- One row per snapshot: the viewer, and what is known about them.
+-- @stage
+create view _me as
+select
+    s.snapshot_id,
+    s.captured_at,
+    v.user_name,
+    g.all_groups,
+    g.limit_groups,
+    m.accounts,
+    m.default_account,
+    coalesce(m.needs_membership, false) as needs_membership,
+    coalesce(h.gap_facts, []) as gap_facts
+from snapshots as s
+cross join _viewer as v
+left join _user_groups as g on s.snapshot_id = g.snapshot_id and v.user_name = g.user_name
+left join (
+    select
+        snapshot_id,
+        bool_or(is_required) as needs_membership,
+        list(distinct account) filter (where memberships.user_name = _viewer.user_name) as accounts,
+        min(account) filter (where memberships.user_name = _viewer.user_name and is_default) as default_account
+    from memberships
+    cross join _viewer
+    group by snapshot_id
+) as m on s.snapshot_id = m.snapshot_id
+left join (
+    select
+        snapshot_id,
+        list(fact) as gap_facts
+    from gaps
+    group by snapshot_id
+) as h on s.snapshot_id = h.snapshot_id;
+
+-- Whether a job passes an access list; null if that turns on a user, groups or an account that is not known.
+create macro _passes(rule, c) as
+(rule.effect = 'allow') = (
+    if(coalesce(len(rule.users), 0) = 0, false, list_contains(rule.users, c.user_name))
+    or if(coalesce(len(rule.groups), 0) = 0, false, list_has_any(rule.groups, c.all_groups))
+    or if(coalesce(len(rule.accounts), 0) = 0, false, list_contains(rule.accounts, c.charged))
+    or if(coalesce(len(rule.qos), 0) = 0, false, list_contains(rule.qos, c.qos))
+    or if(coalesce(len(rule.traits), 0) = 0, false, list_has_any(rule.traits, c.traits))
+);
+
+-- Whether an access list is about this job at all.
+create macro _guards(rule, c) as
+coalesce(rule.queue = c.queue, true)
+and (rule.reservation is null or rule.reservation = c.reservation)
+and (rule.for_account is null or rule.for_account = c.account)
+and (rule.for_trait is null or list_contains(c.traits, rule.for_trait))
+and (rule.traits is null or c.traits is not null);
+
+-- One row per request, queue, account and QOS: each way in which the viewer could submit it.
+-- @stage
+create view _ways as
+with own as (
+    select memberships.* from memberships
+    inner join _viewer on memberships.user_name = _viewer.user_name
+),
+
+asked as (
+    select
+        me.*,
+        r.row_id,
+        coalesce(r.queue, q.queue) as queue,
+        r.reservation,
+        r.traits,
+        r.is_search,
+        r.qos as named_qos,
+        unnest(case
+            when r.account is not null then [r.account]
+            when not r.is_search or me.accounts is null
+                then [coalesce(me.default_account, if(me.needs_membership and len(me.accounts) = 1, me.accounts[1], null))]
+            when me.needs_membership or me.default_account is not null then me.accounts
+            else list_prepend(null, me.accounts)
+        end) as account
+    from _requests as r
+    cross join _me as me
+    left join queues as q on me.snapshot_id = q.snapshot_id and if(r.queue is null, true, null) = (q.queue is not null)
+    where coalesce(r.queue, q.queue) is not null
+),
+
+members as (
+    select
+        a.*,
+        coalesce(here.account, anywhere.account) is not null as is_member,
+        if(here.account is null, anywhere.qos, here.qos) as allowed_qos,
+        coalesce(here.default_qos, anywhere.default_qos) as default_qos,
+        unnest(
+            if(a.is_search and a.named_qos is null and len(allowed_qos) > 0, allowed_qos, [a.named_qos])
+        ) as tried_qos
+    from asked as a
+    left join own as here on a.snapshot_id = here.snapshot_id and a.account = here.account and a.queue = here.queue
+    left join own as anywhere
+        on a.snapshot_id = anywhere.snapshot_id and a.account = anywhere.account and anywhere.queue is null
+),
+
+-- A site filter that says it chose a QOS in a queue is taken to choose it for every job there.
+rewritten as (
+    select
+        queue,
+        min(effective_qos) as qos
+    from _dry_runs
+    where effective_qos is distinct from qos
+    group by queue
+)
+
+select
+    row_number() over (order by m.snapshot_id, m.row_id, m.queue, m.account, m.tried_qos) as way_id,
+    m.* exclude (tried_qos, named_qos, accounts),
+    m.accounts is not null as has_accounts,
+    coalesce(m.tried_qos, m.default_qos) as asked_qos,
+    coalesce(w.qos, asked_qos) as qos,
+    coalesce(m.account, if(m.needs_membership or list_contains(m.gap_facts, 'access'), null, '')) as charged,
+    (m.account is distinct from m.default_account)::int + 2 * (asked_qos is distinct from m.default_qos)::int
+        as departures
+from members as m
+left join rewritten as w on m.queue = w.queue;
+
+-- One row per way and thing that the declared lists hold against it.
+-- @stage
+create view _access_blockers as
+select
+    c.way_id,
+    case
+        when _passes(r, c) is null then 'ACCESS_UNKNOWN'
+        when r.reservation is not null then 'RESERVATION_DENIED'
+        when r.traits is not null then 'REQUEST_NOT_ALLOWED'
+        when r.accounts is not null then 'ACCOUNT_NOT_ALLOWED'
+        when r.qos is not null then 'QOS_NOT_ALLOWED'
+        when coalesce(len(r.users), 0) = 0 and r.groups is not null then 'GROUP_NOT_ALLOWED'
+        else 'USER_NOT_ALLOWED'
+    end as code,
+    if(code = 'ACCESS_UNKNOWN', 'unknown', r.outcome) as outcome,
+    case code
+        when 'ACCOUNT_NOT_ALLOWED' then c.account
+        when 'QOS_NOT_ALLOWED' then c.qos
+        when 'RESERVATION_DENIED' then r.reservation
+        else c.user_name
+    end as subject,
+    r.detail as note
+from _ways as c
+inner join access_rules as r on c.snapshot_id = r.snapshot_id
+where r.hosts is null and _guards(r, c) and _passes(r, c) is not true
+union all
+select
+    way_id,
+    case
+        when user_name is null or (not has_accounts and list_contains(gap_facts, 'access')) then 'USER_UNKNOWN'
+        when not has_accounts then 'NO_ACCOUNT'
+        when account is null then 'DEFAULT_ACCOUNT_UNKNOWN'
+        when not is_member then 'ACCOUNT_MISMATCH'
+        else 'INVALID_QOS'
+    end as code,
+    if(code like '%UNKNOWN', 'unknown', 'rejected') as outcome,
+    case code when 'INVALID_QOS' then qos when 'ACCOUNT_MISMATCH' then account else user_name end as subject,
+    if(code = 'INVALID_QOS', account, queue) as note
+from _ways
+where (needs_membership and not is_member) or not list_contains(allowed_qos, qos);
+
+-- One row per way: whether the lists admit it (null if they cannot say), and what a dry run said of it.
+-- @stage
+create view _way_access as
+select
+    w.*,
+    case when b.way_id is null then true when b.is_denied then false end as is_listed,
+    d.* exclude (row_id, queue, account, qos),
+    case
+        when d.answer = 'denied' or (d.answer = 'refused' and d.outcome = 'rejected') then 'refused'
+        when not is_listed then 'declared'
+        when d.answer = 'accepted' then 'confirmed'
+        when is_listed is null or w.queue in (select _dry_runs.queue from _dry_runs) then 'unconfirmed'
+        else 'declared'
+    end as access
+from _ways as w
+left join (
+    select
+        way_id,
+        bool_or(outcome != 'unknown') as is_denied
+    from _access_blockers
+    group by way_id
+) as b on w.way_id = b.way_id
+left join _dry_runs as d
+    on
+        w.queue = d.queue
+        and w.account is not distinct from d.account
+        and (d.qos is not distinct from w.asked_qos or (d.answer = 'denied' and d.category != 'INVALID_QOS'))
+        and coalesce(d.row_id = w.row_id, true)
+qualify row_number() over (partition by w.way_id order by d.row_id is null, d.answer) = 1;

@@ -1,0 +1,178 @@
+-- What is left of an amount; null if either is unknown.
+create macro _free(total, allocated) as
+if(total - allocated < 0, 0, total - allocated);
+
+-- One row per machine: what it advertises as free, what a new job could be given, and why they differ.
+-- @stable snapshot_id node is_schedulable cpus_total cpus_free_advertised effective_free_cpus
+-- @stable memory_total_bytes memory_free_bytes accelerators_total accelerators_free_advertised
+-- @stable effective_free_accelerators stranded_cause
+-- @column snapshot_id The capture.
+-- @column node The machine.
+-- @column is_schedulable Whether the machine itself takes jobs.
+-- @column is_idle Whether nothing is allocated on it.
+-- @column cpus_total CPUs that jobs can be given.
+-- @column cpus_allocated CPUs that jobs hold.
+-- @column cpus_free_advertised CPUs that no job holds.
+-- @column effective_free_cpus Those that a new job could be given; null if unknown.
+-- @column memory_total_bytes Memory that jobs can be given.
+-- @column memory_free_bytes Memory that no job holds.
+-- @column accelerators_total Accelerators installed.
+-- @column accelerators_allocated Accelerators that jobs hold.
+-- @column accelerators_free_advertised Accelerators that no job holds.
+-- @column effective_free_accelerators Those that a new job could be given; null if unknown.
+-- @column stranded_cause Why less is usable than is advertised: drained, down, unreachable, maintenance, overloaded, unknown, no queue, closed queue, reserved, tainted, held whole, no memory or no cores. Null if nothing is stranded.
+-- @stage
+create view node_capacity as
+with reach as (
+    select
+        p.snapshot_id,
+        p.node,
+        max(case when p.out_cause is not null or not q.usable then 0 when q.usable then 2 else 1 end) as openness,
+        if(bool_and(p.out_cause is not null), min(p.out_cause), null) as out_cause
+    from queue_nodes as p
+    inner join _queue_state as q on p.snapshot_id = q.snapshot_id and p.queue = q.queue
+    group by p.snapshot_id, p.node
+),
+
+booked as (
+    select
+        snapshot_id,
+        node,
+        sum(coalesce(cpus_per_node, 1e9)) as cpus
+    from _reserved_nodes
+    where is_active
+    group by snapshot_id, node
+),
+
+judged as (
+    select
+        n.*,
+        coalesce(n.out_cause, r.out_cause) is null as is_schedulable,
+        round(_free(n.cpus_total, n.cpus_allocated), 3) as cpus_free,
+        _free(n.memory_total_bytes, n.memory_allocated_bytes) as memory_free,
+        _free(n.accelerators_total, n.accelerators_allocated) as accelerators_free,
+        coalesce(b.cpus, 0) as cpus_booked,
+        -- With no queue listing, nothing says whether a job can get here.
+        if(g.snapshot_id is null, coalesce(r.openness, 0), coalesce(r.openness, 1)) as openness,
+        case
+            when not is_schedulable then coalesce(n.out_cause, r.out_cause)
+            when r.node is null and g.snapshot_id is null then 'no queue'
+            when r.openness = 0 then 'closed queue'
+            when b.cpus >= n.cpus_total or (n.is_reserved and b.cpus is null) then 'reserved'
+            when len(n.taints) > 0 then 'tainted'
+            when n.is_held_whole then 'held whole'
+            when n.is_memory_enforced and n.memory_total_bytes > 0 and memory_free < 1048576 then 'no memory'
+            when cpus_free = 0 then 'no cores'
+        end as closed_by
+    from nodes as n
+    left join reach as r on n.snapshot_id = r.snapshot_id and n.node = r.node
+    left join booked as b on n.snapshot_id = b.snapshot_id and n.node = b.node
+    left join (
+        select distinct snapshot_id from gaps
+        where fact = 'queues'
+    ) as g on n.snapshot_id = g.snapshot_id
+)
+
+select
+    snapshot_id,
+    node,
+    is_schedulable,
+    cpus_allocated = 0 and coalesce(accelerators_allocated, 0) = 0 as is_idle,
+    cpus_total,
+    cpus_allocated,
+    cpus_free as cpus_free_advertised,
+    case when closed_by is not null then 0 when openness = 2 then _free(cpus_free, cpus_booked) end
+        as effective_free_cpus,
+    memory_total_bytes,
+    memory_free as memory_free_bytes,
+    accelerators_total,
+    accelerators_allocated,
+    accelerators_free as accelerators_free_advertised,
+    case
+        when closed_by is not null or accelerators_total = 0 then 0
+        when openness = 2 and cpus_free is not null then accelerators_free
+    end as effective_free_accelerators,
+    case
+        when cpus_free > effective_free_cpus or accelerators_free > effective_free_accelerators
+            then coalesce(closed_by, 'reserved')
+    end as stranded_cause
+from judged;
+
+-- One row per queue and machine: the same figures, as that queue can use them.
+create view _pair_capacity as
+select
+    p.queue,
+    p.out_cause is null and n.is_schedulable as is_open,
+    case
+        when not q.usable or not is_open or q.needs_reservation or len(p.taints) > 0 then 0
+        when q.sharing = 'node' and not n.is_idle then 0
+        when q.usable and n.effective_free_cpus is not null
+            then least(n.effective_free_cpus, _free(p.cpus_limit, p.cpus_used))
+    end as cpus_usable,
+    case when cpus_usable > 0 then n.effective_free_accelerators when cpus_usable = 0 then 0 end
+        as accelerators_usable,
+    n.*
+from queue_nodes as p
+inner join _queue_state as q on p.snapshot_id = q.snapshot_id and p.queue = q.queue
+inner join node_capacity as n on p.snapshot_id = n.snapshot_id and p.node = n.node;
+
+-- One row per queue: its machines' figures summed. A machine counts in every queue that it is in.
+-- @stable snapshot_id queue usable nodes nodes_schedulable idle_nodes_advertised effective_free_nodes
+-- @stable nodes_with_room cpus_total cpus_free_advertised effective_free_cpus accelerators_total
+-- @stable accelerators_free_advertised effective_free_accelerators
+-- @column snapshot_id The capture.
+-- @column queue The queue.
+-- @column usable Whether it can start anything; null if its state is not known.
+-- @column nodes Its machines.
+-- @column nodes_schedulable Those that take jobs.
+-- @column idle_nodes_advertised Those that take jobs and hold none.
+-- @column effective_free_nodes Idle machines that a job could be given through this queue.
+-- @column nodes_with_room Machines with any usable CPU.
+-- @column cpus_total CPUs in its machines.
+-- @column cpus_allocated CPUs that jobs of any queue hold there.
+-- @column cpus_free_advertised CPUs that no job holds.
+-- @column effective_free_cpus Those that a job could be given through this queue; null if unknown.
+-- @column accelerators_total Accelerators in its machines.
+-- @column accelerators_allocated Accelerators that jobs hold.
+-- @column accelerators_free_advertised Accelerators that no job holds.
+-- @column effective_free_accelerators Those that a job could be given through this queue; null if unknown.
+-- @stage
+create view queue_capacity as
+select
+    q.snapshot_id,
+    q.queue,
+    q.usable,
+    count(p.node) as nodes,
+    count(*) filter (where p.is_open) as nodes_schedulable,
+    count(*) filter (where p.is_open and p.is_idle) as idle_nodes_advertised,
+    count(*) filter (where p.is_idle and p.cpus_usable > 0) as effective_free_nodes,
+    count(*) filter (where p.cpus_usable > 0) as nodes_with_room,
+    round(sum(if(p.node is null, 0, p.cpus_total)), 3) as cpus_total,
+    round(sum(if(p.node is null, 0, p.cpus_allocated)), 3) as cpus_allocated,
+    round(sum(if(p.node is null, 0, p.cpus_free_advertised)), 3) as cpus_free_advertised,
+    round(sum(if(p.node is null, 0, p.cpus_usable)), 3) as effective_free_cpus,
+    sum(if(p.node is null, 0, p.accelerators_total))::bigint as accelerators_total,
+    sum(if(p.node is null, 0, p.accelerators_allocated))::bigint as accelerators_allocated,
+    sum(if(p.node is null, 0, p.accelerators_free_advertised))::bigint as accelerators_free_advertised,
+    sum(if(p.node is null, 0, p.accelerators_usable))::bigint as effective_free_accelerators
+from _queue_state as q
+left join _pair_capacity as p on q.snapshot_id = p.snapshot_id and q.queue = p.queue
+group by q.snapshot_id, q.queue, q.usable;
+
+-- One row per cause: capacity that is advertised as free and that no job can be given.
+-- @stable snapshot_id cause nodes cpus accelerators
+-- @column snapshot_id The capture.
+-- @column cause As in node_capacity.stranded_cause.
+-- @column nodes Machines with something stranded.
+-- @column cpus Stranded CPUs.
+-- @column accelerators Stranded accelerators.
+create view stranded_capacity as
+select
+    snapshot_id,
+    stranded_cause as cause,
+    count(*) as nodes,
+    round(coalesce(sum(cpus_free_advertised - effective_free_cpus), 0), 3) as cpus,
+    coalesce(sum(accelerators_free_advertised - effective_free_accelerators), 0)::bigint as accelerators
+from node_capacity
+where stranded_cause is not null
+group by snapshot_id, stranded_cause;

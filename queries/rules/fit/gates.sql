@@ -1,0 +1,386 @@
+-- One row per candidate and limit on the cluster that binds it, with the numbers that decide.
+-- @stage
+create view _limit_checks as
+with sized as (
+    select
+        l.way_id,
+        l.limit_id,
+        l.name,
+        l.resource,
+        l.measure,
+        l.when_full,
+        l.counts_request,
+        l.is_checked_first,
+        l.per_user,
+        l.queues is not null and l.users is null and l.accounts is null as is_queues_own,
+        l.counted_user,
+        l.counted_group,
+        l.counted_account,
+        l.counted_queue,
+        if(l.when_too_big = 'by_policy', if(c.rejects_over_limit, 'rejected', 'stuck'), l.when_too_big) as when_too_big,
+        coalesce(l.amount, p.amount) as capacity,
+        -- A waiting job is already counted among the submitted.
+        case
+            when not _is_counted(l.measure) then 0
+            when l.usage_source = 'hidden' or l.is_scope_unknown then null
+            when u.limit_id is null then 0
+            else u.used - if(l.measure = 'submitted' and c.job_id is not null, c.job_count, 0)
+        end as used,
+        coalesce(u.promised, 0) as promised,
+        l.is_scope_unknown and (l.users is not null or l.groups is not null) as may_not_bind,
+        -- What can be counted, and at most what cannot. For a stranger, the fullest instance stands in.
+        case
+            when l.is_scope_unknown and _is_counted(l.measure) and l.usage_source != 'hidden'
+                then coalesce(most.used, 0) + coalesce(l.unseen_usage, 0)
+            when l.usage_source = 'hidden' and _is_counted(l.measure) then l.unseen_usage
+        end as used_at_most,
+        coalesce(l.unseen_usage, 0) as unseen,
+        list_filter(c.demands, lambda d: d.resource = l.resource)[1] as demand,
+        case
+            when demand['per_job'] > 0 and demand['per_node'] + demand['per_task'] = 0
+                then [demand['per_job'], demand['per_job']]
+            when l.resource in ('cpus', 'billing') then [g.cpus_asked, g.cpus_given]
+            when l.resource = 'memory_bytes' then [g.memory_asked, g.memory_given]
+            when l.resource = 'accelerators' then [g.accelerators_asked, g.accelerators_given]
+            when l.resource = c.accelerator_resource then [g.accelerators_asked, g.accelerators_given]
+            when l.resource = 'nodes' then [c.min_nodes, g.node_count]
+            when l.resource = 'walltime_seconds' then [g.walltime_seconds, g.walltime_seconds]
+            when l.resource = 'jobs' then [1, 1]
+            else list_transform(
+                [c.min_nodes, g.node_count],
+                lambda nodes: demand['per_node'] * nodes + demand['per_task'] * c.task_count + demand['per_job']
+            )
+        end as amounts,
+        case
+            when l.measure = 'node' then 1 / g.node_count
+            when l.measure = 'submitted' then c.job_count
+            when l.measure like '%minutes' then coalesce(g.walltime_seconds, 31536000) / 60
+            else 1
+        end as factor,
+        round(coalesce(amounts[1], 0) * factor, 3) as asked,
+        round(coalesce(amounts[2], 0) * factor, 3) as given
+    from _bound_limits as l
+    inner join _candidates as c on l.way_id = c.way_id
+    inner join _grants as g on l.way_id = g.way_id
+    left join _percent_amounts as p on l.snapshot_id = p.snapshot_id and l.limit_id = p.limit_id
+    left join limit_usage as u
+        on
+            l.snapshot_id = u.snapshot_id
+            and l.limit_id = u.limit_id
+            and l.counted_user is not distinct from u.user_name
+            and l.counted_group is not distinct from u.group_name
+            and l.counted_account is not distinct from u.account
+            and l.counted_queue is not distinct from u.queue
+    left join (
+        select
+            snapshot_id,
+            limit_id,
+            max(used) as used
+        from limit_usage
+        group by snapshot_id, limit_id
+    ) as most on l.snapshot_id = most.snapshot_id and l.limit_id = most.limit_id
+    where not l.is_by_host
+)
+
+select
+    * exclude (demand, amounts, factor),
+    case
+        when measure = 'job_floor' then if(asked < capacity, when_too_big, null)
+        when given = 0 then null
+        when capacity is null then 'unknown'
+        when may_not_bind
+            then if(if(measure = 'job_min', asked < capacity, given + coalesce(used_at_most, used, capacity) > capacity), 'unknown', null)
+        when measure = 'job_min' then if(asked < capacity, when_too_big, null)
+        when not counts_request then case when used >= capacity then when_full when used is null then 'unknown' end
+        when asked > capacity then when_too_big
+        -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.
+        when given > capacity then 'stuck'
+        when used is null then if(used_at_most + given <= capacity, null, 'unknown')
+        when measure = 'budget_minutes' and used - promised + given > capacity then 'stuck'
+        when round(used + given, 3) > capacity then when_full
+        when used + unseen + given > capacity + 0.001 then 'unknown'
+    end as outcome
+from sized
+where given > 0 or measure = 'job_floor';
+
+-- One row per candidate that fits now, but only in room that jobs ahead of it, which also fit, would take first.
+create view _contested as
+with shapes as (
+    select
+        snapshot_id,
+        queue,
+        tier,
+        priority,
+        greatest(node_count, 1) as node_count,
+        coalesce(cpus, 1) as cpus,
+        coalesce(memory_bytes, 0) as memory,
+        coalesce(accelerators, 0) as accelerators,
+        walltime_seconds,
+        if(job_id in (select _requests.job_id from _requests), job_id, null) as job_id,
+        min(submitted_at) as submitted_at,
+        sum(job_count) as job_count
+    from _waiting
+    where is_contending and reservation is null
+    group by all
+),
+
+room as (
+    select
+        p.snapshot_id,
+        p.queue,
+        p.cpus_usable,
+        p.memory_free_bytes,
+        p.accelerators_usable,
+        count(*) as node_count
+    from _pair_capacity as p
+    where p.cpus_usable > 0 and p.queue in (select shapes.queue from shapes)
+    group by all
+),
+
+fitting as (
+    select s.* from shapes as s
+    inner join room as r on s.snapshot_id = r.snapshot_id and s.queue = r.queue
+    where
+        r.cpus_usable >= s.cpus / s.node_count
+        and coalesce(r.memory_free_bytes >= s.memory / s.node_count, true)
+        and coalesce(r.accelerators_usable, 0) >= s.accelerators / s.node_count
+    group by all
+    having sum(r.node_count) >= s.node_count
+),
+
+neighbours as (
+    select distinct
+        theirs.snapshot_id,
+        theirs.queue as their_queue,
+        ours.queue
+    from _pair_capacity as theirs
+    inner join queue_nodes as ours on theirs.snapshot_id = ours.snapshot_id and theirs.node = ours.node
+    where theirs.cpus_usable > 0 and theirs.queue in (select fitting.queue from fitting)
+)
+
+select
+    c.way_id,
+    sum(f.job_count) as jobs_ahead
+from _candidates as c
+inner join _grants as g on c.way_id = g.way_id
+inner join neighbours as n on c.snapshot_id = n.snapshot_id and c.queue = n.queue
+inner join fitting as f on n.snapshot_id = f.snapshot_id and n.their_queue = f.queue
+where g.stage >= 6 and c.reservation is null and _is_ahead(f, c)
+group by c.way_id, g.at_best, g.cpus_given, g.memory_given, g.accelerators_given
+having
+    g.at_best.cpus_free - sum(f.job_count * f.cpus) < g.cpus_given
+    or (g.memory_given > 0 and g.at_best.memory_free - sum(f.job_count * f.memory) < g.memory_given)
+    or (g.accelerators_given > 0 and g.at_best.accelerators_free - sum(f.job_count * f.accelerators) < g.accelerators_given);
+
+-- One row per candidate and thing that stands between it and a start.
+-- @stage
+create view _blockers as
+with placed as (
+    select
+        c.*,
+        g.stage,
+        g.nodes_capable,
+        g.nodes_with_room,
+        g.nodes_free,
+        c.min_nodes > c.nodes_declared or c.task_count * c.task_cpus > c.cpus_declared as is_outgrown,
+        coalesce(c.is_node_list_partial, false) or list_contains(c.gap_facts, 'nodes') as may_have_more,
+        coalesce(c.predicted_start <= c.captured_at + interval 2 minute, false) as is_predicted_now
+    from _candidates as c
+    inner join _grants as g on c.way_id = g.way_id
+),
+
+machines as (
+    select
+        way_id,
+        case
+            when stage = 0 and may_have_more then ['hardware', 'NODES_UNKNOWN', 'unknown', 'NO ANSWER']
+            when stage = 0
+                then [
+                    'hardware',
+                    if(nodes_capable > 0, 'TOO_FEW_NODES', 'WRONG_HARDWARE'),
+                    if(is_outgrown, coalesce(when_outgrown, when_unfit), when_unfit),
+                    if(nodes_capable > 0, 'TOO FEW', 'WRONG HW')
+                ]
+            when stage = 1 then ['limits', 'NODE_LIMIT', 'stuck', 'LIMIT']
+            when stage = 2 then ['room', 'NODES_DOWN', 'stuck', 'QUEUE']
+            when stage = 3 and preempts_lower_tiers and list_contains(gap_facts, 'jobs') and is_predicted_now
+                then ['room', 'ROOM_UNKNOWN', 'unknown', 'NO ANSWER']
+            when stage = 3 then ['room', 'NO_ROOM', 'waits', 'QUEUE']
+            when stage = 4 then ['limits', 'NODE_LIMIT', 'waits', 'LIMIT']
+            when stage = 5 then ['time', 'NODES_SPOKEN_FOR', 'waits', 'QUEUE']
+            when stage = 6 then ['room', 'ROOM_UNKNOWN', 'unknown', 'NO ANSWER']
+        end as found,
+        min_nodes as asked,
+        case when stage < 3 then nodes_capable when stage = 3 then nodes_with_room else nodes_free end as capacity
+    from placed
+    where stage < 7 and is_known_queue and len(routes_to) = 0
+)
+
+select
+    way_id,
+    found[1] as gate,
+    found[2] as code,
+    found[3] as outcome,
+    found[4] as verdict,
+    'nodes' as resource,
+    asked,
+    capacity
+from machines
+union all by name
+select
+    c.way_id,
+    'queue' as gate,
+    b.code,
+    b.outcome,
+    'BLOCKED' as verdict,
+    b.detail as note,
+    b.code like 'NO%' as is_checked_first
+from _candidates as c
+inner join queue_blockers as b on c.snapshot_id = b.snapshot_id and c.queue = b.queue
+where b.code != 'ALL_NODES_UNSCHEDULABLE'
+union all by name
+select
+    c.way_id,
+    'queue' as gate,
+    case
+        when not c.is_known_queue then 'UNKNOWN_QUEUE'
+        when c.is_route_only and len(c.via) = 0 then 'ROUTE_ONLY'
+        when c.needs_reservation and c.reservation is null then 'REQUIRES_RESERVATION'
+        when c.reservation is not null and r.reservation is null then 'UNKNOWN_RESERVATION'
+        when r.starts_at > c.captured_at then 'RESERVATION_NOT_BEGUN'
+        when c.accepts_jobs is null or c.starts_jobs is null then 'QUEUE_STATE_UNKNOWN'
+    end as code,
+    case
+        when code = 'UNKNOWN_QUEUE' and list_contains(c.gap_facts, 'queues') then 'unknown'
+        when code = 'UNKNOWN_RESERVATION' and list_contains(c.gap_facts, 'reservations') then 'unknown'
+        when code = 'QUEUE_STATE_UNKNOWN' then 'unknown'
+        when code = 'RESERVATION_NOT_BEGUN' then 'waits'
+        when code = 'REQUIRES_RESERVATION' then coalesce(c.when_outgrown, 'rejected')
+        else 'rejected'
+    end as outcome,
+    if(outcome = 'waits', 'QUEUE', 'BLOCKED') as verdict,
+    if(code like '%RESERVATION%', c.reservation, c.queue) as subject
+from _candidates as c
+left join reservations as r on c.snapshot_id = r.snapshot_id and c.reservation = r.reservation
+where code is not null
+union all by name
+select
+    b.*,
+    'access' as gate,
+    'BLOCKED' as verdict,
+    true as is_checked_first
+from _access_blockers as b
+inner join _candidates as c on b.way_id = c.way_id
+-- A dry run that passed has shown that the user is known and has a default account.
+where not (c.answer is not distinct from 'accepted' and b.code = 'USER_UNKNOWN' and not list_contains(c.gap_facts, 'limits'))
+union all by name
+select
+    l.way_id,
+    'limits' as gate,
+    concat_ws(
+        '_',
+        if(l.is_queues_own and l.measure like 'job%', 'QUEUE', null),
+        if(l.measure in ('job_min', 'job_floor'), 'MIN', 'MAX'),
+        case
+            when l.resource like 'accelerators%' then 'GPU'
+            when l.resource like 'license%' then 'LICENSE'
+            when l.resource = 'walltime_seconds' then 'WALLTIME'
+            when l.resource = 'memory_bytes' then 'MEM_MB'
+            when l.resource = 'cpus' then 'CPU'
+            when l.resource = 'nodes' then if(l.is_queues_own and l.measure like 'job%', 'NODES', 'NODE')
+            when l.resource = 'jobs' then if(l.measure = 'submitted', 'SUBMITTED', 'JOBS')
+            else 'RESOURCE'
+        end,
+        case
+            when l.measure like '%minutes' then 'MINUTES'
+            when l.measure = 'node' then 'NODE'
+            when l.measure not like 'job%' then if(l.per_user, 'USER', 'GROUP')
+            when not l.is_queues_own and l.resource != 'walltime_seconds' then 'JOB'
+        end
+    ) as code,
+    case
+        when c.is_retried and l.outcome = 'rejected' then if(l.asked > l.capacity, 'stuck', 'waits')
+        else l.outcome
+    end as outcome,
+    'LIMIT' as verdict,
+    l.name as subject,
+    l.resource,
+    l.measure,
+    l.given as asked,
+    l.used,
+    l.capacity,
+    l.is_checked_first
+from _limit_checks as l
+inner join _candidates as c on l.way_id = c.way_id
+where l.outcome is not null
+union all by name
+select
+    way_id,
+    'time' as gate,
+    'JOBS_AHEAD' as code,
+    'waits' as outcome,
+    'QUEUE' as verdict,
+    jobs_ahead as used
+from _contested
+union all by name
+select
+    way_id,
+    if(refusal.outcome = 'waits', 'time', 'queue') as gate,
+    refusal.code,
+    refusal.outcome,
+    case
+        when refusal.outcome = 'waits' then 'QUEUE'
+        when refusal.code like '%FEATURE' or refusal.code like '%RESOURCE' then 'WRONG HW'
+        else 'BLOCKED'
+    end as verdict,
+    refusal.detail as note
+from (
+    select
+        way_id,
+        unnest(refusals) as refusal
+    from _candidates
+) as refused
+union all by name
+select
+    way_id,
+    'hardware' as gate,
+    'NOT_MODELLED' as code,
+    'unknown' as outcome,
+    array_to_string(unmodelled, ', ') as subject
+from _candidates
+where len(unmodelled) > 0
+union all by name
+select
+    way_id,
+    case
+        when answer != 'refused' or category in ('POLICY_DENIED', 'UNKNOWN_QUEUE', 'QUEUE_CLOSED') then 'access'
+        when category = 'SHAPE_UNAVAILABLE' then 'room'
+        else 'limits'
+    end as gate,
+    category as code,
+    if(answer = 'unanswered', 'unknown', outcome) as outcome,
+    case gate when 'access' then 'BLOCKED' when 'room' then 'QUEUE' else 'LIMIT' end as verdict,
+    'dry run' as subject,
+    reason as note
+from _candidates
+where answer in ('denied', 'refused', 'unanswered')
+union all by name
+select
+    c.way_id,
+    case
+        when g.fact in ('jobs', 'reservations') then 'time'
+        when g.fact in ('nodes', 'occupancy') then 'room'
+        when g.fact = 'queues' then 'queue'
+        when g.fact = 'access' then 'access'
+        else 'limits'
+    end as gate,
+    'FACT_MISSING' as code,
+    'unknown' as outcome,
+    g.fact as subject,
+    g.detail as note
+from placed as c
+inner join gaps as g on c.snapshot_id = g.snapshot_id
+where
+    g.prevents_start and coalesce(g.queue = c.queue, true)
+    -- Only where the queue is hidden from us does the scheduler's own estimate decide.
+    and not (g.cause = 'hidden' and g.fact in ('jobs', 'reservations') and c.is_predicted_now);

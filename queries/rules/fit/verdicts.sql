@@ -1,0 +1,143 @@
+-- How good an outcome is; lower is better.
+create macro _outcome_rank(outcome) as
+list_position(['starts', 'unknown', 'waits', 'stuck', 'rejected'], outcome);
+
+-- How good a verdict is; lower is better.
+create macro _verdict_rank(verdict) as
+list_position(['RUN NOW', 'NO ANSWER', 'QUEUE', 'LIMIT', 'TOO FEW', 'WRONG HW', 'BLOCKED'], verdict);
+
+-- One row per candidate in a queue that runs jobs: its outcome and verdict, which the worst blocker sets.
+-- @stage
+create view _verdicts as
+with passed_through as (
+    select
+        c.way_id,
+        o.way_id as source_id
+    from _candidates as c
+    inner join _candidates as o
+        on c.snapshot_id = o.snapshot_id and c.request_id = o.request_id and c.account is not distinct from o.account
+    where len(c.via) > 0 and list_contains(c.via, o.row_id)
+    union all
+    select
+        way_id,
+        way_id as source_id
+    from _candidates
+),
+
+met as (
+    select
+        p.way_id,
+        b.* exclude (way_id),
+        p.way_id = p.source_id as is_own,
+        bool_or(b.is_checked_first and b.outcome in ('stuck', 'waits')) over (partition by p.way_id) as is_held_early
+    from passed_through as p
+    inner join _blockers as b on p.source_id = b.way_id
+),
+
+effective as (
+    select
+        m.way_id,
+        m.* exclude (way_id, outcome, verdict, is_checked_first, is_held_early),
+        case
+            -- A job that is held by an early check is accepted before anyone asks whether it could ever run.
+            when m.gate = 'hardware' and m.outcome = 'rejected' and m.is_held_early then 'stuck'
+            when c.is_verified and m.outcome = 'stuck' and m.gate in ('access', 'limits', 'hardware') then 'rejected'
+            else m.outcome
+        end as outcome,
+        if(m.outcome = 'unknown', 'NO ANSWER', m.verdict) as verdict
+    from met as m
+    inner join _candidates as c on m.way_id = c.way_id
+),
+
+worst as (
+    select
+        way_id,
+        arg_max(outcome, _outcome_rank(outcome)) as outcome,
+        arg_max(verdict, _verdict_rank(verdict)) as verdict,
+        bool_or(outcome = 'rejected' and gate = 'limits' and subject is distinct from 'dry run') as is_over_quota,
+        bool_or(outcome = 'rejected' and code != 'QUEUE_DISABLED') as is_barred,
+        bool_or(code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS') and outcome = 'rejected') as is_invalid,
+        -- A destination that is only closed or full leaves a forwarded job where it is.
+        case when bool_and(is_own and (code = 'QUEUE_DISABLED' or measure is not distinct from 'submitted'))
+            filter (where outcome = 'rejected')
+            then if(bool_or(code = 'QUEUE_DISABLED'), 'stuck', 'waits')
+        end as if_forwarded,
+        list({
+            gate: gate, code: code, outcome: outcome, subject: subject, note: note, resource: resource,
+            measure: measure, asked: asked, used: used, capacity: capacity
+        } order by _outcome_rank(outcome) desc, _verdict_rank(verdict) desc, code asc, subject asc) as blockers
+    from effective
+    group by way_id
+)
+
+select
+    c.snapshot_id,
+    c.way_id,
+    c.request_id,
+    c.row_id,
+    coalesce(c.entry, c.queue) as entry,
+    c.queue,
+    len(c.via) > 0 as is_routed,
+    c.account,
+    c.asked_qos,
+    c.default_qos,
+    c.qos,
+    c.departures,
+    c.access,
+    c.age_seconds as access_age_seconds,
+    c.answer,
+    c.predicted_start,
+    coalesce(w.outcome, 'starts') as outcome,
+    coalesce(w.verdict, 'RUN NOW') as verdict,
+    coalesce(w.is_over_quota or w.is_invalid or (w.is_barred and c.vetoes_other_queues), false) as is_veto,
+    w.if_forwarded,
+    coalesce(w.blockers, []) as blockers,
+    not c.wants_accelerators and coalesce(g.at_best.machine_accelerators, 0) > 0 as wastes_accelerators,
+    g.stage,
+    g.nodes_capable,
+    g.nodes_free,
+    g.node_count,
+    g.cpus_given,
+    g.memory_given,
+    g.accelerators_given,
+    g.walltime_seconds,
+    coalesce(g.at_best.cpus_free, 0) as cpus_free
+from _candidates as c
+inner join _grants as g on c.way_id = g.way_id
+left join worst as w on c.way_id = w.way_id
+where coalesce(len(c.routes_to), 0) = 0;
+
+-- The same, ranked within each request. A forwarded job goes to the first destination that takes it,
+-- and a job that names several queues gets the best of them, unless one refuses it for all.
+-- @stage
+create view _ranked as
+with routed as (
+    select * replace (coalesce(if(is_routed and outcome = 'rejected', if_forwarded, null), outcome) as outcome)
+    from _verdicts
+    qualify not is_routed or row_number() over (
+        partition by snapshot_id, request_id, entry, account, asked_qos
+        order by _verdicts.outcome = 'rejected', _verdicts.outcome = 'rejected' and if_forwarded is null, row_id
+    ) = 1
+),
+
+vetoed as (
+    select
+        *,
+        is_veto and count(*) over (partition by snapshot_id, request_id, account, asked_qos) > 1 as overrules
+    from routed
+)
+
+select
+    *,
+    row_number() over (
+        partition by snapshot_id, request_id
+        order by
+            overrules desc, _outcome_rank(outcome) asc, _verdict_rank(verdict) asc, access != 'confirmed' asc,
+            departures asc, row_id asc, way_id asc
+    ) as place
+from vetoed;
+
+-- One row per request: its best candidate.
+create view _best as
+select * from _ranked
+where place = 1;

@@ -1,0 +1,206 @@
+-- Whether a dimension of a limit's scope takes in a value. A null list takes in everything.
+create macro _within(included, excluded, member) as
+(included is null or coalesce(list_contains(included, member), false))
+and not coalesce(list_contains(excluded, member), false);
+
+-- Whether a limit binds a user. Users and groups are one dimension.
+create macro _binds_user(l, user_name, user_groups) as
+(
+    (l.users is null and l.groups is null)
+    or coalesce(list_contains(l.users, user_name), false)
+    or coalesce(list_has_any(l.groups, user_groups), false)
+)
+and not coalesce(list_contains(l.users_excluded, user_name), false)
+and not coalesce(list_has_any(l.groups_excluded, user_groups), false);
+
+-- Whether a limit binds work under this account, queue and QOS.
+create macro _binds_work(l, account, queue, qos) as
+_within(l.accounts, l.accounts_excluded, account)
+and _within(l.queues, l.queues_excluded, queue)
+and (_within(l.qos, l.qos_excluded, qos) or coalesce(list_contains(l.attached_queues, queue), false));
+
+-- A limit's place among its rivals, for work that it binds.
+create macro _rank(l, queue, qos) as
+least(
+    if(_within(l.qos, l.qos_excluded, qos), l.rank, null),
+    if(list_contains(l.attached_queues, queue), l.attached_rank, null)
+);
+
+-- The groups that a limit counts a user's job under; one null if it is not counted per group.
+create macro _counted_groups(l, user_groups) as
+case
+    when not l.per_group or coalesce(len(user_groups), 0) = 0 then [null]
+    when l.groups is null then user_groups
+    else list_intersect(l.groups, user_groups)
+end;
+
+-- Whether a measure adds up usage, and does not only look at one job.
+create macro _is_counted(measure) as
+measure in ('running', 'submitted', 'running_minutes', 'budget_minutes');
+
+-- Whether a limit is about some machines, or each, and not about the cluster.
+create macro _is_by_host(l) as
+l.per_host or l.hosts is not null or len(l.hosts_excluded) > 0;
+
+-- One row per user whose groups are known.
+create view _user_groups as
+select
+    snapshot_id,
+    user_name,
+    list(group_name) as all_groups,
+    list(group_name) filter (where counts_for_limits) as limit_groups
+from user_groups
+group by snapshot_id, user_name;
+
+-- One row per percentage limit, and per machine if it is counted for each: the amount that it comes to.
+create view _percent_amounts as
+select
+    l.snapshot_id,
+    l.limit_id,
+    if(l.per_host, n.node, null) as host,
+    sum(l.percent / 100 * case l.resource
+        when 'cpus' then n.cpus_total
+        when 'memory_bytes' then n.memory_total_bytes
+        when 'accelerators' then n.accelerators_total
+        when 'nodes' then 1
+        else r.total
+    end) as amount
+from limits as l
+inner join nodes as n on l.snapshot_id = n.snapshot_id and _within(l.hosts, l.hosts_excluded, n.node)
+left join node_resources as r on n.snapshot_id = r.snapshot_id and n.node = r.node and l.resource = r.resource
+where l.percent is not null
+group by all;
+
+-- One row per job and instance of a limit that counts it, among the limits that pass a test.
+-- Jobs are matched by signature, so that the work does not grow with jobs times limits.
+create macro _holders(only_summed) as table
+with counted as (
+    select * from limits
+    where _is_counted(measure) and (usage_source = 'jobs' or not only_summed)
+),
+
+active as (
+    select * from jobs
+    where snapshot_id in (select counted.snapshot_id from counted)
+),
+
+signatures as (
+    select distinct
+        j.snapshot_id,
+        j.user_name,
+        j.group_name,
+        j.account,
+        j.queue,
+        j.qos,
+        list_distinct(list_append(g.limit_groups, j.group_name)) as user_groups
+    from active as j
+    left join _user_groups as g on j.snapshot_id = g.snapshot_id and j.user_name = g.user_name
+),
+
+matched as (
+    select
+        s.*,
+        l as lim,
+        unnest(_counted_groups(l, s.user_groups)) as counted_group
+    from signatures as s
+    inner join counted as l on s.snapshot_id = l.snapshot_id
+    where _binds_user(l, s.user_name, s.user_groups) and _binds_work(l, s.account, s.queue, s.qos)
+)
+
+select
+    m.snapshot_id,
+    m.lim.limit_id,
+    if(m.lim.per_user, m.user_name, null) as user_name,
+    m.counted_group as group_name,
+    if(m.lim.per_account, m.account, null) as account,
+    if(m.lim.per_queue, m.queue, null) as queue,
+    if(m.lim.per_host, a.node, null) as host,
+    j.job_id,
+    j.ends_at,
+    case m.lim.resource
+        when 'jobs' then j.job_count
+        when 'cpus' then if(a.node is null, j.cpus, coalesce(a.cpus, j.cpus))
+        when 'memory_bytes' then if(a.node is null, j.memory_bytes, coalesce(a.memory_bytes, j.memory_bytes))
+        when 'accelerators' then if(a.node is null, j.accelerators, coalesce(a.accelerators, j.accelerators))
+        when 'nodes' then if(a.node is null, j.node_count, 1)
+        else j.resources[m.lim.resource]
+    end * if(m.lim.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
+from matched as m
+inner join active as j
+    on
+        m.snapshot_id = j.snapshot_id
+        and m.user_name is not distinct from j.user_name
+        and m.group_name is not distinct from j.group_name
+        and m.account is not distinct from j.account
+        and m.queue is not distinct from j.queue
+        and m.qos is not distinct from j.qos
+inner join snapshots as s on m.snapshot_id = s.snapshot_id
+left join allocations as a on j.snapshot_id = a.snapshot_id and if(_is_by_host(m.lim), j.job_id, null) = a.job_id
+where
+    (j.state in ('running', 'suspended') or m.lim.measure = 'submitted')
+    and _within(m.lim.hosts, m.lim.hosts_excluded, a.node)
+    and amount > 0;
+
+-- One row per job and instance of a limit that it counts against.
+-- @column snapshot_id The capture.
+-- @column limit_id The limit.
+-- @column user_name The instance's user; null where the limit is pooled over users.
+-- @column group_name Its group.
+-- @column account Its account.
+-- @column queue Its queue.
+-- @column host Its machine.
+-- @column job_id The job.
+-- @column ends_at When the job's time runs out.
+-- @column amount What the job holds of the limit's resource.
+create view limit_holders as
+select * from _holders(false);
+
+-- One row per instance of a limit that is being counted.
+-- @stable snapshot_id limit_id name resource user_name account queue host used capacity
+-- @column snapshot_id The capture.
+-- @column limit_id The limit.
+-- @column name Its name.
+-- @column resource What it limits.
+-- @column user_name The instance's user; null where the limit is pooled over users.
+-- @column group_name Its group.
+-- @column account Its account.
+-- @column queue Its queue.
+-- @column host Its machine.
+-- @column used What is counted against it; null if that could not be read.
+-- @column promised The part of a budget's usage that running jobs have not spent yet.
+-- @column capacity The limit's amount, with a percentage worked out.
+-- @stage
+create view limit_usage as
+with instances as (
+    select * from reported_usage
+    union all by name
+    select
+        snapshot_id,
+        limit_id,
+        user_name,
+        group_name,
+        account,
+        queue,
+        host,
+        sum(amount) as used
+    from _holders(true)
+    group by all
+)
+
+select
+    i.snapshot_id,
+    i.limit_id,
+    l.name,
+    l.resource,
+    i.user_name,
+    i.group_name,
+    i.account,
+    i.queue,
+    i.host,
+    round(i.used, 3) as used,
+    coalesce(i.promised, 0) as promised,
+    coalesce(l.amount, p.amount) as capacity
+from instances as i
+inner join limits as l on i.snapshot_id = l.snapshot_id and i.limit_id = l.limit_id
+left join _percent_amounts as p
+    on i.snapshot_id = p.snapshot_id and i.limit_id = p.limit_id and i.host is not distinct from p.host;

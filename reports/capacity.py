@@ -1,0 +1,206 @@
+"""Text for `status`, `queues` and `zoom`."""
+
+from nodetop.analyze.analysis import Result
+from nodetop.analyze.wording import counted
+from nodetop.collect.record import Row
+from nodetop.collect.units import write_clock
+from nodetop.reports import machines
+from nodetop.reports.common import models, number, of, plural, span
+from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page, meter
+
+FUNNEL_WORDS = {
+    "shown": "open to you",
+    "no_access": "no access",
+    "refused": "refused",
+    "no_nodes": "without nodes",
+    "routes": "only forward",
+    "down": "down",
+}
+
+
+def _standing(queue: Row) -> Cell:
+    if queue["standing"] == "down":
+        return ("down", BAD)
+    if queue["standing"] != "shown":
+        return (queue["standing"], QUIET)
+    return ("unconfirmed", WARN) if queue["access"] == "unconfirmed" else ""
+
+
+def queue_columns(result: Result) -> list[Column]:
+    return [
+        Column(result.snapshot["queue_term"], least=16),
+        Column("nodes", True, optional=2),
+        Column("idle", True, optional=3),
+        Column("cpus free", True),
+        Column("", optional=1),
+        Column("gpus free", True),
+        Column("models", optional=5, least=14),
+        Column("max time", True, optional=4),
+        Column(""),
+    ]
+
+
+def queue_cells(queues: list[Row]) -> list[list[Cell]]:
+    """A meter's length is the queue's own free share; its tone, how its free CPUs rank among the rows."""
+    sizes = sorted({queue["effective_free_cpus"] or 0 for queue in queues})
+    tones = {size: place / max(len(sizes) - 1, 1) for place, size in enumerate(sizes)}
+    return [
+        [
+            queue["name"],
+            None if queue["routes"] else number(queue["nodes"]),
+            None if queue["routes"] else number(queue["effective_free_nodes"]),
+            of(queue["effective_free_cpus"], queue["cpus_total"]),
+            meter(
+                queue["effective_free_cpus"], queue["cpus_total"], tones[queue["effective_free_cpus"] or 0]
+            ),
+            of(queue["effective_free_accelerators"], queue["accelerators_total"]),
+            models(queue["accelerator_models"]),
+            span(queue["max_walltime_seconds"]) if queue.get("max_walltime_seconds") else None,
+            _standing(queue),
+        ]
+        for queue in queues
+    ]
+
+
+def slice_facts(body: Row) -> list[Cell]:
+    yours = body["yours"]
+    share = (
+        counted(body["nodes"], "node")
+        if yours["nodes"] == body["nodes"]
+        else f"{yours['nodes']} of {body['nodes']} nodes"
+    )
+    gpus = f"{number(yours['accelerators_free'])} of {yours['accelerators_total']} GPUs free"
+    return [
+        f"{share}, {yours['nodes_schedulable']} up",
+        f"{number(yours['effective_free_cpus'])} of {number(yours['cpus_total'])} CPUs free",
+        gpus if yours["accelerators_total"] else None,
+    ]
+
+
+def status(page: Page, result: Result) -> None:
+    body, funnel = result.body, result.body["funnel"]
+    page.items(slice_facts(body) if body["nodes"] else [("no nodes are listed", BAD)])
+    page.blank()
+    terms = {
+        term: f"{funnel[term]} {words}"
+        for term, words in FUNNEL_WORDS.items()
+        if funnel[term] or term == "shown"
+    }
+    if body["unconfirmed_names"]:
+        terms["shown"] += f" ({len(body['unconfirmed_names'])} unconfirmed)"
+    page.items([(plural(result, funnel["total"]), STRONG), *terms.values()])
+    if body["listed"]:
+        page.table(queue_columns(result), queue_cells(body["listed"]))
+    page.blank()
+    ages = [
+        queue["access_age_seconds"] for queue in body["listed"] if queue["access_age_seconds"] is not None
+    ]
+    if ages:
+        page.prose(f"confirmed by dry runs up to {span(max(ages))} ago", QUIET, ("access    ", QUIET))
+    if stranded := [cause for cause in body["stranded"] if cause["cpus"] or cause["accelerators"]]:
+        parts = [
+            " and ".join(
+                [counted(c["cpus"], "CPU")] * bool(c["cpus"])
+                + [counted(c["accelerators"], "GPU")] * bool(c["accelerators"])
+            )
+            + f" ({c['cause']})"
+            for c in stranded
+        ]
+        page.prose(f"idle but unusable: {', '.join(parts)}", QUIET, ("stranded  ", QUIET))
+    if down := body["unusable_queues"]:
+        idle = body["phantom_capacity"]
+        names = [
+            f"{name} ({counted(idle[name], 'idle node')} advertised)" if name in idle else name
+            for name in down[:8]
+        ]
+        page.prose(
+            ", ".join(names) + (f" and {len(down) - 8} more" if len(down) > 8 else ""),
+            "",
+            ("down      ", BAD),
+        )
+
+
+def queue_detail(page: Page, result: Result, queue: Row) -> None:
+    mark = {True: ("● ", GOOD), False: ("○ ", BAD), None: ("? ", WARN)}[queue["usable"]]
+    tags = [
+        queue["state"],
+        "default" * queue["is_default"],
+        "hidden" * queue["hidden"],
+        "group-only" * queue["dedicated"],
+    ]
+    page.line(mark, (queue["name"], STRONG), ("  " + ", ".join(filter(None, tags)), QUIET))
+
+    def fact(label: str, text: str, style: str = "") -> None:
+        page.prose(text, style, (f"  {label:<9} ", QUIET))
+
+    if queue["routes"]:
+        fact("forwards", ", ".join(queue["forwards_to"]))
+    else:
+        fact("nodes", f"{queue['nodes_schedulable']} of {queue['nodes']} schedulable")
+        fact(
+            "idle",
+            f"{queue['effective_free_nodes']} wholly free, {queue['nodes_with_room']} with something spare",
+        )
+        if queue["usable"] is False and queue["idle_nodes_advertised"]:
+            fact(
+                "",
+                f"{counted(queue['idle_nodes_advertised'], 'idle node')} advertised, and none can be had",
+                WARN,
+            )
+        advertised = f"{number(queue['cpus_free_advertised'])} advertised as free"
+        fact(
+            "cpus",
+            f"{number(queue['effective_free_cpus'])} of {number(queue['cpus_total'])} usable; {advertised}",
+        )
+    if queue["accelerators_total"]:
+        kinds = ", ".join(f"{total} {model}" for model, total in queue["accelerator_models"].items())
+        fact(
+            "gpus",
+            f"{number(queue['effective_free_accelerators'])} of {queue['accelerators_total']} usable; {kinds}",
+        )
+    if longest := queue["max_walltime_seconds"]:
+        own = queue["max_walltime_queue_seconds"]
+        itself = (
+            f"; the {result.snapshot['queue_term']} itself says {write_clock(own) if own else 'unlimited'}"
+        )
+        fact(
+            "max time",
+            f"{write_clock(longest)}, from {queue['max_walltime_source']}{itself if own != longest else ''}",
+        )
+    else:
+        fact("max time", "no limit is listed")
+    if queue["standing"] in ("no access", "refused"):
+        fact("access", queue["standing_detail"] or queue["standing"], WARN)
+    for position, blocker in enumerate(queue["blockers"]):
+        fact("" if position else "blockers", f"{blocker['code']}  {blocker['detail']}", BAD)
+
+
+def queues(page: Page, result: Result, detail: bool = False) -> None:
+    rows = result.body["queues"]
+    page.blank()
+    if not rows:
+        page.line(f"no {result.snapshot['queue_term']} matches")
+    elif detail:
+        for queue in rows:
+            page.blank()
+            queue_detail(page, result, queue)
+    else:
+        page.table(queue_columns(result), queue_cells(rows))
+        page.blank()
+        for queue in rows:
+            if queue["blockers"]:
+                page.prose(f"{queue['name']}: {queue['standing_detail']}", "", ("○ ", BAD))
+    if hidden := result.body["hidden_no_access"]:
+        page.blank()
+        page.prose(f"{plural(result, hidden)} that you may not use: --all shows them", QUIET)
+
+
+def zoom(page: Page, result: Result) -> None:
+    queue = result.body["queue"]
+    page.blank()
+    queue_detail(page, result, queue)
+    page.blank()
+    if queue["nodes_with_room"] and not queue["effective_free_nodes"]:
+        page.prose("No node is wholly free, but a job that needs only part of one can still fit.")
+        page.blank()
+    machines.node_table(page, result.body["members"], result.body["held_back"])

@@ -1,0 +1,271 @@
+"""Text for `where`, `why` and `check`."""
+
+from nodetop.analyze.analysis import Result
+from nodetop.analyze.wording import counted
+from nodetop.collect.record import Row
+from nodetop.collect.units import write_clock
+from nodetop.reports.common import models, number, of, plural, size, span, until
+from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page
+
+_MOST_EXPLAINED = 8
+_VERDICTS = {
+    "RUN NOW": ("●", GOOD, "submit"),
+    "QUEUE": ("◐", "color(33)", "submit and wait"),
+    "LIMIT": ("▲", WARN, "resize, shorten, or wait for usage to end"),
+    "TOO FEW": ("▲", WARN, "ask for fewer nodes"),
+    "WRONG HW": ("✗", BAD, "go elsewhere"),
+    "BLOCKED": ("○", BAD, "closed, or not open to you"),
+    "NO ANSWER": ("?", WARN, "we could not find out"),
+}
+_OUTCOMES = {
+    "starts": "it would start at the scheduler's next pass",
+    "waits": "it would be accepted, and start once something ends",
+    "stuck": "it would be accepted, and never start unless an administrator acts",
+    "rejected": "it would be refused at submission",
+    "unknown": "a deciding fact is hidden or could not be read",
+}
+_GATE_MARKS = {"passed": ("✓", GOOD), "failed": ("✗", BAD), "unknown": ("?", WARN)}
+
+
+def verdict_cell(verdict: str) -> Cell:
+    mark, style, _ = _VERDICTS[verdict]
+    return (f"{mark} {verdict}", style)
+
+
+def request_words(page: Page, request: Row) -> str:
+    words = [
+        counted(request[key], noun) for key, noun in (("nodes", "node"), ("tasks", "task")) if key in request
+    ]
+    if "tasks_per_node" in request:
+        words.append(f"{counted(request['tasks_per_node'], 'task')} a node")
+    has_tasks = request.get("tasks", 1) > 1 or request.get("tasks_per_node", 1) > 1
+    each = " a node" * (request.get("nodes", 1) > 1)
+    words.append(counted(request.get("cpus_per_task", 1), "CPU") + (" a task" if has_tasks else each))
+    gpu = f"{request.get('accelerator_kind', '')} GPU".strip()
+    for per, suffix in (("node", each), ("task", " a task"), ("job", "")):
+        if amount := request.get(f"accelerators_per_{per}"):
+            words.append(counted(amount, gpu) + suffix)
+    for per, suffix in (("node", each), ("cpu", " a CPU"), ("task", " a task"), ("accelerator", " a GPU")):
+        if amount := request.get(f"memory_per_{per}_bytes"):
+            words.append(size(page, amount) + suffix)
+    if "accelerator_memory_bytes" in request:
+        words.append(f"GPUs of at least {size(page, request['accelerator_memory_bytes'])}")
+    words += [f"needs {' '.join(request['needs'])}"] if "needs" in request else []
+    return ", ".join(
+        words + ([write_clock(request["walltime_seconds"])] if "walltime_seconds" in request else [])
+    )
+
+
+def _start(result: Result, place: Row) -> Cell:
+    if place["starts_now"]:
+        return ("now", GOOD)
+    if place["earliest_start"] is None:
+        return None
+    return until(result, place["earliest_start"]) + ("" if place["start_from_scheduler"] else "*")
+
+
+def _access(place: Row) -> Cell:
+    age = place["access_age_seconds"]
+    style = {"refused": BAD, "unconfirmed": WARN, "declared": QUIET}.get(place["access"], "")
+    return (place["access"] + (f" {span(age)} ago" if age is not None else ""), style)
+
+
+def placement_columns(result: Result) -> list[Column]:
+    return [
+        Column(""),
+        Column(result.snapshot["queue_term"], least=14),
+        Column("free", True, optional=2),
+        Column("capable", True, optional=1),
+        Column("start"),
+        Column("access", optional=3),
+        Column(result.snapshot["account_term"], optional=4, least=10),
+        Column("gpus", optional=5, least=10),
+    ]
+
+
+def placement_cells(result: Result) -> list[list[Cell]]:
+    places = result.body["placements"]
+    is_tested = any(place["access"] != "declared" for place in places)
+    is_varied = len({place["account"] for place in places if place["verdict"] != "BLOCKED"}) > 1
+    wants_gpus = any(key.startswith("accelerators_per") for key in result.body["request"])
+    return [
+        [
+            verdict_cell(place["verdict"]),
+            place["queue"] + (f" → {place['destination']}" if place["destination"] else ""),
+            number(place["nodes_free"]),
+            of(place["nodes_capable"], place["nodes_considered"]),
+            _start(result, place),
+            _access(place) if is_tested else None,
+            place["account"] if is_varied else None,
+            models(place["accelerator_models"]) if wants_gpus else None,
+        ]
+        for place in places
+    ]
+
+
+def _explanation(place: Row) -> str:
+    parts = [blocker["detail"] for blocker in place["blockers"][:2]]
+    if any(blocker["resource"] == "nodes" and not blocker["limit"] for blocker in place["blockers"][:2]):
+        reasons = list((place["blocked_reasons"] | place["hardware_reasons"]).items())
+        parts[-1] += (
+            f" ({'; '.join(f'{nodes}: {reason}' for reason, nodes in reasons[:4])})" if reasons else ""
+        )
+    return "; ".join(parts)
+
+
+def _fixes(page: Page, fixes: list[Row], title: str) -> None:
+    page.blank()
+    page.line((title, STRONG))
+    for fix in fixes:
+        page.prose(fix["change"], "", ("→ ", GOOD))
+        page.verbatim(fix["submit_line"] or "")
+
+
+def where(page: Page, result: Result) -> None:
+    body, places = result.body, result.body["placements"]
+    page.prose(request_words(page, body["request"]), STRONG)
+    if not any(place["starts_now"] for place in places):
+        page.line(("NOWHERE NOW", WARN), "  nothing is known to start it at once")
+    page.blank()
+    if places:
+        page.table(placement_columns(result), placement_cells(result))
+    legend: list[Cell] = [
+        (f"{v}: {_VERDICTS[v][2]}", QUIET) for v in _VERDICTS if any(p["verdict"] == v for p in places)
+    ]
+    if any(p["earliest_start"] and not p["starts_now"] and not p["start_from_scheduler"] for p in places):
+        legend.append(("* our lower bound, from jobs' time limits", QUIET))
+    if any(place["start_from_scheduler"] for place in places):
+        legend.append(("unmarked starts are the scheduler's", QUIET))
+    page.items([*legend, ("free and capable count nodes", QUIET)] if places else [])
+    if ruled_out := body["ruled_out"]:
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in ruled_out.items())
+        page.prose(f"of {plural(result, body['considered'])}, not shown: {counts}; --all shows them", QUIET)
+    page.blank()
+    held = [place for place in places if place["blockers"]]
+    for place in held if not ruled_out else held[:_MOST_EXPLAINED]:
+        mark, style, _ = _VERDICTS[place["verdict"]]
+        page.prose(f"{place['queue']}: {_explanation(place)}", "", (f"{mark} ", style))
+    for place in places:
+        if place["nodes_unverified"]:
+            page.prose(
+                f"{place['queue']}: {counted(place['nodes_unverified'], 'node')} set aside, GPU not identified",
+                "",
+                ("? ", WARN),
+            )
+    if body["best_fix"]:
+        _fixes(page, [body["best_fix"]], "To start now")
+    if places and places[0]["outcome"] in ("starts", "waits") and places[0]["submit_line"]:
+        page.blank()
+        page.line(("To submit" if places[0]["starts_now"] else "To submit as it is, and wait", STRONG))
+        page.verbatim(places[0]["submit_line"])
+
+
+def why(page: Page, result: Result) -> None:
+    body, job = result.body, result.body["job"]
+    page.prose((f"job {job['job_id']}: " if job else "") + request_words(page, body["request"]), STRONG)
+    page.blank()
+    outcome = _OUTCOMES[body["outcome"]]
+    if job:
+        outcome = (
+            outcome.replace("be accepted, and ", "")
+            .replace("it would", "it will")
+            .replace("be refused at submission", "not start")
+        )
+    mark, style, _ = _VERDICTS[body["verdict"]]
+    page.prose(outcome, "", (f"{mark} {body['verdict']}  ", f"bold {style}"))
+    if job and job["reason"]:
+        page.prose(
+            f"the scheduler says {job['reason']}"
+            + (f": {job['reason_plain']}" if job["reason_plain"] else ""),
+            "",
+            "  ",
+        )
+    page.blank()
+    for gate in body["gates"]:
+        mark, style = _GATE_MARKS[gate["status"]]
+        for position, detail in enumerate(gate["details"]):
+            lead = " " * 12 if position else (f"{mark} {gate['gate']:<10}", style)
+            page.prose(detail, "" if position < len(gate["blockers"]) else QUIET, lead)
+    page.blank()
+    if body["may_preempt"]:
+        page.prose("It may start by preempting another job.")
+    if body["earliest_start"] and not body["starts_now"] and not body["start_from_scheduler"]:
+        page.prose(
+            f"Our lower bound for its start, from jobs' time limits: {until(result, body['earliest_start'])}."
+        )
+    theirs = body["scheduler_estimate"] or (job and body["outcome"] != "stuck" and job["expected_start_at"])
+    if theirs:
+        page.prose(f"The scheduler's own estimate: {until(result, theirs)}.")
+    if body["jobs_ahead"]:
+        page.blank()
+        page.line((f"{counted(body['jobs_ahead_total'], 'job')} ahead of it", STRONG))
+        columns = [
+            Column("job"),
+            Column("user"),
+            Column("priority", True),
+            Column("nodes", True),
+            Column("planned"),
+        ]
+        rows: list[list[Cell]] = [
+            [
+                j["job_id"],
+                j["user"],
+                number(j["priority"]),
+                number(j["node_count"]),
+                j["expected_start_at"] and until(result, j["expected_start_at"]),
+            ]
+            for j in body["jobs_ahead"]
+        ]
+        page.table(columns, rows)
+    if body["fixes"]:
+        _fixes(page, body["fixes"], "To start now")
+    elif not body["starts_now"]:
+        page.blank()
+        page.prose("No small change is known to start it now.", QUIET)
+
+
+def check(page: Page, result: Result) -> None:
+    body = result.body
+    page.prose(request_words(page, body["request"]), STRONG)
+    unanswered = (f"{body['unanswered']} unanswered", WARN) if body["unanswered"] else None
+    not_asked = (f"{body['not_asked']} closed to you, and not asked", QUIET) if body["not_asked"] else None
+    page.items([f"{body['accepted']} of {plural(result, body['asked'])} accepted it", unanswered, not_asked])
+    page.blank()
+    styles = {"accepted": GOOD, "refused": BAD, "unanswered": WARN}
+    columns = [Column(result.snapshot["queue_term"], least=14), Column("dry run"), Column("really")]
+    columns += [
+        Column(result.snapshot["account_term"], optional=2),
+        Column("qos", optional=4),
+        Column("filter", optional=3),
+    ]
+    rows: list[list[Cell]] = [
+        [
+            name,
+            (queue["answer"], styles[queue["answer"]]),
+            verdict_cell(queue["verdict"]),
+            queue["account"],
+            queue["effective_qos"],
+            queue["filter_verdict"],
+            queue["predicted_start"]
+            and (until(result, queue["predicted_start"]) if queue["outcome"] != "starts" else "now"),
+        ]
+        for name, queue in body["queues"].items()
+    ]
+    page.table([*columns, Column("start", optional=1)], rows)
+    page.blank()
+    for name, queue in body["queues"].items():
+        if not queue["allowed"]:
+            split = "the site filter passed it, and the scheduler did not: " * (
+                name in body["filter_scheduler_disagreements"]
+            )
+            page.prose(
+                f"{name}: {split}{queue['reason']} ({queue['category']})", "", ("✗ ", styles[queue["answer"]])
+            )
+        elif queue["outcome"] == "stuck":
+            page.prose(
+                f"{name}: accepted, but it would never start: {queue['blockers'][0]['detail']}",
+                "",
+                ("▲ ", WARN),
+            )
+    if body["not_covered"]:
+        page.prose(f"took no part in the dry run: {', '.join(body['not_covered'])}", WARN)

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from nodetop._version import __version__
-from nodetop.cli import capacity, history, interactive, recording, verdicts
+from nodetop.cli import capacity, history, interactive, recording, store, verdicts
 from nodetop.cli.context import Context, context, examples
 from nodetop.errors import NodetopError, UsageError
 
@@ -35,7 +35,7 @@ app = typer.Typer(
         "--replay demo", "--replay demo where -g 2 --needs bf16", "--replay demo why -- -p wide -c 4"
     ),
 )
-for _module in (capacity, verdicts, recording, history, interactive):
+for _module in (capacity, verdicts, recording, store, history, interactive):
     app.add_typer(_module.app)
 
 

@@ -1,0 +1,5 @@
+"""The commands that fill and keep the store."""
+
+from typer import Typer
+
+app = Typer()

@@ -12,7 +12,7 @@ class Pbs(Backend):
     """Each method imports what it needs, since detection loads this module on every cluster."""
 
     name = "pbs"
-    title = "PBS Professional, OpenPBS and Torque"
+    title = "PBS or Torque"
     submit_command = "qsub"
     saved_commands = ("pbsnodes -av", "qstat -ft", "qstat -Qf", "qstat -Bf", "pbs_rstat -f")
     # These make Torque's qstat leave jobs out.
@@ -62,6 +62,12 @@ class Pbs(Backend):
         from nodetop.collect.pbs.flags import read_script
 
         return read_script(text, flags, settings)
+
+    def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
+        from nodetop.collect.pbs.models import spellings
+        from nodetop.collect.pbs.site import site_of
+
+        return spellings(request, site_of(settings))
 
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         from nodetop.collect.pbs.defaults import prepare

@@ -167,7 +167,7 @@ def _fit_torque(request: Request, shape: Shape, defaults: dict[str, str], site: 
     traits = ["batch"] if "interactive" not in request.traits else []
     traits += ["rerunable"] if "nonrerunable" not in request.traits else []
     traits += ["job_array"] if request.job_count > 1 else []
-    sharing = "node" if request.memory_per_node_bytes == 0 else request.sharing
+    sharing = "node" if shapes.wants_whole_nodes(request) else "shared"
     return replace(fitted, traits=(*request.traits, *traits), sharing=sharing)
 
 
@@ -232,6 +232,13 @@ def _refusals(request: Request, shape: Shape, queue: str, site: Site) -> list[Re
     return list(dict.fromkeys(found))
 
 
+def _unlisted_pools(request: Request, queue: str, site: Site) -> list[str]:
+    """A site's job-wide amount with no pool in the listings may be a licence that a script counts."""
+    names = (write_quantity(demand.resource, 1)[0] for demand in request.demands if demand.per_job)
+    pools = site.inherited(queue, "resources_available")
+    return [f"-l {name}" for name in names if name not in BUILT_IN and name not in pools]
+
+
 def _is_offered(name: str, wanted: str, offered: str, site: Site) -> bool:
     if site.kind(name, offered) == "boolean":
         return values.boolean(wanted) == values.boolean(offered)
@@ -255,6 +262,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     site = site_of(settings)
     defaults = site.defaults(queue)
     refusals = _refusals(request, shapes.shape_of(request, site), queue, site)
+    request = replace(request, unmodelled=(*request.unmodelled, *_unlisted_pools(request, queue, site)))
     request = _with_default_room(request, defaults, site)
     request = _with_group(_with_wide_defaults(request, defaults, site), queue, site)
     if _PLACING_ARGUMENTS.search(site.server.get("default_qsub_arguments", "")):

@@ -16,7 +16,7 @@ from nodetop.collect.pbs import options, selections, shapes, values
 from nodetop.collect.pbs.options import Options
 from nodetop.collect.pbs.selections import Selection
 from nodetop.collect.pbs.shapes import Shape
-from nodetop.collect.pbs.site import Site, site_of
+from nodetop.collect.pbs.site import ARRAY_FULL, Site, site_of
 from nodetop.collect.request import Demand, Refusal, Request
 from nodetop.errors import UsageError
 
@@ -137,6 +137,8 @@ def _holds(found: Options) -> list[Refusal]:
         holds.append(Refusal("BEGIN_TIME", f"it may not begin before {found.letters['a']}", "waits"))
     if re.search(r"(?:^|,)(?:after|on:)", after := found.attributes.get("depend", "")):
         holds.append(Refusal("DEPENDENCY", f"it depends on {after}", "waits"))
+    elif after == ARRAY_FULL:
+        holds.append(Refusal("DEPENDENCY", "its array runs all the subjobs that it may", "waits"))
     return holds
 
 
@@ -167,7 +169,7 @@ def _with_options(request: Request, found: Options, site: Site) -> Request:
     unmodelled += [
         f"-W {name}" for name in attributes if name not in ("depend", "group_list", "max_run_subjobs")
     ]
-    kept = "hatIuLPJn" if site.is_torque else "haJIuA"
+    kept = "hatIuLPJ" if site.is_torque else "haJIuA"
     words = [word for letter in kept if letter in letters for word in (f"-{letter}", letters[letter]) if word]
     words += [word for name, value in attributes.items() for word in ("-W", f"{name}={value}")]
     if words:
@@ -189,7 +191,7 @@ def _with_options(request: Request, found: Options, site: Site) -> Request:
         refusals=(*request.refusals, *_holds(found)),
         unmodelled=(*request.unmodelled, *unmodelled),
         ignored=(
-            *(f"-{letter}" for letter in letters if letter not in f"{kept}qAP"),
+            *(f"-{letter}" for letter in letters if letter not in f"{kept}qAPn"),
             *(f"-W {name}" for name in found.attributes if name not in attributes),
             *found.unread,
         ),
@@ -221,11 +223,11 @@ def from_resources(asked: dict[str, str], site: Site) -> Request:
             demands.append(Demand(found[0], per_job=found[1]))
         elif name not in _ROOM:
             wide[name] = value
+    is_whole = "excl" in native.get("place", "")
+    if site.is_torque and wide.get("naccesspolicy", "").lower() in _WHOLE_NODE_POLICIES:
+        is_whole = bool(wide.pop("naccesspolicy"))  # It is written again as -n.
     if wide:
         native["wide"] = json.dumps(wide)
-    is_whole = (
-        "excl" in native.get("place", "") or wide.get("naccesspolicy", "").lower() in _WHOLE_NODE_POLICIES
-    )
     request = Request(
         walltime_seconds=_walltime(resources.get("walltime")),
         demands=tuple(demands),

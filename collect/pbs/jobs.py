@@ -9,7 +9,7 @@ from datetime import UTC, timedelta
 from nodetop.collect import units
 from nodetop.collect.pbs import reasons, values
 from nodetop.collect.pbs.records import Attributes
-from nodetop.collect.pbs.site import DEFAULT_PROJECT, Site
+from nodetop.collect.pbs.site import ARRAY_FULL, DEFAULT_PROJECT, Site
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 
@@ -139,7 +139,8 @@ def _flags(job: Attributes, asked: Attributes, context: Context) -> list[str]:
     is_select = "select" in asked or not site.is_torque
     names = [name for name in (_PBS_REQUEST if is_select else _TORQUE_REQUEST) if name in asked]
     if is_select:
-        pooled = (name for name in asked if name in context.counted and not site.is_host_level(name))
+        counted = context.counted | {reasons.short_pool(job)}
+        pooled = (name for name in asked if name in counted and not site.is_host_level(name))
         names += [name for name in pooled if name not in ("nodect", "nodes", *names)]
     flags = ["-q", job["queue"]] if job.get("queue") else []
     flags += [word for name in names for word in ("-l", f"{name}={asked[name]}")]
@@ -152,6 +153,8 @@ def _flags(job: Attributes, asked: Attributes, context: Context) -> list[str]:
     state, after = job.get("job_state"), reasons.awaits_others(job)
     if state == "H":
         flags += ["-W", f"depend={after}"] if after and "u" not in job.get("Hold_Types", "") else ["-h"]
+    elif reasons.is_array_full(job):
+        flags += ["-W", f"depend={ARRAY_FULL}"]
     return flags
 
 
@@ -162,7 +165,7 @@ def _waiting(job: Attributes, asked: Attributes, rows: Rows, context: Context) -
     if not_before:
         flags += ["-a", not_before.astimezone(zone).strftime("%Y%m%d%H%M")]
     return {
-        "reason": comment or None,
+        "reason": comment or reasons.from_attributes(job),
         "reason_plain": reasons.plain(job),
         # A comment means that the scheduler tried the job and it did not fit.
         "is_contending": job.get("job_state") == "Q" and not comment and bool(asked),

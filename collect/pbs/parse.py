@@ -8,6 +8,7 @@ from nodetop.collect.pbs import (
     jobs,
     limits,
     machines,
+    models,
     nodes,
     queues,
     reservations,
@@ -112,6 +113,7 @@ def parse(capture: Capture, rows: Rows) -> None:
 
     usage = Usage(rows, found, site, on_nodes)
     reservations.add_shares(rows, records_of(found.reservations), node_rows, site, usage)
+    site.model_labels = models.model_labels(rows, site)
     rows.add("settings", name=SETTING, value=site.write())
     host = identities.submit_host(capture, all_jobs)
     for queue, attributes in ((None, server), *all_queues.items()):

@@ -1,10 +1,13 @@
 """Why a job waits, from its state and the scheduler's comment, in plain words."""
 
+import math
 import re
 from functools import lru_cache
 
+from nodetop.collect.pbs import values
 from nodetop.collect.pbs.records import Attributes
 
+_POOL = r"Insufficient amount of (?:server|queue) resource:? (\w+)"
 _COMMENTS = (
     (r"Can Never Run", "no node or limit leaves room for it as it is written"),
     (r"Queue not started", "its queue starts no jobs"),
@@ -14,7 +17,7 @@ _COMMENTS = (
         "a limit on running jobs is reached",
     ),
     (r"limit (?:reached )?on resource (\w+)", "it would pass a limit on {}"),
-    (r"Insufficient amount of (?:server|queue) resource:? (\w+)", "the pool of {} is used up"),
+    (_POOL, "the pool of {} is used up"),
     (r"Insufficient amount of resource:? (ncpus|mem|vmem|ngpus)\b", "no set of nodes has enough {} free"),
     # The scheduler names the first resource that failed on any node, which is often not the cause.
     (
@@ -49,6 +52,26 @@ def awaits_others(job: Attributes) -> str | None:
     """The dependencies that hold this job; `before...` ones hold the other job."""
     kinds = [kind for kind in job.get("depend", "").split(",") if kind.startswith(("after", "on:"))]
     return ",".join(re.sub(r"@[^:]*", "", kind) for kind in kinds) or None
+
+
+def is_array_full(job: Attributes) -> bool:
+    running = values.state_counts(job.get("array_state_count")).get("Running", 0)
+    return running >= (values.number(job.get("max_run_subjobs")) or math.inf)
+
+
+def short_pool(job: Attributes) -> str | None:
+    """The server's or queue's resource that the scheduler found too little of."""
+    match = re.search(_POOL, job.get("comment", ""))
+    return match[1] if match else None
+
+
+def from_attributes(job: Attributes) -> str | None:
+    """Held and deferred jobs have no comment, so the attribute that stops them stands for it."""
+    if job.get("job_state") == "W":
+        name = "Execution_Time"
+    else:
+        name = "depend" if awaits_others(job) and "u" not in job.get("Hold_Types", "") else "Hold_Types"
+    return f"{name} = {job[name]}" if job.get(name, "n") != "n" else None
 
 
 def plain(job: Attributes) -> str | None:

@@ -131,12 +131,16 @@ def shape_of(request: Request, site: Site) -> Shape:
     return shape
 
 
+def wants_whole_nodes(request: Request) -> bool:
+    return request.sharing != "shared" or request.memory_per_node_bytes == 0
+
+
 def place_of(request: Request) -> str | None:
     """The `place` that goes with the request; None leaves it to the queue's default."""
     words = request.native["place"].split(":") if "place" in request.native else []
     if not words and not request.tasks and (request.nodes or 1) > 1 and not request.required_nodes:
         words = ["scatter"]
-    wants_whole = request.sharing != "shared" or request.memory_per_node_bytes == 0
+    wants_whole = wants_whole_nodes(request)
     words = [word for word in words if wants_whole or not word.startswith("excl")]
     if wants_whole and not any(word.startswith("excl") for word in words):
         words.append("excl")

@@ -12,7 +12,8 @@ from nodetop.collect.units import write_clock
 
 SETTING = "_site"
 DEFAULT_PROJECT = "_pbs_project_default"
-OTHER_GROUP = "group_list"  # The trait of a job that names a group other than its owner's own.
+ARRAY_FULL = "array"  # Stands as the dependency of subjobs that wait for their own array.
+OTHER_GROUP = "jobs that name another group"  # A trait; `limits` prints it.
 GPU_RESOURCES = ("ngpus", "gpus", "ngpu", "naccelerators")  # In order of preference; sites choose the name.
 
 _HOST_LEVEL = {
@@ -44,6 +45,7 @@ class Site:
     queues: dict[str, Attributes] = field(default_factory=dict)
     offered: list[str] = field(default_factory=list)  # Resources that some vnode has; on Torque, properties.
     looks: dict[str, str] = field(default_factory=dict)  # The kind that each has by its values there.
+    model_labels: list[str] = field(default_factory=list)  # One for each model of GPU.
     uneven: list[str] = field(default_factory=list)  # Those that differ between the vnodes of a host.
     hosts: dict[str, str] = field(default_factory=dict)  # Other names of machines: vnodes and host values.
     reservations: dict[str, str] = field(default_factory=dict)  # By queue.

@@ -6,7 +6,7 @@ import shlex
 from nodetop.collect.backend import Settings
 from nodetop.collect.pbs import shapes, values
 from nodetop.collect.pbs.shapes import Shape
-from nodetop.collect.pbs.site import Site, site_of, write_quantity
+from nodetop.collect.pbs.site import DEFAULT_PROJECT, Site, site_of, write_quantity
 from nodetop.collect.request import Request
 from nodetop.collect.units import write_clock
 
@@ -86,17 +86,12 @@ def write_flags(request: Request, settings: Settings) -> list[str]:
     flags = ["-q", destination] if destination else []
     flags += [word for resource in resources_of(request, site) for word in ("-l", resource)]
     kept = shlex.split(request.native.get("options", ""))
-    if request.account and not site.is_torque:
-        flags += ["-P", request.account]
+    account = None if request.account == DEFAULT_PROJECT else request.account
+    if account and not site.is_torque:
+        flags += ["-P", account]
     # Limits follow the project, while most sites charge by -A, so a neutral account is given as both.
-    if request.account and "project" not in request.native and "-A" not in kept:
-        flags += ["-A", request.account]
-    is_whole = request.sharing != "shared" or request.memory_per_node_bytes == 0
-    if (
-        site.is_torque
-        and is_whole
-        and "-n" not in kept
-        and "naccesspolicy" not in request.native.get("wide", "")
-    ):
+    if account and "project" not in request.native and "-A" not in kept:
+        flags += ["-A", account]
+    if site.is_torque and shapes.wants_whole_nodes(request):
         flags.append("-n")
     return flags + kept

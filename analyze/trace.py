@@ -143,6 +143,8 @@ def why_job(analysis: Analysis, job_id: str, *, declared: bool = False, with_fix
         analysis if job["user_name"] in (None, analysis.user) else replace(analysis, viewer=job["user_name"])
     )
     request = owner.backend.read_flags(job["flags"], owner.settings)
+    if owner is not analysis:
+        owner.database.bind("_viewer", [{"user_name": owner.user, "job_group": job["group_name"]}])
     if job["state"] == "held" and not any(refusal.outcome == "waits" for refusal in request.refusals):
         request = replace(request, refusals=(*request.refusals, Refusal("HELD", "it is held", "waits")))
     return why(owner, request, declared=declared, job=job, with_fixes=with_fixes)

@@ -47,6 +47,7 @@ class Request:
     tasks: int | None = None
     tasks_per_node: int | None = None
     cpus_per_task: float | None = None
+    takes_whole_cores: bool = False  # No two tasks share a core.
     cpus_per_accelerator: float | None = None
     memory_per_node_bytes: int | None = None  # 0 asks for all of a machine's memory.
     memory_per_cpu_bytes: int | None = None

@@ -61,7 +61,7 @@ class Slurm(Backend):
         return sbatch.to_request(options.overlay(options.read(options.directives(text)), options.read(flags)))
 
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
-        return sbatch.prepare(request, settings)
+        return sbatch.prepare(request, queue, settings)
 
     def write_flags(self, request: Request, settings: Settings) -> list[str]:
         return sbatch.write(request)

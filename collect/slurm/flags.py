@@ -169,7 +169,7 @@ def _is_before(settings: Settings, version: str) -> bool:
     return settings.get("SLURM_VERSION", "") < version
 
 
-def prepare(request: Request, settings: Settings) -> Request:
+def prepare(request: Request, queue: str, settings: Settings) -> Request:
     changes: dict[str, Any] = {"refusals": (*request.refusals, *_refusals(request, settings))}
     if request.tasks and request.nodes and request.tasks < request.nodes and not request.tasks_per_node:
         changes |= {"nodes": request.tasks, "max_nodes": request.tasks}
@@ -180,7 +180,13 @@ def prepare(request: Request, settings: Settings) -> Request:
         Demand(ONE_DEVICE.format(name), per_node=amount) for name, amount in shares if name in SHARED_KINDS
     ]
     if "CR_ONE_TASK_PER_CORE" in settings.get("SelectTypeParameters", ""):
-        changes["traits"] = ("one_task_per_core",)
+        changes["takes_whole_cores"] = True
+    # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
+    if set(request.queues) & set(json.loads(settings.get("_whole_node", "[]"))):
+        changes["sharing"] = "node"
+    if request.sharing == "node" and queue in json.loads(settings.get("_capped", "[]")):
+        detail = "a whole node is more than the partition's MaxCPUsPerNode"
+        changes["refusals"] += (Refusal("UNAVAILABLE_RESOURCE", detail),)
     return replace(request, demands=(*request.demands, *on_one), **changes)
 
 

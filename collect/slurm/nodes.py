@@ -109,7 +109,9 @@ def _add_gres(rows: Rows, node: Fields, row: Row) -> None:
         amount, used = gres.total(installed, name), _used(node, name)
         rows.add("node_resources", node=row["node"], resource=name, total=amount, allocated=used)
         if name in SHARED_KINDS and gpus and amount and used is not None:
-            _add_largest_share(rows, row, name, amount // gpus, used, _devices_shared(node, None))
+            largest = _largest_share(row, amount // gpus, used, _devices_shared(node, None))
+            on_one = {"resource": ONE_DEVICE.format(name), "total": amount, "allocated": amount - largest}
+            rows.add("node_resources", node=row["node"], **on_one)
         for kind in dict.fromkeys(item.kind for item in installed if item.name == name and item.kind):
             amount, used = gres.total(installed, name, kind), _used(node, name, kind)
             rows.add(
@@ -117,18 +119,12 @@ def _add_gres(rows: Rows, node: Fields, row: Row) -> None:
             )
 
 
-def _add_largest_share(rows: Rows, row: Row, name: str, per_gpu: int, used: int, sharing: int) -> None:
+def _largest_share(row: Row, per_gpu: int, used: int, sharing: int) -> int:
     """A job's shards all come from one GPU: a free one, or else a shared one that is at most averagely full."""
-    if (
-        row["accelerators_allocated"] is not None
-        and row["accelerators_allocated"] < row["accelerators_total"]
-    ):
-        held = 0
-    else:
-        held = used // sharing if sharing else per_gpu
-    rows.add(
-        "node_resources", node=row["node"], resource=ONE_DEVICE.format(name), total=per_gpu, allocated=held
-    )
+    taken = row["accelerators_allocated"]
+    if taken is not None and taken < row["accelerators_total"]:
+        return per_gpu
+    return max(per_gpu - used // sharing, 0) if sharing else 0
 
 
 def _reason(text: str, instant: Callable[[str | None], datetime | None]) -> Row:

@@ -192,6 +192,14 @@ def add_partitions(
             rows.gap("queues", "damaged", f"nodes name the partition {name}, which is not listed", queue=name)
 
 
+def capped(rows: Rows) -> list[str]:
+    """The partitions whose MaxCPUsPerNode is less than a whole node, on every node."""
+    cpus = {node["node"]: node["cpus_total"] or 0 for node in rows.tables["nodes"]}
+    pairs = [pair for pair in rows.tables["queue_nodes"] if "cpus_limit" in pair]
+    roomy = {pair["queue"] for pair in pairs if pair["cpus_limit"] >= cpus[pair["node"]]}
+    return sorted({pair["queue"] for pair in pairs} - roomy)
+
+
 def _cpus_by_queue(rows: Rows) -> dict[tuple[str, str], float]:
     queue_of = {job["job_id"]: job.get("queue") for job in rows.tables["jobs"]}
     used: dict[tuple[str, str], float] = {}

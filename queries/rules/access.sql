@@ -6,7 +6,7 @@ select
     s.captured_at,
     v.user_name,
     g.all_groups,
-    g.limit_groups,
+    coalesce(g.limit_groups, nullif(list_filter([v.job_group], lambda name: name is not null), [])) as limit_groups,
     m.accounts,
     m.default_account,
     coalesce(m.needs_membership, false) as needs_membership,
@@ -31,24 +31,6 @@ left join (
     from gaps
     group by snapshot_id
 ) as h on s.snapshot_id = h.snapshot_id;
-
--- Whether a job passes an access list; null if that turns on a user, groups or an account that is not known.
-create macro _passes(rule, c) as
-(rule.effect = 'allow') = (
-    if(coalesce(len(rule.users), 0) = 0, false, list_contains(rule.users, c.user_name))
-    or if(coalesce(len(rule.groups), 0) = 0, false, list_has_any(rule.groups, c.all_groups))
-    or if(coalesce(len(rule.accounts), 0) = 0, false, list_contains(rule.accounts, c.charged))
-    or if(coalesce(len(rule.qos), 0) = 0, false, list_contains(rule.qos, c.qos))
-    or if(coalesce(len(rule.traits), 0) = 0, false, list_has_any(rule.traits, c.traits))
-);
-
--- Whether an access list is about this job at all.
-create macro _guards(rule, c) as
-coalesce(rule.queue = c.queue, true)
-and (rule.reservation is null or rule.reservation = c.reservation)
-and (rule.for_account is null or rule.for_account = c.account)
-and (rule.for_trait is null or list_contains(c.traits, rule.for_trait))
-and (rule.traits is null or c.traits is not null);
 
 -- One row per request, queue, account and QOS: each way in which the viewer could submit it.
 -- @stage
@@ -117,31 +99,55 @@ select
 from members as m
 left join rewritten as w on m.queue = w.queue;
 
+-- One row per way and access list that it does not pass. `passes` is null if that turns on a user, groups or
+-- an account that is not known.
+-- @stage
+create view _failed_rules as
+select * from (
+    select
+        c.way_id,
+        c.user_name,
+        c.account,
+        c.qos as way_qos,
+        r.*,
+        (r.effect = 'allow') = (
+            case when len(r.users) > 0 then list_contains(r.users, c.user_name) else false end
+            or case when len(r.groups) > 0 then list_has_any(r.groups, c.all_groups) else false end
+            or case when len(r.accounts) > 0 then list_contains(r.accounts, c.charged) else false end
+            or case when len(r.qos) > 0 then list_contains(r.qos, c.qos) else false end
+            or case when len(r.traits) > 0 then list_has_any(r.traits, c.traits) else false end
+        ) as passes
+    from _ways as c
+    inner join access_rules as r on c.snapshot_id = r.snapshot_id
+    where
+        coalesce(r.queue = c.queue, true)
+        and (r.reservation is null or r.reservation = c.reservation)
+        and (r.for_account is null or r.for_account = c.account)
+        and (r.for_trait is null or list_contains(c.traits, r.for_trait))
+        and (r.traits is null or c.traits is not null)
+) as guarding
+where passes is not true;
+
 -- One row per way and thing that the declared lists hold against it.
 -- @stage
 create view _access_blockers as
 select
-    c.way_id,
+    way_id,
     case
-        when _passes(r, c) is null then 'ACCESS_UNKNOWN'
-        when r.reservation is not null then 'RESERVATION_DENIED'
-        when r.traits is not null then 'REQUEST_NOT_ALLOWED'
-        when r.accounts is not null then 'ACCOUNT_NOT_ALLOWED'
-        when r.qos is not null then 'QOS_NOT_ALLOWED'
-        when coalesce(len(r.users), 0) = 0 and r.groups is not null then 'GROUP_NOT_ALLOWED'
+        when passes is null then 'ACCESS_UNKNOWN'
+        when reservation is not null then 'RESERVATION_DENIED'
+        when traits is not null then 'REQUEST_NOT_ALLOWED'
+        when accounts is not null then 'ACCOUNT_NOT_ALLOWED'
+        when qos is not null then 'QOS_NOT_ALLOWED'
+        when coalesce(len(users), 0) = 0 and groups is not null then 'GROUP_NOT_ALLOWED'
         else 'USER_NOT_ALLOWED'
     end as code,
-    if(code = 'ACCESS_UNKNOWN', 'unknown', r.outcome) as outcome,
-    case code
-        when 'ACCOUNT_NOT_ALLOWED' then c.account
-        when 'QOS_NOT_ALLOWED' then c.qos
-        when 'RESERVATION_DENIED' then r.reservation
-        else c.user_name
-    end as subject,
-    r.detail as note
-from _ways as c
-inner join access_rules as r on c.snapshot_id = r.snapshot_id
-where r.hosts is null and _guards(r, c) and _passes(r, c) is not true
+    if(passes is null, 'unknown', outcome) as outcome,
+    coalesce(reservation, case when accounts is not null then account when qos is not null then way_qos else user_name end)
+        as subject,
+    detail as note
+from _failed_rules
+where hosts is null
 union all
 select
     way_id,

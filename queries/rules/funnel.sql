@@ -93,13 +93,13 @@ rivals as (
         l.amount,
         l.queues is not null and l.users is null as is_queues_own
     from likeliest as w
-    inner join limits as l on w.snapshot_id = l.snapshot_id
+    inner join _scoped_limits as l on w.snapshot_id = l.snapshot_id
     where
         l.resource = 'walltime_seconds' and l.measure = 'job' and l.is_enforced
-        and _binds_user(l, w.user_name, w.limit_groups) and _binds_work(l, w.account, w.queue, w.qos)
+        and _binds_user(l.scope, w.user_name, w.limit_groups) and _binds_work(l.scope, w.account, w.queue, w.qos)
     qualify
-        _rank(l, w.queue, w.qos)
-        = min(_rank(l, w.queue, w.qos)) over (partition by w.way_id, coalesce(l.rivalry, l.limit_id))
+        _rank(l.scope, w.queue, w.qos)
+        = min(_rank(l.scope, w.queue, w.qos)) over (partition by w.way_id, coalesce(l.rivalry, l.limit_id))
 )
 
 select
@@ -117,16 +117,16 @@ with matched as (
     select
         l.snapshot_id,
         l.limit_id,
-        _rank(l, w.queue, w.qos) > min(_rank(l, w.queue, w.qos)) over rivals and not _is_by_host(l) as is_displaced,
-        arg_min(l.name, _rank(l, w.queue, w.qos)) over rivals as winner,
+        _rank(l.scope, w.queue, w.qos) > min(_rank(l.scope, w.queue, w.qos)) over rivals and not l.is_by_host as is_displaced,
+        arg_min(l.name, _rank(l.scope, w.queue, w.qos)) over rivals as winner,
         w.queue
     from _way_access as w
     inner join (
-        select limits.* from limits
+        select limits.* from _scoped_limits as limits
         inner join _me on limits.snapshot_id = _me.snapshot_id
-        where _binds_user(limits, _me.user_name, _me.limit_groups)
+        where _binds_user(limits.scope, _me.user_name, _me.limit_groups)
     ) as l on w.snapshot_id = l.snapshot_id
-    where w.is_listed is not false and _binds_work(l, w.account, w.queue, w.qos)
+    where w.is_listed is not false and _binds_work(l.scope, w.account, w.queue, w.qos)
     window rivals as (partition by w.way_id, coalesce(l.rivalry, l.limit_id))
 )
 

@@ -2,7 +2,8 @@
 
 -- Whose view this is. One row.
 create table _viewer (
-    user_name varchar -- Null if the source does not say.
+    user_name varchar, -- Null if the source does not say.
+    job_group varchar -- The group of the waiting job that is being judged, for an owner whose groups are not known.
 );
 
 -- One row per model in the accelerator catalogue.
@@ -32,6 +33,7 @@ create table _requests (
     tasks integer, -- As asked.
     tasks_per_node integer, -- As asked.
     cpus_per_task double, -- As asked.
+    takes_whole_cores boolean default false, -- As asked.
     cpus_per_accelerator double, -- As asked.
     memory_per_node_bytes double, -- As asked.
     memory_per_cpu_bytes double, -- As asked.

@@ -38,9 +38,18 @@ end;
 create macro _is_counted(measure) as
 measure in ('running', 'submitted', 'running_minutes', 'budget_minutes');
 
--- Whether a limit is about some machines, or each, and not about the cluster.
-create macro _is_by_host(l) as
-l.per_host or l.hosts is not null or len(l.hosts_excluded) > 0;
+-- The limits, each with its scope as one value for the macros above. Handing a macro a whole row is slow to plan.
+create view _scoped_limits as
+select
+    *,
+    per_host or hosts is not null or len(hosts_excluded) > 0 as is_by_host,
+    {
+        users: users, users_excluded: users_excluded, groups: groups, groups_excluded: groups_excluded,
+        per_group: per_group, accounts: accounts, accounts_excluded: accounts_excluded, queues: queues,
+        queues_excluded: queues_excluded, qos: qos, qos_excluded: qos_excluded, rank: rank,
+        attached_queues: attached_queues, attached_rank: attached_rank
+    } as scope
+from limits;
 
 -- One row per user whose groups are known.
 create view _user_groups as
@@ -75,7 +84,7 @@ group by all;
 -- Jobs are matched by signature, so that the work does not grow with jobs times limits.
 create macro _holders(only_summed) as table
 with counted as (
-    select * from limits
+    select * from _scoped_limits
     where _is_counted(measure) and (usage_source = 'jobs' or not only_summed)
 ),
 
@@ -100,31 +109,40 @@ signatures as (
 matched as (
     select
         s.*,
-        l as lim,
-        unnest(_counted_groups(l, s.user_groups)) as counted_group
+        l.limit_id,
+        l.resource,
+        l.measure,
+        l.per_user,
+        l.per_account,
+        l.per_queue,
+        l.per_host,
+        l.hosts,
+        l.hosts_excluded,
+        l.is_by_host,
+        unnest(_counted_groups(l.scope, s.user_groups)) as counted_group
     from signatures as s
     inner join counted as l on s.snapshot_id = l.snapshot_id
-    where _binds_user(l, s.user_name, s.user_groups) and _binds_work(l, s.account, s.queue, s.qos)
+    where _binds_user(l.scope, s.user_name, s.user_groups) and _binds_work(l.scope, s.account, s.queue, s.qos)
 )
 
 select
     m.snapshot_id,
-    m.lim.limit_id,
-    if(m.lim.per_user, m.user_name, null) as user_name,
+    m.limit_id,
+    if(m.per_user, m.user_name, null) as user_name,
     m.counted_group as group_name,
-    if(m.lim.per_account, m.account, null) as account,
-    if(m.lim.per_queue, m.queue, null) as queue,
-    if(m.lim.per_host, a.node, null) as host,
+    if(m.per_account, m.account, null) as account,
+    if(m.per_queue, m.queue, null) as queue,
+    if(m.per_host, a.node, null) as host,
     j.job_id,
     j.ends_at,
-    case m.lim.resource
+    case m.resource
         when 'jobs' then j.job_count
         when 'cpus' then if(a.node is null, j.cpus, coalesce(a.cpus, j.cpus))
         when 'memory_bytes' then if(a.node is null, j.memory_bytes, coalesce(a.memory_bytes, j.memory_bytes))
         when 'accelerators' then if(a.node is null, j.accelerators, coalesce(a.accelerators, j.accelerators))
         when 'nodes' then if(a.node is null, j.node_count, 1)
-        else j.resources[m.lim.resource]
-    end * if(m.lim.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
+        else j.resources[m.resource]
+    end * if(m.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
 from matched as m
 inner join active as j
     on
@@ -135,10 +153,10 @@ inner join active as j
         and m.queue is not distinct from j.queue
         and m.qos is not distinct from j.qos
 inner join snapshots as s on m.snapshot_id = s.snapshot_id
-left join allocations as a on j.snapshot_id = a.snapshot_id and if(_is_by_host(m.lim), j.job_id, null) = a.job_id
+left join allocations as a on j.snapshot_id = a.snapshot_id and if(m.is_by_host, j.job_id, null) = a.job_id
 where
-    (j.state in ('running', 'suspended') or m.lim.measure = 'submitted')
-    and _within(m.lim.hosts, m.lim.hosts_excluded, a.node)
+    (j.state in ('running', 'suspended') or m.measure = 'submitted')
+    and _within(m.hosts, m.hosts_excluded, a.node)
     and amount > 0;
 
 -- One row per job and instance of a limit that it counts against.

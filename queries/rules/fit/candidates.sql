@@ -19,8 +19,10 @@ asked as (
         case when 'node' in (r.sharing, q.sharing) then 'node' when 'user' in (r.sharing, q.sharing) then 'user' end
             as keeps,
         coalesce(q.rejects_over_limit, false) or coalesce(o.rejects_over_limit, false) as rejects_over_limit,
-        coalesce(j.priority, o.least_priority, 0) as priority,
-        j.submitted_at,
+        {
+            job_id: r.job_id, tier: q.priority_tier, priority: coalesce(j.priority, o.least_priority, 0),
+            submitted_at: j.submitted_at
+        } as standing,
         coalesce(o.preempts, []) as preempts,
         r.accelerators_per_node + r.accelerators_per_task + r.accelerators_per_job > 0 as wants_accelerators,
         coalesce(
@@ -83,26 +85,25 @@ with mine as (
     select
         l.*,
         (me.user_name is null and (l.users is not null or l.per_user))
-        or (me.all_groups is null and (l.groups is not null or l.per_group)) as is_scope_unknown
-    from limits as l
+        or (me.all_groups is null and me.limit_groups is null and (l.groups is not null or l.per_group)) as is_scope_unknown
+    from _scoped_limits as l
     inner join _me as me on l.snapshot_id = me.snapshot_id
-    where l.is_enforced and (is_scope_unknown or _binds_user(l, me.user_name, me.limit_groups))
+    where l.is_enforced and (is_scope_unknown or _binds_user(l.scope, me.user_name, me.limit_groups))
 ),
 
 matched as (
     select
         c.way_id,
-        l.* exclude (rank),
-        _is_by_host(l) as is_by_host,
-        _rank(l, c.queue, c.qos) as rank,
+        l.* exclude (rank, scope),
+        _rank(l.scope, c.queue, c.qos) as rank,
         if(l.per_user, c.user_name, null) as counted_user,
         if(l.per_account, c.account, null) as counted_account,
         if(l.per_queue, c.queue, null) as counted_queue,
-        unnest(_counted_groups(l, c.limit_groups)) as counted_group
+        unnest(_counted_groups(l.scope, c.limit_groups)) as counted_group
     from _candidates as c
     inner join mine as l on c.snapshot_id = l.snapshot_id
     where
-        _binds_work(l, c.account, c.queue, c.qos)
+        _binds_work(l.scope, c.account, c.queue, c.qos)
         and list_has_all(c.traits, l.traits) and not list_has_any(c.traits, l.traits_excluded)
 )
 
@@ -122,19 +123,20 @@ left join _bound_limits as l
 group by c.way_id, c.walltime_seconds, c.default_walltime_seconds;
 
 -- Whether a waiting job goes before a candidate. A new job is taken to have the least priority that it can.
-create macro _is_ahead(other, c) as
-other.job_id is distinct from c.job_id
+create macro _is_ahead(other, own) as
+other.job_id is distinct from own.job_id
 and case
-    when other.tier != c.priority_tier then other.tier > c.priority_tier
-    when other.priority != c.priority then other.priority > c.priority
-    else coalesce(other.submitted_at <= c.submitted_at, true)
+    when other.tier != own.tier then other.tier > own.tier
+    when other.priority != own.priority then other.priority > own.priority
+    else coalesce(other.submitted_at <= own.submitted_at, true)
 end;
 
 -- One row per waiting job and queue that it names, with the queue's tier.
 create view _waiting as
 select
     j.*,
-    q.priority_tier as tier
+    q.priority_tier as tier,
+    { job_id: j.job_id, tier: q.priority_tier, priority: j.priority, submitted_at: j.submitted_at } as standing
 from (
     select * replace (unnest(string_split(queue, ',')) as queue) from jobs
     where state = 'pending'

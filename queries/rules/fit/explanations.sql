@@ -121,4 +121,4 @@ select
 from _best as b
 inner join _candidates as c on b.way_id = c.way_id
 inner join _waiting as j on c.snapshot_id = j.snapshot_id and c.queue = j.queue
-where (j.is_contending or j.expected_start_at is not null) and _is_ahead(j, c);
+where (j.is_contending or j.expected_start_at is not null) and _is_ahead(j.standing, c.standing);

@@ -165,7 +165,9 @@ from _candidates as c
 inner join _grants as g on c.way_id = g.way_id
 inner join neighbours as n on c.snapshot_id = n.snapshot_id and c.queue = n.queue
 inner join fitting as f on n.snapshot_id = f.snapshot_id and n.their_queue = f.queue
-where g.stage >= 6 and c.reservation is null and _is_ahead(f, c)
+where g.stage >= 6 and c.reservation is null and _is_ahead(
+    { job_id: f.job_id, tier: f.tier, priority: f.priority, submitted_at: f.submitted_at }, c.standing
+)
 group by c.way_id, g.at_best, g.cpus_given, g.memory_given, g.accelerators_given
 having
     g.at_best.cpus_free - sum(f.job_count * f.cpus) < g.cpus_given
@@ -211,6 +213,7 @@ machines as (
             when stage = 6 then ['room', 'ROOM_UNKNOWN', 'unknown', 'NO ANSWER']
         end as found,
         min_nodes as asked,
+        stage = 0 and coalesce(is_outgrown, false) as is_checked_first,
         case when stage < 3 then nodes_capable when stage = 3 then nodes_with_room else nodes_free end as capacity
     from placed
     where stage < 7 and is_known_queue and len(routes_to) = 0
@@ -224,7 +227,8 @@ select
     found[4] as verdict,
     'nodes' as resource,
     asked,
-    capacity
+    capacity,
+    is_checked_first
 from machines
 union all by name
 select
@@ -325,14 +329,15 @@ from _contested
 union all by name
 select
     way_id,
-    if(refusal.outcome = 'waits', 'time', 'queue') as gate,
+    case
+        when refusal.outcome = 'waits' then 'time'
+        when regexp_matches(refusal.code, 'FEATURE|RESOURCE|SHAPE') then 'hardware'
+        else 'queue'
+    end as gate,
     refusal.code,
     refusal.outcome,
-    case
-        when refusal.outcome = 'waits' then 'QUEUE'
-        when refusal.code like '%FEATURE' or refusal.code like '%RESOURCE' then 'WRONG HW'
-        else 'BLOCKED'
-    end as verdict,
+    case gate when 'time' then 'QUEUE' when 'hardware' then 'WRONG HW' else 'BLOCKED' end as verdict,
+    refusal.code != 'UNAVAILABLE_RESOURCE' and gate = 'hardware' and refusal.outcome = 'rejected' as is_checked_first,
     refusal.detail as note
 from (
     select

@@ -37,10 +37,10 @@ met as (
 effective as (
     select
         m.way_id,
-        m.* exclude (way_id, outcome, verdict, is_checked_first, is_held_early),
+        m.* exclude (way_id, outcome, verdict, is_held_early),
         case
             -- A job that is held by an early check is accepted before anyone asks whether it could ever run.
-            when m.gate = 'hardware' and m.outcome = 'rejected' and m.is_held_early then 'stuck'
+            when m.gate = 'hardware' and m.outcome = 'rejected' and m.is_held_early and not m.is_checked_first then 'stuck'
             when c.is_verified and m.outcome = 'stuck' and m.gate in ('access', 'limits', 'hardware') then 'rejected'
             else m.outcome
         end as outcome,
@@ -55,7 +55,7 @@ worst as (
         arg_max(outcome, _outcome_rank(outcome)) as outcome,
         arg_max(verdict, _verdict_rank(verdict)) as verdict,
         bool_or(outcome = 'rejected' and gate = 'limits' and subject is distinct from 'dry run') as is_over_quota,
-        bool_or(outcome = 'rejected' and code != 'QUEUE_DISABLED') as is_barred,
+        bool_or(outcome = 'rejected' and code != 'QUEUE_DISABLED' and (gate != 'hardware' or is_checked_first)) as is_barred,
         bool_or(code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS') and outcome = 'rejected') as is_invalid,
         -- A destination that is only closed or full leaves a forwarded job where it is.
         case when bool_and(is_own and (code = 'QUEUE_DISABLED' or measure is not distinct from 'submitted'))
@@ -78,6 +78,7 @@ select
     coalesce(c.entry, c.queue) as entry,
     c.queue,
     len(c.via) > 0 as is_routed,
+    c.via[1] as entry_row,
     c.account,
     c.asked_qos,
     c.default_qos,
@@ -115,7 +116,7 @@ with routed as (
     select * replace (coalesce(if(is_routed and outcome = 'rejected', if_forwarded, null), outcome) as outcome)
     from _verdicts
     qualify not is_routed or row_number() over (
-        partition by snapshot_id, request_id, entry, account, asked_qos
+        partition by snapshot_id, request_id, entry_row, account, asked_qos
         order by _verdicts.outcome = 'rejected', _verdicts.outcome = 'rejected' and if_forwarded is null, row_id
     ) = 1
 ),

@@ -28,6 +28,7 @@ class Kubernetes(Backend):
         "kubectl config view --minify -o json",
     )
     has_walltime = False
+    dry_run_rewrites = True
 
     def detect(self, host: Host) -> bool:
         return host.has("kubectl")

@@ -38,6 +38,9 @@ def _invalid(spec: Object) -> Iterator[str]:
             elif limit is not None and request > limit:
                 asked, most = written(name, request), written(name, limit)
                 yield f"{who} requests {asked} {name}, above its limit of {most}"
+
+
+def _exceeds_pod(spec: Object) -> Iterator[str]:
     inside = known(pods.of_containers(spec, "requests"))
     for name, request in known(pods.amounts(at(spec, "resources", "requests"))).items():
         if inside.get(name, 0) > request:
@@ -88,19 +91,21 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
     limit_ranges.apply_defaults(ranges, spec)
     _apply_classes(spec, site, space, found)
     _select_nodes(spec, space.get("selector", {}), f"namespace {namespace}", found)
-    details = [
+    sizes = [
         f"{detail} once the LimitRange's defaults are applied" for detail in _invalid(spec) if not as_written
     ]
-    details += limit_ranges.breaches(ranges, spec, is_one_container=is_one_container(workload))
-    level = space.get("labels", {}).get(security.ENFORCE, "privileged")
-    if broken := security.violations(level, spec):
-        details.append(f"Pod Security level {level} refuses a pod with {', '.join(broken)}")
+    sizes += limit_ranges.breaches(ranges, spec, is_one_container=is_one_container(workload))
     for quota in space.get("resourcequotas", []):
         if keys := quotas.unspecified(quota, spec):
-            details.append(
+            sizes.append(
                 f"quota {quota['metadata']['name']} needs each container to set {' and '.join(keys)}"
             )
-    found.refusals += [Refusal("POLICY_DENIED", detail) for detail in dict.fromkeys(details)]
+    found.refusals += [Refusal("SIZE_LIMIT", detail) for detail in dict.fromkeys(sizes)]
+    found.refusals += [Refusal("POLICY_DENIED", detail) for detail in _exceeds_pod(spec)]
+    level = space.get("labels", {}).get(security.ENFORCE, "privileged")
+    if broken := security.violations(level, spec):
+        detail = f"Pod Security level {level} refuses a pod with {', '.join(broken)}"
+        found.refusals.append(Refusal("POLICY_DENIED", detail))
     if workload.job:
         # The Job itself is accepted. It is its controller that is refused, again and again.
         found.refusals = [Refusal(refusal.code, refusal.detail, "stuck") for refusal in found.refusals]

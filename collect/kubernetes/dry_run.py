@@ -9,16 +9,16 @@ from nodetop.collect.kubernetes.admission import Findings
 from nodetop.collect.kubernetes.documents import documents, flatten
 from nodetop.collect.kubernetes.manifests import checked_pod
 from nodetop.collect.kubernetes.quantities import amount
-from nodetop.collect.kubernetes.shapes import Object
 from nodetop.collect.kubernetes.site import Site
-from nodetop.collect.kubernetes.workload import NAME, Workload, workload_of
+from nodetop.collect.kubernetes.workload import Workload, workload_of
 from nodetop.collect.record import TIMED_OUT, Output, Query
 from nodetop.collect.request import Request
 
 # The first that matches decides.
 _CATEGORIES = (
     (r"cannot create resource", "ACCESS_DENIED"),
-    (r"exceeded quota|insufficient quota", "QUOTA_EXCEEDED"),
+    (r"(?:exceeded|insufficient|failed) quota", "QUOTA_EXCEEDED"),
+    (r"usage per (?:Container|Pod)|limit to request ratio|or equal to \S+ limit", "QUOTA_EXCEEDED"),
     (r"is being terminated", "QUEUE_CLOSED"),
     (r'namespaces "[^"]*" not found', "UNKNOWN_QUEUE"),
     (r"no PriorityClass with name", "INVALID_QOS"),
@@ -36,37 +36,18 @@ _CATEGORIES = (
 _PREAMBLE = re.compile(r'^(?:Error from server[^:]*: |error: )(?:error when creating "STDIN": )?')
 
 
-def _named(metadata: Object) -> Object:
-    return (
-        metadata
-        if metadata.get("name") or metadata.get("generateName")
-        else {**metadata, "generateName": f"{NAME}-"}
-    )
-
-
 def queries(request: Request, site: Site) -> list[Query]:
     workload, namespace = workload_of(request, site), site.namespace_for(request)
     if workload.is_existing or not commands.is_name(namespace):
         return []
     scope = ("-n", namespace)
     created = "jobs.batch" if workload.job else "pods"
-    metadata = workload.pod["metadata"]
-    if workload.job or workload.count > 1:
-        metadata = {key: value for key, value in metadata.items() if key != "name"}
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": _named(metadata), "spec": workload.spec}
     found = [
         Query("can-i", ("kubectl", "auth", "can-i", "create", created, *scope), 20),
-        commands.dry_create("pod", pod, *scope),
+        commands.dry_create("pod", workload.pod_manifest(), *scope),
     ]
     if workload.job:
-        spec = {**workload.job["spec"], "template": workload.pod}
-        job = {
-            "apiVersion": "batch/v1",
-            "kind": "Job",
-            "metadata": _named(workload.job["metadata"]),
-            "spec": spec,
-        }
-        found.append(commands.dry_create("job", job, *scope))
+        found.append(commands.dry_create("job", workload.job_manifest(), *scope))
     return found
 
 
@@ -102,7 +83,10 @@ def read(request: Request, outputs: Sequence[Output], site: Site) -> DryRun:
     if not submitted.ok:
         refusal, can = _refusal(submitted), answers.get("can-i")
         if refusal.category in NO_ANSWER and can and can.exit_code == 1 and can.stdout.startswith("no"):
-            return DryRun("ACCESS_DENIED", f"{can.title}: no")
+            refusal = DryRun("ACCESS_DENIED", f"{can.title}: no")
+        # A refusal of access is remembered for every request, but this one may hold for only one kind.
+        if refusal.category == "ACCESS_DENIED" and site.namespace(site.namespace_for(request)).get("is_open"):
+            return DryRun("POLICY_DENIED", refusal.reason)
         return refusal
     if pod.ok:
         return _accepted(request, workload, pod, site)
@@ -110,7 +94,7 @@ def read(request: Request, outputs: Sequence[Output], site: Site) -> DryRun:
     refusal = _refusal(pod)
     if refusal.category == "ACCESS_DENIED":
         return DryRun("OK")
-    if refusal.category == "QUOTA_EXCEEDED" and not _is_over_whole_quota(refusal.reason):
+    if "exceeded quota" in refusal.reason and not _is_over_whole_quota(refusal.reason):
         return DryRun(refusal.category, refusal.reason, "waits")
     return DryRun(refusal.category, refusal.reason, "stuck")
 

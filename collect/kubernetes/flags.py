@@ -8,14 +8,15 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from nodetop.collect.kubernetes import matching, resources
-from nodetop.collect.kubernetes.manifests import MAX_PODS, checked_pod
+from nodetop.collect.kubernetes.manifests import MAX_PODS, checked_job, checked_pod
 from nodetop.collect.kubernetes.shapes import Object
 from nodetop.collect.kubernetes.workload import IMAGE, NAME, Workload, plain_pod, to_request
 from nodetop.collect.request import Request
 from nodetop.collect.units import count
 from nodetop.errors import UsageError
 
-# Annotations. The first says how many times the line is to be run; the second marks a pod that exists.
+# Annotations that stand for what `kubectl run` cannot say: how many pods, their Job, and that one exists.
+_JOB = "nodetop/job"
 _PODS = "nodetop/pods"
 _WAITING = "nodetop/waiting"
 _IGNORED_SWITCHES = (
@@ -153,18 +154,25 @@ def _pod_count(flag: str, text: str) -> int:
     return number
 
 
-def read(flags: Sequence[str], manifest: Workload | None = None) -> Request:
-    options = _parse(flags)
+def _workload(options: argparse.Namespace, manifest: Workload | None) -> Workload:
     workload = manifest or Workload(_generated(options))
     try:
         workload.pod = _apply(options, workload.pod)
+        annotations = workload.pod["metadata"].get("annotations", {})
+        pod_count, job, waiting = (annotations.pop(key, None) for key in (_PODS, _JOB, _WAITING))
+        # On a manifest they are only a trace of the line that once made the pod.
+        if not manifest:
+            workload.count = _pod_count(_PODS, pod_count or "1")
+            workload.job = checked_job(_json_object(_JOB, job)) if job else None
+            workload.is_existing = waiting is not None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"cannot read the pod that these flags describe: {str(error)[:200]}") from None
-    annotations = workload.pod["metadata"].get("annotations", {})
-    workload.is_existing = annotations.pop(_WAITING, None) is not None
-    # On a manifest the count is only a trace of the line that once made the pod.
-    if (pod_count := annotations.pop(_PODS, None)) and not manifest:
-        workload.count = _pod_count(_PODS, pod_count)
+    return workload
+
+
+def read(flags: Sequence[str], manifest: Workload | None = None) -> Request:
+    options = _parse(flags)
+    workload = _workload(options, manifest)
     written_in = workload.pod["metadata"].pop("namespace", None)
     if workload.job:
         written_in = workload.job["metadata"].pop("namespace", None)
@@ -172,6 +180,10 @@ def read(flags: Sequence[str], manifest: Workload | None = None) -> Request:
     if options.nodes is not None:
         request = replace(request, nodes=_pod_count("--nodes", options.nodes), tasks=None)
     return request
+
+
+def _compact(value: Object) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
 
 def write(workload: Workload, namespace: str, *marks: str) -> list[str]:
@@ -188,12 +200,15 @@ def write(workload: Workload, namespace: str, *marks: str) -> list[str]:
     flags = [name, f"--namespace={namespace}", f"--image={image}", f"--restart={restart}"]
     if workload.labels and workload.labels != {"run": name}:
         flags.append("--labels=" + ",".join(f"{key}={value}" for key, value in workload.labels.items()))
-    counts = [f"{_PODS}={workload.count}"] if workload.count > 1 else []
-    flags += [f"--annotations={mark}" for mark in (*counts, *marks)]
+    if workload.count > 1:
+        marks += (f"{_PODS}={workload.count}",)
+    if workload.job:
+        marks += (f"{_JOB}={_compact(workload.job)}",)
+    flags += [f"--annotations={mark}" for mark in marks]
     return [
         *flags,
         "--override-type=strategic",
-        f"--overrides={json.dumps(overrides, separators=(',', ':'))}",
+        f"--overrides={_compact(overrides)}",
     ]
 
 
@@ -212,8 +227,12 @@ def of_waiting_pod(pod: Object) -> list[str]:
 
 
 def shell_line(flags: Sequence[str]) -> str:
-    """`kubectl run` makes one pod, so several need a loop."""
+    """`kubectl run` makes one pod, so several need a loop, and a Job needs `kubectl create`."""
+    options = _parse(flags)
+    marks = _pairs("--annotations", options.annotations)
+    if _JOB in marks:
+        workload = _workload(options, None)
+        create = shlex.join(["kubectl", "create", f"--namespace={options.namespace}", "-f", "-"])
+        return f"printf %s {shlex.quote(_compact(workload.job_manifest()))} | {create}"
     line = shlex.join(["kubectl", "run", *flags])
-    prefix = f"--annotations={_PODS}="
-    times = next((count(flag.removeprefix(prefix)) for flag in flags if flag.startswith(prefix)), None)
-    return f"for i in $(seq {times}); do {line}; done" if times else line
+    return f"for i in $(seq {count(marks[_PODS])}); do {line}; done" if _PODS in marks else line

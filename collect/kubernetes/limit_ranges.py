@@ -10,7 +10,7 @@ from nodetop.collect.kubernetes.shapes import Object, at
 from nodetop.collect.rows import Rows
 
 # The trait of a job whose totals are one container's requests. Only for it can a row state a bound.
-ONE_CONTAINER = "one container"
+ONE_CONTAINER = "a lone pod of one container"
 
 
 def _rules(limit_range: Object) -> list[Object]:

@@ -87,6 +87,11 @@ class Listings:
     def _was_asked(self, question: str) -> bool:
         return any(asked.partition(":")[0] == question for asked in self._answered | self._unanswered)
 
+    def _is_only_elsewhere(self, output: Output) -> bool:
+        """Whether these are the limits of namespaces that are themselves reported as hidden."""
+        is_limit = output.question in ("resourcequotas", "limitranges")
+        return is_limit and commands.is_forbidden(self._rows.capture.by_question.get("namespaces"))
+
     def _read(self, output: Output) -> None:
         rows, questions = self._rows, output.question.split("+")
         if output.question == EMPTY:
@@ -98,7 +103,7 @@ class Listings:
         found = None
         if commands.is_forbidden(output):
             # Limits and namespaces that are hidden are still felt by a dry run.
-            if decides:
+            if decides and not self._is_only_elsewhere(output):
                 detail = f"{output.title}: forbidden to this user"
                 rows.gap(fact, "hidden", detail, prevents_start=subject in ("nodes", "pods"))
         elif decides or not commands.is_unserved(output):

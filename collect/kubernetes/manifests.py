@@ -25,7 +25,6 @@ _PRIVATE = (
     "startupProbe",
 )
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_JOB_FIELDS = ("parallelism", "completions", "completionMode", "suspend")
 _CLAIM_KINDS = ("ResourceClaim", "ResourceClaimTemplate", "PersistentVolumeClaim")
 
 
@@ -79,17 +78,21 @@ def checked_pod(document: Object) -> Object:
     return {"metadata": _metadata(document), "spec": spec}
 
 
+def checked_job(document: Object) -> Object:
+    """What is kept of a Job besides its template. Raises ValueError."""
+    spec = pick(document, NEW_JOB).get("spec", {})
+    return {"metadata": _metadata(document), "spec": {key: spec[key] for key in spec if key != "template"}}
+
+
 def _job(document: Object) -> Workload:
     document = _without_nulls(document)
-    pick(document, NEW_JOB)
-    spec = document.get("spec", {})
+    job, spec = checked_job(document), document.get("spec", {})
     pod = checked_pod(spec.get("template", {}))
     if pod["spec"].get("restartPolicy") not in ("Never", "OnFailure"):
         raise ValueError("a Job's template needs restartPolicy Never or OnFailure")
     count = min(spec.get("parallelism", 1), spec.get("completions", MAX_PODS + 1))
     if not 0 < count <= MAX_PODS:
         raise ValueError(f"a Job's parallelism and completions must be from 1 to {MAX_PODS:,}")
-    job = {"metadata": _metadata(document), "spec": {key: spec[key] for key in _JOB_FIELDS if key in spec}}
     return Workload(pod, count, job)
 
 

@@ -66,7 +66,8 @@ def add_identity(rows: Rows, listings: Listings) -> None:
                 rows.add("user_groups", user_name=user, group_name=group)
 
 
-def add_access(rows: Rows, listings: Listings, namespaces: dict[str, Object]) -> None:
+def may_create(listings: Listings) -> dict[str, dict[str, bool]]:
+    """The reviews' answers, by namespace and kind."""
     kinds = {resource: kind for kind, (_, resource) in CREATED.items()}
     answers: dict[str, dict[str, bool]] = defaultdict(dict)
     for review in listings.of("access"):
@@ -74,6 +75,11 @@ def add_access(rows: Rows, listings: Listings, namespaces: dict[str, Object]) ->
         is_decided = status.get("allowed") or ("allowed" in status and not status.get("evaluationError"))
         if asked.get("verb") == "create" and asked.get("resource") in kinds and is_decided:
             answers[asked.get("namespace", "")][kinds[asked["resource"]]] = status["allowed"]
+    return answers
+
+
+def add_access(rows: Rows, listings: Listings, namespaces: dict[str, Object]) -> None:
+    answers = may_create(listings)
     for name in namespaces:
         denied = [kind for kind, is_allowed in answers[name].items() if not is_allowed]
         if denied:

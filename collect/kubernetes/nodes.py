@@ -77,8 +77,10 @@ def _state(node: Object) -> Row:
     for key, cause in _STATE_TAINTS.items():
         if key in taints and taints[key].get("effect") != "PreferNoSchedule":
             faults.append(_fault(cause, f"tainted {key}", taints[key]))
-    faults += [_fault(None, name, item) for name, item in holding.items() if _PROBLEM.search(name)]
-    faults += [_fault(None, text, {}) for text in _withdrawn_devices(node)]
+    faults += [
+        _fault(None, f"degraded: {name}", item) for name, item in holding.items() if _PROBLEM.search(name)
+    ]
+    faults += [_fault(None, f"degraded: {text}", {}) for text in _withdrawn_devices(node)]
     return {"state": ",".join([words[0], *sorted(words[1:])]), **(faults[0] if faults else {})}
 
 
@@ -121,6 +123,7 @@ def _add_node(rows: Rows, node: Object, used: Amounts | None, slices: devices.Sl
         memory_allocated_bytes=allocated("memory"),
         accelerators_total=_sum(accelerators, "total") if totals else None,
         accelerators_allocated=_sum(accelerators, "allocated") if totals else None,
+        is_held_whole=0 < (totals.get("pods") or 0) <= (allocated("pods") or 0),
         labels=labels_of_node(name, at(node, "metadata", "labels") or {}),
         taints=[taint_text(taint) for taint in barring_taints(node)],
     )

@@ -153,7 +153,7 @@ def prepared(request: Request, workload: Workload, namespace: str, site: Site, f
     )
     base = sized(base, workload, needs)
     traits = [
-        *(("Job", "retried") if workload.job else () if workload.is_existing else ("Pod",)),
+        *(("Job",) if workload.job else () if workload.is_existing else ("Pod",)),
         *(
             [quotas.ADMITTED]
             if workload.is_existing
@@ -168,6 +168,7 @@ def prepared(request: Request, workload: Workload, namespace: str, site: Site, f
         demands=(*base.demands, *_counted(workload, claimed)),
         selector=_selector(workload, namespace, site, held_to),
         tolerates=_tolerated(spec, site),
+        is_retried=workload.job is not None,
         traits=tuple(dict.fromkeys(traits)),
         refusals=(*request.refusals, *found.refusals, *_holds(workload)),
         unmodelled=(*request.unmodelled, *found.doubts, *_doubts(workload)),

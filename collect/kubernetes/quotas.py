@@ -7,7 +7,7 @@ from nodetop.collect.kubernetes.shapes import PREFERRED, REQUIRED, Object, at
 from nodetop.collect.rows import Rows
 
 # The trait of a pod that the API server has already admitted, and that its quotas already count.
-ADMITTED = "already admitted"
+ADMITTED = "checked again once a pod is admitted"
 _COUNTS = ("pods", "count/pods", "count/jobs.batch")
 
 

@@ -203,7 +203,13 @@ NEW_POD = {
 }
 NEW_JOB = {
     "metadata": NEW_POD["metadata"],
-    "spec": {"parallelism": int, "completions": int, "suspend": bool, "template": NEW_POD},
+    "spec": {
+        "parallelism": int,
+        "completions": int,
+        "completionMode": str,
+        "suspend": bool,
+        "template": NEW_POD,
+    },
 }
 
 _TYPE_WORDS = {str: "text (put it in quotes)", int: "a whole number", bool: "true or false"}

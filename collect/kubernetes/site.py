@@ -9,7 +9,7 @@ from nodetop.collect.backend import Settings
 from nodetop.collect.kubernetes import pods, resources
 from nodetop.collect.kubernetes.listings import Listings, namespace_of
 from nodetop.collect.kubernetes.matching import Nodes, taint_text
-from nodetop.collect.kubernetes.namespaces import node_selector
+from nodetop.collect.kubernetes.namespaces import may_create, node_selector
 from nodetop.collect.kubernetes.nodes import barring_taints
 from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
 from nodetop.collect.request import Request
@@ -30,10 +30,12 @@ _ADMISSION = {"namespaces": "settings", "resourcequotas": "quotas", "limitranges
 
 
 def _namespaces(listings: Listings, known: dict[str, Object]) -> Object:
+    allowed = may_create(listings)
     found: Object = {
         name: {
             "labels": at(namespace, "metadata", "labels") or {"kubernetes.io/metadata.name": name},
             "selector": node_selector(namespace),
+            "is_open": any(allowed[name].values()),
             "unread": [word for kind, word in _ADMISSION.items() if listings.has_failed(kind, name)],
         }
         for name, namespace in known.items()
@@ -120,7 +122,7 @@ class Site:
         return request.queues[0] if request.queues else self._settings.get("_namespace", "default")
 
     def namespace(self, name: str) -> Object:
-        """Its `labels`, `selector`, `resourcequotas`, `limitranges`, and which of them are `unread`."""
+        """Its `labels`, `selector`, `resourcequotas` and `limitranges`, those `unread`, and `is_open`."""
         found: Object = self._mapping("namespaces").get(name, {})
         return found
 

@@ -37,6 +37,25 @@ class Workload:
     def labels(self) -> dict[str, str]:
         return at(self.pod, "metadata", "labels") or {}
 
+    def pod_manifest(self) -> Object:
+        """One of the pods. Only a lone one keeps its name."""
+        metadata = dict(self.pod["metadata"])
+        if self.job or self.count > 1:
+            metadata.pop("name", None)
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": _named(metadata), "spec": self.spec}
+
+    def job_manifest(self) -> Object:
+        assert self.job is not None
+        spec = {**self.job["spec"], "parallelism": self.count, "template": self.pod}
+        if "completions" in spec:
+            spec["completions"] = max(spec["completions"], self.count)
+        return {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": _named(self.job["metadata"]),
+            "spec": spec,
+        }
+
     def brings(self, kind: str, name: str) -> Object | None:
         """The claim of this name from the same manifest."""
         return next(
@@ -57,6 +76,10 @@ class Workload:
     def is_apart(self) -> bool:
         """Whether no two of the pods can share a node."""
         return bool(self.own_terms("podAntiAffinity") or pods.host_ports(self.spec))
+
+
+def _named(metadata: Object) -> Object:
+    return metadata if metadata.get("name") else {"generateName": f"{NAME}-", **metadata}
 
 
 def plain_pod() -> Object:

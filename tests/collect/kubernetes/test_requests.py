@@ -75,6 +75,14 @@ def test_several_pods_are_a_loop_and_avoid_no_earlier_group():
     assert (again.nodes, again.selector) == (3, ())
 
 
+def test_a_job_is_submitted_as_a_job():
+    smaller = replace(BACKEND.read_script(JOB, [], SITE), tasks=2)
+    words = shlex.split(BACKEND.submit_line(BACKEND.write_flags(smaller, SITE)))
+    assert words[3:] == ["|", "kubectl", "create", "--namespace=team-a", "-f", "-"]
+    job = json.loads(words[2])
+    assert (job["kind"], job["spec"]["parallelism"], job["spec"]["completions"]) == ("Job", 2, 3)
+
+
 def test_a_job_manifest():
     request = BACKEND.read_script(JOB, [], SITE)
     assert (request.queues, request.tasks, request.nodes) == (("team-a",), 3, None)
@@ -102,8 +110,6 @@ def test_written_flags_mean_the_same_job(seed):
         )
         again = BACKEND.read_flags(BACKEND.write_flags(request, SITE), SITE)
         first, second = (BACKEND.prepare(each, request.queues[0], SITE) for each in (request, again))
-        if "Job" in first.traits:
-            first = replace(first, traits=second.traits, refusals=second.refusals, demands=first.demands[:-1])
         assert first == second
 
 

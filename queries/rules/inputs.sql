@@ -25,6 +25,7 @@ create table _requests (
     via integer[] default [], -- The rows of the forwarding queues on its way here.
     is_search boolean default false, -- Whether to try the user's other accounts and QOS.
     job_id varchar, -- The waiting job that this is.
+    queues varchar[] default [], -- As asked.
     account varchar, -- As asked.
     qos varchar, -- As asked.
     reservation varchar, -- As asked.

@@ -200,7 +200,7 @@ machines as (
                 then [
                     'hardware',
                     if(nodes_capable > 0, 'TOO_FEW_NODES', 'WRONG_HARDWARE'),
-                    if(is_outgrown, coalesce(when_outgrown, when_unfit), when_unfit),
+                    if(is_outgrown and len(queues) < 2, coalesce(when_outgrown, when_unfit), when_unfit),
                     if(nodes_capable > 0, 'TOO FEW', 'WRONG HW')
                 ]
             when stage = 1 then ['limits', 'NODE_LIMIT', 'stuck', 'LIMIT']

@@ -1,0 +1,1 @@
+"""The prompt over a snapshot or the store."""

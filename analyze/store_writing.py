@@ -1,0 +1,129 @@
+"""Puts captures into the store, each with its figures worked out."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nodetop.analyze.database import Database
+from nodetop.analyze.sources import outage
+from nodetop.collect import duck
+from nodetop.collect.parse import PARSER_VERSION
+from nodetop.collect.record import Capture
+from nodetop.collect.snapshot import ParsedSnapshot, TableSource
+from nodetop.collect.store import index, locks, schema, upkeep, writing
+from nodetop.collect.store.index import Entry
+from nodetop.collect.store.layout import Store
+from nodetop.collect.store.writing import Part
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+# Snapshots are worked out together, which saves planning, until their raw output comes to this.
+BATCH_BYTES = 2**24
+
+
+@dataclass
+class Arrival:
+    """A snapshot on its way into the store."""
+
+    snapshot: ParsedSnapshot
+    dry_runs: str | None = None
+
+    @cached_property
+    def entry(self) -> Entry:
+        capture, cluster = self.snapshot.capture, self.snapshot.tables["snapshots"][0]["cluster"]
+        moment, is_outage = capture.captured_at.astimezone(UTC), outage(self.snapshot) is not None
+        return Entry(capture.snapshot_id, cluster, moment, is_outage, PARSER_VERSION, schema.rules_version())
+
+    @property
+    def size(self) -> int:
+        return sum(len(output.stdout) for output in self.snapshot.capture.outputs)
+
+
+@dataclass
+class _Batch(TableSource):
+    arrivals: Sequence[Arrival]
+
+    def load(self, connection: "Connection", table: str) -> None:
+        if table == schema.CAPTURES:
+            rows = [writing.capture_row(a.entry, a.snapshot.capture, a.dry_runs) for a in self.arrivals]
+        elif len(self.arrivals) == 1:
+            return self.arrivals[0].snapshot.load(connection, table)
+        else:
+            rows = [
+                row | {"snapshot_id": arrival.entry.snapshot_id}
+                for arrival in self.arrivals
+                for row in arrival.snapshot.tables[table]
+            ]
+        return duck.load_rows(connection, table, schema.columns(table), rows)
+
+
+@contextlib.contextmanager
+def worked_out(source: TableSource) -> Iterator["Connection"]:
+    """A connection with every stored table and figure."""
+    with contextlib.closing(Database(source)) as database, writing.plain_errors():
+        source.load(database.connection, schema.CAPTURES)
+        database.need(schema.stored_tables()[1:])
+        yield database.connection
+
+
+def add_recent(store: Store, arrival: Arrival, prefix: str = "draft") -> None:
+    with store.writing(), worked_out(_Batch([arrival])) as connection:
+        writing.add_recent(store, connection, arrival.entry, arrival.snapshot.capture, prefix)
+
+
+def _batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
+    batch: list[Arrival] = []
+    size = 0
+    for arrival in arrivals:
+        batch.append(arrival)
+        if (size := size + arrival.size) > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def write_parts(arrivals: Iterable[Arrival], folder: Path) -> list[Part]:
+    parts = []
+    for batch in _batches(arrivals):
+        with worked_out(_Batch(batch)) as connection:
+            entries = [arrival.entry for arrival in batch]
+            parts.append(writing.write_part(connection, entries, folder / entries[0].snapshot_id))
+    return parts
+
+
+@dataclass
+class Added:
+    stored: list[Entry] = field(default_factory=list)
+    known: list[Entry] = field(default_factory=list)
+
+
+def add_captures(store: Store, captures: Iterable[Capture]) -> Added:
+    """Store each capture that is not there yet. It is quickest when they come in time order."""
+    added, today = Added(), datetime.now(UTC).date().isoformat()
+
+    def unseen(arrivals: Iterable[Arrival], seen: set[str]) -> Iterator[Arrival]:
+        for arrival in arrivals:
+            is_new = arrival.entry.snapshot_id not in seen
+            (added.stored if is_new else added.known).append(arrival.entry)
+            seen.add(arrival.entry.snapshot_id)
+            if is_new:
+                yield arrival
+
+    arrivals = (Arrival(ParsedSnapshot(capture)) for capture in captures)
+    for (cluster, date), group in groupby(arrivals, lambda a: (a.entry.cluster, a.entry.date)):
+        with locks.rewriting(store.create(), cluster) as prefix, store.drafts(prefix) as folder:
+            day = index.read_day(store, cluster, date)
+            new = unseen(group, {entry.snapshot_id for entry in day.entries})
+            if date >= today or upkeep.damaged_in(store, day):
+                for arrival in new:
+                    add_recent(store, arrival, prefix)
+            elif parts := write_parts(new, folder):
+                writing.merge(store, day, parts, folder)
+    return added

@@ -1,0 +1,46 @@
+"""The locks between writers. The system drops them when their holder dies."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nodetop.collect.store.layout import LOCKS, Store
+from nodetop.errors import SourceError
+
+PATIENCE_SECONDS = 600
+
+
+class BusyError(SourceError):
+    """Another process holds the lock."""
+
+
+def name_for(purpose: str, *identity: object) -> str:
+    return f"{purpose}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"
+
+
+@contextmanager
+def hold(store: Store, name: str, seconds: float) -> Iterator[str]:
+    """Yields the prefix for drafts made under this lock, having cleared those of its last holder."""
+    import filelock
+
+    with store.writing():
+        path = store.make_folder(store.root / LOCKS) / f"{name}.lock"
+        lock = filelock.FileLock(path, timeout=seconds, mode=store.file_mode)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise BusyError(f"another nodetop is still writing to {store.root}; try again later") from None
+        except NotImplementedError:
+            raise SourceError(f"the file system of {store.root} has no locks; mount it with flock") from None
+        try:
+            store.sweep_drafts(name)
+            yield name
+        finally:
+            lock.release()
+
+
+@contextmanager
+def rewriting(store: Store, cluster: str, seconds: float = PATIENCE_SECONDS) -> Iterator[str]:
+    """Held to change a cluster's days. Adding a recent file needs no lock."""
+    with hold(store, name_for("rewrite", cluster), seconds) as prefix:
+        yield prefix

@@ -1,0 +1,182 @@
+"""A fixed set of stored snapshots as tables, whatever writers do meanwhile. Readers take no lock."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from nodetop.collect import duck
+from nodetop.collect.snapshot import TableSource
+from nodetop.collect.store import index, scans, schema
+from nodetop.collect.store.index import Day, Entry
+from nodetop.collect.store.layout import Store
+from nodetop.errors import SourceError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+T = TypeVar("T")
+
+_ATTEMPTS = 50
+# Up to this much of a table is checked byte for byte before it is read; beyond it, only sizes are.
+_CHECKED_BYTES = 2**25
+
+
+class _Changed(Exception):
+    """What was planned from the index no longer holds."""
+
+
+def _identity(path: str) -> tuple[int, int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def is_readable(path: Path) -> bool:
+    """Whether every value of a recent file can be decoded."""
+    import duckdb
+
+    with duck.connect() as connection:
+        try:
+            connection.execute(
+                f"select hash(captures), hash(columns(*)) from {scans.parquet([path])}"
+            ).fetchall()
+        except (duckdb.InterruptException, duckdb.OutOfMemoryException):
+            raise
+        except (duckdb.Error, UnicodeDecodeError):
+            return False
+    return True
+
+
+class StoredTables(TableSource):
+    """Day files only ever gain snapshots, so they are read in place and filtered by id. Recent files
+    vanish in a compaction, so their rows are copied. Use it within `steadily`.
+    """
+
+    def __init__(self, store: Store, days: Iterable[Day], entries: Iterable[Entry]) -> None:
+        self.store = store
+        self.entries = index.in_order(entries)
+        self.days = {(day.cluster, day.date): day for day in days}
+        self.damaged: list[str] = []
+        self.generation = 0  # Rises when the views that were made have to be made again.
+        self._in_use: dict[str, tuple[Day, str, object]] = {}
+        self._recent_in_use: dict[Path, Entry] = {}
+        self._plan()
+
+    def _plan(self) -> None:
+        wanted = {entry.snapshot_id for entry in self.entries}
+        self._compacted: list[Day] = []
+        self._ids: list[str] = []
+        self._recent: dict[Entry, Path] = {}
+        for day in self.days.values():
+            if ids := [entry.snapshot_id for entry in day.compacted if entry.snapshot_id in wanted]:
+                self._compacted.append(day)
+                self._ids += ids
+            self._recent |= {e: path for e, path in day.recent.items() if e.snapshot_id in wanted}
+
+    @property
+    def has_current_figures(self) -> bool:
+        return {entry.rules_version for entry in self.entries} <= {schema.rules_version()}
+
+    def load(self, connection: "Connection", table: str) -> None:
+        connection.execute(f"create or replace view {table} as {self.select(connection, table)}")
+
+    def select(self, connection: "Connection", table: str) -> str:
+        if not self._in_use:
+            # A file that is replaced keeps its name, so what DuckDB remembers of it may be stale.
+            connection.execute("set enable_external_file_cache = false")
+        days = [day for day in self._compacted if table in day.files]
+        by_size = sum(day.files[table][0][0] for day in days) > _CHECKED_BYTES
+        files: dict[str, list[str]] = {}
+        for day in days:
+            path = self.store.table_file(table, day.cluster, day.date)
+            self._in_use[path] = (day, table, _identity(path))
+            if not day.is_intact(self.store, table, by_size=by_size):
+                raise _Changed
+            files.setdefault(day.written_with, []).append(path)
+        selects = scans.of_days(connection, table, files, scans.one_of(self._ids))
+        recent: dict[str, list[Path]] = {}
+        for entry, file in self._recent.items():
+            self._recent_in_use[file] = entry
+            recent.setdefault(entry.rules_version, []).append(file)
+        if copied := scans.of_recent(connection, table, recent):
+            connection.execute("create schema if not exists _store")
+            connection.execute(f"create or replace table _store.{table} as {scans.union(table, copied)}")
+            selects.append(f"select * from _store.{table}")
+        self._recent_in_use.clear()
+        return scans.union(table, selects)
+
+    def release(self) -> None:
+        """Stop watching the files that were read so far."""
+        self._in_use.clear()
+
+    def load_rule(self, connection: "Connection", view: str) -> bool:
+        if view not in schema.FIGURES or not self.entries or not self.has_current_figures:
+            return False
+        self.load(connection, view)
+        return True
+
+    def steadily(self, work: Callable[[], T]) -> T:
+        """Do work that reads these tables, and again if a file was replaced or found damaged under it."""
+        import duckdb
+
+        for _ in range(_ATTEMPTS):
+            try:
+                result = work()
+            except (_Changed, duckdb.Error, UnicodeDecodeError) as error:
+                is_ours = isinstance(error, duckdb.InterruptException | duckdb.OutOfMemoryException)
+                is_a_mistake = isinstance(
+                    error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException
+                )
+                if is_ours or (is_a_mistake and not self._recent_in_use and self._is_unchanged()):
+                    raise
+                if not self._recover() and not isinstance(error, _Changed):
+                    raise
+            else:
+                if self._is_unchanged():
+                    return result
+                self._recover()
+        raise SourceError(f"the store {self.store.root} keeps changing under this question; try again")
+
+    def _is_unchanged(self) -> bool:
+        return all(_identity(path) == seen for path, (_, _, seen) in self._in_use.items())
+
+    def _recover(self) -> bool:
+        """Read the indexes again and leave out what is damaged. False if nothing was wrong with the store."""
+        is_changed = not self._is_unchanged()
+        suspects = [
+            (path, day, table)
+            for path, (day, table, _) in self._in_use.items()
+            if not day.is_intact(self.store, table)
+        ]
+        identities = {path: _identity(path) for path, _, _ in suspects}
+        unreadable = [file for file in self._recent_in_use if not is_readable(file)]
+        if not (is_changed or suspects or unreadable):
+            self._recent_in_use.clear()
+            return False
+        self.days = {key: index.read_day(self.store, *key) for key in self.days}
+        lost: set[str] = set()
+        for path, old, table in suspects:
+            day = self.days[old.cluster, old.date]
+            is_bad = table in day.files and not day.is_intact(self.store, table)
+            if is_bad and _identity(path) == identities[path] and day.files == old.files:
+                self.damaged.append(path)
+                lost.update(entry.snapshot_id for entry in day.compacted)
+        for file in unreadable:
+            if any(file in day.recent.values() for day in self.days.values()):
+                self.damaged.append(str(file))
+                lost.add(self._recent_in_use[file].snapshot_id)
+        wanted = {entry.snapshot_id for entry in self.entries} - lost
+        held = (entry for day in self.days.values() for entry in day.entries)
+        self.entries = index.in_order(entry for entry in held if entry.snapshot_id in wanted)
+        self._in_use.clear()
+        self._recent_in_use.clear()
+        self._plan()
+        self.generation += 1
+        return True
+
+    def only(self, entries: Sequence[Entry]) -> "StoredTables":
+        keys = dict.fromkeys((entry.cluster, entry.date) for entry in entries)
+        return StoredTables(self.store, [self.days[key] for key in keys], entries)

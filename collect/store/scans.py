@@ -1,0 +1,55 @@
+"""The SQL that reads one table out of a store's files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nodetop.collect import duck
+from nodetop.collect.store import schema
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+# Files by the rules version that wrote them: those of one version have the same columns.
+Files = Mapping[str, Sequence[str | Path]]
+
+
+def parquet(paths: Sequence[str | Path]) -> str:
+    listed = ", ".join(duck.quote(duck.literal_path(path)) for path in paths)
+    return f"read_parquet([{listed}], hive_partitioning = false)"
+
+
+def _columns(connection: "Connection", source: str) -> list[str]:
+    return [row[0] for row in connection.execute(f"describe from {source}").fetchall()]
+
+
+def _select(connection: "Connection", table: str, source: str, version: str) -> str:
+    if version == schema.rules_version():
+        return f"select * from {source}"
+    return f"select {schema.by_name(table, _columns(connection, source))} from {source}"
+
+
+def of_days(connection: "Connection", table: str, files: Files, condition: str = "true") -> list[str]:
+    return [
+        f"{_select(connection, table, parquet(paths), version)} where {condition}"
+        for version, paths in files.items()
+    ]
+
+
+def of_recent(connection: "Connection", table: str, files: Files) -> list[str]:
+    """A recent file is one row, with each table as a list."""
+    return [
+        _select(connection, table, f"(select unnest({table}, max_depth := 2) from {parquet(paths)})", version)
+        for version, paths in files.items()
+        if version == schema.rules_version() or table in _columns(connection, parquet(paths[:1]))
+    ]
+
+
+def union(table: str, selects: Sequence[str]) -> str:
+    return " union all by name ".join(selects) or f"select {schema.by_name(table, ())} where false"
+
+
+def one_of(snapshot_ids: Sequence[str]) -> str:
+    if len(snapshot_ids) == 1:
+        return f"snapshot_id = {duck.quote(snapshot_ids[0])}"
+    return f"snapshot_id in (select unnest(string_split({duck.quote(','.join(snapshot_ids))}, ',')))"

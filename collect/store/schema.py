@@ -1,0 +1,60 @@
+"""What the store keeps of each snapshot, and the version that it is stamped with."""
+
+import hashlib
+import re
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from nodetop.queries import catalog
+from nodetop.queries.catalog import Column
+
+# The rule views that are kept already worked out.
+FIGURES = (
+    "cluster_capacity",
+    "queue_capacity",
+    "model_capacity",
+    "stranded_capacity",
+    "pending_demand",
+    "limit_usage",
+)
+CAPTURES = "captures"
+CAPTURE_COLUMNS = (
+    Column("snapshot_id", "varchar", None, "The capture."),
+    Column("captured_at", "timestamptz", None, "When the first command started."),
+    Column("is_outage", "boolean", None, "Whether the cluster could not be read."),
+    Column("parser_version", "integer", None, "The parsers that filled its tables."),
+    Column("rules_version", "varchar", None, "The rules that worked out its figures."),
+    Column("header", "varchar", None, "A snapshot file's header, as JSON."),
+    Column("dry_runs", "varchar", None, "What `collect --probe` was told about access, as JSON."),
+)
+_MODELS = Path(__file__).parent.parent.parent / "data" / "accelerators.toml"
+
+
+@cache
+def stored_tables() -> tuple[str, ...]:
+    return (CAPTURES, *catalog.tables(), *FIGURES)
+
+
+def columns(table: str) -> tuple[Column, ...]:
+    """Nothing for a figure, whose columns are whatever its rule gives."""
+    if table in FIGURES:
+        return ()
+    return CAPTURE_COLUMNS if table == CAPTURES else catalog.tables()[table].columns
+
+
+@cache
+def rules_version() -> str:
+    """A digest of the tables, the rules behind the figures and the bundled catalogue, comments aside."""
+    names = [*catalog.tables(), *FIGURES]
+    for name in names:
+        names += [read for read in catalog.statements()[name].reads if read not in names]
+    texts = [re.sub(r"--.*", "", catalog.statements()[name].sql) for name in sorted(names)]
+    texts += [re.sub(r"#.*", "", _MODELS.read_text(encoding="utf-8")), *(c.name for c in CAPTURE_COLUMNS)]
+    return hashlib.sha256("".join("".join(texts).split()).encode()).hexdigest()[:8]
+
+
+def by_name(table: str, present: Collection[str]) -> str:
+    """A select list for a file with these columns. One that it lacks takes its default."""
+    values = ((c, f'"{c.name}"' if c.name in present else c.default or "null") for c in columns(table))
+    return ", ".join(f'cast({value} as {c.type}) as "{c.name}"' for c, value in values) or "*"

@@ -1,0 +1,110 @@
+"""Adds a recent snapshot, and merges snapshots into their day's files."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nodetop.collect import duck, snapshot_json
+from nodetop.collect.parse import PARSER_VERSION
+from nodetop.collect.record import Capture, Row
+from nodetop.collect.store import index, packing, scans, schema
+from nodetop.collect.store.index import Day, Entry
+from nodetop.collect.store.layout import Store
+from nodetop.errors import SourceError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+
+@dataclass(frozen=True)
+class Part:
+    """Snapshots in a scratch folder, a file for each table, on their way into a day."""
+
+    folder: Path
+    entries: Sequence[Entry]
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    import duckdb
+
+    try:
+        yield
+    except duckdb.IOException as error:
+        raise OSError(str(error).splitlines()[0].rpartition(": ")[2]) from None
+    except duckdb.OutOfMemoryException:
+        raise SourceError(
+            "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
+        ) from None
+
+
+def capture_row(entry: Entry, capture: Capture, dry_runs: str | None) -> Row:
+    header = snapshot_json.header(capture) | {"questions": [output.question for output in capture.outputs]}
+    return entry._asdict() | {"header": json.dumps(header), "dry_runs": dry_runs}
+
+
+def add_recent(store: Store, connection: "Connection", entry: Entry, capture: Capture, prefix: str) -> None:
+    """Write one snapshot, whose tables are on the connection, as one file that --replay also reads."""
+    header = snapshot_json.header(capture) | {"parser_version": PARSER_VERSION}
+    lists = ", ".join(f"(select list(t) from {table} as t) as {table}" for table in schema.stored_tables())
+    with store.writing(), plain_errors(), store.drafts(prefix) as folder:
+        select = f"select {duck.quote(json.dumps(header))} as header, {lists}"
+        packing.copy(connection, select, folder / "recent")
+        store.place(folder / "recent", store.recent_folder(entry.cluster, entry.date) / entry.file_name)
+
+
+def write_part(connection: "Connection", entries: Sequence[Entry], folder: Path) -> Part:
+    folder.mkdir()
+    with plain_errors():
+        for table in schema.stored_tables():
+            packing.write_scratch(connection, table, folder / table)
+    return Part(folder, entries)
+
+
+def merge(store: Store, day: Day, parts: Sequence[Part], folder: Path) -> None:
+    """Rewrite a day with its recent files and these parts, which replace any snapshot of the same id."""
+    replaced = {entry.snapshot_id for part in parts for entry in part.entries}
+    kept = [entry for entry in day.compacted if entry.snapshot_id not in replaced]
+    recent = {entry: path for entry, path in day.recent.items() if entry.snapshot_id not in replaced}
+    entries = index.in_order([*kept, *recent, *(entry for part in parts for entry in part.entries)])
+    recent_files: dict[str, list[Path]] = {}
+    for entry, path in recent.items():
+        recent_files.setdefault(entry.rules_version, []).append(path)
+    drafts = {}
+    with plain_errors(), duck.connect() as connection:
+        packer = packing.Packer(connection, [entry.snapshot_id for entry in entries])
+        for table in schema.stored_tables():
+            selects = scans.of_recent(connection, table, recent_files)
+            if parts:
+                selects.append(f"select * from {scans.parquet([part.folder / table for part in parts])}")
+            if kept and table in day.files:
+                files = {day.written_with: [store.table_file(table, day.cluster, day.date)]}
+                selects += scans.of_days(
+                    connection, table, files, scans.one_of([e.snapshot_id for e in kept])
+                )
+            if not selects:
+                continue
+            count = packer.write(table, selects, folder / table)
+            if count or table in day.files or table in schema.FIGURES:
+                drafts[table] = folder / table
+    publish(
+        store, day, replace(day, compacted=entries, files={}, written_with=schema.rules_version()), drafts
+    )
+    for path in [*day.recent.values(), *day.leftovers]:
+        store.remove(path)
+
+
+def publish(store: Store, old: Day, new: Day, drafts: Mapping[str, Path]) -> None:
+    """Put a day's new files in place. The index changes last, so until then readers see the old snapshots."""
+    sums = {table: [index.checksum(draft)] for table, draft in drafts.items()}
+    if old.files:
+        either = {table: known + sums.get(table, []) for table, known in old.files.items()}
+        # Until the end, the day's files may have the columns of either version.
+        version = old.written_with if old.written_with == new.written_with else f"mixed {old.date}"
+        index.write_index(store, replace(old, files=either, written_with=version))
+    for table, draft in drafts.items():
+        store.place(draft, Path(store.table_file(table, new.cluster, new.date)))
+    index.write_index(store, replace(new, files=new.files | sums))

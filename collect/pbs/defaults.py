@@ -232,11 +232,16 @@ def _refusals(request: Request, shape: Shape, queue: str, site: Site) -> list[Re
     return list(dict.fromkeys(found))
 
 
-def _unlisted_pools(request: Request, queue: str, site: Site) -> list[str]:
-    """A site's job-wide amount with no pool in the listings may be a licence that a script counts."""
-    names = (write_quantity(demand.resource, 1)[0] for demand in request.demands if demand.per_job)
-    pools = site.inherited(queue, "resources_available")
-    return [f"-l {name}" for name in names if name not in BUILT_IN and name not in pools]
+def _unseen_resources(request: Request, queue: str, site: Site) -> list[str]:
+    """Job-wide resources that no listing shows. An amount may be a licence that a script counts,
+    and without qmgr's list any other may be one that the server does not know."""
+    names = [write_quantity(demand.resource, 1)[0] for demand in request.demands if demand.per_job]
+    shown = site.inherited(queue, "resources_available")
+    if site.definitions is None:
+        names += [
+            name for name in json.loads(request.native.get("wide", "{}")) if name not in site.defaults(queue)
+        ]
+    return [f"-l {name}" for name in names if name not in BUILT_IN and name not in shown]
 
 
 def _is_offered(name: str, wanted: str, offered: str, site: Site) -> bool:
@@ -262,7 +267,10 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     site = site_of(settings)
     defaults = site.defaults(queue)
     refusals = _refusals(request, shapes.shape_of(request, site), queue, site)
-    request = replace(request, unmodelled=(*request.unmodelled, *_unlisted_pools(request, queue, site)))
+    request = replace(
+        request,
+        unmodelled=tuple(dict.fromkeys([*request.unmodelled, *_unseen_resources(request, queue, site)])),
+    )
     request = _with_default_room(request, defaults, site)
     request = _with_group(_with_wide_defaults(request, defaults, site), queue, site)
     if _PLACING_ARGUMENTS.search(site.server.get("default_qsub_arguments", "")):

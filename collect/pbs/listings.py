@@ -57,7 +57,7 @@ def _read(rows: Rows, question: str, fact: str, *, decides: bool) -> Listing | N
     def read(text: str) -> Listing:
         if question == "jobs" and "Variable_List" in text:
             text = redact(question, text)
-        listing = records.read(text, question, is_verbatim=capture.origin != "saved")
+        listing = records.read(text, question, is_verbatim=capture.origin == "live")
         if not listing.records and (listing.is_cut or question not in ("jobs", "reservations")):
             raise ValueError("it printed nothing that could be read")
         return listing

@@ -77,3 +77,13 @@ def other_names(machines: list[Machine]) -> dict[str, str]:
     }
     own = {machine.name for machine in machines}
     return {alias: name for alias, name in names.items() if alias not in own}
+
+
+def unfinished(vnodes: dict[str, Attributes]) -> str | None:
+    """The last vnode of a listing that is cut off, unless the cut came after what it holds."""
+    name = next(reversed(vnodes))
+    keys = list(vnodes[name])
+    closes_pbs = (
+        "resources_assigned.ncpus" in keys and "sharing" in keys[keys.index("resources_assigned.ncpus") :]
+    )
+    return None if closes_pbs or "mom_service_port" in keys else name

@@ -78,6 +78,28 @@ def _site(capture: Capture, found: Listings, listed: list[Machine], reserved: di
     return site
 
 
+def _note_unlisted(rows: Rows, found: Listings) -> None:
+    """A listing of some nodes or queues looks whole, until jobs or the server name others."""
+    tables = rows.tables
+    named_queues = {job["queue"] for job in tables["jobs"] if job["job_count"]}
+    named_queues.add(found.server_attributes.get("default_queue", "").partition("@")[0])
+    listed_nodes = {node["node"].partition(".")[0] for node in tables["nodes"]}
+    for fact, listing, missing in (
+        ("queues", found.queues, named_queues - records_of(found.queues).keys() - {None, ""}),
+        (
+            "nodes",
+            found.nodes,
+            {share["node"].partition(".")[0] for share in tables["allocations"]} - listed_nodes,
+        ),
+    ):
+        if listing and missing and not any(gap["fact"] == fact for gap in tables["gaps"]):
+            rows.gap(
+                fact,
+                "absent",
+                f"the listing of {fact} lacks {len(missing)} that are in use, such as {min(missing)}",
+            )
+
+
 def parse(capture: Capture, rows: Rows) -> None:
     found = read_all(rows)
     vnodes, all_queues, all_jobs = map(records_of, (found.nodes, found.queues, found.jobs))
@@ -96,7 +118,7 @@ def parse(capture: Capture, rows: Rows) -> None:
         rows, all_jobs, jobs.Context(site, identities.primary_groups(capture, all_jobs), counted, on_nodes)
     )
 
-    cut_vnode = next(reversed(vnodes)) if found.nodes and found.nodes.is_cut else None
+    cut_vnode = machines.unfinished(vnodes) if found.nodes and found.nodes.is_cut else None
     if site.is_torque:
         node_rows = torque_nodes.add_nodes(rows, listed, cut_vnode)
         rows.gap(
@@ -110,6 +132,8 @@ def parse(capture: Capture, rows: Rows) -> None:
             node_rows[node]["is_held_whole"] = True
     by_queue = reservations.add_reservations(rows, records_of(found.reservations), reserved, node_rows, site)
     queues.add_queues(rows, found, site, listed, node_rows, by_queue)
+
+    _note_unlisted(rows, found)
 
     usage = Usage(rows, found, site, on_nodes)
     reservations.add_shares(rows, records_of(found.reservations), node_rows, site, usage)

@@ -155,7 +155,7 @@ def _add_queue(rows: Rows, name: str, queue: Attributes, found: Listings, site: 
         default_walltime_seconds=None
         if site.is_route(name)
         else values.duration(site.defaults(name).get("walltime")),
-        is_node_list_partial=bool(found.nodes and found.nodes.is_cut),
+        is_node_list_partial=found.nodes is None or found.nodes.is_cut,
     )
     period = next((period for prefix, period in _TIMED_PREFIXES.items() if name.startswith(prefix)), None)
     if period and not site.is_torque and not site.is_route(name) and not _running(queue):

@@ -39,8 +39,10 @@ class Listing:
 
 
 def straightened(text: str) -> str:
-    """Text without the margin that pasting it into a page gave it."""
-    text = text.lstrip("\n")
+    """Text without the margin and padding that copying it from a page or a terminal gave it."""
+    text = text.lstrip("\n").replace("\xa0", " ")
+    if text[: markup.HEAD].partition("\n")[0].endswith(" "):
+        text = "\n".join(line.rstrip(" ") for line in text.split("\n"))
     margin = text[: len(text) - len(text.lstrip(" "))]
     return text[len(margin) :].replace("\n" + margin, "\n") if margin else text
 

@@ -26,7 +26,7 @@ _JOB_WIDE = {
     "count": "nodect nice procs procct",
     "size": "file pmem pvmem",
     "duration": "walltime cput pcput soft_walltime min_walltime max_walltime",
-    "text": "select place nodes software site preempt_targets neednodes",
+    "text": "select place nodes software site preempt_targets neednodes prologue epilogue",
 }
 HOST_LEVEL = {name: kind for kind, names in _HOST_LEVEL.items() for name in names.split()}
 BUILT_IN = HOST_LEVEL | {name: kind for kind, names in _JOB_WIDE.items() for name in names.split()}

@@ -118,6 +118,7 @@ def test_routes_thresholds_and_pools(tmp_path):
         "-q main -l seats=1": "starts",
         "-q main -l seats=2": "waits",
         "-q main -l tokens=2": "unknown",
+        "-q main -l colour=red": "unknown",
         "-q main -l fs=True": "stuck",
     }
     check(cluster(tmp_path, node("a"), queues, pools, jobs), expected)

@@ -123,3 +123,8 @@ def test_reservations():
     reservations = by(scene(), "reservations", "reservation")
     assert (reservations["R0.head"]["nodes"], reservations["R0.head"]["cpus_per_node"]) == (["cn12"], None)
     assert (reservations["R1.head"]["starts_at"].hour, reservations["R1.head"]["cpus_per_node"]) == (11, 32)
+
+
+def test_a_listing_of_some_queues_or_nodes_is_known_by_the_jobs():
+    gaps = parse.parse(scene(LAB, queue("workq"), node("cn01")))["gaps"]
+    assert [(gap["fact"], gap["prevents_start"]) for gap in gaps] == [("queues", False), ("nodes", False)]

@@ -86,10 +86,18 @@ def test_each_form_of_one_state_gives_the_same_rows(form, tables):
         lambda listing: listing.replace("\t", " " * 8),
         lambda listing: textwrap.indent(listing, "    "),
         lambda listing: "qstat: warning: the licence ends in 9 days\n" + listing,
+        lambda listing: listing.replace(" ", "\xa0"),
     ],
-    ids=["tabs as spaces", "indented", "warning above"],
+    ids=["tabs as spaces", "indented", "warning above", "no-break spaces"],
 )
 @pytest.mark.parametrize(("form", "table"), [("qstat_Qf.txt", "access_rules"), ("qstat_ft.txt", "jobs")])
 def test_reads_pasted_text(form, table, edit):
     listing = (FORMS / form).read_text()
     assert facts(saved(edit(listing)), table) == facts(saved(listing), table)
+
+
+def test_padding_does_not_split_a_wrapped_name():
+    listing = (FORMS / "qstat_Qf.txt").read_text()
+    assert facts(saved(listing.replace("\n", "  \n")), "access_rules") == facts(
+        saved(listing), "access_rules"
+    )

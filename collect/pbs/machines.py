@@ -37,6 +37,13 @@ class Machine:
             return vnodes
         return [vnode for vnode in vnodes if not _is_empty(vnode)] or vnodes
 
+    @property
+    def is_given_whole(self) -> bool:
+        modes = {vnode.get("sharing", "") for vnode in self.vnodes.values()}
+        if len(self.vnodes) == 1 and modes & {"default_excl", "force_excl"}:
+            return True
+        return bool(modes & {"default_exclhost", "force_exclhost"})
+
 
 def _is_empty(vnode: Attributes) -> bool:
     memory = values.size(vnode.get("resources_available.mem"))

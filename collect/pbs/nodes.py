@@ -82,7 +82,8 @@ def _hints(labels: list[str]) -> list[str]:
 
 def _is_held_whole(machine: Machine, open_vnodes: list[Attributes], sums: _Sums) -> bool:
     words = {word for vnode in machine.working for word in machines.states(vnode)}
-    if "job-exclusive" in words and any("exclhost" in vnode.get("sharing", "") for vnode in machine.working):
+    # A machine that is given to one job at a time has no room while anything runs on it.
+    if machine.is_given_whole and sums.allocated.get("cpus") and "resv-exclusive" not in words:
         return True
     if open_vnodes:
         return False

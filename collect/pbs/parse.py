@@ -43,13 +43,13 @@ def _has_group_limit(attributes: Attributes) -> bool:
     return any(_GROUP_LIMIT.search(name + value) for name, value in attributes.items())
 
 
-def _site(capture: Capture, found: Listings, listed: list[Machine], reserved: dict[str, list[str]]) -> Site:
+def _site(capture: Capture, found: Listings, listed: list[Machine]) -> Site:
     all_queues, server = records_of(found.queues), found.server_attributes
     seen = nodes.offered_values(listed)
     nonzero = sorted(name for name, texts in seen.items() if any(values.size(value) != 0 for value in texts))
     offered = torque_nodes.properties(listed) if found.is_torque else nonzero
     tied = {vnode.get("queue") for vnode in records_of(found.nodes).values()}
-    booked = {**{name: {} for name in reserved}, **records_of(found.reservations)}
+    booked = {**{name: {} for name in reservations.named_by_nodes(listed)}, **records_of(found.reservations)}
     site = Site(
         server_name=found.server_name,
         is_torque=found.is_torque,
@@ -105,8 +105,7 @@ def parse(capture: Capture, rows: Rows) -> None:
     vnodes, all_queues, all_jobs = map(records_of, (found.nodes, found.queues, found.jobs))
     server = found.server_attributes
     listed = machines.gather(vnodes)
-    reserved = reservations.named_by_nodes(listed)
-    site = _site(capture, found, listed, reserved)
+    site = _site(capture, found, listed)
     rows.cluster = (found.server_name or "").partition(".")[0] or None
     for name, value in _only(server, _WORTH_SHOWING).items():
         rows.add("settings", name=name, value=value)
@@ -130,7 +129,7 @@ def parse(capture: Capture, rows: Rows) -> None:
         node_rows = nodes.add_nodes(rows, listed, site, cut_vnode)
         for node in jobs.held_hosts(all_jobs, site) & node_rows.keys():
             node_rows[node]["is_held_whole"] = True
-    by_queue = reservations.add_reservations(rows, records_of(found.reservations), reserved, node_rows, site)
+    by_queue = reservations.add_reservations(rows, records_of(found.reservations), listed, node_rows, site)
     queues.add_queues(rows, found, site, listed, node_rows, by_queue)
 
     _note_unlisted(rows, found)

@@ -49,12 +49,13 @@ def _share(reservation: Attributes, site: Site) -> tuple[list[str], float | None
 def add_reservations(
     rows: Rows,
     listed: dict[str, Attributes],
-    on_nodes: dict[str, list[str]],
+    machines: list[Machine],
     node_rows: dict[str, Row],
     site: Site,
 ) -> dict[str, list[str]]:
     """Returns the machines of each reservation's queue."""
-    zone = rows.capture.zone
+    zone, on_nodes = rows.capture.zone, named_by_nodes(machines)
+    given_whole = {machine.name for machine in machines if machine.is_given_whole}
     by_queue = {queue_of(name, {}): nodes for name, nodes in on_nodes.items()}
     undated = dict(by_queue)
     for name, reservation in listed.items():
@@ -67,6 +68,8 @@ def add_reservations(
         by_queue[queue_of(name, reservation)] = nodes = list(
             dict.fromkeys([*nodes, *by_queue.get(short, ())])
         )
+        if given_whole.intersection(nodes):
+            cpus = None
         if reservation.get("reserve_state") not in _OVER:
             rows.add(
                 "reservations",

@@ -117,3 +117,10 @@ def test_a_resource_is_text_if_any_of_its_values_is():
     listing = "".join(node(name, f"resources_available.phase = {phase}") for name, phase in phases.items())
     labels = [row["labels"] for row in parse.parse(saved(listing))["nodes"]]
     assert labels == [["phase=15"], ["phase=8b"], ["phase=8a", "phase=any"]]
+
+
+@pytest.mark.parametrize(("sharing", "is_held"), [("force_exclhost", True), ("force_excl", False)])
+def test_a_job_on_one_vnode_may_hold_its_host(sharing, is_held):
+    busy = node("h[0]", "state = job-exclusive", "resources_assigned.ncpus = 1", f"sharing = {sharing}")
+    (row,) = parse.parse(saved(busy + node("h[1]", f"sharing = {sharing}")))["nodes"]
+    assert (row["is_held_whole"], row["cpus_allocated"]) == (is_held, 8)

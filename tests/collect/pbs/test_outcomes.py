@@ -137,7 +137,7 @@ def test_torque():
     check(opened(TORQUE / "saved"), expected)
 
 
-@pytest.mark.parametrize(("job_id", "outcome"), [("8[]", "waits"), ("23", "stuck"), ("22.head", "waits")])
+@pytest.mark.parametrize(("job_id", "outcome"), [("8[]", "waits"), ("23", "stuck"), ("24.head", "waits")])
 def test_a_waiting_job(job_id, outcome):
     assert trace.why_job(opened(LAB / "saved"), job_id, with_fixes=False).body["outcome"] == outcome
 

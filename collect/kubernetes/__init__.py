@@ -50,7 +50,7 @@ class Kubernetes(Backend):
         return question if question in commands.KINDS else None
 
     def redact(self, question: str, stdout: str) -> str:
-        return stdout if question == "can-i" else documents.redact(stdout)
+        return documents.redact(stdout)
 
     def parse(self, capture: Capture, rows: Rows) -> None:
         from nodetop.collect.kubernetes import tables

@@ -14,7 +14,7 @@ EMPTY = "empty"
 MAX_YAML_VALUES = 2_000_000
 
 _JSON_START = re.compile(r'^[ \t]*(?:\{\s*"|\[\s*\{)', re.MULTILINE)
-_YAML_START = re.compile(r"^apiVersion: ", re.MULTILINE)
+_YAML_START = re.compile(r"^(?:apiVersion|kind|metadata|spec):", re.MULTILINE)
 _MARK = re.compile(r'"(?:apiVersion|metadata)"\s*:|^apiVersion: ', re.MULTILINE)
 _KIND = re.compile(rf'"kind"\s*:\s*"({"|".join(KEPT)})(?:List)?"')
 _QUESTIONS = {kind.name: question for question, kind in KINDS.items()}
@@ -126,7 +126,10 @@ def kept_objects(text: str) -> list[Object]:
     objects = flatten(found)
     if not all(item["kind"] for item in objects):
         raise ValueError("it holds an object of no kind")
-    return [_kept(item) for item in objects if item["kind"] in KEPT]
+    kept = [_kept(item) for item in objects if item["kind"] in KEPT]
+    if objects and not kept:
+        raise ValueError(f"it holds a {objects[0]['kind'][:40]}, which is not what was asked for")
+    return kept
 
 
 def redact(text: str) -> str:

@@ -1,5 +1,6 @@
 """Pod and Job manifests, which are Kubernetes's job scripts."""
 
+import re
 from typing import Any
 
 from nodetop.collect.kubernetes import pods
@@ -24,6 +25,7 @@ _PRIVATE = (
     "readinessProbe",
     "startupProbe",
 )
+_NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _CLAIM_KINDS = ("ResourceClaim", "ResourceClaimTemplate", "PersistentVolumeClaim")
 
@@ -38,6 +40,8 @@ def _without_nulls(value: Any, depth: int = 0) -> Any:
 
 def _metadata(item: Object) -> Object:
     metadata: Object = pick(item.get("metadata", {}), NEW_POD["metadata"])
+    if not _NAME.fullmatch(metadata.get("name") or "unnamed"):
+        raise ValueError(f"the name {metadata['name'][:60]!r} may hold only a-z, 0-9, and inner - and .")
     metadata.get("annotations", {}).pop(_LAST_APPLIED, None)
     return metadata
 

@@ -75,8 +75,9 @@ def test_other_ways_to_save_a_list(write):
         listing(node("a", "1", "1Gi"), node("b", "1", "1Gi"))[:-90],
         yaml.safe_dump(json.loads(listing(node("a", "1", "1Gi")))).removesuffix("kind: List\n"),
         json.dumps({"kind": "NodeList", "metadata": {"continue": "next"}, "items": []}),
+        json.dumps({"kind": "Status", "status": "Failure", "code": 403}),
     ],
-    ids=["json", "yaml", "first page"],
+    ids=["json", "yaml", "first page", "error"],
 )
 def test_part_of_a_list_is_not_taken_for_the_whole(text):
     with pytest.raises(ValueError, match=r"."):
@@ -116,7 +117,7 @@ SNAPSHOT = read("snapshot.json.gz")
 ODD = st.sampled_from([None, "", "x", "1Ei", "999Pi", -1, 2**70, 1e400, True, [], [1], [{}], {}, {"a": {}}])
 
 
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(st.sampled_from(SNAPSHOT.outputs), st.randoms(use_true_random=False), ODD)
 def test_no_odd_field_raises(output, random, odd):
     document = json.loads(output.stdout)

@@ -4,8 +4,9 @@ import json
 from dataclasses import replace
 
 import pytest
+import yaml
 
-from nodetop.analyze import fit, shape
+from nodetop.analyze import fit, shape, trace
 from nodetop.analyze.sources import Source, open_analysis
 from nodetop.collect import snapshot_file
 from tests.collect.kubernetes.scenes import FOLDER, cluster, records
@@ -13,7 +14,9 @@ from tests.labs.kubernetes.objects import node, obj, pod
 from tests.live.differential import Score
 from tests.support import replay_of, run_json
 
-SAVED = replay_of(FOLDER.name)
+
+def opened(path):
+    return open_analysis(Source(replay=str(FOLDER / path), backend="kubernetes"))
 
 
 def is_listed(record):
@@ -25,6 +28,10 @@ def outcomes(analysis, requests):
     return [best["outcome"] for best in fit.judge(analysis, [fit.Ask(request) for request in requests])]
 
 
+def of_flags(analysis, *lines):
+    return outcomes(analysis, [shape.to_request(analysis, shape.Shape(), flags=flags) for flags in lines])
+
+
 def check(recorded, found):
     score = Score()
     for record, outcome in zip(recorded, found, strict=True):
@@ -34,23 +41,22 @@ def check(recorded, found):
 
 def test_recorded_submissions():
     recorded = [record for record in records("truth.jsonl") if record["user"] == "ada" and is_listed(record)]
-    analysis = open_analysis(Source(replay=str(FOLDER / "saved")))
-    requests = [shape.to_request(analysis, shape.Shape(), flags=record["options"]) for record in recorded]
     assert len(recorded) == 48
-    check(recorded, outcomes(analysis, requests))
+    check(recorded, of_flags(opened("saved"), *(record["options"] for record in recorded)))
 
 
-@pytest.mark.parametrize("record", [record for record in records("truth.jsonl") if record["user"] == "bob"])
-def test_a_user_who_sees_no_nodes_is_told_only_of_refusals(record):
-    expected = "rejected" if record["outcome"] == "rejected" else "unknown"
-    assert (
-        run_json("--replay", FOLDER / "bob.json.gz", "why", "--", *record["options"])["outcome"] == expected
-    )
+def test_a_user_who_sees_no_nodes_is_told_only_of_refusals():
+    recorded = [record for record in records("truth.jsonl") if record["user"] == "bob"]
+    assert [record["outcome"] for record in recorded] == ["started", "rejected"]
+    assert of_flags(opened("bob.json.gz"), *(record["options"] for record in recorded)) == [
+        "unknown",
+        "rejected",
+    ]
 
 
 def test_recorded_draws():
     recorded = list(filter(is_listed, records("annex-truth.jsonl")))
-    analysis = open_analysis(Source(replay=str(FOLDER / "snapshot.json.gz")))
+    analysis = opened("snapshot.json.gz")
 
     def request(record):
         arguments, settings = record["arguments"], analysis.settings
@@ -73,30 +79,30 @@ def test_recorded_draws():
     check(recorded, outcomes(analysis, map(request, recorded)))
 
 
-@pytest.mark.parametrize(
-    ("flags", "outcome", "resource"),
-    [
-        ("-g 3", "starts", "nvidia.com/gpu"),
-        ("-g 4", "starts", "amd.com/gpu"),
-        ("-g 1 --needs rocm", "starts", "amd.com/gpu"),
-        ("-g 7", "waits", "amd.com/gpu"),
-        ("-g 8 --tolerates nvidia.com/gpu", "starts", "nvidia.com/gpu"),
-    ],
-)
-def test_any_gpu_names_the_vendor_that_has_room(flags, outcome, resource):
-    best = run_json(*SAVED, "where", "-q", "open", *flags.split())["placements"][0]
-    assert best["outcome"] == outcome
-    assert resource in best["submit_flags"][-1]
+def test_any_gpu_names_the_vendor_that_has_room():
+    analysis = opened("saved")
+    shapes = [
+        (shape.Shape(gpus=3), "starts", "nvidia.com/gpu"),
+        (shape.Shape(gpus=4), "starts", "amd.com/gpu"),
+        (shape.Shape(gpus=1, needs=["rocm"]), "starts", "amd.com/gpu"),
+        (shape.Shape(gpus=7), "waits", "amd.com/gpu"),
+        (shape.Shape(gpus=8, tolerates=["nvidia.com/gpu"]), "starts", "nvidia.com/gpu"),
+    ]
+    judged = fit.judge(analysis, [fit.Ask(shape.to_request(analysis, each)) for each, _, _ in shapes])
+    assert [(best["outcome"], best["request"].accelerator_kind) for best in judged] == [
+        each[1:] for each in shapes
+    ]
+
+
+def test_the_command_line_reads_a_manifest(tmp_path):
+    (tmp_path / "pod.yaml").write_text(yaml.safe_dump(pod("a", "team-a", None, "10", "1Gi")))
+    answer = run_json(*replay_of(FOLDER.name), "why", tmp_path / "pod.yaml")
+    assert (answer["queue"], answer["outcome"], answer["access"]) == ("team-a", "starts", "declared")
 
 
 @pytest.mark.parametrize(("job", "outcome"), [("batch/too-big", "stuck"), ("gated", "waits")])
-def test_a_waiting_pod(job, outcome):
-    assert run_json(*SAVED, "why", job)["outcome"] == outcome
-
-
-def why(capture, tmp_path, *arguments):
-    snapshot_file.write(capture, tmp_path / "made.json")
-    return run_json("--replay", tmp_path / "made.json", "why", *arguments)["outcome"]
+def test_a_waiting_pod_is_judged_where_the_viewer_may_not_submit(job, outcome):
+    assert trace.why_job(opened("saved"), job, with_fixes=False).body["outcome"] == outcome
 
 
 def test_a_waiting_pod_is_not_charged_to_its_quota_twice(tmp_path):
@@ -104,13 +110,15 @@ def test_a_waiting_pod_is_not_charged_to_its_quota_twice(tmp_path):
     quota = obj("v1", "ResourceQuota", "q", "lab", status={"hard": four, "used": four})
     pods = [pod("busy", "other", "n1", "6"), pod("next", "lab", None, "4")]
     capture = cluster(nodes=[node("n1", "8", "8Gi")], pods=pods, resourcequotas=[quota])
-    assert why(capture, tmp_path, "lab/next") == "waits"
-    assert why(capture, tmp_path, "--", "-n", "lab", "--cpus", "1") == "rejected"
+    snapshot_file.write(capture, tmp_path / "made.json")
+    analysis = opened(tmp_path / "made.json")
+    assert trace.why_job(analysis, "lab/next", with_fixes=False).body["outcome"] == "waits"
+    assert of_flags(analysis, ["-n", "lab", "--cpus", "1"]) == ["rejected"]
 
 
-@pytest.mark.parametrize(
-    "spec",
-    [
+def test_what_is_not_modelled_never_starts():
+    specs = [
+        {},
         {"schedulerName": "volcano"},
         {
             "topologySpreadConstraints": [
@@ -118,7 +126,6 @@ def test_a_waiting_pod_is_not_charged_to_its_quota_twice(tmp_path):
             ]
         },
         {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "unlisted"}}]},
-    ],
-)
-def test_what_is_not_modelled_never_starts(spec):
-    assert run_json(*SAVED, "why", "--", "--spec", json.dumps(spec))["outcome"] == "unknown"
+    ]
+    found = of_flags(opened("saved"), *(["--spec", json.dumps(spec)] for spec in specs))
+    assert found == ["starts", "unknown", "unknown", "unknown"]

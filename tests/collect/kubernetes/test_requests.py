@@ -198,8 +198,9 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         (JOB.replace("restartPolicy: Never", "nodeSelector: {rack: 7}"), "nodeSelector.rack must be text"),
         (JOB.replace("limits:", "limit:"), "no field limit"),
         (JOB.replace("Never", "Always"), "restartPolicy"),
+        (JOB.replace("name: train,", "name: Train_1,"), "may hold only"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_manifests(text, words):
     with pytest.raises(UsageError, match=words):

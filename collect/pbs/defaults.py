@@ -1,29 +1,24 @@
-"""A request as one queue would hold it: with its defaults, and with what the server refuses outright."""
+"""A request as one queue would hold it, with its defaults."""
 
-import json
-import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from nodetop.collect import units
 from nodetop.collect.backend import Settings
-from nodetop.collect.pbs import flags, shapes, values
+from nodetop.collect.pbs import admission, flags, shapes, values
 from nodetop.collect.pbs.shapes import Shape
 from nodetop.collect.pbs.site import (
-    BUILT_IN,
+    DEFAULT_PARTITION,
     DEFAULT_PROJECT,
     OTHER_GROUP,
     Site,
     group_trait,
     share_of,
     site_of,
-    write_quantity,
 )
-from nodetop.collect.request import Clause, Demand, Refusal, Request
+from nodetop.collect.request import Clause, Demand, Request
 from nodetop.errors import UsageError
-
-_PLACING_ARGUMENTS = re.compile(r"(?:^|\s)-(?:[lqPah]|W\s*depend)")
 
 
 def _readable(resources: dict[str, str], site: Site) -> dict[str, str]:
@@ -92,27 +87,30 @@ def _inside_reservation(request: Request, queue: str, site: Site) -> Request:
     return request
 
 
+def _unfitted(request: Request, shape: Shape, place: str, queue: str, site: Site) -> list[str]:
+    """What one row for each machine cannot decide."""
+    uneven = [name for name in shape.resources if name in site.uneven]
+    partitions = {attributes.get("partition", DEFAULT_PARTITION) for attributes in site.queues.values()}
+    found = {
+        f"{', '.join(uneven)}, which differs between the vnodes of a host": bool(uneven),
+        "resources_default.place": "group=" in place and "place" not in request.native and shape.count > 1,
+        "ncpus=0": shape.resources.get("ncpus") == "0",
+        "vnode": shape.resources.get("vnode") in site.hosts,
+        "place=excl inside a reservation": "excl" in place and queue in site.shares,
+        "another queue's nodes, among partitions": len(partitions) > 1 and _overrides_tie(shape, queue, site),
+    }
+    return [name for name, applies in found.items() if applies]
+
+
 def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str], site: Site) -> Request:
     is_plain = request.native.get("syntax") == "plain"
     place = shapes.place_of(request) or ("" if is_plain else defaults.get("place", ""))
     if request.tasks and "place" not in request.native:
         shape.arrangement = shapes.arrangement_of(place)
-    unmodelled = [
-        f"{name}, which differs between the vnodes of a host"
-        for name in shape.resources
-        if name in site.uneven
-    ]
-    unmodelled += (
-        ["resources_default.place"]
-        if "group=" in place and "place" not in request.native and shape.count > 1
-        else []
-    )
-    unmodelled += ["ncpus=0"] if shape.resources.get("ncpus") == "0" else []
-    unmodelled += ["place=excl inside a reservation"] if "excl" in place and queue in site.shares else []
+    unmodelled = _unfitted(request, shape, place, queue, site)
     only_nodes = request.only_nodes
     if vnode := shape.resources.get("vnode"):
         only_nodes = (site.hosts.get(vnode, vnode),)
-        unmodelled += ["vnode"] if vnode in site.hosts else []
 
     # The queue's machines already match its ties, unless the job names another value for one.
     is_elsewhere = _overrides_tie(shape, queue, site)
@@ -142,9 +140,8 @@ def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str
     demands = (*request.demands, *(Demand(resource, per_job=amount) for resource, amount in totals.items()))
     fitted = shapes.with_shape(replace(request, demands=demands), replace(shape, resources=chunk), site)
     if is_elsewhere:
-        fitted = replace(
-            fitted, any_machine=True, selector=((*fitted.selector[0], _own_machines(queue, site)),)
-        )
+        clauses = (*(fitted.selector[0] if fitted.selector else ()), _own_machines(queue, site))
+        fitted = replace(fitted, any_machine=True, selector=(clauses,))
     return replace(
         _inside_reservation(fitted, queue, site),
         account=request.account or DEFAULT_PROJECT,
@@ -189,73 +186,12 @@ def _with_wide_defaults(request: Request, defaults: dict[str, str], site: Site) 
     )
 
 
-def _refusals(request: Request, shape: Shape, queue: str, site: Site) -> list[Refusal]:
-    own, found = site.queues.get(queue, {}), []
-    wide = json.loads(request.native.get("wide", "{}"))
-    named = [
-        *shape.resources,
-        *wide,
-        *(write_quantity(d.resource, 1)[0] for d in request.demands if d.per_job),
-    ]
-    if site.definitions is not None:
-        unknown = (name for name in named if name not in BUILT_IN and name not in site.definitions)
-        found += [Refusal("UNKNOWN_RESOURCE", f"the server has no resource named {name}") for name in unknown]
-    for name, value in shape.resources.items():
-        if (
-            not site.is_torque
-            and (name in BUILT_IN or name in (site.definitions or ()))
-            and not site.is_host_level(name)
-        ):
-            found.append(
-                Refusal("INVALID_REQUEST", f"{name} is for the whole job, and cannot be inside select")
-            )
-        # A minimum ignores a resource that is not named, but not one that is named as zero.
-        if value == "0" and values.size(least := own.get(f"resources_min.{name}")):
-            found.append(Refusal("BELOW_MINIMUM", f"{queue} needs {name} to be at least {least}"))
-    for name, offered in site.inherited(queue, "resources_available").items():
-        if (
-            name in wide
-            and site.quantity(name, offered) is None
-            and not _is_offered(name, wide[name], offered, site)
-        ):
-            found.append(
-                Refusal(
-                    "RESOURCE_UNAVAILABLE", f"it needs {name}={wide[name]}, and it is {offered} here", "stuck"
-                )
-            )
-    for attributes in (own, site.server):
-        largest = units.count(attributes.get("max_array_size") or attributes.get("max_job_array_size"))
-        if largest is not None and request.job_count > max(largest, 1):
-            found.append(Refusal("ARRAY_TOO_LARGE", f"an array may have at most {largest} subjobs"))
-    if site.is_route(queue) and not own.get("route_destinations"):
-        found.append(Refusal("QUEUE_DISABLED", f"{queue} only routes jobs, and has no destination"))
-    return list(dict.fromkeys(found))
-
-
-def _unseen_resources(request: Request, queue: str, site: Site) -> list[str]:
-    """Job-wide resources that no listing shows. An amount may be a licence that a script counts,
-    and without qmgr's list any other may be one that the server does not know."""
-    names = [write_quantity(demand.resource, 1)[0] for demand in request.demands if demand.per_job]
-    shown = site.inherited(queue, "resources_available")
-    if site.definitions is None:
-        names += [
-            name for name in json.loads(request.native.get("wide", "{}")) if name not in site.defaults(queue)
-        ]
-    return [f"-l {name}" for name in names if name not in BUILT_IN and name not in shown]
-
-
-def _is_offered(name: str, wanted: str, offered: str, site: Site) -> bool:
-    if site.kind(name, offered) == "boolean":
-        return values.boolean(wanted) == values.boolean(offered)
-    return wanted == offered or wanted in values.items(offered)
-
-
 def _with_group(request: Request, queue: str, site: Site) -> Request:
     """Group limits are matched by the owner's own group, so they cannot judge a job that names another."""
     group = request.native.get("group")
-    if not group or group == site.own_group:
+    if not group or [group] == site.own_groups[:1]:
         return request
-    unmodelled = ("-W group_list",) if queue in site.group_limited else ()
+    unmodelled = ("-W group_list",) if queue in site.group_limited or group not in site.own_groups else ()
     return replace(
         request,
         traits=(*request.traits, OTHER_GROUP, group_trait(group)),
@@ -266,19 +202,10 @@ def _with_group(request: Request, queue: str, site: Site) -> Request:
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     site = site_of(settings)
     defaults = site.defaults(queue)
-    refusals = _refusals(request, shapes.shape_of(request, site), queue, site)
-    request = replace(
-        request,
-        unmodelled=tuple(dict.fromkeys([*request.unmodelled, *_unseen_resources(request, queue, site)])),
-    )
-    request = _with_default_room(request, defaults, site)
-    request = _with_group(_with_wide_defaults(request, defaults, site), queue, site)
-    if _PLACING_ARGUMENTS.search(site.server.get("default_qsub_arguments", "")):
-        request = replace(request, unmodelled=(*request.unmodelled, "the server's default_qsub_arguments"))
+    request = admission.checked(request, queue, site)
+    request = _with_wide_defaults(_with_default_room(request, defaults, site), defaults, site)
+    request = _with_group(request, queue, site)
     shape = shapes.shape_of(request, site)
-    fitted = (
-        _fit_torque(request, shape, defaults, site)
-        if site.is_torque
-        else _fit_pbs(request, shape, queue, defaults, site)
-    )
-    return replace(fitted, refusals=(*request.refusals, *refusals))
+    if site.is_torque:
+        return _fit_torque(request, shape, defaults, site)
+    return _fit_pbs(request, shape, queue, defaults, site)

@@ -71,7 +71,7 @@ def _site(capture: Capture, found: Listings, listed: list[Machine]) -> Site:
         group_limited=[
             name for name, queue in all_queues.items() if _has_group_limit(queue) or _has_group_limit(server)
         ],
-        own_group=capture.groups[0] if capture.groups else None,
+        own_groups=list(capture.groups),
     )
     site.uneven = nodes.uneven_resources(listed, site)
     site.ties = {name: queues.tying_defaults(name, queue, site) for name, queue in all_queues.items()}

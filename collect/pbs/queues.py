@@ -7,18 +7,17 @@ from nodetop.collect.pbs import nodes, values
 from nodetop.collect.pbs.listings import Listings, records_of
 from nodetop.collect.pbs.machines import Machine
 from nodetop.collect.pbs.records import Attributes
-from nodetop.collect.pbs.site import Site
+from nodetop.collect.pbs.site import DEFAULT_PARTITION, Site
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 
-_DEFAULT_PARTITION = "pbs-default"
 _RESERVATION_QUEUE = re.compile(r"[RSM][0-9]+")
 # By default, the scheduler runs queues with these prefixes only at times that users cannot read.
 _TIMED_PREFIXES = {"ded": "dedicated time", "p_": "prime time", "np_": "non-prime time"}
 
 
 def _partition(attributes: Attributes) -> str:
-    return attributes.get("partition") or _DEFAULT_PARTITION
+    return attributes.get("partition") or DEFAULT_PARTITION
 
 
 def _running(queue: Attributes) -> int:
@@ -128,7 +127,7 @@ def _is_scheduled(queue: Attributes, found: Listings) -> bool:
         return True
     schedulers = records_of(found.schedulers).values()
     own = next((sched for sched in schedulers if _partition(sched) == _partition(queue)), None)
-    if _partition(queue) == _DEFAULT_PARTITION:
+    if _partition(queue) == DEFAULT_PARTITION:
         own = found.server_attributes
     return values.boolean((own or {}).get("scheduling")) is not False
 

@@ -11,6 +11,7 @@ from nodetop.collect.pbs.records import Attributes
 from nodetop.collect.units import write_clock
 
 SETTING = "_site"
+DEFAULT_PARTITION = "pbs-default"
 DEFAULT_PROJECT = "_pbs_project_default"
 ARRAY_FULL = "array"  # Stands as the dependency of subjobs that wait for their own array.
 OTHER_GROUP = "jobs that name another group"  # A trait; `limits` prints it.
@@ -57,7 +58,7 @@ class Site:
     )  # The chunk defaults that pick a queue's vnodes.
     tied_queues: list[str] = field(default_factory=list)  # Those that a vnode names, and that use no others.
     group_limited: list[str] = field(default_factory=list)  # Queues whose jobs meet a limit on groups.
-    own_group: str | None = None
+    own_groups: list[str] = field(default_factory=list)  # The capturing user's, the primary one first.
 
     def kind(self, name: str, value: str) -> str:
         """count, size, duration, boolean or text: by definition, else by the look of its values."""

@@ -167,11 +167,10 @@ def _selecting(request: Request, condition: str, where: Site) -> Request:
     if where.values is None or set(re.findall(r"\w+", condition)) & set(counted):
         raise resreq.UnmodelledError
     chosen = resreq.selector(condition, where.values, where.reserve_unit)
-    named = [label for term in chosen for clause in term if not clause.negated for label in clause.any_of]
     return replace(
         request,
         selector=resreq.both(request.selector or resreq.ANY_HOST, chosen),
-        tolerates=(*request.tolerates, *filter(str.isidentifier, named)),
+        tolerates=(*request.tolerates, *resreq.asked_for(chosen)),
     )
 
 

@@ -54,6 +54,11 @@ class Machine:
     def resources(self) -> list[str]:
         return [word for word in re.split(r"[\s()]+", self.hardware.get("RESOURCES", "")) if word.strip("-")]
 
+    @property
+    def exclusive_resources(self) -> list[str]:
+        """Only a job that asks for each of these is sent here."""
+        return [word[1:] for word in self.resources if word.startswith("!")]
+
     @cached_property
     def labels(self) -> list[str]:
         values = ((name, self.hardware.get(name.upper(), "-")) for name in _LABELLED)
@@ -73,7 +78,7 @@ def read(source: Source) -> dict[str, Machine]:
         source.read("host_details", "occupancy", listings.parse_details, decides=False, needed=False) or {}
     )
     slots = source.read("hosts", "nodes", listings.parse_hosts, needed=not details, decides=False) or {}
-    hardware = source.read("hardware", "nodes", listings.parse_hardware, decides=True) or {}
+    hardware = source.read("hardware", "occupancy", listings.parse_hardware, decides=True) or {}
     gpus = _read_gpus(source, slots)
     # A saved plain listing cuts names short, and the long one does not.
     prefers_details = source.capture.origin != "live" and len(details) >= len(slots)
@@ -105,8 +110,8 @@ def read(source: Source) -> dict[str, Machine]:
 
 
 def _read_gpus(source: Source, slots: dict[str, Record]) -> dict[str, list[Gpu]] | None:
-    models = source.read("gpu_models", "nodes", listings.parse_gpus, needed=False, decides=False)
-    counts = source.read("gpu_counts", "nodes", listings.parse_gpu_counts, needed=False, decides=False)
+    models = source.read("gpu_models", "occupancy", listings.parse_gpus, needed=False, decides=False)
+    counts = source.read("gpu_counts", "occupancy", listings.parse_gpu_counts, needed=False, decides=False)
     if counts is None and any("NGPUS" in record for record in slots.values()):
         counts = {name: listings.counted_gpus(record) for name, record in slots.items()}
     for name, gpus in (counts or {}).items():
@@ -115,7 +120,7 @@ def _read_gpus(source: Source, slots: dict[str, Record]) -> dict[str, list[Gpu]]
     other = models if counts is None else counts
     none: dict[str, list[Gpu]] = {}
     listed = source.read(
-        "gpus", "nodes", listings.parse_gpus, nothing=none, needed=other is None, decides=False
+        "gpus", "occupancy", listings.parse_gpus, nothing=none, needed=other is None, decides=False
     )
     return other if listed is None else listed
 
@@ -159,7 +164,6 @@ def add(machines: dict[str, Machine], site: Site, rows: Rows, *, trusts_idle: bo
             accelerators_total=None if gpus is None else len(gpus),
             accelerators_allocated=None if gpus is None else _taken(gpus),
             labels=machine.labels,
-            taints=[word[1:] for word in machine.resources if word.startswith("!")],
             is_held_whole=state in _HELD_WHOLE,
         )
         for model in dict.fromkeys(gpu.model for gpu in gpus or ()):

@@ -113,31 +113,27 @@ def _add_hosts(name: str, queue: Queue, machines: dict[str, Machine], site: Site
     """Returns whether some of the queue's hosts could not be named."""
     words = queue.words("HOSTS")
     if words is None:
-        if machines:
-            detail = "without `bqueues -l`, a queue's hosts and users are not known"
-            rows.gap(
-                "queues",
-                "absent",
-                detail,
-                queue=name if queue.is_detailed else None,
-                prevents_start=queue.is_detailed,
-            )
         return True
     hosts, unknown = site.groups.hosts(words)
     if unknown and machines:
         rows.gap(
-            "nodes", "absent", f"{name}: `bmgroup` does not list {', '.join(sorted(unknown)[:5])}", queue=name
+            "config",
+            "absent",
+            f"{name}: `bmgroup` does not list {', '.join(sorted(unknown)[:5])}",
+            queue=name,
         )
     chosen, thresholds = _requirement(queue, site)
     if thresholds and not any(machines[host].details for host in hosts):
         detail = f"{name}: without `bhosts -l`, its load thresholds are not checked"
         rows.gap("occupancy", "absent", detail, queue=name, prevents_start=rows.capture.origin == "live")
+    asked = resreq.asked_for(chosen)
     is_shut = site.queues[name].shut_window is not None
     for host, machine in machines.items():
         if host in hosts and (chosen == resreq.ANY_HOST or resreq.selects(chosen, machine.labels)):
             is_overloaded = _is_overloaded(machine, thresholds, site.reserve_unit)
             cause = "maintenance" if is_shut else "overloaded" if is_overloaded else None
-            rows.add("queue_nodes", queue=name, node=host, out_cause=cause)
+            taints = [resource for resource in machine.exclusive_resources if resource not in asked]
+            rows.add("queue_nodes", queue=name, node=host, out_cause=cause, taints=taints)
     return bool(unknown) or not machines
 
 

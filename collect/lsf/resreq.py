@@ -193,6 +193,12 @@ def selector(condition: str, values: Mapping[str, list[str]], unit: int, negated
     return ((Clause(tuple(f"{name}={value}" for value in passing) or (f"{name}{sign}{wanted}",), negated),),)
 
 
+def asked_for(chosen: Selector) -> list[str]:
+    """The boolean resources that it asks a host to have."""
+    labels = (label for term in chosen for clause in term if not clause.negated for label in clause.any_of)
+    return list(filter(str.isidentifier, labels))
+
+
 def selects(chosen: Selector, labels: Iterable[str]) -> bool:
     had = set(labels)
     return any(all(had.isdisjoint(clause.any_of) == clause.negated for clause in term) for term in chosen)

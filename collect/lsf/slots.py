@@ -43,9 +43,7 @@ class SlotLimits:
     def _add_counted(self, limit: Row, at_most: int | None = None) -> None:
         """A limit whose usage only the job list shows."""
         is_known = self.has_every_job or at_most == 0 or (self.has_own_jobs and limit.get("per_user"))
-        source = (
-            {"usage_source": "jobs"} if is_known else {"usage_source": "hidden", "usage_at_most": at_most}
-        )
+        source = {"usage_source": "jobs"} if is_known else {"usage_source": "hidden", "unseen_usage": at_most}
         self.rows.add("limits", resource="cpus", measure="running", **limit, **source)
 
     def add_queue(self, name: str, queue: Queue, hosts: list[str]) -> None:

@@ -10,8 +10,6 @@ from nodetop.collect.request import Clause, Request
 from nodetop.collect.units import GIB, MIB
 
 _NAMES = {resource: name for name, resource in resreq.SIZES.items()}
-# A card offers a little less than the size that it is sold by, and gmem reserves what it names.
-_OFFERED = 0.95
 
 
 def slots(request: Request) -> tuple[int, int | None]:
@@ -111,8 +109,6 @@ def _gpu(request: Request) -> str | None:
     options += [f"gmodel={request.accelerator_kind}"] if request.accelerator_kind else []
     if "gpu" in request.native:
         return ":".join(filter(None, [*options, request.native["gpu"]]))
-    if request.accelerator_memory_bytes:
-        options.append(f"gmem={int(request.accelerator_memory_bytes * _OFFERED / MIB)}M")
     # By default LSF shares a GPU between jobs, and what was counted is free ones.
     return ":".join([*options, "j_exclusive=yes"])
 
@@ -130,7 +126,7 @@ def write(request: Request, settings: Settings) -> list[str]:
     limit = memory_limit(request, where)
     values = [
         ("-q", " ".join(queue for queue in request.queues if queue != DEFAULT_ROUTE)),
-        ("-P", request.account),
+        ("-P", None if request.account == where.default_project else request.account),
         ("-U", request.reservation),
         (
             "-n",

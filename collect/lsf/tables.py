@@ -45,7 +45,7 @@ def fill(rows: Rows) -> None:
     source = Source(rows)
     site, settings = config.read(source)
     machines = nodes.read(source)
-    site.host_groups = _read_groups(source, "host_groups", "nodes")
+    site.host_groups = _read_groups(source, "host_groups", "config")
     for name in machines.keys() & (site.host_groups or {}).keys():
         del machines[name]
         rows.gap("nodes", "damaged", f"bhosts: {name} is a group of hosts; save it with -X")

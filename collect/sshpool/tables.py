@@ -70,7 +70,7 @@ def _add_saved_gpus(rows: Rows) -> None:
     if not rows.tables["nodes"]:
         rows.add("settings", name="_headline", value="saved GPU listing: a pool of one")
         rows.add("settings", name=GPUS_ONLY, value="true")
-    rows.gap("nodes", "absent", "a GPU listing does not give the machine's name, CPUs or memory")
+    rows.gap("occupancy", "absent", "a GPU listing does not give the machine's name, CPUs or memory")
     _add_machine(UNNAMED, machine, rows)
 
 

@@ -138,4 +138,4 @@ def test_hidden_jobs_leave_the_callers_own_usage_known():
     tables = parse(changed(jobs=own, parameters=text_of("parameters").replace("LEVEL = 0", "LEVEL = 4")))
     assert [(gap["fact"], gap["cause"]) for gap in tables["gaps"]] == [("jobs", "hidden")]
     assert limit("normal JL/U", tables=tables)["usage_source"] == "jobs"
-    assert has(limit("physics JL/P", tables=tables), usage_source="hidden", usage_at_most=4)
+    assert has(limit("physics JL/P", tables=tables), usage_source="hidden", unseen_usage=4)

@@ -11,7 +11,7 @@ from nodetop.collect.runner import Runner
 from nodetop.collect.sshpool import BACKEND
 from nodetop.collect.units import GIB, MIB
 from nodetop.errors import UsageError
-from tests.support import FIXTURES, table
+from tests.support import FIXTURES, replay_of, run_json, table
 
 POOL = snapshot_file.read(FIXTURES / "sshpool-1" / "snapshot.json.gz").capture
 FIGURES = (
@@ -151,3 +151,29 @@ def test_bad_flags(flags):
 def test_a_job_script_is_not_taken_for_a_one_cpu_job():
     with pytest.raises(UsageError, match="no scheduler"):
         BACKEND.read_script("#SBATCH -c 64\n", [], {})
+
+
+@pytest.mark.parametrize(
+    ("flags", "verdict"),
+    [
+        (["-g", "2", "-c", "22"], "RUN NOW"),
+        (["-g", "2", "-c", "23"], "QUEUE"),
+        (["-g", "3"], "QUEUE"),
+        (["-g", "5"], "WRONG HW"),
+        (["-N", "2", "-c", "16", "--mem", "60G"], "RUN NOW"),
+        (["-N", "2", "-c", "16", "--mem", "61G"], "QUEUE"),
+    ],
+)
+def test_where_a_shape_fits(flags, verdict):
+    assert run_json(*replay_of("sshpool-1"), "where", "--all", *flags)["placements"][0]["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("flags", "verdict"), [([], "RUN NOW"), (["-c", "2"], "NO ANSWER"), (["-g", "2"], "WRONG HW")]
+)
+def test_a_gpu_listing_answers_only_for_gpus(flags, verdict):
+    listing = FIXTURES / "sshpool-1" / "gpu-listings" / "nvidia-smi-words-for-numbers.csv"
+    assert (
+        run_json("--replay", listing, "where", "--all", "-g", "1", *flags)["placements"][0]["verdict"]
+        == verdict
+    )

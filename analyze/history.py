@@ -1,23 +1,24 @@
 """Opens the store: one snapshot of it for --replay, or a range of them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TypeVar
 
-from nodetop.analyze.analysis import Analysis, near
+from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.database import Database
 from nodetop.analyze.sources import DEMO, Source, open_analysis
-from nodetop.analyze.store_times import parse_moment
+from nodetop.analyze.store_days import clusters_of, days_of
+from nodetop.analyze.store_replay import replay
+from nodetop.analyze.store_times import parse_moment, parse_range, replay_moment
 from nodetop.collect import identity
 from nodetop.collect.parse import PARSER_VERSION
 from nodetop.collect.store import index, schema
-from nodetop.collect.store.index import Day, Entry
+from nodetop.collect.store.index import Entry
 from nodetop.collect.store.layout import Store
 from nodetop.collect.store.reading import StoredTables
 from nodetop.collect.store.snapshot import StoredSnapshot
-from nodetop.errors import SourceError, UsageError
 
 __all__ = ["DEMO_STORE", "Entry", "History", "open_history", "open_stored", "parse_moment"]
 
@@ -92,7 +93,7 @@ class History:
         ]
         if count := sum(entry.parser_version != PARSER_VERSION for entry in self.entries):
             notes.append(
-                f"{count:,} of these {len(self.entries):,} snapshots were parsed by another version of nodetop;"
+                f"{count:,} of these {len(self.entries):,} snapshots were parsed by another release;"
                 " `nodetop rebuild` parses them again where their raw output is kept"
             )
         elif len(self.entries) > _MANY and not self._tables.has_current_figures:
@@ -133,28 +134,6 @@ def _nothing(source: Source, viewer: str | None) -> History:
     return History(StoredTables(Store(DEMO_STORE), [], []), source, viewer)
 
 
-def clusters_of(store: Store, name: str | None) -> list[str]:
-    clusters = store.require().clusters()
-    if name is not None and name not in clusters:
-        raise UsageError(f"the store {store.root} has no cluster {name!r}; {near(name, clusters)}")
-    return [name] if name is not None else clusters
-
-
-def days_of(store: Store, clusters: Iterable[str], first: str = "", last: str = "9") -> Iterator[Day]:
-    for cluster in clusters:
-        for date in index.dates(store, cluster):
-            if first <= date <= last:
-                yield index.read_day(store, cluster, date)
-
-
-def _range(since: str | None, until: str | None, now: datetime) -> tuple[datetime, datetime]:
-    start = parse_moment(since, now) if since is not None else datetime.min.replace(tzinfo=UTC)
-    end = parse_moment(until, now) if until not in (None, "latest") else datetime.max.replace(tzinfo=UTC)
-    if start > end:
-        raise UsageError(f"--since {since} is after --until {until}")
-    return start, end
-
-
 def open_history(source: Source, since: str | None = None, until: str | None = None) -> History:
     """Every cluster's snapshots in a range, both ends included, unless --cluster names one.
 
@@ -174,33 +153,19 @@ def open_history(source: Source, since: str | None = None, until: str | None = N
     elif source.replay is not None and (source.replay == "demo" or os.path.lexists(source.replay)):
         one = _OneSnapshot(open_analysis(source), source)
         moment = one.entries[0].captured_at
-        start, end = _range(since, until, moment)
+        start, end = parse_range(since, until, moment)
         return one if start <= moment <= end else _nothing(source, one.viewer)
     else:
         if source.replay is not None:
-            _replay_moment(source.replay, now)
+            replay_moment(source.replay, now)
         store, until = Store(source.store), until or source.replay
         clusters = clusters_of(store, source.cluster)
-    start, end = _range(since, until, now)
+    start, end = parse_range(since, until, now)
     days = list(days_of(store, clusters, start.date().isoformat(), end.date().isoformat()))
     entries = (e for day in days for e in (*day.compacted, *day.recent) if start <= e.captured_at <= end)
     return History(StoredTables(store, days, entries), source, viewer)
 
 
-def _replay_moment(text: str, now: datetime) -> datetime:
-    try:
-        return parse_moment(text, now)
-    except UsageError:
-        raise UsageError(
-            f"--replay {text!r} is no file or folder, and no time; give a snapshot, saved output, demo, latest,"
-            " an age such as 3h, or a time such as 2026-03-01T09:30"
-        ) from None
-
-
 def open_stored(source: Source) -> Analysis:
     """The store's last snapshot at or before the time that --replay names."""
-    _replay_moment(source.replay or "latest", datetime.now(UTC))
-    history = open_history(source)
-    if not history.entries:
-        raise SourceError("the store has no snapshot at or before then")
-    return history.analysis(history.entries[-1].snapshot_id)
+    return replay(source)

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, time, timedelta
 
 from nodetop.errors import UsageError
 
+FOREVER = datetime.max.replace(tzinfo=UTC)
+
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 _PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(s(?:ec)?|m(?:in)?|h|d|w|y) ?")
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?")
@@ -24,8 +26,8 @@ def _moment(text: str, now: datetime) -> datetime:
     if (span := parse_span(text.removesuffix(" ago"))) is not None:
         return now - min(span, now - datetime(1971, 1, 1, tzinfo=UTC))
     if clock := _CLOCK.fullmatch(text):
-        typed = time(*(int(part or 0) for part in clock.groups()[:3]), tzinfo=None)  # type: ignore[misc]
-        today = datetime.combine(now.astimezone().date(), typed)
+        hour, minute, second = (int(part or 0) for part in clock.groups())
+        today = datetime.combine(now.astimezone().date(), time(hour, minute, second))
         return (today if today.astimezone() <= now else today - timedelta(days=1)).astimezone()
     if not re.match(r"\d{4}-\d\d-\d\d|\d{8}T", text):
         raise ValueError(text)
@@ -43,3 +45,27 @@ def parse_moment(text: str, now: datetime) -> datetime:
         raise UsageError(
             f"{text!r} is not a time; try latest, an age such as 3h or 2d, 09:30, or 2026-03-01T09:30"
         ) from None
+
+
+def replay_moment(text: str, now: datetime) -> datetime:
+    """The same for a --replay that names no file. `latest` takes in a collector whose clock runs ahead."""
+    try:
+        return FOREVER if text == "latest" else parse_moment(text, now)
+    except UsageError:
+        raise UsageError(
+            f"--replay {text!r}: no such file or folder; give a snapshot, saved output, demo, latest,"
+            " an age such as 3h, or a time such as 2026-03-01T09:30"
+        ) from None
+
+
+def parse_range(since: str | None, until: str | None, now: datetime) -> tuple[datetime, datetime]:
+    start = datetime.min.replace(tzinfo=UTC) if since is None else parse_moment(since, now)
+    end = FOREVER if until is None or until == "latest" else parse_moment(until, now)
+    if start > end:
+        raise UsageError(f"--since {since} is after --until {until}")
+    return start, end
+
+
+def written(moment: datetime) -> str:
+    """In a form that --replay takes, rounded up so that it finds the snapshot of that instant."""
+    return f"{moment.astimezone(UTC) + timedelta(microseconds=999_999):%Y-%m-%dT%H:%M:%SZ}"

@@ -10,10 +10,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from nodetop.collect import parse
+from nodetop.collect.store import schema
 from nodetop.collect.store.layout import INDEX, RECENT, Store, cluster_folder, names_in
 
 _DATE = re.compile(r"(?:date=)?(\d{4}-\d\d-\d\d)(?:\.json)?")
-_RECENT = re.compile(r"(\d{6}\.\d{6})-([0-9a-f]{20})-p(\d{1,9})-([0-9a-f]{8})(-outage)?\.parquet")
+_RECENT = re.compile(r"(\d{6}\.\d{6})-([0-9a-f]{20})-p(\d{1,9})-([0-9a-f]{8})(-outage)?-[0-9a-f]{8}\.parquet")
 _IDS = re.compile(r"(?:[0-9a-f]{20},)*")
 _LARGEST_INDEX = 2**26
 
@@ -34,9 +36,15 @@ class Entry(NamedTuple):
         return self.captured_at.date().isoformat()
 
     @property
-    def file_name(self) -> str:
+    def is_current(self) -> bool:
+        """Whether `rebuild` would give it the stamps that it has."""
+        is_parsed = self.parser_version == parse.PARSER_VERSION or not self.has_raw
+        return is_parsed and self.rules_version == schema.rules_version()
+
+    def file_name(self, crc: int) -> str:
+        """A recent file is its own index."""
         stamp = f"p{self.parser_version}-{self.rules_version}{'-outage' * self.is_outage}"
-        return f"{self.captured_at:%H%M%S.%f}-{self.snapshot_id}-{stamp}.parquet"
+        return f"{self.captured_at:%H%M%S.%f}-{self.snapshot_id}-{stamp}-{crc:08x}.parquet"
 
 
 def in_order(entries: Iterable[Entry]) -> list[Entry]:
@@ -49,6 +57,13 @@ def checksum(path: str | Path) -> Checksum:
         while block := file.read(2**20):
             size, crc = size + len(block), zlib.crc32(block, crc)
     return size, crc
+
+
+def matches_its_name(recent: Path) -> bool:
+    try:
+        return recent.stem.endswith(f"{checksum(recent)[1]:08x}")
+    except OSError:
+        return False
 
 
 @dataclass

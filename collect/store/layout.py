@@ -106,8 +106,14 @@ class Store:
         return self
 
     def clusters(self) -> list[str]:
-        folders = {name for part in (RECENT, INDEX) for name in names_in(self.root / part)}
-        return sorted(unquote(name[8:]) for name in folders if name.startswith("cluster="))
+        tops = [self.root / part for part in (RECENT, INDEX, "captures")]
+        folders = {
+            name
+            for top in tops
+            for name in names_in(top)
+            if name.startswith("cluster=") and names_in(top / name)
+        }
+        return sorted(unquote(name.removeprefix("cluster=")) for name in folders)
 
     # Paths are plain strings where a year of them is made for one question.
     def table_file(self, table: str, cluster: str, date: str) -> str:

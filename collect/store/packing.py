@@ -1,30 +1,63 @@
-"""Writes a day's table so that it is small."""
+"""Writes a day's table so that it is small, in row groups that bound the memory of writer and reader."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nodetop.collect import duck
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from nodetop.collect.store import scans
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
+GROUP_ROWS = 300_000
+LEVEL = 12
+# Rows that come and go are sorted, so that the versions of each lie together. Others repeat as they are.
+_KEYS = {
+    "jobs": ["job_id"],
+    "allocations": ["job_id", "node"],
+    "reported_usage": ["limit_id", "user_name", "account"],
+    "limit_usage": ["limit_id", "user_name", "account"],
+}
 
-def copy(connection: "Connection", select: str, path: Path, options: str = "") -> int:
-    [(count,)] = connection.execute(
-        f"copy ({select}) to {duck.quote(str(path))} (format parquet, compression zstd, use_tmp_file false{options})"
-    ).fetchall()
-    return int(count)
+
+def gathered(tables: Iterable[pa.Table], size: Callable[[pa.Table], int], most: int) -> Iterator[pa.Table]:
+    """Tables joined end to end until each comes to about this size."""
+    held, total = [], 0
+    for table in tables:
+        held.append(table)
+        if (total := total + size(table)) >= most:
+            yield pa.concat_tables(held)
+            held, total = [], 0
+    if total:
+        yield pa.concat_tables(held)
 
 
-def write_scratch(connection: "Connection", table: str, path: Path) -> None:
-    copy(connection, f"from {table}", path)
+def writer(path: Path, columns: pa.Schema, **options: object) -> pq.ParquetWriter:
+    # A path as text would be read as a URL.
+    return pq.ParquetWriter(
+        str(path),
+        columns,
+        filesystem=pa.fs.LocalFileSystem(),
+        compression="zstd",
+        compression_level=LEVEL,
+        store_schema=False,
+        data_page_size=2**30,
+        max_rows_per_page=2**30,
+        **options,
+    )
 
 
-class Packer:
-    def __init__(self, connection: "Connection", snapshot_ids: Sequence[str]) -> None:
-        self._connection = connection
-
-    def write(self, table: str, selects: Sequence[str], path: Path) -> int:
-        return copy(self._connection, scans.union(table, selects), path, ", compression_level 9")
+def write(connection: "Connection", table: str, selects: Sequence[str], path: Path) -> int:
+    """Gives the number of rows."""
+    reader = connection.sql(scans.union(table, selects)).to_arrow_reader(2**13)
+    count = 0
+    with writer(path, reader.schema, write_statistics=False) as file:
+        for rows in gathered((pa.Table.from_batches([batch]) for batch in reader), len, GROUP_ROWS):
+            if table in _KEYS:
+                rows = rows.sort_by([(column, "ascending") for column in _KEYS[table]])
+            file.write_table(rows, len(rows))
+            count += len(rows)
+    return count

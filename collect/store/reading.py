@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from nodetop.collect import duck
 from nodetop.collect.snapshot import TableSource
 from nodetop.collect.store import index, scans, schema
 from nodetop.collect.store.index import Day, Entry
@@ -19,14 +18,14 @@ T = TypeVar("T")
 
 _ATTEMPTS = 50
 # Up to this much of a table is checked byte for byte before it is read; beyond it, only sizes are.
-_CHECKED_BYTES = 2**25
+_CHECKED_BYTES = 2**26
 
 
 class _Changed(Exception):
     """What was planned from the index no longer holds."""
 
 
-def _identity(path: str) -> tuple[int, int, int] | None:
+def _identity(path: str | Path) -> tuple[int, int, int] | None:
     try:
         found = os.stat(path)
     except OSError:
@@ -34,20 +33,13 @@ def _identity(path: str) -> tuple[int, int, int] | None:
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def is_readable(path: Path) -> bool:
-    """Whether every value of a recent file can be decoded."""
+def _cause(error: BaseException | None) -> BaseException | None:
+    """What DuckDB said, even if it has been put in other words since."""
     import duckdb
 
-    with duck.connect() as connection:
-        try:
-            connection.execute(
-                f"select hash(captures), hash(columns(*)) from {scans.parquet([path])}"
-            ).fetchall()
-        except (duckdb.InterruptException, duckdb.OutOfMemoryException):
-            raise
-        except (duckdb.Error, UnicodeDecodeError):
-            return False
-    return True
+    while error is not None and not isinstance(error, _Changed | duckdb.Error | UnicodeDecodeError):
+        error = error.__context__
+    return error
 
 
 class StoredTables(TableSource):
@@ -63,10 +55,12 @@ class StoredTables(TableSource):
         self.generation = 0  # Rises when the views that were made have to be made again.
         self._in_use: dict[str, tuple[Day, str, object]] = {}
         self._recent_in_use: dict[Path, Entry] = {}
+        self._is_steady = False
         self._plan()
 
     def _plan(self) -> None:
         wanted = {entry.snapshot_id for entry in self.entries}
+        self._is_recent_checked = False
         self._compacted: list[Day] = []
         self._ids: list[str] = []
         self._recent: dict[Entry, Path] = {}
@@ -84,29 +78,43 @@ class StoredTables(TableSource):
         connection.execute(f"create or replace view {table} as {self.select(connection, table)}")
 
     def select(self, connection: "Connection", table: str) -> str:
-        if not self._in_use:
-            # A file that is replaced keeps its name, so what DuckDB remembers of it may be stale.
-            connection.execute("set enable_external_file_cache = false")
-        days = [day for day in self._compacted if table in day.files]
-        by_size = sum(day.files[table][0][0] for day in days) > _CHECKED_BYTES
-        files: dict[str, list[str]] = {}
-        for day in days:
-            path = self.store.table_file(table, day.cluster, day.date)
-            self._in_use[path] = (day, table, _identity(path))
-            if not day.is_intact(self.store, table, by_size=by_size):
-                raise _Changed
-            files.setdefault(day.written_with, []).append(path)
-        selects = scans.of_days(connection, table, files, scans.one_of(self._ids))
-        recent: dict[str, list[Path]] = {}
-        for entry, file in self._recent.items():
-            self._recent_in_use[file] = entry
-            recent.setdefault(entry.rules_version, []).append(file)
-        if copied := scans.of_recent(connection, table, recent):
+        # A file that is replaced keeps its name, so what DuckDB remembers of it may be stale.
+        connection.execute("set enable_external_file_cache = false")
+        selects = scans.of_days(connection, table, self._day_files(table), scans.one_of(self._ids))
+        if copied := scans.of_recent(connection, table, self._recent_files()):
             connection.execute("create schema if not exists _store")
             connection.execute(f"create or replace table _store.{table} as {scans.union(table, copied)}")
             selects.append(f"select * from _store.{table}")
         self._recent_in_use.clear()
         return scans.union(table, selects)
+
+    def _day_files(self, table: str) -> scans.Files:
+        days = [day for day in self._compacted if table in day.files]
+        by_size = sum(day.files[table][0][0] for day in days) > _CHECKED_BYTES
+        files: dict[str, list[str]] = {}
+        is_intact = True
+        for day in days:
+            path = self.store.table_file(table, day.cluster, day.date)
+            self._in_use[path] = (day, table, _identity(path))
+            is_intact = is_intact and day.is_intact(self.store, table, by_size=by_size)
+            files.setdefault(day.written_with, []).append(path)
+        if not is_intact:
+            raise _Changed
+        return files
+
+    def _recent_files(self) -> scans.Files:
+        self._recent_in_use = {path: entry for entry, path in self._recent.items()}
+        if not self._is_recent_checked:
+            sizes = [(_identity(file) or (0, 0))[1] for file in self._recent_in_use]
+            if sum(sizes) < _CHECKED_BYTES and not all(map(index.matches_its_name, self._recent_in_use)):
+                raise _Changed
+            self._is_recent_checked = True
+        return scans.by_version(self._recent)
+
+    def check(self, tables: Sequence[str]) -> bool:
+        """Whether any snapshot is left, once those that have one of these tables damaged are left out."""
+        self.steadily(lambda: [self._recent_files(), *map(self._day_files, tables)])
+        return bool(self.entries)
 
     def release(self) -> None:
         """Stop watching the files that were read so far."""
@@ -122,22 +130,29 @@ class StoredTables(TableSource):
         """Do work that reads these tables, and again if a file was replaced or found damaged under it."""
         import duckdb
 
+        if self._is_steady:
+            return work()
         for _ in range(_ATTEMPTS):
+            if not self._is_unchanged():
+                self._recover()
+            self._is_steady = True
             try:
                 result = work()
-            except (_Changed, duckdb.Error, UnicodeDecodeError) as error:
-                is_ours = isinstance(error, duckdb.InterruptException | duckdb.OutOfMemoryException)
-                is_a_mistake = isinstance(
-                    error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException
-                )
-                if is_ours or (is_a_mistake and not self._recent_in_use and self._is_unchanged()):
+            except Exception as error:
+                cause = _cause(error)
+                if cause is None or isinstance(
+                    cause, duckdb.InterruptException | duckdb.OutOfMemoryException
+                ):
                     raise
-                if not self._recover() and not isinstance(error, _Changed):
+                # A slip in someone's SQL is no reason to check every file.
+                is_a_slip = isinstance(cause, duckdb.ParserException | duckdb.CatalogException)
+                if is_a_slip or not (self._recover() or isinstance(cause, _Changed)):
                     raise
             else:
                 if self._is_unchanged():
                     return result
-                self._recover()
+            finally:
+                self._is_steady = False
         raise SourceError(f"the store {self.store.root} keeps changing under this question; try again")
 
     def _is_unchanged(self) -> bool:
@@ -152,7 +167,7 @@ class StoredTables(TableSource):
             if not day.is_intact(self.store, table)
         ]
         identities = {path: _identity(path) for path, _, _ in suspects}
-        unreadable = [file for file in self._recent_in_use if not is_readable(file)]
+        unreadable = [file for file in self._recent_in_use if not index.matches_its_name(file)]
         if not (is_changed or suspects or unreadable):
             self._recent_in_use.clear()
             return False

@@ -6,12 +6,20 @@ from typing import TYPE_CHECKING
 
 from nodetop.collect import duck
 from nodetop.collect.store import schema
+from nodetop.collect.store.index import Entry
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 # Files by the rules version that wrote them: those of one version have the same columns.
 Files = Mapping[str, Sequence[str | Path]]
+
+
+def by_version(recent: Mapping[Entry, Path]) -> Files:
+    files: dict[str, list[Path]] = {}
+    for entry, path in recent.items():
+        files.setdefault(entry.rules_version, []).append(path)
+    return files
 
 
 def parquet(paths: Sequence[str | Path]) -> str:

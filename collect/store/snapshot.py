@@ -1,8 +1,9 @@
 """One snapshot out of a store."""
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nodetop.collect import duck, snapshot_json
 from nodetop.collect.parse import PARSER_VERSION
@@ -12,51 +13,37 @@ from nodetop.collect.store import schema
 from nodetop.collect.store.index import Entry
 from nodetop.collect.store.reading import StoredTables
 from nodetop.errors import SourceError
+from nodetop.queries import catalog
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 
-class DamagedError(SourceError):
-    """A snapshot cannot be read, because of these files."""
-
-    def __init__(self, paths: list[str]) -> None:
-        self.paths = paths
-        super().__init__(
-            f"{paths[0]} is damaged; `nodetop store --verify` checks the rest"
-            if paths
-            else "the snapshot was pruned from the store while it was being read"
-        )
+def _lost(damaged: list[str]) -> SourceError:
+    if damaged:
+        return SourceError(f"{damaged[0]} is damaged; `nodetop store --verify` checks the rest")
+    return SourceError("the snapshot was pruned from the store while it was being read")
 
 
-def _rows(tables: StoredTables, table: str) -> list[Row]:
+def rows_of(connection: "Connection", tables: StoredTables, table: str) -> list[Row]:
     def fetch() -> list[Row]:
-        tables.load(connection, table)
-        return [row for (row,) in connection.execute(f"select t from {table} as t").fetchall()]
+        found = connection.execute(f"select t from ({tables.select(connection, table)}) as t").fetchall()
+        return [row for (row,) in found]
 
-    with duck.connect() as connection:
-        return tables.steadily(fetch)
+    return tables.steadily(fetch)
 
 
-def read_captures(tables: StoredTables) -> list[tuple[Capture, str | None]]:
-    """The raw record of each snapshot, with its dry runs."""
-    count = len(tables.entries)
-    headers, commands = _rows(tables, schema.CAPTURES), _rows(tables, "commands")
-    if len(tables.entries) < count or len(headers) < count:
-        raise DamagedError(tables.damaged)
-    if not all(entry.has_raw for entry in tables.entries):
-        raise SourceError("the raw output of this snapshot was pruned; only its tables are left")
-    captures = []
-    for row in headers:
-        own = {c["question"]: c for c in commands if c["snapshot_id"] == row["snapshot_id"]}
-        name = f"snapshot {row['snapshot_id']} in {tables.store.root}"
-        try:
-            header: dict[str, Any] = json.loads(row["header"])
-            document = header | {"commands": [own[question] for question in header["questions"]]}
-        except (ValueError, LookupError, TypeError, RecursionError):
-            raise SourceError(f"{name} is damaged") from None
-        captures.append((snapshot_json.from_document(document, name), row["dry_runs"]))
-    return captures
+def capture_from(header: str, commands: Iterable[Row], name: str) -> Capture:
+    """From a row of `captures` and its rows of `commands`, which are stored in another order."""
+    by_question = {command["question"]: command for command in commands}
+    if any(command["stdout"] is None for command in by_question.values()):
+        raise SourceError(f"the raw output of {name} was pruned; only its tables are left")
+    try:
+        document = json.loads(header)
+        document["commands"] = [by_question[question] for question in document["questions"]]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise SourceError(f"{name} is damaged") from None
+    return snapshot_json.from_document(document, name)
 
 
 class StoredSnapshot(Snapshot):
@@ -64,39 +51,53 @@ class StoredSnapshot(Snapshot):
 
     def __init__(self, history: StoredTables, entry: Entry) -> None:
         self.entry = entry
-        self.damaged: list[str] = []
         self._history = history
         self._tables = history.only([entry])
         self._needs_parsing = entry.parser_version != PARSER_VERSION and entry.has_raw
 
+    @property
+    def damaged(self) -> list[str]:
+        return self._tables.damaged
+
+    def is_whole(self) -> bool:
+        """Whether it can be answered from: by its tables, or failing those by its raw output."""
+        if self._tables.check([table for table in catalog.tables() if table != "commands"]):
+            self._tables.release()
+            return True
+        self._needs_parsing = True
+        return self.entry.has_raw and self._history.only([self.entry]).check([schema.CAPTURES, "commands"])
+
     @cached_property
     def _parsed(self) -> ParsedSnapshot:
-        return ParsedSnapshot(read_captures(self._history.only([self.entry]))[0][0])
+        tables = self._history.only([self.entry])
+        with duck.connect() as connection:
+            headers, commands = (rows_of(connection, tables, name) for name in (schema.CAPTURES, "commands"))
+        if not (tables.entries and headers):
+            raise _lost(tables.damaged)
+        name = f"the snapshot of {self.entry.captured_at:%Y-%m-%d %H:%M} UTC"
+        return ParsedSnapshot(capture_from(headers[0]["header"], commands, name))
 
     @property
     def capture(self) -> Capture:
         return self._parsed.capture
 
-    def dry_runs(self) -> list[Row]:
+    def dry_runs(self, connection: "Connection") -> list[Row]:
         """What the collector's own dry runs said about access."""
         try:
-            [row] = _rows(self._history.only([self.entry]), schema.CAPTURES)
+            [row] = rows_of(connection, self._history.only([self.entry]), schema.CAPTURES)
             return [dict(answer) for answer in json.loads(row["dry_runs"] or "[]")]
         except (ValueError, TypeError, RecursionError):
             return []
 
     def load(self, connection: "Connection", table: str) -> None:
         def copy() -> None:
-            select = self._tables.select(connection, table)
-            connection.execute(f"create or replace table {table} as {select}")
+            connection.execute(f"create or replace table {table} as {self._tables.select(connection, table)}")
 
         if not self._needs_parsing:
             self._tables.steadily(copy)
             self._tables.release()
-            if self._tables.entries:
-                return
-            self.damaged += self._tables.damaged
-            if not self.entry.has_raw:
-                raise DamagedError(self.damaged)
-            self._needs_parsing = True
-        self._parsed.load(connection, table)
+            self._needs_parsing = not self._tables.entries
+        if self._needs_parsing and not self.entry.has_raw:
+            raise _lost(self.damaged)
+        if self._needs_parsing:
+            self._parsed.load(connection, table)

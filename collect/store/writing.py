@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nodetop.collect import duck, snapshot_json
 from nodetop.collect.parse import PARSER_VERSION
 from nodetop.collect.record import Capture, Row
-from nodetop.collect.store import index, packing, scans, schema
+from nodetop.collect.store import index, scans, schema
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 from nodetop.errors import SourceError
@@ -41,6 +42,11 @@ def plain_errors() -> Iterator[None]:
         ) from None
 
 
+def _copy(connection: "Connection", select: str, path: Path) -> None:
+    options = "format parquet, compression zstd, use_tmp_file false"
+    connection.execute(f"copy ({select}) to {duck.quote(str(path))} ({options})")
+
+
 def capture_row(entry: Entry, capture: Capture, dry_runs: str | None) -> Row:
     header = snapshot_json.header(capture) | {"questions": [output.question for output in capture.outputs]}
     return entry._asdict() | {"header": json.dumps(header), "dry_runs": dry_runs}
@@ -52,49 +58,58 @@ def add_recent(store: Store, connection: "Connection", entry: Entry, capture: Ca
     lists = ", ".join(f"(select list(t) from {table} as t) as {table}" for table in schema.stored_tables())
     with store.writing(), plain_errors(), store.drafts(prefix) as folder:
         select = f"select {duck.quote(json.dumps(header))} as header, {lists}"
-        packing.copy(connection, select, folder / "recent")
-        store.place(folder / "recent", store.recent_folder(entry.cluster, entry.date) / entry.file_name)
+        _copy(connection, select, folder / "recent")
+        name = entry.file_name(index.checksum(folder / "recent")[1])
+        store.place(folder / "recent", store.recent_folder(entry.cluster, entry.date) / name)
 
 
 def write_part(connection: "Connection", entries: Sequence[Entry], folder: Path) -> Part:
     folder.mkdir()
-    with plain_errors():
-        for table in schema.stored_tables():
-            packing.write_scratch(connection, table, folder / table)
+    for table in schema.stored_tables():
+        _copy(connection, f"from {table}", folder / table)
     return Part(folder, entries)
 
 
 def merge(store: Store, day: Day, parts: Sequence[Part], folder: Path) -> None:
     """Rewrite a day with its recent files and these parts, which replace any snapshot of the same id."""
+    from nodetop.collect.store import packing, raw
+
     replaced = {entry.snapshot_id for part in parts for entry in part.entries}
-    kept = [entry for entry in day.compacted if entry.snapshot_id not in replaced]
-    recent = {entry: path for entry, path in day.recent.items() if entry.snapshot_id not in replaced}
-    entries = index.in_order([*kept, *recent, *(entry for part in parts for entry in part.entries)])
-    recent_files: dict[str, list[Path]] = {}
-    for entry, path in recent.items():
-        recent_files.setdefault(entry.rules_version, []).append(path)
-    drafts = {}
+    rest = replace(
+        day,
+        compacted=[entry for entry in day.compacted if entry.snapshot_id not in replaced],
+        recent={entry: path for entry, path in day.recent.items() if entry.snapshot_id not in replaced},
+    )
+    commands = chain(raw.batches(store, rest), *(raw.row_groups(part.folder / "commands") for part in parts))
+    raw.write(commands, folder / "commands")
+    drafts = {"commands": folder / "commands"}
     with plain_errors(), duck.connect() as connection:
-        packer = packing.Packer(connection, [entry.snapshot_id for entry in entries])
-        for table in schema.stored_tables():
-            selects = scans.of_recent(connection, table, recent_files)
-            if parts:
-                selects.append(f"select * from {scans.parquet([part.folder / table for part in parts])}")
-            if kept and table in day.files:
-                files = {day.written_with: [store.table_file(table, day.cluster, day.date)]}
-                selects += scans.of_days(
-                    connection, table, files, scans.one_of([e.snapshot_id for e in kept])
-                )
-            if not selects:
-                continue
-            count = packer.write(table, selects, folder / table)
+        # `captures` goes last: other engines take it as the list of what is there.
+        for table in reversed([table for table in schema.stored_tables() if table != "commands"]):
+            count = packing.write(
+                connection, table, _selects(connection, store, rest, parts, table), folder / table
+            )
             if count or table in day.files or table in schema.FIGURES:
                 drafts[table] = folder / table
-    publish(
-        store, day, replace(day, compacted=entries, files={}, written_with=schema.rules_version()), drafts
-    )
+    entries = [*rest.entries, *(entry for part in parts for entry in part.entries)]
+    publish(store, day, Day(day.cluster, day.date, entries, {}, schema.rules_version()), drafts)
     for path in [*day.recent.values(), *day.leftovers]:
         store.remove(path)
+
+
+def _selects(
+    connection: "Connection", store: Store, day: Day, parts: Sequence[Part], table: str
+) -> list[str]:
+    selects = []
+    if day.compacted and table in day.files:
+        files = {day.written_with: [store.table_file(table, day.cluster, day.date)]}
+        selects += scans.of_days(
+            connection, table, files, scans.one_of([e.snapshot_id for e in day.compacted])
+        )
+    selects += scans.of_recent(connection, table, scans.by_version(day.recent))
+    if parts:
+        selects.append(f"select * from {scans.parquet([part.folder / table for part in parts])}")
+    return selects
 
 
 def publish(store: Store, old: Day, new: Day, drafts: Mapping[str, Path]) -> None:

@@ -36,17 +36,21 @@ USAGE_LIMITS = {
 }
 _INTERACTIVE = {"-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX"}
 _SWITCHES = _INTERACTIVE | _flags("-ar -B -H -hl -K -N -Ne -r -rn -ti -tty -ul -x -XF -Zs")
+_DELAYS = {
+    "-b": ("BEGIN_TIME", "-b keeps the job waiting until {}"),
+    "-w": ("DEPENDENCY", "-w keeps the job waiting for {}, unless that holds already"),
+}
 _SHAPING = _flags("-q -n -W -M -R -P -m -gpu -U -x")
 _UNMODELLED = _flags(
     "-a -alloc_flags -app -clusters -cn_cu -cn_mem -core_isolation -csm -data -datagrp -ext -extsched "
     "-freq -g -hostfile -jobaff -jsdl -jsdl_strict -jsm -json -ln_mem -ln_slots -network -nnodes -pack "
-    "-sla -smt -stage -step_cgroup -t -w -yaml"
+    "-sla -smt -stage -step_cgroup -t -yaml"
 )
 _HARMLESS = _flags(
     "-cwd -e -E -env -eo -Ep -eptl -f -G -i -is -J -Jd -k -L -Lp -mig -notify -o -oo -outdir -ptl "
     "-Q -rnc -s -sp -u -wa -We -wt"
 )
-_WITH_VALUE = {*_SHAPING, *_UNMODELLED, *_HARMLESS, *USAGE_LIMITS, "-b"} - _SWITCHES
+_WITH_VALUE = {*_SHAPING, *_UNMODELLED, *_HARMLESS, *USAGE_LIMITS, *_DELAYS} - _SWITCHES
 _PLAIN_GPU_OPTIONS = ("num", "mode", "mps", "j_exclusive", "gmodel", "gmem")
 _ARRAY = re.compile(r"\[([0-9:, -]+)\](?:%[0-9]+)?$")
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
@@ -173,8 +177,8 @@ def _with_other_flags(request: Request, options: Options) -> Request:
     refusals = []
     if "-H" in given:
         refusals.append(Refusal("HELD", "-H holds the job until someone runs bresume", "stuck"))
-    if "-b" in given:
-        refusals.append(Refusal("BEGIN_TIME", f"-b keeps the job waiting until {given['-b']}", "waits"))
+    for flag, (code, detail) in _DELAYS.items():
+        refusals += [Refusal(code, detail.format(given[flag]), "waits")] if flag in given else []
     traits = ["interactive"] if given.keys() & _INTERACTIVE else []
     for flag, trait in (("-app", "app"), ("-Lp", "licence_project")):
         traits += [trait, f"{trait}={given[flag]}"] if flag in given else []
@@ -184,7 +188,7 @@ def _with_other_flags(request: Request, options: Options) -> Request:
         traits=tuple(traits),
         refusals=tuple(refusals),
         unmodelled=request.unmodelled + tuple(flag for flag in given if flag in _UNMODELLED),
-        ignored=tuple(flag for flag in given if flag not in {*_UNMODELLED, *_INTERACTIVE, "-H", "-b"}),
+        ignored=tuple(flag for flag in given if flag not in {*_UNMODELLED, *_INTERACTIVE, *_DELAYS, "-H"}),
         native=request.native | {"kept": json.dumps(kept)},
     )
 

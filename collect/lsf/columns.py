@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 
 Record = dict[str, str]
 Flaws = list[str]  # What a parser had to leave out.
@@ -16,6 +17,12 @@ _ALIASES = {
 }
 _NOTICE = re.compile(r"You have (?:new )?mail|Cannot connect to LSF|LSF is |(?i:warning\b)|\w+\(\): ")
 _JSON_START = re.compile(r'\{\s*"COMMAND"')
+
+
+def as_printed(text: str) -> str:
+    """Without the indentation and no-break spaces that pasting from a page leaves."""
+    text = text.replace("\xa0", " ")
+    return textwrap.dedent(text) if text.startswith((" ", "\t")) else text
 
 
 def _name(word: str) -> str:

@@ -18,7 +18,7 @@ _READ_CONF = (
 _OLD_FIELDS = "jobid stat user queue proj_name exec_host min_req_proc submit_time start_time"
 _NEW_FIELDS = "jobindex runtimelimit estimated_start_time exclusive ask_hosts rsvid application gpu_num"
 # Free text goes last. A resource requirement can hold `|`, so that is not the delimiter.
-_TEXT_FIELDS = "combined_resreq pend_reason job_name delimiter='^'"
+_TEXT_FIELDS = "dependency combined_resreq pend_reason job_name delimiter='^'"
 
 # Each is tried only if the one before was refused: older versions lack some fields, or -o itself.
 _JOBS = (
@@ -129,7 +129,7 @@ def queries(done: Mapping[str, Output]) -> list[Query]:
 
 
 def recognise(text: str) -> str | None:
-    head = text[:8192].replace("\xa0", " ")
+    head = columns.as_printed(text[:8192])
     if match := _JSON_COMMAND.search(head, 0, 400):
         is_gpus = match[1] == "bhosts" and '"STATUS"' not in head and '"NGPUS"' in head
         return "gpu_counts" if is_gpus else _JSON_QUESTIONS[match[1]]

@@ -9,7 +9,7 @@ from nodetop.collect.lsf.columns import Flaws, Record
 _HEADER = (
     "JOBID^JOBINDEX^STAT^USER^QUEUE^PROJ_NAME^EXEC_HOST^SLOTS^MIN_REQ_PROC^NREQ_SLOT^SUBMIT_TIME^START_TIME^"
     "RUNTIMELIMIT^ESTIMATED_START_TIME^EXCLUSIVE^ASK_HOSTS^RSVID^APPLICATION^GPU_NUM^EFFECTIVE_RESREQ^"
-    "COMBINED_RESREQ^PEND_REASON^JOB_NAME"
+    "DEPENDENCY^COMBINED_RESREQ^PEND_REASON^JOB_NAME"
 )
 _FIELDS = _HEADER.split("^")
 _HARMLESS = {*_FIELDS, "FROM_HOST", "CPU_USED", "MEM", "SWAP", "PIDS", "FINISH_TIME", "RUN_TIME", "TIME_LEFT"}
@@ -39,6 +39,7 @@ _LONG_FIELDS = {
     "NREQ_SLOT": r"Submitted from.*?, ([0-9]+)(?:-[0-9]+)? (?:Task\(s\)|Processors Requested)",
     "EXEC_HOST": r"(?:[Ss]tarted|[Dd]ispatched)[^<\n]* ((?:<[^<>]*> ?)+)",
     "ASK_HOSTS": r"Specified Hosts ((?:<[^<>]*>,? ?)+)",
+    "DEPENDENCY": r"Dependency Condition <([^<>]*)>",
     "RUNTIMELIMIT": r"\n ?RUNLIMIT *\n *([0-9.:]+)",
     "PEND_REASON": r"\n ?PENDING REASONS:\n((?: ?\S.*\n?)+)",
     "COMBINED_RESREQ": r"\n ?Combined: (.*)",
@@ -156,7 +157,7 @@ def redact(text: str) -> str:
         return text
     flaws: Flaws = []
     is_cut = not text.endswith("\n") and not text.rstrip().endswith("}")
-    found, is_plain = _read(text, flaws)
+    found, is_plain = _read(columns.as_printed(text), flaws)
     if is_plain and all(map(_is_harmless, found)):
         return text
     # The mark that stands for lost lines reads as a flaw again.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 from functools import cache, partial
 
@@ -25,6 +25,7 @@ _STATES = {
 }
 _FINISHED = ("DONE", "EXIT", "PDONE", "PERR")
 _INDEX = re.compile(r"\[([0-9]+)\]$")
+_SHORTEST_CUT = 7
 _FLAGS = {"QUEUE": "-q", "PROJ_NAME": "-P", "ASK_HOSTS": "-m", "RSVID": "-U", "APPLICATION": "-app"}
 
 
@@ -35,6 +36,23 @@ def read(source: Source) -> list[Record] | None:
     if question in source.flawed:
         source.flawed.add("jobs")
     return found
+
+
+def restore_names(found: list[Record], users: Collection[str], site: Site) -> bool:
+    """Undo the cuts that bjobs makes without -w. Returns whether every job's queue is now a known one."""
+    known = {"USER": users, "QUEUE": site.queues, "EXEC_HOST": site.host_names}
+
+    @cache
+    def whole(column: str, name: str) -> str:
+        if name in known[column] or len(name) < _SHORTEST_CUT:
+            return name
+        alike = [other for other in known[column] if other.startswith(name)]
+        return alike[0] if len(alike) == 1 else name
+
+    for job in found:
+        for column in known.keys() & job.keys():
+            job[column] = "".join(whole(column, piece) for piece in re.split("([:*])", job[column]))
+    return not site.queues or all(job.get("QUEUE") in site.queues for job in found)
 
 
 def _slots_by_host(text: str) -> Counter[str]:
@@ -83,6 +101,8 @@ def _flags(job: Record, slots: int | None, walltime: int | None, wanted: resreq.
     flags += ["-n", str(slots)] if slots else []
     flags += ["-W", str(-(-walltime // 60))] if walltime else []
     flags += ["-R", job["COMBINED_RESREQ"]] if wanted and "COMBINED_RESREQ" in job else []
+    if "dependency" in job.get("PEND_REASON", "").lower():
+        flags += ["-w", job.get("DEPENDENCY", "done(JOB)")]
     if count(job.get("GPU_NUM")) and not (wanted and wanted.gpu_resource):
         flags += ["-gpu", f"num={job['GPU_NUM']}"]
     return [*flags, "-x"] if job.get("EXCLUSIVE", "N").upper().startswith("Y") else flags

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from nodetop.collect.lsf.columns import Flaws
+from nodetop.collect.lsf.columns import Flaws, as_printed
 from nodetop.collect.lsf.commands import TITLES
 from nodetop.collect.record import NOT_STARTED
 from nodetop.collect.rows import Rows
@@ -57,7 +57,7 @@ class Source:
             if not text.endswith("\n") and not text.rstrip().endswith("}"):
                 flaws.append("its output was cut short")
                 text = text.rpartition("\n")[0] + "\n"
-            return parser(text.replace("\xa0", " "), flaws)  # Pasting from a web page leaves these.
+            return parser(as_printed(text), flaws)
 
         absent = TITLES.get(question) if needed else None
         parsed = self.rows.read(question, fact, parse, absent=absent, decides=decides)

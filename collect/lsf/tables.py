@@ -68,9 +68,13 @@ def fill(rows: Rows) -> None:
 
     listed_users = source.read("users", "limits", slots.parse_users) or {}
     listed_jobs = jobs.read(source)
+    people = {*listed_users, *filter(None, [rows.user])}
+    is_attributed = rows.capture.origin == "live" or jobs.restore_names(listed_jobs or [], people, site)
+    if not is_attributed:
+        rows.gap("jobs", "absent", "bjobs names queues that bqueues does not; save both with -w")
     jobs.add(listed_jobs or [], site, rows)
     held = [job for job in rows.tables["jobs"] if job["state"] not in ("pending", "held")]
-    is_readable = listed_jobs is not None and "jobs" not in source.flawed
+    is_readable = listed_jobs is not None and is_attributed and "jobs" not in source.flawed
     is_whole = is_readable and _has_every_job(held, by_name, settings, rows)
     has_own = is_readable and _has_own_jobs(held, listed_users, settings, rows.capture)
     slot_limits = slots.SlotLimits(machines, rows, is_whole, has_own)

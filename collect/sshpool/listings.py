@@ -9,7 +9,7 @@ from nodetop.collect.sshpool.machine import Machine
 from nodetop.collect.units import KIB, MIB, count, size
 
 # Listings of every card come before those that only add to them.
-GPU_READERS: dict[str, Callable[[str, Machine], None]] = {
+GPU_READERS: dict[str, Callable[..., None]] = {
     "nvidia-gpus": nvidia.read_gpus,
     "nvidia-xml": nvidia.read_xml,
     "nvidia-list": nvidia.read_list,

@@ -1,6 +1,7 @@
 """The pool as neutral tables: one queue, a node for each host, and a job for each heavy process."""
 
 from datetime import timedelta
+from functools import partial
 
 from nodetop.collect import hostlist
 from nodetop.collect.record import TIMED_OUT, Capture, Output
@@ -64,7 +65,7 @@ def _add_host(output: Output, rows: Rows) -> None:
 def _add_saved_gpus(rows: Rows) -> None:
     machine = Machine()
     for question, reader in listings.GPU_READERS.items():
-        rows.read(question, "nodes", lambda text, read=reader: read(text, machine), absent=None)  # type: ignore[misc]
+        rows.read(question, "nodes", partial(reader, machine=machine), absent=None)
     if rows.tables["gaps"] and not machine.cards:
         return
     if not rows.tables["nodes"]:

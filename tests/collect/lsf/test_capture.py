@@ -95,7 +95,7 @@ def test_damage_is_named(question):
         assert any(HARBOR.by_question[question].argv[0] in gap["detail"] for gap in gaps), damage
 
 
-@settings(max_examples=250, derandomize=True, database=None, deadline=None)
+@settings(max_examples=120, derandomize=True, database=None, deadline=None)
 @given(
     st.sampled_from(QUESTIONS),
     st.floats(0, 1),

@@ -8,6 +8,7 @@ from nodetop.collect.lsf import BACKEND
 from nodetop.collect.parse import parse
 from nodetop.collect.units import GIB
 from tests.collect.lsf.scene import HARBOR, by, changed, saved, text_of
+from tests.support import capture_of
 
 JOBS = by(parse(HARBOR)["jobs"], "job_id")
 SECRET = "hunter2-5e3f"
@@ -153,3 +154,20 @@ def test_secrets_in_the_sites_own_settings_are_dropped():
 def test_a_redacted_listing_still_shows_that_it_was_cut():
     cut = BACKEND.redact("jobs", text_of("jobs").replace("relax", "a b")[:-40])
     assert [(gap["fact"], gap["cause"]) for gap in parse(changed(jobs=cut))["gaps"]] == [("jobs", "damaged")]
+
+
+@pytest.mark.parametrize(("queue", "source"), [("interactiv", "jobs"), ("elsewhere", "hidden")])
+def test_an_indented_listing_whose_names_were_cut(queue, source):
+    text = f"    {PLAIN.splitlines()[0]}\n    1 adelaid RUN {queue} login01 2*cn01 a Jan  5 09:00\n"
+    assert BACKEND.recognise(text) == "jobs"
+    listings = {"jobs": BACKEND.redact("jobs", text), "queue_details": text_of("queue_details")}
+    tables = parse(capture_of("lsf", "adelaide", **listings))
+    (job,) = tables["jobs"]
+    assert (job["user_name"], job["queue"] == "interactive") == ("adelaide", source == "jobs")
+    assert by(tables["limits"], "name")["normal JL/U"]["usage_source"] == source
+
+
+def test_a_dependency_is_part_of_the_request_only_while_it_holds_the_job():
+    header = "JOBID^STAT^MIN_REQ_PROC^DEPENDENCY^PEND_REASON\n"
+    text = header + "1^PEND^1^done(7)^Job dependency condition not satisfied;\n2^PEND^1^done(6)^No slots;\n"
+    assert [job["flags"] for job in saved(jobs=text)["jobs"]] == [["-n", "1", "-w", "done(7)"], ["-n", "1"]]

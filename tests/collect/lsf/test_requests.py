@@ -47,7 +47,7 @@ def written(request, site=SETTINGS):
         ("-J 'a[1-10:3,20]%2' -o log", {"job_count": 5, "ignored": ("-J", "-o")}),
         ("-x -P fold -U course#1", {"sharing": "node", "account": "fold", "reservation": "course#1"}),
         ("bsub -q short ./run -n 99", {"queues": ("short",), "tasks": None, "tasks_per_node": 1}),
-        ("-app cfd -w done(1)", {"unmodelled": ("-app", "-w")}),
+        ("-app cfd -sla gold", {"unmodelled": ("-app", "-sla")}),
     ],
 )
 def test_flags_are_read_and_written_back(line, values):
@@ -175,6 +175,7 @@ def test_hosts_and_gpu_models_by_name():
         ("-R rusage[mem=1G]", "bigmem", "rejected"),
         ("-R rusage[mem=900G]", "bigmem", None),
         ("-H", "normal", "stuck"),
+        ("-w done(1)", "normal", "waits"),
         ("", "night", "waits"),
     ],
 )

@@ -1,4 +1,4 @@
-"""What LSF's documented rules would do with each request on the made-up cluster, worked out from its files."""
+"""What LSF's documented rules do with each request on the made-up cluster, worked out from its files."""
 
 import shlex
 

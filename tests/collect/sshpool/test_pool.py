@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from nodetop.analyze import fit
+from nodetop.analyze.sources import Source, open_analysis
 from nodetop.collect import capture, snapshot_file
 from nodetop.collect.parse import parse
 from nodetop.collect.request import Request
@@ -11,7 +13,7 @@ from nodetop.collect.runner import Runner
 from nodetop.collect.sshpool import BACKEND
 from nodetop.collect.units import GIB, MIB
 from nodetop.errors import UsageError
-from tests.support import FIXTURES, replay_of, run_json, table
+from tests.support import FIXTURES, replay_of, run, table
 
 POOL = snapshot_file.read(FIXTURES / "sshpool-1" / "snapshot.json.gz").capture
 FIGURES = (
@@ -153,27 +155,28 @@ def test_a_job_script_is_not_taken_for_a_one_cpu_job():
         BACKEND.read_script("#SBATCH -c 64\n", [], {})
 
 
-@pytest.mark.parametrize(
-    ("flags", "verdict"),
-    [
-        (["-g", "2", "-c", "22"], "RUN NOW"),
-        (["-g", "2", "-c", "23"], "QUEUE"),
-        (["-g", "3"], "QUEUE"),
-        (["-g", "5"], "WRONG HW"),
-        (["-N", "2", "-c", "16", "--mem", "60G"], "RUN NOW"),
-        (["-N", "2", "-c", "16", "--mem", "61G"], "QUEUE"),
-    ],
-)
-def test_where_a_shape_fits(flags, verdict):
-    assert run_json(*replay_of("sshpool-1"), "where", "--all", *flags)["placements"][0]["verdict"] == verdict
+def verdicts(replay, lines):
+    analysis = open_analysis(Source(replay=str(FIXTURES / "sshpool-1" / replay)))
+    asks = [fit.Ask(BACKEND.read_flags(line.split(), {})) for line in lines]
+    return {line: best["verdict"] for line, best in zip(lines, fit.judge(analysis, asks), strict=True)}
 
 
-@pytest.mark.parametrize(
-    ("flags", "verdict"), [([], "RUN NOW"), (["-c", "2"], "NO ANSWER"), (["-g", "2"], "WRONG HW")]
-)
-def test_a_gpu_listing_answers_only_for_gpus(flags, verdict):
-    listing = FIXTURES / "sshpool-1" / "gpu-listings" / "nvidia-smi-words-for-numbers.csv"
-    assert (
-        run_json("--replay", listing, "where", "--all", "-g", "1", *flags)["placements"][0]["verdict"]
-        == verdict
-    )
+def test_where_a_shape_fits():
+    expected = {
+        "-g 2 -c 22": "RUN NOW",
+        "-g 2 -c 23": "QUEUE",
+        "-g 3": "QUEUE",
+        "-g 5": "WRONG HW",
+        "-N 2 -c 16 --mem 60G": "RUN NOW",
+        "-N 2 -c 16 --mem 61G": "QUEUE",
+    }
+    assert verdicts("saved", list(expected)) == expected
+
+
+def test_a_gpu_listing_answers_only_for_gpus():
+    expected = {"-g 1": "RUN NOW", "-g 1 -c 2": "NO ANSWER", "-g 2": "WRONG HW"}
+    assert verdicts("gpu-listings/nvidia-smi-words-for-numbers.csv", list(expected)) == expected
+
+
+def test_the_way_in_is_ssh_to_a_host_with_room():
+    assert "ssh -- ws1" in run(*replay_of("sshpool-1"), "where", "-g", "2").stdout

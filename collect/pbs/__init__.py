@@ -14,6 +14,7 @@ class Pbs(Backend):
     name = "pbs"
     title = "PBS or Torque"
     submit_command = "qsub"
+    excludes_hosts = False
     saved_commands = ("pbsnodes -av", "qstat -ft", "qstat -Qf", "qstat -Bf", "pbs_rstat -f")
     # These make Torque's qstat leave jobs out.
     cleared_variables = ("PBS_QSTAT_EXECONLY", "PBS_QSTAT_NO_COMPLETE")

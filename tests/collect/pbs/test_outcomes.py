@@ -124,6 +124,27 @@ def test_routes_thresholds_and_pools(tmp_path):
     check(cluster(tmp_path, node("a"), queues, pools, jobs), expected)
 
 
+def test_arrays_partial_reservations_and_jobs_already_routed(tmp_path):
+    queues = queue("main", "max_queued_res.ncpus = [u:PBS_GENERIC=12]") + queue(
+        "inner", "from_route_only = True"
+    )
+    own = ("Job_Owner = ada@head", "Resource_List.ncpus = 2", "Resource_List.select = 1:ncpus=2")
+    jobs = job("1[].head", *own, "job_state = H", "array_indices_remaining = 1-5")
+    jobs += job("2.head", *own, "queue = inner", "job_state = H")
+    reservation = (
+        "Resv ID: R7.head\nReserve_Name = x\nreserve_state = RESV_CONFIRMED\nresv_nodes = (a:ncpus=4)\n"
+        "reserve_start = Fri Dec 25 06:00:00 2026\nreserve_end = Fri Dec 25 09:00:00 2026\n"
+    )
+    analysis = cluster(tmp_path, node("a", "resv = R7.head"), queues, server(), jobs, reservation)
+    expected = {
+        "-q main -l select=1:ncpus=2,walltime=2:00:00": "starts",
+        "-q main -l select=1:ncpus=2,walltime=2:00:00,place=excl": "waits",
+        "-q main -l select=1:ncpus=3,walltime=2:00:00": "rejected",
+    }
+    check(analysis, expected)
+    assert trace.why_job(analysis, "2", with_fixes=False).body["outcome"] == "waits"
+
+
 def test_torque():
     expected = {
         "-l nodes=2:ppn=8": "starts",

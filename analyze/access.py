@@ -31,9 +31,11 @@ def confirm(analysis: Analysis) -> list[Row]:
     """The dry runs' answers about access; none where there can be no dry run."""
     if analysis.why_no_dry_run:
         return []
-    # The smallest job may be refused for its shape, which says nothing of access.
+    # The smallest job may be refused for its shape, which says nothing of access, unless
+    # admission is a step of its own that comes after access.
     answers = DryRuns(analysis).ask(trials(analysis))
-    return [row | {"answer": "unasked"} if row["answer"] == "refused" else row for row in answers]
+    shape_refusal = "accepted" if analysis.backend.dry_run_rewrites else "unasked"
+    return [row | {"answer": shape_refusal} if row["answer"] == "refused" else row for row in answers]
 
 
 def explain(analysis: Analysis, standing: Row) -> str | None:

@@ -10,6 +10,7 @@ from nodetop.analyze.database import Database
 from nodetop.collect import registry
 from nodetop.collect.backend import Backend, Settings
 from nodetop.collect.record import Row
+from nodetop.collect.rows import NO_OUTPUT
 from nodetop.collect.runner import Runner
 from nodetop.collect.snapshot import Snapshot
 from nodetop.errors import SourceError, UsageError
@@ -129,6 +130,11 @@ class Analysis:
                 errors[gap["fact"]] = "; ".join(filter(None, [errors.get(gap["fact"]), gap["detail"]]))
             else:
                 missing.append(gap["detail"])
+        if unsaved := [detail.removeprefix(NO_OUTPUT) for detail in missing if detail.startswith(NO_OUTPUT)]:
+            missing = [
+                NO_OUTPUT + ", ".join(unsaved),
+                *(said for said in missing if not said.startswith(NO_OUTPUT)),
+            ]
         partial = [f"this report is partial: {detail}" for detail in errors.values()]
         unknown = [] if self.user else ["this source does not say whose view it is; add --as USER for access"]
         said = [*partial, *self.notes, *(caveats or []), *unknown, *missing]

@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from nodetop.analyze.access_cache import AccessCache, digest
 from nodetop.analyze.analysis import Analysis
 from nodetop.collect.backend import ACCESS_REFUSALS, REQUEST_REFUSALS, DryRun
-from nodetop.collect.record import Row, zone_named
+from nodetop.collect.record import Output, Query, Row, zone_named
 from nodetop.collect.request import Request
 from nodetop.collect.text import printable
 
 EXTRA_RUNS = 25
 AT_ONCE = 3
+_UNTRIED = {
+    "answer": "unanswered",
+    "category": "ACCOUNTS_UNTRIED",
+    "reason": "no more were made for this question",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,17 @@ def _answer(category: str) -> str:
     )
 
 
+def _is_settled(other: Trial, refused: Trial, answer: Row) -> bool:
+    """Whether a refusal speaks for another trial too, so that making it would be a waste."""
+    if answer["answer"] == "refused" and other.row_id != refused.row_id:
+        return False
+    if answer["answer"] == "refused" and answer["category"] not in ("QUOTA_EXCEEDED", "POLICY_DENIED"):
+        return True
+    return other.account == refused.account and (
+        answer["category"] != "INVALID_QOS" or other.qos == refused.qos
+    )
+
+
 class DryRuns:
     """Answers are rows for the `_dry_runs` table, with the backend's own answer under `said`."""
 
@@ -55,39 +71,40 @@ class DryRuns:
         )
         self._lock = threading.Lock()
         self._extra_left = EXTRA_RUNS
+        self._turns: dict[tuple[Query, ...], threading.Lock] = {}
+        self._made: dict[tuple[Query, ...], list[Output]] = {}
+        self._asked: set[str] = set()
         self._good: set[str | None] = set()
         self._bad: set[str | None] = set()
         self._is_down = False
+        self.learned: list[Row] = []
 
-    def ask(self, lanes: Sequence[Sequence[Trial]], *, free: bool = True) -> list[Row]:
-        """Try each lane's trials until one settles it. With `free`, its first is outside the budget.
+    def ask(self, lanes: Sequence[Sequence[Trial]]) -> list[Row]:
+        """Try each lane's trials until one settles it. The first in each queue is outside the budget.
 
         Lanes with the fewest accounts go first: they are cheap, and show which accounts work.
         """
         cheapest_first = sorted(filter(None, lanes), key=lambda lane: len({trial.account for trial in lane}))
-        answers = self._runner.map(lambda lane: self._settle(list(lane), free), cheapest_first, AT_ONCE)
+        answers = self._runner.map(lambda lane: self._settle(list(lane)), cheapest_first, AT_ONCE)
         self._cache.save()
-        return [row for lane in answers for row in lane]
+        rows = [row for lane in answers for row in lane]
+        self.learned += lasting(rows)
+        return rows
 
-    def _settle(self, left: list[Trial], is_free: bool) -> list[Row]:
+    def _settle(self, left: list[Trial]) -> list[Row]:
         rows = []
         while left:
             trial = min(left, key=self._promise)
             answer = self._recall(trial)
             if answer is None:
-                answer = self._run(trial) if self._may_run(is_free) else {"answer": "unasked"}
-                is_free = False
+                answer = self._run(trial) if self._may_run(trial.queue) else _UNTRIED
             keys = {"queue": trial.queue, "account": trial.account, "qos": trial.qos}
             rows.append(answer | keys | {"row_id": None if answer["answer"] == "denied" else trial.row_id})
             if answer["answer"] in ("accepted", "denied"):
                 (self._good if answer["answer"] == "accepted" else self._bad).add(trial.account)
-            if answer["answer"] != "denied" and answer.get("category") not in (
-                "QUOTA_EXCEEDED",
-                "POLICY_DENIED",
-            ):
+            if answer["answer"] not in ("denied", "refused"):
                 break
-            only_this_qos = answer["category"] == "INVALID_QOS"
-            left = [t for t in left if t.account != trial.account or (only_this_qos and t.qos != trial.qos)]
+            left = [other for other in left if not _is_settled(other, trial, answer)]
         return rows
 
     def _promise(self, trial: Trial) -> tuple[int, bool, bool]:
@@ -95,8 +112,10 @@ class DryRuns:
         is_good = trial.account in self._good
         return trial.rank, trial.account in self._bad and not is_good, bool(self._bad) and not is_good
 
-    def _may_run(self, is_free: bool) -> bool:
+    def _may_run(self, queue: str) -> bool:
         with self._lock:
+            is_free = queue not in self._asked
+            self._asked.add(queue)
             if self._is_down or (not is_free and self._extra_left == 0):
                 return False
             self._extra_left -= not is_free
@@ -116,9 +135,18 @@ class DryRuns:
             return known
         return None if self._needs_fresh else self._cache.get(this_request)
 
+    def _outputs(self, queries: tuple[Query, ...]) -> list[Output]:
+        """A request that names no queue is the same in each that it may go to, and is tested once."""
+        with self._lock:
+            turn = self._turns.setdefault(queries, threading.Lock())
+        with turn:
+            if queries not in self._made:
+                self._made[queries] = [self._runner.run(query, self._backend) for query in queries]
+            return self._made[queries]
+
     def _run(self, trial: Trial) -> Row:
         queries = self._backend.dry_run(trial.request, self._settings)
-        outputs = [self._runner.run(query, self._backend) for query in queries]
+        outputs = self._outputs(tuple(queries))
         said = DryRun("NOT_SUPPORTED", "this request cannot be tested")
         if outputs:
             said = self._backend.read_dry_run(trial.request, outputs, self._settings, self._zone)
@@ -141,11 +169,19 @@ class DryRuns:
         return row
 
 
+def lasting(answers: Sequence[Row]) -> list[Row]:
+    """What holds for other requests too: refused accounts, and the QOS that a site filter chose."""
+    denied = [row for row in answers if row["answer"] == "denied"]
+    return denied + [row | {"answer": "unasked"} for row in answers if row.get("effective_qos")]
+
+
 def bind(analysis: Analysis, answers: Sequence[Row]) -> None:
     rows = [{"outcome": "rejected"} | {k: v for k, v in answer.items() if k != "said"} for answer in answers]
     analysis.database.bind("_dry_runs", rows)
 
 
 def declared_caveat(analysis: Analysis, declared: bool) -> list[str]:
+    if not analysis.backend.submit_command:
+        return []
     reason = analysis.why_no_dry_run or ("--declared skips the dry runs" if declared else None)
     return [f"access is as the lists declare it, which can promise too much: {reason}"] if reason else []

@@ -95,22 +95,27 @@ def lanes(
     return list(found.values())
 
 
-def apply_answers(analysis: Analysis, binding: Binding, answers: Sequence[Row]) -> None:
-    dry_runs.bind(analysis, answers)
+def apply_answers(
+    analysis: Analysis, binding: Binding, answers: Sequence[Row], known: Sequence[Row] = ()
+) -> None:
+    dry_runs.bind(analysis, [*known, *answers])
     admitted = {a["row_id"]: a["said"].admitted for a in answers if "said" in a and a["said"].admitted}
     rows = [row | vars(admitted[row["row_id"]]) if row["row_id"] in admitted else row for row in binding.rows]
     analysis.database.bind("_requests", rows)
 
 
 def judge(
-    analysis: Analysis, asks: Sequence[Ask], runs: DryRuns | None = None, *, free: bool = True
+    analysis: Analysis, asks: Sequence[Ask], runs: DryRuns | None = None, *, known: Sequence[Row] = ()
 ) -> list[Row]:
-    """Each ask's best candidate, with the request to submit under `request`. The rules stay bound afterwards."""
-    dry_runs.bind(analysis, [])
+    """Each ask's best candidate, with the request to submit under `request`. The rules stay bound afterwards.
+
+    `known` is what earlier dry runs showed of any request.
+    """
+    dry_runs.bind(analysis, known)
     binding = bind_asks(analysis, asks)
     if runs:
         skipped = ["BLOCKED"] if analysis.backend.dry_run_rewrites else ["BLOCKED", "WRONG HW", "TOO FEW"]
-        apply_answers(analysis, binding, runs.ask(lanes(analysis, asks, binding, skipped), free=free))
+        apply_answers(analysis, binding, runs.ask(lanes(analysis, asks, binding, skipped)), known)
     return read_best(analysis, asks, binding)
 
 

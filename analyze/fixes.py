@@ -150,10 +150,20 @@ def _moves(analysis: Analysis, best: Row) -> list[Change]:
 
 
 def _starters(
-    analysis: Analysis, base: Request, was: Row, changes: list[Change], runs: DryRuns | None = None
+    analysis: Analysis,
+    base: Request,
+    was: Row,
+    changes: list[Change],
+    runs: DryRuns | None,
+    *,
+    test: bool = False,
 ) -> list[tuple[Change, Row]]:
     asks = [Ask(replace(base, **change.fields), change.is_search) for change in changes]
-    judged = fit.judge(analysis, asks, runs, free=False) if asks else []
+    judged = (
+        fit.judge(analysis, asks, runs if test else None, known=list(runs.learned) if runs else ())
+        if asks
+        else []
+    )
     found = [(changes[best["request_id"]], best) for best in judged if best["outcome"] == "starts"]
 
     def cost(pair: tuple[Change, Row]) -> tuple[float, float]:
@@ -198,7 +208,7 @@ def propose(analysis: Analysis, best: Row, runs: DryRuns | None, *, may_move: bo
     base = best["request"]
     own = _own_changes(analysis, base, best)
     moves = _moves(analysis, best)[: None if may_move else 1]
-    found = _starters(analysis, base, best, own + moves)
+    found = _starters(analysis, base, best, own + moves, runs)
     if not found:
         pairs = sorted(
             (a + b for a, b in combinations(own, 2) if a.kinds != b.kinds), key=lambda change: change.cost
@@ -210,12 +220,12 @@ def propose(analysis: Analysis, best: Row, runs: DryRuns | None, *, may_move: bo
         shrunk = [change for change in least if change.kinds not in (("reservation",), ("nodes",))]
         elsewhere = [move + change for move in moves for change in (own if move is moves[0] else least)]
         every = [sum(shrunk[1:], shrunk[0])] if len(shrunk) > 2 else []
-        found = _starters(analysis, base, best, pairs[:_MOST_PAIRS] + elsewhere[:_MOST_PAIRS] + every)
+        found = _starters(analysis, base, best, pairs[:_MOST_PAIRS] + elsewhere[:_MOST_PAIRS] + every, runs)
     if runs and found:
         shortlist = [change for change, _ in _best_of_each_kind(found, MOST_FIXES)[: 2 * MOST_FIXES]]
         found = [
             pair
-            for pair in _starters(analysis, base, best, shortlist, runs)
+            for pair in _starters(analysis, base, best, shortlist, runs, test=True)
             if pair[1]["access"] == "confirmed"
         ]
     return [

@@ -68,7 +68,9 @@ def status(
         for row in analysis.rows(_TOTALS, {"queues": [q["name"] for q in listed] or [""]})
     }
     cluster, identity = totals[None], _identity(analysis)
-    yours = totals.get(True, _NOTHING | {"accelerators_total": 0, "accelerators_free": 0})
+    # Where no queue is known to have a node, there is no slice to take.
+    nothing = _NOTHING | {"accelerators_total": 0, "accelerators_free": 0}
+    yours = totals.get(True, nothing) if any(queue["nodes"] for queue in queues) else cluster
 
     caveats = dry_runs.declared_caveat(analysis, declared)
     term = analysis.backend.queue_term

@@ -76,10 +76,14 @@ def describe(analysis: Analysis, best: Row, ours: object) -> Row:
     }
 
 
-def request_caveats(request: Request) -> list[str]:
+def request_caveats(analysis: Analysis, request: Request) -> list[str]:
     caveats = [f"not modelled, and could change placement: {', '.join(request.unmodelled)}"] * bool(
         request.unmodelled
     )
+    if request.excluded_nodes and not analysis.backend.excludes_hosts:
+        caveats.append(
+            f"{analysis.backend.submit_command} cannot exclude hosts, so the submit line leaves that out"
+        )
     return caveats + [f"took no part, as they do not affect placement: {', '.join(request.ignored)}"] * bool(
         request.ignored
     )
@@ -93,10 +97,12 @@ def where(
     declared: bool = False,
     show_all: bool = False,
     with_fix: bool = True,
+    answers: Sequence[Row] = (),
 ) -> Result:
-    runs = fit.dry_runs_for(analysis, declared)
+    """`answers` are dry runs that were already made, by `access.confirm`."""
+    runs, asks = fit.dry_runs_for(analysis, declared), searches(analysis, request, accounts)
     judged = {
-        best["request_id"]: best for best in fit.judge(analysis, searches(analysis, request, accounts), runs)
+        best["request_id"]: best for best in fit.judge(analysis, asks, runs, known=dry_runs.lasting(answers))
     }
     ours, order = estimates(analysis, list(judged.values())), analysis.rows(_ORDER)
     ranked = [judged[row["request_id"]] for row in order]
@@ -107,7 +113,7 @@ def where(
     ]
     hopeful = [place for place in placements if place["verdict"] not in _RULED_OUT]
     shown = placements if show_all or request.queues else hopeful or placements
-    caveats = dry_runs.declared_caveat(analysis, declared) + request_caveats(request)
+    caveats = dry_runs.declared_caveat(analysis, declared) + request_caveats(analysis, request)
     if not placements:
         caveats.append(f"no {analysis.backend.queue_term} is listed, so there is nowhere to judge")
     best_fix = None
@@ -137,8 +143,8 @@ def _checked(answer: Row, place: Row) -> Row:
     return {
         "allowed": is_allowed,
         "answer": {"denied": "refused", "unasked": "unanswered"}.get(answer["answer"], answer["answer"]),
-        "category": answer.get("category", "ACCOUNTS_UNTRIED"),
-        "reason": answer.get("reason", "the dry runs for this question were spent"),
+        "category": answer["category"],
+        "reason": answer["reason"],
         "account": answer["account"],
         "filter_verdict": said and said.filter_verdict,
         "effective_qos": said and said.effective_qos,

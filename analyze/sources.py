@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.collect import capture as capturing
-from nodetop.collect import snapshot_file
+from nodetop.collect import registry, snapshot_file
 from nodetop.collect.record import Capture
 from nodetop.collect.runner import Runner
 from nodetop.collect.snapshot import ParsedSnapshot
@@ -80,7 +80,16 @@ def open_analysis(source: Source) -> Analysis:
         runner = Runner(source.via)
         live = ParsedSnapshot(take_live(source, runner))
         if error := outage(live):
-            raise error
+            others = [
+                b.name
+                for b in registry.every()
+                if b.submit_command and b.name != live.capture.backend and b.detect(runner.host)
+            ]
+            raise (
+                type(error)(f"{error}; or try --backend {others[0]}")
+                if others and not source.backend
+                else error
+            )
         return Analysis(live, "live", source.as_user, runner, source.units)
     if source.replay != "demo" and not os.path.lexists(source.replay):
         from nodetop.analyze.history import open_stored

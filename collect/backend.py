@@ -58,6 +58,7 @@ class Backend(ABC):
     fixed_variables: ClassVar[Mapping[str, str]] = {}
     parallel_queries: ClassVar[int] = 4
     names_reservations: ClassVar[bool] = False  # Whether `write_flags` can put a job in a reservation.
+    excludes_hosts: ClassVar[bool] = True  # Whether `write_flags` can keep a job off named machines.
     has_walltime: ClassVar[bool] = True  # Whether jobs usually name a time limit.
 
     @abstractmethod

@@ -8,6 +8,8 @@ from nodetop.queries import catalog
 
 T = TypeVar("T")
 
+NO_OUTPUT = "this source has no output of "
+
 
 class Rows:
     """Rows are dicts keyed by column. A column left out, or None, takes its default; instants are aware."""
@@ -52,7 +54,7 @@ class Rows:
         output = self.capture.by_question.get(question)
         if output is None:
             if absent:
-                self.gap(fact, "absent", f"this source has no output of `{absent}`")
+                self.gap(fact, "absent", f"{NO_OUTPUT}`{absent}`")
             return None
         if not output.ok:
             self.gap(fact, "failed", output.failure, prevents_start=decides)

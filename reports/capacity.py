@@ -70,9 +70,11 @@ def slice_facts(body: Row) -> list[Cell]:
         else f"{yours['nodes']} of {body['nodes']} nodes"
     )
     gpus = f"{number(yours['accelerators_free'])} of {yours['accelerators_total']} GPUs free"
+    is_known = yours["effective_free_cpus"] is not None
+    cpus = number(yours["effective_free_cpus" if is_known else "cpus_free_advertised"])
     return [
         f"{share}, {yours['nodes_schedulable']} up",
-        f"{number(yours['effective_free_cpus'])} of {number(yours['cpus_total'])} CPUs free",
+        f"{cpus} of {number(yours['cpus_total'])} CPUs {'free' if is_known else 'advertised as free'}",
         gpus if yours["accelerators_total"] else None,
     ]
 

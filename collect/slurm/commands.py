@@ -28,13 +28,12 @@ SAVED = (
     "sacctmgr -P show assoc, qos and user",
 )
 
-JOB_HEAD = r"JobId=\d+ (?:\S+=\S+ )*?(?:Job)?Name="
 NODE_HEAD = r"NodeName=\S+\s+(?:Arch|CoresPerSocket|CPU\w+|State)="
 
 _OPENINGS = {
     "nodes": NODE_HEAD,
     "partitions": r"PartitionName=\S+\s+\w+=",
-    "jobs": f"{JOB_HEAD}|No jobs in the system",
+    "jobs": f"{records.JOB_HEAD}|No jobs in the system",
     "reservations": r"ReservationName=|No reservations in the system",
     "licenses": r"LicenseName=|No licenses configured",
     "config": r"Configuration data as of |AccountingStorageBackupHost += ",
@@ -100,7 +99,7 @@ def redact(question: str, text: str) -> str:
         return _PASSWORD.sub(r"\1", text)
     if question != "jobs":
         return text
-    jobs = records.split(text, JOB_HEAD)
+    jobs = records.split_jobs(text)
     preamble = text[: len(text) - sum(map(len, jobs))]
     if "=" in preamble:
         raise ValueError("the listing starts in mid-record")

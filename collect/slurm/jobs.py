@@ -9,7 +9,6 @@ from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import gres, reasons, records
-from nodetop.collect.slurm.commands import JOB_HEAD
 from nodetop.collect.slurm.records import Fields, mebibytes, names, tres, value
 from nodetop.collect.units import LARGEST_COUNT, clock, count
 
@@ -165,7 +164,7 @@ def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | N
 
 def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | None], bool]) -> bool:
     """Add the unfinished jobs. Returns whether the listing was whole."""
-    found = records.split(text, JOB_HEAD)
+    found = records.split_jobs(text)
     if not found and "No jobs in the system" not in text:
         raise ValueError("it printed no job, and did not say that there are none")
     instant = records.clock_reader(rows.capture.zone)

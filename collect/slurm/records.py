@@ -4,27 +4,42 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime, tzinfo
 from functools import lru_cache
+from itertools import pairwise
 
 from nodetop.collect import units
 
 Fields = dict[str, str]
+
+JOB_HEAD = r"JobId=\d+ (?:\S+=\S+ )*?(?:Job)?Name="
 
 _TRES_NAMES = {"cpu": "cpus", "mem": "memory_bytes", "node": "nodes", "gres/gpu": "accelerators"}
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "None", "NONE", "Unknown"})
 
 
 def split(text: str, head: str) -> list[str]:
-    """The records that begin with this pattern, in either layout.
+    """The records that begin with this pattern at the start of a line, in either layout."""
+    starts = [match.start() for match in re.finditer(f"^ ?{head}", text, re.MULTILINE)]
+    return [text[start:end] for start, end in pairwise([*starts, len(text)])]
 
-    Where blank lines part the records, a line of free text that looks like a header starts none.
+
+def split_jobs(text: str) -> list[str]:
+    """Users write part of each job, so a line that only looks like a header must start no record.
+
+    It is inside a name if no owner has been printed yet, and inside a script if blank lines part the others.
     """
-    starts = [match.start() for match in re.finditer(f"^{head}", text, re.MULTILINE)]
-    parted = [
-        start for start in starts[1:] if text[max(0, start - 8) : start].replace(" ", "").endswith("\n\n")
-    ]
-    if parted:
-        starts = [starts[0], *parted]
-    return [text[start:end] for start, end in zip(starts, [*starts[1:], len(text)], strict=False)]
+    parts = split(text, JOB_HEAD)
+    is_parted = any(_ends_in_blank_line(part) for part in parts[:-1])
+    jobs: list[str] = []
+    for part in parts:
+        if jobs and ("UserId=" not in jobs[-1] or (is_parted and not _ends_in_blank_line(jobs[-1]))):
+            jobs[-1] += part
+        else:
+            jobs.append(part)
+    return jobs
+
+
+def _ends_in_blank_line(part: str) -> bool:
+    return part[-8:].replace(" ", "").endswith("\n\n")
 
 
 def fields(record: str) -> Fields:

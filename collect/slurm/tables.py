@@ -92,7 +92,9 @@ def fill(capture: Capture, rows: Rows) -> None:
         settings["_features"] = json.dumps(
             sorted({label for node in rows.tables["nodes"] for label in node["labels"]})
         )
-    settings["_whole_node"] = json.dumps([q["queue"] for q in rows.tables["queues"] if q.get("sharing") == "node"])
+    settings["_whole_node"] = json.dumps(
+        [q["queue"] for q in rows.tables["queues"] if q.get("sharing") == "node"]
+    )
     settings["_capped"] = json.dumps(partitions.capped(rows))
     if licenses is not None:
         settings["_licenses"] = json.dumps(licenses)

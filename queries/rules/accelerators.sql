@@ -71,7 +71,8 @@ select
     snapshot_id,
     node,
     kind,
-    coalesce(kind, nullif(array_to_string(hints, ','), '')) as label,
+    case when shared_by > 1 then format('time slice (1/{})', shared_by) else coalesce(kind, nullif(array_to_string(hints, ','), '')) end
+        as label,
     model,
     vendor,
     arch,

@@ -186,10 +186,19 @@ left join (
     from _access_blockers
     group by way_id
 ) as b on w.way_id = b.way_id
+-- A pass speaks for its own way alone. A refusal speaks for its account's other QOS too, and where it is not
+-- about the account, or there was no answer, for every way that was not tried.
 left join _dry_runs as d
     on
         w.queue = d.queue
-        and w.account is not distinct from d.account
-        and (d.qos is not distinct from w.asked_qos or (d.answer = 'denied' and d.category != 'INVALID_QOS'))
         and coalesce(d.row_id = w.row_id, true)
-qualify row_number() over (partition by w.way_id order by d.row_id is null, d.answer) = 1;
+        and case
+            when d.answer = 'accepted' or d.category = 'INVALID_QOS'
+                then w.account is not distinct from d.account and w.asked_qos is not distinct from d.qos
+            when d.answer = 'denied' or d.category in ('QUOTA_EXCEEDED', 'POLICY_DENIED')
+                then w.account is not distinct from d.account
+            else d.answer != 'unasked'
+        end
+qualify row_number() over (
+    partition by w.way_id order by w.account is distinct from d.account, d.answer, d.row_id is null
+) = 1;

@@ -109,7 +109,7 @@ select
         when q.usable and n.effective_free_cpus is not null
             then least(n.effective_free_cpus, _free(p.cpus_limit, p.cpus_used))
     end as cpus_usable,
-    case when cpus_usable > 0 then n.effective_free_accelerators when cpus_usable = 0 then 0 end
+    case when cpus_usable = 0 then 0 when q.usable then n.effective_free_accelerators end
         as accelerators_usable,
     n.*
 from queue_nodes as p

@@ -85,7 +85,7 @@ group by all;
 create macro _holders(only_summed) as table
 with counted as (
     select * from _scoped_limits
-    where _is_counted(measure) and (usage_source = 'jobs' or not only_summed)
+    where _is_counted(measure) and (usage_source = 'jobs' or not (only_summed or len(traits) > 0))
 ),
 
 active as (
@@ -136,13 +136,13 @@ select
     j.job_id,
     j.ends_at,
     case m.resource
-        when 'jobs' then j.job_count
+        when 'jobs' then 1
         when 'cpus' then if(a.node is null, j.cpus, coalesce(a.cpus, j.cpus))
         when 'memory_bytes' then if(a.node is null, j.memory_bytes, coalesce(a.memory_bytes, j.memory_bytes))
         when 'accelerators' then if(a.node is null, j.accelerators, coalesce(a.accelerators, j.accelerators))
         when 'nodes' then if(a.node is null, j.node_count, 1)
         else j.resources[m.resource]
-    end * if(m.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
+    end * j.job_count * if(m.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
 from matched as m
 inner join active as j
     on

@@ -49,7 +49,7 @@ defaulted as (
         coalesce(cpus_per_accelerator, if(cpus_per_task is null, default_cpus_per_accelerator, null), 0)
             as accelerator_cpus,
         greatest(
-            coalesce(nodes, default_min_nodes), len(required_nodes), 1,
+            coalesce(nodes, if(len(queues) < 2, default_min_nodes, null)), len(required_nodes), 1,
             if(nodes is null, ceil(tasks / tasks_per_node), null)
         ) as min_nodes,
         greatest(min_nodes, case
@@ -70,7 +70,7 @@ select
     coalesce(tasks_per_node, tasks, 1) as most_tasks,
     greatest(coalesce(cpus_per_task, 1) * cpu_factor, accelerator_cpus * accelerators_per_task) as task_cpus,
     accelerator_cpus * node_accelerators as node_cpus,
-    node_memory is not distinct from 0 as takes_all_memory,
+    coalesce(node_memory = 0, false) as takes_all_memory,
     coalesce(node_memory, 0) + coalesce(accelerator_memory, 0) * node_accelerators as node_memory,
     coalesce(cpu_memory / cpu_factor, 0) as cpu_memory,
     coalesce(memory_per_task_bytes, 0) + coalesce(accelerator_memory, 0) * accelerators_per_task as task_memory,
@@ -124,7 +124,7 @@ group by c.way_id, c.walltime_seconds, c.default_walltime_seconds;
 
 -- Whether a waiting job goes before a candidate. A new job is taken to have the least priority that it can.
 create macro _is_ahead(other, own) as
-other.job_id is distinct from own.job_id
+coalesce(other.job_id != own.job_id, true)
 and case
     when other.tier != own.tier then other.tier > own.tier
     when other.priority != own.priority then other.priority > own.priority

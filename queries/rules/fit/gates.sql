@@ -213,7 +213,7 @@ machines as (
             when stage = 6 then ['room', 'ROOM_UNKNOWN', 'unknown', 'NO ANSWER']
         end as found,
         min_nodes as asked,
-        stage = 0 and coalesce(is_outgrown, false) as is_checked_first,
+        stage = 0 and coalesce(is_outgrown and vetoes_other_queues, false) as is_checked_first,
         case when stage < 3 then nodes_capable when stage = 3 then nodes_with_room else nodes_free end as capacity
     from placed
     where stage < 7 and is_known_queue and len(routes_to) = 0
@@ -331,12 +331,13 @@ select
     way_id,
     case
         when refusal.outcome = 'waits' then 'time'
+        when ends_with(refusal.code, '_LIMIT') then 'limits'
         when regexp_matches(refusal.code, 'FEATURE|RESOURCE|SHAPE') then 'hardware'
         else 'queue'
     end as gate,
     refusal.code,
     refusal.outcome,
-    case gate when 'time' then 'QUEUE' when 'hardware' then 'WRONG HW' else 'BLOCKED' end as verdict,
+    case gate when 'time' then 'QUEUE' when 'limits' then 'LIMIT' when 'hardware' then 'WRONG HW' else 'BLOCKED' end as verdict,
     refusal.code != 'UNAVAILABLE_RESOURCE' and gate = 'hardware' and refusal.outcome = 'rejected' as is_checked_first,
     refusal.detail as note
 from (

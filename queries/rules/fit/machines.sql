@@ -208,6 +208,7 @@ sized as (
         coalesce(l.amount, p.amount) as capacity,
         case when not _is_counted(l.measure) then 0 when l.usage_source != 'hidden' then coalesce(u.used, 0) end
             as used,
+        l.unseen_usage,
         list_filter(c.demands, lambda d: d.resource = l.resource)[1] as demand,
         -- A limit pooled over several machines must have room for the whole job.
         if(l.per_host, 1, c.min_nodes) * coalesce(case l.resource
@@ -245,7 +246,9 @@ counted as (
     select
         *,
         _tasks_in(capacity, per_node, per_task) as alone,
-        _tasks_in(capacity - used, per_node, per_task) as beside
+        coalesce(
+            _tasks_in(capacity - used, per_node, per_task), nullif(_tasks_in(capacity - unseen_usage, per_node, per_task), 0)
+        ) as beside
     from sized
 )
 

@@ -57,7 +57,8 @@ paired as (
             lambda held: (c.preempts_lower_tiers and held.tier < c.priority_tier) or list_contains(c.preempts, held.qos)
         ) as displaced,
         case
-            when k.is_held_whole or k.owner_name != c.user_name then 'held by another job'
+            when k.is_held_whole then 'takes no more jobs'
+            when k.owner_name != c.user_name then 'held by another user'
             when c.keeps = 'user' and k.has_other_users then 'other users are on it'
             when k.is_reserved and len(list_filter(k.windows, lambda w: w.reservation is not null)) = 0 then 'reserved'
         end as taken,
@@ -80,7 +81,7 @@ summed as (
             list_has_all(card.capabilities, needs)
             and coalesce(card.memory_bytes, 0) >= coalesce(accelerator_memory_bytes, 0)
         ))[1] as weak_card,
-        list_filter(crossed, lambda w: w.cpus is null)[1] as window_ahead,
+        list_filter(crossed, lambda w: w.cpus is null or (keeps = 'node' and w.cpus > 0))[1] as window_ahead,
         coalesce(list_sum(list_transform(crossed, lambda w: w.cpus)), 0) as cpus_booked,
         cpus_free + coalesce(list_sum(list_transform(displaced, lambda held: held.cpus)), 0) as cpus_unheld,
         memory_free + coalesce(list_sum(list_transform(displaced, lambda held: held.memory)), 0) as memory_unheld,
@@ -207,7 +208,7 @@ select
     out_cause,
     len(displaced) > 0 as can_preempt,
     weak_card is not null as has_weak_card,
-    mismatch is not distinct from 'GPU not identified' as is_unverified,
+    coalesce(mismatch = 'GPU not identified', false) as is_unverified,
     tasks_ever,
     tasks_allowed,
     -- Overload and maintenance pass by themselves; any other outage needs an administrator.

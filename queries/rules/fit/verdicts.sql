@@ -41,12 +41,18 @@ effective as (
         case
             -- A job that is held by an early check is accepted before anyone asks whether it could ever run.
             when m.gate = 'hardware' and m.outcome = 'rejected' and m.is_held_early and not m.is_checked_first then 'stuck'
+            when c.job_id is not null and m.outcome = 'rejected' then 'stuck'
             when c.is_verified and m.outcome = 'stuck' and m.gate in ('access', 'limits', 'hardware') then 'rejected'
             else m.outcome
         end as outcome,
         if(m.outcome = 'unknown', 'NO ANSWER', m.verdict) as verdict
     from met as m
     inner join _candidates as c on m.way_id = c.way_id
+    -- A job that is already waiting has passed what only guards submission.
+    where not (
+        c.job_id is not null and m.outcome = 'rejected'
+        and (m.gate in ('queue', 'access') or coalesce(m.measure = 'submitted', false))
+    )
 ),
 
 worst as (
@@ -90,7 +96,7 @@ select
     c.predicted_start,
     coalesce(w.outcome, 'starts') as outcome,
     coalesce(w.verdict, 'RUN NOW') as verdict,
-    coalesce(w.is_over_quota or w.is_invalid or (w.is_barred and c.vetoes_other_queues), false) as is_veto,
+    coalesce((w.is_over_quota and not c.is_verified) or w.is_invalid or (w.is_barred and c.vetoes_other_queues), false) as is_veto,
     w.if_forwarded,
     coalesce(w.blockers, []) as blockers,
     not c.wants_accelerators and coalesce(g.at_best.machine_accelerators, 0) > 0 as wastes_accelerators,

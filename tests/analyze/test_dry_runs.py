@@ -1,0 +1,98 @@
+"""What dry runs are made, and what is made of their answers."""
+
+import pytest
+
+from tests.standins import ACCEPTED, StandIns
+from tests.support import run, run_json
+
+NOT_A_MEMBER = "sbatch: error: Reason: Invalid membership to account\nallocation failure: Unspecified error\n"
+
+
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    return StandIns(tmp_path, monkeypatch)
+
+
+def test_a_refused_account_is_followed_by_one_that_works(slurm):
+    slurm.answer("sbatch", code=1, stderr=NOT_A_MEMBER)
+    slurm.answer("sbatch", "--account=rcc-staff", stderr=ACCEPTED)
+    status = run_json("status")
+    listed = {queue["name"]: queue["access"] for queue in status["listed"]}
+    assert {listed[name] for name in ("open", "gpu", "wide", "build")} == {"confirmed"}
+    assert {queue["name"] for queue in status["excluded"] if queue["reason"] == "refused"} == {
+        "owner",
+        "pi-okafor",
+    }
+    assert len(slurm.take_dry_runs()) <= len(listed) + 2 + 25
+
+
+def test_the_budget_ends_in_unconfirmed_and_not_in_refused(slurm):
+    slurm.answer("sbatch", code=1, stderr=NOT_A_MEMBER)
+    status = run_json("status")
+    candidates = status["funnel"]["shown"] + status["funnel"]["refused"]
+    assert len(slurm.take_dry_runs()) == candidates + 25
+    assert len(status["unconfirmed_names"]) == status["funnel"]["shown"] > 10
+
+
+@pytest.mark.parametrize(
+    "stderr", ["sbatch: error: Unable to contact slurm controller", "sbatch: error: ???"]
+)
+def test_no_answer_is_neither_yes_nor_no(slurm, stderr):
+    slurm.answer("sbatch", code=1, stderr=stderr)
+    [place] = run_json("where", "-q", "open")["placements"]
+    assert (place["verdict"], place["outcome"], place["access"]) == ("NO ANSWER", "unknown", "unconfirmed")
+    assert (run("where", "-q", "open").status, run("check", "-q", "open").status) == (0, 1)
+
+
+def test_access_is_remembered_and_check_asks_anyway(slurm, monkeypatch):
+    run_json("status")
+    assert slurm.take_dry_runs()
+    again = run_json("status")
+    assert slurm.take_dry_runs() == []
+    assert all(queue["access_age_seconds"] is not None for queue in again["listed"])
+    assert run("check", "-q", "open").status == 0
+    assert len(slurm.take_dry_runs()) == 1
+    monkeypatch.setenv("NODETOP_ACCESS_TTL", "0")
+    run_json("status")
+    assert slurm.take_dry_runs()
+
+
+def test_a_pass_for_one_shape_says_nothing_of_another(slurm):
+    slurm.answer(
+        "sbatch",
+        "--cpus-per-task=8",
+        code=1,
+        stderr="sbatch: error: no\nallocation failure: Unspecified error\n",
+    )
+    outcomes = [run_json("why", "-q", "open", "-c", cpus)["outcome"] for cpus in (1, 8, 2)]
+    assert outcomes == ["starts", "rejected", "starts"]
+
+
+def test_the_qos_that_the_filter_chose_is_the_one_judged(slurm):
+    slurm.answer("sbatch", "--partition=debug", stderr=f"sbatch: Using QOS: debug\n{ACCEPTED}")
+    why = run_json("why", "-q", "debug", "-t", "60")
+    assert (why["outcome"], why["qos"], why["blockers"][0]["limit"]) == ("stuck", "debug", "debug:MaxWall")
+    assert [fix["submit_flags"][-1] for fix in why["fixes"] if fix["queue"] == "debug"] == ["--time=00:15:00"]
+
+
+def test_check_names_disagreements_and_flags_that_took_no_part(slurm):
+    slurm.answer(
+        "sbatch",
+        "--partition=mig",
+        code=1,
+        stderr="sbatch: error: Verification: ***PASSED***\nallocation failure: Invalid qos specification",
+    )
+    check = run_json(
+        "check", "-q", "gpu,mig", "-g", "1", "--needs", "bf16", "-A", "general", "--qos", "normal"
+    )
+    assert (check["accepted"], check["filter_scheduler_disagreements"], check["not_covered"]) == (
+        1,
+        ["mig"],
+        ["--needs"],
+    )
+
+
+@pytest.mark.parametrize("flags", [["--declared"], ["--as", "bob"]])
+def test_some_questions_make_no_dry_run(slurm, flags):
+    assert run_json("where", "-q", "open", *flags)["placements"][0]["access"] == "declared"
+    assert slurm.take_dry_runs() == []

@@ -1,0 +1,59 @@
+import pytest
+
+from nodetop.analyze import limits
+from nodetop.errors import UsageError
+from tests.queries.scene import GIB, Scene, hours
+from tests.support import replay_of, run, run_json
+
+
+def test_the_kinds_of_nothing_are_kept_apart():
+    scene = Scene()
+    scene.node("q")
+    assert limits.limits(scene.open()).body["state"] == "none_configured"
+    scene.add("gaps", fact="limits", cause="failed", detail="sacctmgr: no")
+    assert limits.limits(scene.open()).body["state"] == "unreadable"
+    scene.limit("zero", "cpus", "running", 4)
+    scene.add("reported_usage", limit_id="zero", used=0)
+    scene.limit("unused", "cpus", "running", 4, per_user=True)
+    scene.limit("secret", "cpus", "running", 4, usage_source="hidden")
+    scene.limit("theirs", "cpus", "running", 4, users=["bob"])
+    found = {limit["name"]: limit["usage"] for limit in limits.limits(scene.open()).body["limits"]}
+    assert found == {"zero": "counted", "unused": "no_instance", "secret": "hidden"}
+    with pytest.raises(UsageError, match="did you mean secret"):
+        limits.limits(scene.open(), "secert")
+
+
+def test_a_percentage_is_worked_out_for_each_host_with_its_holders():
+    scene = Scene()
+    scene.node("a", ["q"])
+    scene.node("b", ["q"], cpus_total=16)
+    scene.limit("half", "cpus", "running", None, percent=50, per_host=True, usage_source="jobs")
+    scene.limit("loser", "memory_bytes", "job", GIB, rivalry="r", rank=2)
+    scene.limit("winner", "memory_bytes", "job", 2 * GIB, rivalry="r", rank=1)
+    scene.job("1", "q", "a", cpus=3, ends_at=hours(2))
+    scene.job("2", "q", "b", cpus=1, ends_at=hours(5))
+    scene.job("3", "q", "b", cpus=1, ends_at=hours(4))
+    half, winner, loser = limits.limits(scene.open()).body["limits"]
+    found = [(i["host"], i["used"], i["capacity"], i["jobs"], i["first_ends_at"]) for i in half["instances"]]
+    assert found == [("a", 3, 4, ["1"], hours(2)), ("b", 2, 8, ["3", "2"], hours(4))]
+    assert (winner["overridden"], loser["overridden"], loser["overridden_by"]) == (False, True, ["winner"])
+
+
+def test_the_lab_limits_that_bind_ada_come_fullest_first():
+    found = run_json(*replay_of("slurm-22.05"), "limits")["limits"]
+    counted = [(limit["name"], i["used"], i["capacity"]) for limit in found for i in limit["instances"]]
+    assert counted[2:5] == [
+        ("matlab:Licenses", 2, 2),
+        ("physics:GrpTRES", 48, 64),
+        ("gpu:MaxTRESPerUser", 3, 6),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("units", "written"),
+    [("human", " 1.4 TiB"), ("raw", " 1541893259264"), ("both", " 1541893259264 (1.4 TiB)")],
+)
+def test_units_apply_to_bytes_and_not_to_counts(units, written):
+    text = run(*replay_of("slurm-22.05"), "nodes", "-q", "bigmem", "--units", units).stdout
+    assert written in text
+    assert "28 of 28" in text

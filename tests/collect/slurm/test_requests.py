@@ -1,0 +1,108 @@
+"""sbatch's syntax, and its dry run's answers."""
+# ruff: noqa: E501 (the scheduler's own lines)
+
+from dataclasses import replace
+from datetime import UTC
+
+import pytest
+
+from nodetop.collect.record import Output
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import BACKEND
+from nodetop.errors import UsageError
+
+GIB = 2**30
+SCRIPT = """#!/bin/bash
+
+# a comment
+#SBATCH -p gpu --time=1-12   # the rest is a comment: --nodes=9
+#SBATCH --job-name="two words" --mem 8G
+  #SBATCH --nodes=5
+#SBATCH -c4 --gres=gpu:a100:2
+module load cuda
+#SBATCH --ntasks=64
+"""
+
+
+def test_a_script_is_read_up_to_its_first_command():
+    request = BACKEND.read_script(SCRIPT, [], {})
+    assert (request.queues, request.walltime_seconds, request.memory_per_node_bytes) == (
+        ("gpu",),
+        36 * 3600,
+        8 * GIB,
+    )
+    assert (request.cpus_per_task, request.accelerators_per_node, request.accelerator_kind) == (4, 2, "a100")
+    assert (request.nodes, request.tasks, request.ignored) == (None, None, ("--job-name",))
+
+
+def test_the_command_line_wins_over_the_script():
+    request = BACKEND.read_script(SCRIPT, ["--part=open", "--mem-per-cpu=500"], {})
+    assert (request.queues, request.memory_per_node_bytes, request.memory_per_cpu_bytes) == (
+        ("open",),
+        None,
+        500 * 2**20,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90", 5400), ("1:30", 120), ("1:30:00", 5400), ("2-12", 216000), ("1-0:30", 88200), ("0-0:0:1", 60)],
+)
+def test_times_are_rounded_up_to_minutes(text, seconds):
+    assert BACKEND.read_flags(["-t", text], {}).walltime_seconds == seconds
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-p a,b -A x -q y -N 2-4 -n 8 -c 2 --mem-per-cpu=1500 -t 2-0 --exclusive=user",
+        "--gres=gpu:a100:2,shard:3 -C a&(b|c) -L ansys:2 -w n[1-2] -x n3 --array=0-9%2 --reservation=r",
+        "-G h100:4 --cpus-per-gpu=8 --mem-per-gpu=10G --hold --hint=nomultithread",
+    ],
+)
+def test_written_flags_mean_the_same_job(flags):
+    request = BACKEND.read_flags(flags.split(), {})
+    assert BACKEND.read_flags(BACKEND.write_flags(request, {}), {}) == request
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-t soon", "--mem=1.5G", "-N 0", "-c", "--mem=1G --mem-per-cpu=1G", "--gpu=1", "job.sh", "-w n[1"],
+)
+def test_what_sbatch_refuses_is_refused(flags):
+    with pytest.raises(UsageError):
+        BACKEND.read_flags(flags.split(), {})
+
+
+@pytest.mark.parametrize(
+    "flag", ["--hint=nomultithread", "--ntasks-per-core=1", "-C[a|b]", "--site-plugin=1", "-O", "--tmp=1T"]
+)
+def test_a_flag_that_could_change_placement_is_named(flag):
+    assert len(BACKEND.read_flags([flag], {}).unmodelled) == 1
+
+
+def test_nothing_from_a_script_can_undo_the_dry_run():
+    request = BACKEND.read_flags(["--wrap=rm x", "--site-plugin=1", "-o", "out", "-A", "a b"], {})
+    [query] = BACKEND.dry_run(replace(request, queues=("--",)), {})
+    assert query.argv == ("sbatch", "--test-only", "--partition=--", "--account=a b", "--wrap=true")
+
+
+# Each text is what Slurm 22.05 or 26.05 printed, but for the last three.
+@pytest.mark.parametrize(
+    ("code", "stderr", "expected"),
+    [
+        (0, "sbatch: Job 20 to start at 2026-12-25T12:59:06 a using 4 processors on nodes cn[03-06] in partition batch", ("OK", None, None)),
+        (0, "sbatch: Using QOS: debug\nsbatch: Verification: ***PASSED***\nsbatch: Job 9 to start at 2026-12-25T05:26:20 using 1 processors on nodes op-07 in partition debug", ("OK", "passed", "debug")),
+        (1, "sbatch: error: Verification: ***PASSED***\nallocation failure: Invalid account or account/partition combination specified", ("ACCOUNT_MISMATCH", "passed", None)),
+        (1, "sbatch: error: Verification: ***REJECTED***\nsbatch: error: Reason: Invalid membership to account [pi-okafor]\nallocation failure: Unspecified error", ("NOT_ENTITLED", "rejected", None)),
+        (1, "sbatch: error: QOSMaxGRESPerJob\nallocation failure: Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)", ("QUOTA_EXCEEDED", None, None)),
+        (1, "allocation failure: Invalid qos specification", ("INVALID_QOS", None, None)),
+        (1, "allocation failure: Requested node configuration is not available", ("SHAPE_UNAVAILABLE", None, None)),
+        (1, "allocation failure: Unable to contact slurm controller (connect failure)", ("CONTROL_PLANE_DOWN", None, None)),
+        (1, "sbatch: error: something new", ("UNKNOWN", None, None)),
+        (0, "", ("UNKNOWN", None, None)),
+    ],
+)  # fmt: skip
+def test_both_the_filter_and_the_controller_are_read(code, stderr, expected):
+    said = BACKEND.read_dry_run(Request(), [Output("dry_run", ("sbatch",), code, "", stderr)], {}, UTC)
+    assert (said.category, said.filter_verdict, said.effective_qos) == expected

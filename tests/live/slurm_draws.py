@@ -1,0 +1,82 @@
+"""Seeded random sbatch requests, drawn from whatever the cluster lists."""
+
+import random
+
+
+def _names(lab, *argv, user="root"):
+    return sorted(set(lab.run(list(argv), user=user).stdout.replace(",", " ").replace("*", "").split()))
+
+
+class Drawer:
+    def __init__(self, lab, seed):
+        self.random = random.Random(seed)
+        self.qos = _names(lab, "sacctmgr", "-nP", "show", "qos", "format=Name")
+        self.accounts = {
+            user: _names(lab, "sacctmgr", "-nP", "show", "assoc", f"user={user}", "format=Account")
+            for user in ("ada", "bob", "cyd")
+        }
+        self.partitions = {}
+        for line in lab.run(["sinfo", "-ahN", "-o", "%R|%N|%G|%f"], user="root").stdout.splitlines():
+            partition, node, gres, features = line.split("|")
+            self.partitions.setdefault(partition, []).append((node, gres, features))
+
+    def chance(self, share):
+        return self.random.random() < share
+
+    def _size(self):
+        pick, flags = self.random.choice, []
+        if self.chance(0.3):
+            flags += ["-N", pick(["1", "1", "2", "2", "3", "5", "1-3"])]
+        if self.chance(0.25):
+            flags += pick(
+                [["-n", pick(["2", "4", "10", "33", "50", "100"])], [f"--ntasks-per-node={pick([2, 8, 20])}"]]
+            )
+        if self.chance(0.6):
+            flags += ["-c", pick(["1", "2", "2", "3", "4", "4", "8", "16", "24", "32", "48"])]
+        if self.chance(0.5):
+            flags += [
+                pick(
+                    [
+                        f"--mem={pick(['1G', '4G', '30G', '60G', '130G', '240G', '0'])}",
+                        f"--mem-per-cpu={pick(['500', '2G', '5G'])}",
+                    ]
+                )
+            ]
+        if self.chance(0.85):
+            flags += ["-t", pick(["5", "10", "30", "60", "60", "200", "10:00:00", "1-6", "3-0"])]
+        return flags + ["--exclusive"] * self.chance(0.08)
+
+    def _hardware(self, partition):
+        pick, flags = self.random.choice, []
+        node, gres, features = pick(self.partitions[partition])
+        if gres != "(null)" and self.chance(0.85):
+            name, *kind, _ = pick(gres.replace("(S:0-1)", "").replace("(S:0)", "").split(",")).split(":")
+            count = pick([1, 1, 2, 2, 3, 4, 5])
+            typed = ":".join([name, *kind[: self.chance(0.5)], str(count)])
+            flags += [f"--gpus={count}"] if name == "gpu" and self.chance(0.2) else [f"--gres={typed}"]
+        if features != "(null)" and self.chance(0.2):
+            flags += [
+                "-C",
+                pick([features.split(",")[0], features.replace(",", "&"), f"{features.split(',')[0]}|ib"]),
+            ]
+        if self.chance(0.1):
+            flags += [pick(["-w", "-x"]), node]
+        return flags
+
+    def draw(self):
+        pick, user = self.random.choice, self.random.choice(["ada", "ada", "bob", "cyd"])
+        # Larger partitions have more to get wrong, so they come up more often.
+        names = sorted(self.partitions)
+        weights = [
+            min(len(self.partitions[name]), 4) + 2 * ("gpu" in self.partitions[name][0][1]) for name in names
+        ]
+        partition, other = self.random.choices(names, weights, k=2)
+        flags = ["-p", f"{partition},{other}" if other != partition and self.chance(0.06) else partition]
+        flags += self._size() + self._hardware(partition)
+        if self.chance(0.35):
+            flags += ["-A", pick(self.accounts[user if self.chance(0.9) else "bob"])]
+        if self.chance(0.15):
+            flags += ["-q", pick(self.qos)]
+        if self.chance(0.04):
+            flags += ["-L", pick(["ansys:1", "ansys:5", "matlab:1"])]
+        return user, flags + ["--array=0-1"] * self.chance(0.03)

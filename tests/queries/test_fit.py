@@ -1,0 +1,263 @@
+from nodetop.analyze import placement, trace
+from nodetop.collect.request import Clause, Demand, Request
+from tests.queries.scene import GIB, HOUR, Scene, hours
+
+
+def test_access():
+    scene = Scene()
+    for name in ("any", "users", "groups", "deny", "qos", "only", "hosts", "traits"):
+        scene.node(name)
+    scene.add("memberships", user_name="ada", account="a", is_default=True, qos=["n", "hi"], default_qos="n")
+    scene.add("memberships", user_name="ada", account="b", queue="only", qos=["n"], default_qos="n")
+    scene.add("access_rules", queue="users", effect="allow", users=["bob"], outcome="rejected")
+    scene.add(
+        "access_rules", queue="groups", effect="allow", users=["bob"], groups=["astro"], outcome="rejected"
+    )
+    scene.add("access_rules", queue="deny", effect="deny", accounts=["a"], outcome="stuck")
+    scene.add("access_rules", queue="qos", effect="allow", qos=["hi"], outcome="stuck")
+    scene.add("access_rules", queue="hosts", hosts=["hosts"], effect="allow", users=["bob"], outcome="stuck")
+    scene.add("access_rules", queue="traits", effect="allow", traits=["pe"], outcome="stuck")
+    scene.check(
+        ("any", {}, "starts"),
+        ("any", {"account": "b"}, "rejected ACCOUNT_MISMATCH"),
+        ("only", {"account": "b"}, "starts"),
+        ("any", {"qos": "other"}, "rejected INVALID_QOS"),
+        ("users", {}, "rejected USER_NOT_ALLOWED"),
+        ("groups", {}, "starts"),
+        ("deny", {}, "stuck ACCOUNT_NOT_ALLOWED"),
+        ("deny", {"is_verified": True}, "rejected"),
+        ("qos", {}, "stuck QOS_NOT_ALLOWED"),
+        ("qos", {"qos": "hi"}, "starts"),
+        ("hosts", {}, "stuck WRONG_HARDWARE"),
+        ("traits", {}, "stuck REQUEST_NOT_ALLOWED"),
+        ("traits", {"traits": ("pe",)}, "starts"),
+        ("nowhere", {}, "rejected UNKNOWN_QUEUE"),
+        ("users,any", {}, "starts"),
+    )
+    found = placement.where(scene.open(), Request(queues=("qos", "any"))).body["placements"]
+    assert [place["submit_flags"] for place in found] == [
+        ["--partition=any", "--account=a"],
+        ["--partition=qos", "--account=a", "--qos=hi"],
+    ]
+
+
+def test_what_a_job_would_be_given():
+    scene = Scene()
+    scene.queue("all", default_memory_per_node_bytes=0)
+    scene.queue("capped", max_memory_per_cpu_bytes=2 * GIB)
+    scene.queue("whole", sharing="node")
+    scene.queue("own", sharing="user")
+    scene.node(
+        "used", ["plain", "all", "capped", "whole", "own"], cpus_allocated=4, memory_allocated_bytes=GIB
+    )
+    scene.node("threads", cpu_step=2)
+    scene.node("n1", ["three"], cpus_allocated=6)
+    scene.node("n2", ["three"], cpus_allocated=3, labels=["ib"])
+    scene.node("n3", ["three"], out_cause="down")
+    scene.node("cards", cards=[("v100", 2, 0), ("a100", 2, 1)], taints=["gpu:NoSchedule"])
+    scene.add("node_resources", node="used", resource="disk", total=10, allocated=7)
+    gpu = {"tolerates": ("gpu*",), "accelerators_per_node": 2}
+    scene.check(
+        ("plain", {"cpus_per_task": 4, "memory_per_node_bytes": 31 * GIB}, "starts"),
+        ("plain", {"cpus_per_task": 5}, "waits NO_ROOM"),
+        ("plain", {"cpus_per_task": 9}, "stuck WRONG_HARDWARE"),
+        ("plain", {"nodes": 2}, "stuck TOO_FEW_NODES"),
+        ("plain", {"demands": (Demand("disk", per_node=3),)}, "starts"),
+        ("plain", {"demands": (Demand("disk", per_task=2),), "tasks": 2}, "waits"),
+        ("all", {}, "waits"),
+        ("capped", {"memory_per_node_bytes": 8 * GIB}, "starts"),
+        ("capped", {"memory_per_node_bytes": 9 * GIB}, "waits"),
+        ("capped", {"memory_per_cpu_bytes": 9 * GIB}, "waits"),
+        ("whole", {}, "waits"),
+        ("own", {}, "waits"),
+        ("threads", {"memory_per_cpu_bytes": 16 * GIB}, "starts"),
+        ("threads", {"memory_per_cpu_bytes": 17 * GIB}, "stuck"),
+        ("threads", {"tasks": 5, "takes_whole_cores": True}, "stuck"),
+        ("three", {"tasks": 7}, "starts"),
+        ("three", {"tasks": 8}, "waits"),
+        ("three", {"tasks": 6, "nodes": 1}, "waits"),
+        ("three", {"nodes": 3}, "stuck NODES_DOWN"),
+        ("three", {"cpus_per_task": 3, "required_nodes": ("n1",)}, "waits"),
+        ("three", {"cpus_per_task": 3, "excluded_nodes": ("n2",)}, "waits"),
+        ("three", {"cpus_per_task": 3, "selector": ((Clause(("ib",)),),)}, "starts"),
+        ("three", {"cpus_per_task": 3, "selector": ((Clause(("ib",), negated=True),),)}, "waits"),
+        ("cards", {"accelerators_per_node": 1}, "stuck"),
+        ("cards", gpu | {"accelerators_per_node": 3}, "starts"),
+        ("cards", gpu | {"accelerator_kind": "a100"}, "waits"),
+        ("cards", gpu | {"needs": ("bf16",)}, "stuck"),
+        (
+            "cards",
+            gpu | {"needs": ("bf16",), "accelerator_kind": "a100", "accelerators_per_node": 1},
+            "starts",
+        ),
+        ("cards", gpu | {"accelerator_memory_bytes": 41 * GIB, "accelerator_kind": "a100"}, "stuck"),
+    )
+
+
+def test_limits():
+    scene = Scene()
+    for name in ("q", "attached", "hosts", "pct", "group", "hidden", "off", "count"):
+        scene.node(name)
+    scene.queue("strict", rejects_over_limit=True)
+    scene.node("strict")
+    scene.limit(
+        "account",
+        "cpus",
+        "job",
+        2,
+        queues=["q", "attached", "strict"],
+        rivalry="r",
+        rank=4,
+        when_too_big="by_policy",
+    )
+    scene.limit("qos", "cpus", "job", 6, qos=["big"], rivalry="r", rank=3)
+    scene.limit(
+        "queue",
+        "cpus",
+        "job",
+        4,
+        qos=["part"],
+        rivalry="r",
+        rank=3,
+        attached_queues=["attached"],
+        attached_rank=2,
+    )
+    scene.limit("pool", "memory_bytes", "running", 10 * GIB, queues=["q"], users_excluded=["bob"])
+    scene.add("reported_usage", limit_id="pool", used=8 * GIB)
+    scene.limit("budget", "cpus", "budget_minutes", 200, accounts=["poor"])
+    scene.add("reported_usage", limit_id="budget", used=150, promised=50)
+    scene.limit(
+        "each host", "cpus", "running", 5, queues=["hosts"], per_host=True, per_user=True, usage_source="jobs"
+    )
+    scene.job("1", "hosts", "hosts", cpus=2, user_name="ada")
+    scene.limit("half", "cpus", "job", None, percent=50, queues=["pct"], per_host=True)
+    scene.limit("group", "cpus", "running", 4, queues=["group"], per_group=True, usage_source="jobs")
+    scene.job("2", "group", "group", cpus=3, group_name="astro")
+    scene.job("3", "group", "group", cpus=3, group_name="chem")
+    scene.limit("hidden", "cpus", "running", 4, queues=["hidden"], usage_source="hidden")
+    scene.limit("off", "cpus", "job", 0, queues=["off"], is_enforced=False)
+    scene.limit("count", "jobs", "submitted", 3, queues=["count"], usage_source="jobs", when_full="rejected")
+    scene.job("4", "count")
+    scene.check(
+        ("q", {"cpus_per_task": 2}, "starts"),
+        ("q", {"cpus_per_task": 3}, "stuck QUEUE_MAX_CPU"),
+        ("strict", {"cpus_per_task": 3}, "rejected"),
+        ("q", {"cpus_per_task": 6, "qos": "big"}, "starts"),
+        ("attached", {"cpus_per_task": 4, "qos": "big"}, "starts"),
+        ("attached", {"cpus_per_task": 5, "qos": "big"}, "stuck MAX_CPU_JOB"),
+        ("q", {"memory_per_node_bytes": 2 * GIB}, "starts"),
+        ("q", {"memory_per_node_bytes": 3 * GIB}, "waits MAX_MEM_MB_GROUP"),
+        ("q", {"account": "poor", "walltime_seconds": 50 * 60}, "starts"),
+        ("q", {"account": "poor"}, "waits"),
+        ("q", {"account": "poor", "cpus_per_task": 2}, "stuck MAX_CPU_MINUTES"),
+        ("hosts", {"cpus_per_task": 3}, "starts"),
+        ("hosts", {"cpus_per_task": 4}, "waits NODE_LIMIT"),
+        ("hosts", {"cpus_per_task": 6}, "stuck NODE_LIMIT"),
+        ("pct", {"cpus_per_task": 4}, "starts"),
+        ("pct", {"cpus_per_task": 5}, "stuck"),
+        ("group", {}, "starts"),
+        ("group", {"cpus_per_task": 2}, "waits"),
+        ("hidden", {}, "unknown"),
+        ("hidden", {"cpus_per_task": 5}, "stuck"),
+        ("off", {}, "starts"),
+        ("count", {"job_count": 2}, "starts"),
+        ("count", {"job_count": 3}, "rejected"),
+    )
+
+
+def timed_scene():
+    scene = Scene()
+    for name in ("maint", "planned", "contested", "capped"):
+        scene.node(name)
+    scene.node("asleep", is_asleep=True)
+    scene.node("unseen", is_planned=True)
+    scene.node("unread", cpus_allocated=None)
+    scene.node("shared", ["low"], cpus_allocated=8)
+    scene.queue("high", priority_tier=5, preempts_lower_tiers=True)
+    scene.add("queue_nodes", queue="high", node="shared")
+    scene.job("1", "low", "shared", cpus=2, is_preemptible=True, ends_at=hours(1))
+    scene.job("2", "low", "shared", cpus=6, ends_at=hours(3))
+    scene.add(
+        "reservations",
+        reservation="m",
+        starts_at=hours(2),
+        ends_at=hours(4),
+        nodes=["maint"],
+        is_maintenance=True,
+    )
+    scene.add("queue_nodes", queue="capped", node="maint")
+    scene.limit("wall", "walltime_seconds", "job", HOUR, queues=["capped"])
+    scene.job(
+        "3",
+        "planned",
+        priority=10,
+        expected_start_at=hours(2),
+        planned_nodes=["planned"],
+        walltime_seconds=HOUR,
+    )
+    scene.job("4", "contested", cpus=6, priority=10, is_contending=True)
+    scene.job("5", "contested", cpus=9, priority=10, is_contending=True)
+    scene.add("qos", qos="urgent", least_priority=11)
+    return scene
+
+
+def test_time():
+    long = {"walltime_seconds": 3 * HOUR}
+    timed_scene().check(
+        ("maint", {}, "starts"),
+        ("maint", long, "waits NODES_SPOKEN_FOR"),
+        ("maint", {"walltime_seconds": None}, "waits"),
+        ("capped", {"walltime_seconds": None, "nodes": 2}, "starts"),
+        ("maint", {"reservation": "m"}, "waits RESERVATION_NOT_BEGUN"),
+        ("planned", {}, "starts"),
+        ("planned", long, "waits"),
+        ("planned", long | {"qos": "urgent"}, "starts"),
+        ("contested", {"cpus_per_task": 2}, "starts"),
+        ("contested", {"cpus_per_task": 3}, "waits JOBS_AHEAD"),
+        ("asleep", {}, "waits"),
+        ("unseen", {}, "unknown"),
+        ("unread", {}, "unknown"),
+        ("low", {}, "waits"),
+        ("high", {"cpus_per_task": 2}, "starts"),
+        ("high", {"cpus_per_task": 3}, "waits"),
+        ("maint", {"unmodelled": ("--x",)}, "unknown NOT_MODELLED"),
+    )
+
+
+def test_estimates_jobs_ahead_and_fixes():
+    analysis = timed_scene().open()
+    starts = [
+        trace.why(analysis, Request(queues=("low",), cpus_per_task=c), with_fixes=False).body[
+            "earliest_start"
+        ]
+        for c in (2, 3)
+    ]
+    assert starts == [hours(1), hours(3)]
+    why = trace.why(analysis, Request(queues=("planned",), walltime_seconds=3 * HOUR)).body
+    assert ([job["job_id"] for job in why["jobs_ahead"]], why["blocked_reasons"]) == (
+        ["3"],
+        {"kept for job 3": 1},
+    )
+    assert why["fixes"][0]["submit_flags"] == ["--partition=planned", "--time=01:55:00"]
+    assert [gate["status"] for gate in why["gates"]] == ["passed"] * 5 + ["failed"]
+
+
+def test_routes_and_missing_facts():
+    scene = Scene()
+    scene.queue("route", routes_to=["small", "large"])
+    scene.queue("large", is_route_only=True)
+    scene.queue("shut", accepts_jobs=False)
+    scene.queue("to shut", routes_to=["shut"])
+    scene.node("small", cpus_allocated=8)
+    for name in ("large", "shut", "blind"):
+        scene.node(name)
+    scene.limit("small", "cpus", "job", 2, queues=["small"], when_too_big="rejected")
+    scene.add("gaps", fact="limits", cause="failed", detail="x", queue="blind", prevents_start=True)
+    scene.check(
+        ("route", {}, "waits"),
+        ("route", {"cpus_per_task": 4}, "starts"),
+        ("large", {}, "rejected ROUTE_ONLY"),
+        ("to shut", {}, "stuck"),
+        ("blind", {}, "unknown FACT_MISSING"),
+        ("blind", {"cpus_per_task": 9}, "stuck"),
+    )

@@ -47,6 +47,17 @@ def _exceeds_pod(spec: Object) -> Iterator[str]:
             yield f"the containers request more {name} than the pod does"
 
 
+def _without_limits(spec: Object) -> Object:
+    """As a Job's template is checked: there, a limit does not yet stand in for a missing request."""
+    return spec | {
+        key: [
+            item | {"resources": {"requests": at(item, "resources", "requests") or {}}} for item in spec[key]
+        ]
+        for key in ("containers", "initContainers")
+        if key in spec
+    }
+
+
 def _select_nodes(spec: Object, labels: dict[str, str], source: str, found: Findings) -> None:
     selector = spec.get("nodeSelector", {})
     if clashes := [f"{key}={value}" for key, value in labels.items() if selector.get(key, value) != value]:
@@ -84,7 +95,7 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
     """Give the workload's pod its defaults, and say what would refuse it."""
     spec, space, found = workload.spec, site.namespace(namespace), Findings()
     ranges = space.get("limitranges", [])
-    as_written = list(_invalid(spec))
+    as_written = [*_invalid(spec), *_exceeds_pod(_without_limits(spec))]
     found.doubts += [
         f"the {word} of namespace {namespace}, which could not be read" for word in space.get("unread", [])
     ]
@@ -101,7 +112,7 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
                 f"quota {quota['metadata']['name']} needs each container to set {' and '.join(keys)}"
             )
     found.refusals += [Refusal("SIZE_LIMIT", detail) for detail in dict.fromkeys(sizes)]
-    found.refusals += [Refusal("POLICY_DENIED", detail) for detail in _exceeds_pod(spec)]
+    found.refusals += [Refusal("POLICY_DENIED", detail) for detail in _exceeds_pod(spec) if not as_written]
     level = space.get("labels", {}).get(security.ENFORCE, "privileged")
     if broken := security.violations(level, spec):
         detail = f"Pod Security level {level} refuses a pod with {', '.join(broken)}"

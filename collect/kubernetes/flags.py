@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from nodetop.collect.kubernetes import matching, resources
-from nodetop.collect.kubernetes.manifests import MAX_PODS, checked_job, checked_pod
+from nodetop.collect.kubernetes.manifests import MAX_PODS, RESTART_POLICIES, checked_job, checked_pod
 from nodetop.collect.kubernetes.shapes import Object
 from nodetop.collect.kubernetes.workload import IMAGE, NAME, Workload, plain_pod, to_request
 from nodetop.collect.request import Request
@@ -44,7 +44,7 @@ def _parser() -> _Parser:
     parser.add_argument("-n", "--namespace")
     parser.add_argument("-l", "--labels", "--label", action="append", default=[])
     parser.add_argument("--override-type", choices=("merge", "strategic"), default="merge")
-    parser.add_argument("--restart", choices=("Always", "OnFailure", "Never"))
+    parser.add_argument("--restart", choices=RESTART_POLICIES)
     for flag in ("--image", "--overrides", "--spec", "--cpus", "--mem", "--gpus", "--nodes"):
         parser.add_argument(flag)
     for flag in ("--annotations", "--resource", "--selector", "--tolerate"):

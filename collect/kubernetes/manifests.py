@@ -14,6 +14,7 @@ from nodetop.errors import UsageError
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
 MAX_PODS = 100_000
+RESTART_POLICIES = ("Always", "OnFailure", "Never")
 # They cannot change where a pod goes, and they are where secrets are written.
 _PRIVATE = (
     "env",
@@ -67,6 +68,8 @@ def checked_pod(document: Object) -> Object:
         raise ValueError("the pod has no containers")
     if not 0 < spec.get("activeDeadlineSeconds", 1) <= LARGEST_COUNT:
         raise ValueError(f"activeDeadlineSeconds must be from 1 to {LARGEST_COUNT}")
+    if spec.get("restartPolicy", "Always") not in RESTART_POLICIES:
+        raise ValueError(f"restartPolicy must be one of {', '.join(RESTART_POLICIES)}")
     _check_quantities(spec)
     for container in pods.containers(spec):
         if not (container.get("name") and container.get("image")):

@@ -63,6 +63,12 @@ class GridEngine(Backend):
         asked = submission.read(submission.directives(text, flags), flags)
         return translation.to_request(asked, site.of(settings))
 
+    def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
+        known = site.of(settings)
+        return [
+            one for way in translation.spellings(request, known) for one in placement.readings(way, known)
+        ]
+
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         return placement.prepare(request, queue, site.of(settings))
 

@@ -12,7 +12,7 @@ from nodetop.collect.sge.values import assignments, names
 
 # The keys of a queue's configuration that decide where a job can start.
 _DECIDING = (
-    *("slots", "qtype", "pe_list", "complex_values", "calendar", "load_thresholds"),
+    *("slots", "qtype", "pe_list", "complex_values", "calendar", "load_thresholds", "seq_no"),
     *("user_lists", "xuser_lists", "projects", "xprojects"),
     *complexes.QUEUE_LIMITS,
 )

@@ -49,6 +49,9 @@ class Complexes:
         """The consumables that have an amount, apart from slots."""
         return [entry for entry in self.by_name.values() if is_counted(entry) and entry.name != "slots"]
 
+    def exclusive(self) -> str | None:
+        return next((entry.name for entry in self.by_name.values() if entry.relation == "EXCL"), None)
+
     def forced(self) -> list[str]:
         """The attributes that keep out a job which does not name them, wherever they are set."""
         return [entry.name for entry in self.by_name.values() if entry.requestable == "FORCED"]

@@ -120,6 +120,12 @@ def _add_waiting(rows: Rows, cell: Cell, site: Site, job: Job, row: Row) -> None
     rule = site.pes.get(line.pe or "") or ""
     if line.requests is not None:
         asked = Submission(line.queues, line.pe, line.pe_range or "1", line.requests, line.project or None)
+        said = " ".join(line.messages)
+        # An array that runs all the tasks that it may (-tc) waits for its own to end.
+        if awaited := line.waits_for or [line.number] * ("max_aj_instances" in said):
+            asked.kept["-hold_jid"] = ",".join(filter(str.isdigit, awaited)) or line.number
+        elif "execution time" in said:
+            asked.kept["-h"] = ""
         row["flags"] = asked.flags()
         if not line.pe or rule == "$pe_slots":
             row["node_count"] = 1

@@ -1,14 +1,17 @@
-"""The limits outside quota sets and queues, and advance reservations."""
+"""The limits that no quota set or queue defines, and advance reservations."""
 
+import re
 from collections import Counter
 from typing import Any
 
 from nodetop.collect.rows import Rows
 from nodetop.collect.sge import complexes, stocks
 from nodetop.collect.sge.cell import Cell
+from nodetop.collect.sge.qconf import Complex
 from nodetop.collect.sge.site import Site, pe_trait
+from nodetop.collect.sge.values import finite, whole
 from nodetop.collect.sge.work import Work
-from nodetop.collect.units import count
+from nodetop.collect.units import LARGEST_SIZE, count
 
 
 def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
@@ -25,6 +28,8 @@ def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
             used = sum(pair.listed.used or 0 for pair in cell.pairs())
         stock = stocks.Stock(slots, used)
         _add_pool(rows, f"pe/{name}", f"parallel environment {name}", "cpus", stock, traits=[pe_trait(name)])
+    if not cell.sources.quota_sets:
+        _add_reported_only(rows, cell)
     _add_job_counts(rows, cell, work)
     _add_reservations(rows, cell, site)
 
@@ -91,3 +96,33 @@ def _add_reservations(rows: Rows, cell: Cell, site: Site) -> None:
             # The table has no column for other consumables, so one that books any is taken to hold its hosts.
             cpus_per_node=None if any(entry.consumable != "NO" for entry in entries) else max(slots.values()),
         )
+
+
+def _add_reported_only(rows: Rows, cell: Cell) -> None:
+    """Without the rules, each line of qquota is a limit on just the members that it names."""
+    for usage in cell.sources.usage or ():
+        entry = cell.complexes.find(usage.resource) or Complex(usage.resource, usage.resource, "INT")
+        if usage.used is None:
+            continue
+        scope = {name: text.split(",") for name, text in usage.members.items()}
+        is_plain = (
+            not any(re.search(r"[@!*]", text) for text in usage.members.values()) and "pes" not in scope
+        )
+        limit_id = "/".join(["quota", usage.rule, entry.name, *usage.members.values()])
+        rows.add(
+            "limits",
+            limit_id=limit_id,
+            name=usage.rule,
+            resource="accelerators" if complexes.names_gpus(entry.name) else cell.complexes.resource(entry),
+            measure="running",
+            amount=whole(finite(usage.amount), LARGEST_SIZE),
+            users=scope.get("users"),
+            accounts=scope.get("projects"),
+            queues=scope.get("queues"),
+            hosts=scope.get("hosts"),
+            is_enforced=is_plain,
+        )
+        rows.add("reported_usage", limit_id=limit_id, used=max(usage.used, 0))
+        if not is_plain:
+            detail = f"quota rule {usage.rule} cannot be applied without `qconf -srqs`"
+            rows.gap("limits", "absent", detail, prevents_start=True)

@@ -3,18 +3,21 @@
 from nodetop.collect.rows import Rows
 from nodetop.collect.sge import attributes, states, stocks
 from nodetop.collect.sge.cell import Cell, Machine
+from nodetop.collect.sge.site import WHOLE_HOST, Site
 from nodetop.collect.sge.stocks import Stock, figure
 from nodetop.collect.sge.values import whole
 from nodetop.collect.sge.work import Work
 from nodetop.collect.units import LARGEST_SIZE, count
 
 
-def add(rows: Rows, cell: Cell, work: Work) -> None:
+def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
     whole_hosts = {share.host for job in work.running if job.is_exclusive(cell) for share in job.shares}
     exclusive = [entry.name for entry in cell.complexes.by_name.values() if entry.relation == "EXCL"]
     counted = cell.complexes.counted()
     everywhere = cell.everywhere.stock.keys() | cell.everywhere.values.keys()
     forced = [name for name in cell.complexes.forced() if name not in everywhere]
+    places = (place for reservation in cell.sources.advance.values() for place in reservation.slots)
+    booked = {cell.spelling(place.partition("@")[2]) for place in places}
     guessed = set()
     for machine in cell.machines.values():
         found = {entry.name: stocks.of_machine(machine, entry, work) for entry in counted}
@@ -43,6 +46,11 @@ def add(rows: Rows, cell: Cell, work: Work) -> None:
             ),
         )
         _add_resources(rows, cell, machine, found)
+        if cpus.total is not None:
+            site.host_slots[machine.name] = cpus.total, cpus.total - (cpus.taken or 0)
+        if exclusive:
+            taken = 1 if machine.name in booked else None if cpus.taken is None else min(cpus.taken, 1)
+            rows.add("node_resources", node=machine.name, resource=WHOLE_HOST, total=1, allocated=taken)
     if guessed:
         what = ", ".join(sorted(guessed))
         rows.gap(

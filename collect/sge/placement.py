@@ -5,26 +5,24 @@ from dataclasses import replace
 from typing import Any
 
 from nodetop.collect.request import Clause, Demand, Refusal, Request
-from nodetop.collect.sge import complexes, refusals, translation
+from nodetop.collect.sge import complexes, first_host, parallel, refusals, translation
+from nodetop.collect.sge.parallel import Layout
 from nodetop.collect.sge.qconf import Complex
-from nodetop.collect.sge.site import BATCH, CLOSES_IN, INTERACTIVE, PARALLEL, Offer, Site, pe_trait
+from nodetop.collect.sge.site import (
+    BATCH,
+    CLOSES_IN,
+    INTERACTIVE,
+    PARALLEL,
+    WHOLE_HOST,
+    Offer,
+    Site,
+    pe_trait,
+)
 from nodetop.collect.sge.submission import Submission
-from nodetop.collect.sge.translation import Layout
-from nodetop.collect.sge.values import matches_host, number, whole
+from nodetop.collect.sge.values import is_pattern, matches_host, number, whole
 from nodetop.collect.units import LARGEST_COUNT, LARGEST_SIZE
 
-_UNMODELLED = (
-    "-a",
-    "-ckpt",
-    "-hold_jid",
-    "-hold_jid_ad",
-    "-jc",
-    "-masterl",
-    "-masterq",
-    "-par",
-    "-scope",
-    "-xd",
-)
+_CAUTIOUS = "cautious"
 
 
 class _Placement:
@@ -35,42 +33,40 @@ class _Placement:
         self.clauses: list[Clause] = []
         self.demands: list[Demand] = []
         self.refusals = refusals.of(asked, site)
-        self.unmodelled = [*asked.opaque, *(option for option in asked.kept if option in _UNMODELLED)]
+        self.unmodelled = refusals.doubts(asked, site)
         self.excluded: set[str] = set()
         self.shape = Layout(1, 1)
+        self.is_spread = False
         self.traits = [INTERACTIVE if asked.is_on("-now") else BATCH]
 
     def lay_out(self, request: Request) -> None:
         pattern = self.asked.pe
         if not pattern:
             return
-        found = translation.pes_named(self.site, pattern, self.offer.pes) or [pattern]
-        shapes = [
-            (pe, translation.layout(self.asked.slots, translation.rule_of(self.site, pe))) for pe in found
-        ]
+        found = translation.chosen_pe(
+            request, parallel.pes_named(self.site, pattern, self.offer.pes) or [pattern]
+        )
+        shapes = [(pe, parallel.layout(self.asked.slots, parallel.rule_of(self.site, pe))) for pe in found]
         pe, shape = next((entry for entry in shapes if entry[1] and entry[0] in self.offer.pes), shapes[0])
-        rule = translation.rule_of(self.site, pe)
+        rule = parallel.rule_of(self.site, pe)
         self.traits = [PARALLEL, pe_trait(pe)]
         if rule is None:
             self.unmodelled.append(f"-pe {pe}")
         if shape is None and (rule or "").isdigit():
             detail = f"{pe} puts {rule} slots on each host, and {self.asked.slots} is no multiple of that"
             self.refusals.append(Refusal("SHAPE_UNAVAILABLE", detail, self.asked.when_hopeless))
-        self.shape = shape or translation.layout(self.asked.slots, None) or self.shape
-        if translation.is_neutral(request) and request.nodes and not self.shape.per_host:
+        self.shape = shape or parallel.layout(self.asked.slots, None) or self.shape
+        self.is_spread = not self.shape.per_host
+        if translation.is_neutral(request) and request.nodes and self.is_spread:
             # The environment may spread the slots in other ways too; the one asked for must be among them.
             self.shape = Layout(self.shape.slots, max(self.shape.slots // request.nodes, 1))
 
     def narrow_hosts(self) -> None:
-        items = [item for item in self.asked.queues if self.queue in self.site.queues_named(item)]
-        places = [item.partition("@")[2] for item in items]
-        if not places or not all(places):
-            return
-        named = [self.site.hosts_named(self.queue, place) for place in places]
-        if None in named:
-            self.unmodelled.append(f"-q {items[named.index(None)]}")
-        else:
-            self.fields["only_nodes"] = tuple(dict.fromkeys(host for hosts in named for host in hosts or ()))
+        items = self.asked.queues
+        hosts = self.site.hosts_in(items, self.queue) if any("@" in item for item in items) else []
+        if hosts is None:
+            self.unmodelled.append(f"-q {','.join(items)}")
+        self.fields["only_nodes"] = tuple(hosts or ())
 
     def ask(self, name: str, text: str) -> None:
         entry = self.site.complexes.by_name.get(name)
@@ -124,7 +120,7 @@ class _Placement:
         if entry.name not in self.offer.everywhere:
             self.clauses.append(Clause((entry.name,)))
         if entry.relation == "EXCL" and number(text):
-            self.fields["sharing"] = "node"
+            self.demands.append(Demand(WHOLE_HOST, per_node=1))
         if "(" in text:
             self.unmodelled.append(f"-l {entry.name}")
 
@@ -163,6 +159,24 @@ class _Placement:
             key = "job" if entry.consumable == "JOB" and self.shape.hosts != 1 and amount <= 1 else "node"
         self.fields[f"accelerators_per_{key}"] = whole(min(amount, 2**20)) or 1
 
+    def snag(self) -> first_host.Snag | None:
+        """A wildcard may be granted any of its environments, so for it every host counts."""
+        is_spread = is_pattern(self.asked.pe or "") or self.is_spread
+        return first_host.find(
+            self.asked, self.queue, self.site, 1 if is_spread else self.shape.per_host or 1
+        )
+
+    def mind_first_host(self, is_cautious: bool) -> None:
+        snag = self.snag()
+        if snag and is_cautious and snag.safe:
+            self.fields["only_nodes"] = tuple(snag.safe)
+        elif snag and snag.is_sure:
+            self.refusals.append(
+                Refusal("FIRST_HOST_UNSUITED", first_host.DETAIL.format(host=snag.host), "waits")
+            )
+        elif snag:
+            self.unmodelled.append(f"a quota may hold it if the scheduler tries {snag.host} first")
+
     def mind_calendar(self) -> None:
         duration = self.fields.get("walltime_seconds") or self.site.default_duration or math.inf
         too_soon = [
@@ -181,12 +195,22 @@ def _on_hosts(resource: str, amount: float, is_per_slot: bool) -> Demand:
     return Demand(resource, per_task=amount) if is_per_slot else Demand(resource, per_node=amount)
 
 
+def readings(request: Request, site: Site) -> list[Request]:
+    """The request and, if a host that does not suit could hold it, the same kept to the hosts before it."""
+    plain = replace(request, native={key: text for key, text in request.native.items() if key != _CAUTIOUS})
+    asked = translation.to_submission(plain, site)
+    for queue in (request.queues or site.queues) if asked.pe else ():
+        placement = _Placement(asked, queue, site)
+        placement.lay_out(plain)
+        if (snag := placement.snag()) and snag.safe:
+            return [plain, replace(plain, native=plain.native | {_CAUTIOUS: ""})]
+    return [plain]
+
+
 def prepare(request: Request, queue: str, site: Site) -> Request:
     """Fits the very options that would be written for the request, so that the answer is about them."""
-    narrowed = replace(request, queues=(queue,))
-    asked = translation.to_submission(narrowed, site)
+    asked = translation.to_submission(request, site)
     placement = _Placement(asked, queue, site)
-    placement.refusals += refusals.of_queues(translation.written_queues(request), site)
     placement.lay_out(request)
     placement.narrow_hosts()
     for name, text in asked.resources.items():
@@ -194,7 +218,7 @@ def prepare(request: Request, queue: str, site: Site) -> Request:
     for entry in site.complexes.counted():
         placement.charge(entry)
     placement.mind_calendar()
-    placement.unmodelled += refusals.doubts(asked, site)
+    placement.mind_first_host(_CAUTIOUS in request.native)
     gpu = site.complexes.by_name.get(site.complexes.gpu or "")
     shape = placement.shape
     wants_gpus_on_each = (
@@ -219,8 +243,8 @@ def prepare(request: Request, queue: str, site: Site) -> Request:
         job_count=request.job_count,
         is_verified=asked.when_hopeless == "rejected",
         traits=tuple(placement.traits),
-        refusals=tuple(dict.fromkeys(placement.refusals)),
-        unmodelled=tuple(dict.fromkeys(placement.unmodelled)),
+        refusals=tuple(dict.fromkeys([*request.refusals, *placement.refusals])),
+        unmodelled=tuple(dict.fromkeys([*request.unmodelled, *placement.unmodelled])),
         ignored=request.ignored,
         native=request.native,
         **placement.fields,

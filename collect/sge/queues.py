@@ -17,6 +17,7 @@ class _Queues:
         self.rows, self.cell, self.work, self.site = rows, cell, work, site
         self.outlook = states.Outlook(cell, work)
         self.consumables = [entry for entry in cell.complexes.by_name.values() if entry.consumable != "NO"]
+        self.turns = {key: turn for turn, key in enumerate(sorted(set(map(self.outlook.turn, cell.pairs()))))}
         self.forced = cell.complexes.forced()
         loads = ((cell.complexes.by_name.get(name), source) for name, source in cell.value_sources)
         # What a host's own figure can hold a job to, and where that figure comes from.
@@ -47,7 +48,17 @@ class _Queues:
             row["labels"] += sorted(found.difference(offer.everywhere))
         offer.values = {name: list(texts) for name, texts in values.items()}
         self._add_ceilings(queue, pairs)
+        self._note_turns(offer, pairs)
         self._add_queue(queue, pairs)
+
+    def _note_turns(self, offer: Offer, pairs: list[Pair]) -> None:
+        variants: dict[tuple[tuple[str, str], ...], list[str]] = {}
+        for pair in pairs:
+            if not pair.listed.state and (pair.listed.slots or 0) > (pair.listed.used or 0):
+                offer.turns[pair.host] = self.turns[self.outlook.turn(pair)]
+                values = attributes.of_pair(self.cell, pair) | {"h_rt": pair.config.get("h_rt", "INFINITY")}
+                variants.setdefault(tuple(values.items()), []).append(pair.host)
+        offer.variants = [(dict(values), hosts) for values, hosts in variants.items()]
 
     def _consumables(self, pair: Pair) -> set[str]:
         places = (pair.stock, pair.listed.values, pair.machine.stock, pair.machine.values)

@@ -1,18 +1,17 @@
 """Resource quota sets as limits, with their usage."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from nodetop.collect.rows import Rows
 from nodetop.collect.sge import access, complexes
-from nodetop.collect.sge.cell import Cell, Machine
+from nodetop.collect.sge.cell import Cell
 from nodetop.collect.sge.listing import JobLine
 from nodetop.collect.sge.qconf import Complex, Filter, QuotaRule
 from nodetop.collect.sge.site import PARALLEL, Site, pe_trait
-from nodetop.collect.sge.stocks import figure
-from nodetop.collect.sge.values import finite, is_pattern, matches, matches_host, number, whole
+from nodetop.collect.sge.stocks import evaluate
+from nodetop.collect.sge.values import is_pattern, matches, matches_host, number
 from nodetop.collect.sge.work import Job, Share, Work
 from nodetop.collect.units import LARGEST_SIZE
 
@@ -48,6 +47,8 @@ class _Rule:
 class _Quotas:
     def __init__(self, rows: Rows, cell: Cell, work: Work, site: Site) -> None:
         self.rows, self.cell, self.work, self.site = rows, cell, work, site
+        # Grid Engine 8.1 has two faults with quotas. Univa's, known by m_mem_free, is taken to lack them.
+        self.has_faults = "m_mem_free" not in cell.complexes.by_name
         owners = {job.line.owner for job in work.jobs} | {cell.capture.user, *cell.records["user"]}
         self.known: dict[str, Iterable[str]] = {
             "users": list(filter(None, owners)),
@@ -68,6 +69,7 @@ class _Quotas:
         self._charge(list(filter(_is_impersonal, counting)), Job(JobLine(""), self.work.unlisted))
         for index, rule in enumerate(rules):
             self._take_reported(rule)
+            self._note_first_host_fault(rule, rules[:index])
             if rule.scope["hosts"] == _Members() and any(
                 _hides_by_host(other, rule) for other in rules[:index]
             ):
@@ -75,6 +77,24 @@ class _Quotas:
                 rule.scope["hosts"] = _Members(set(self.cell.machines))
             for name, amount in rule.written.amounts.items():
                 self._add_limits(rule, self.cell.complexes.find(name) or Complex(name, name, "INT"), amount)
+
+    def _note_first_host_fault(self, rule: _Rule, earlier: list[_Rule]) -> None:
+        entries = filter(None, map(self.cell.complexes.find, rule.written.amounts))
+        scope = rule.scope
+        if not (self.has_faults and rule.written.is_enabled and any(map(complexes.is_counted, entries))):
+            return
+        if scope["hosts"].is_each or not any(map(scope["pes"].has, self.site.pes)):
+            return
+        is_for_all = not earlier and all(
+            scope[name].included is None and not scope[name].excluded
+            for name in _DIMENSIONS
+            if name != "queues"
+        )
+        queues = [queue for queue in self.site.queues if scope["queues"].has(queue)]
+        for offer in (self.site.queues[queue] for queue in queues):
+            offer.has_quota = True
+            offer.has_quota_for_all |= is_for_all
+            offer.shares_quota |= len(queues) > 1 and not scope["queues"].is_each
 
     def _members(self, rule: QuotaRule, dimension: str, written: Filter | None) -> _Members:
         if written is None:
@@ -174,7 +194,7 @@ class _Quotas:
             amounts = {}
             for machine in self.cell.machines.values():
                 if hosts.has(machine.name):
-                    amount = _evaluate(written, machine)
+                    amount = evaluate(written, machine)
                     amounts[amount] = (amounts.get(amount) or set()) | {machine.name}
             amounts.pop(None, None)
         for pe in [pe for pe in self.site.pes if pes.has(pe)] if pes.is_each else [None]:
@@ -190,7 +210,7 @@ class _Quotas:
         if not is_counted and entry.name not in self.site.ceilings:
             self.site.ceilings.append(entry.name)
         limit_id = f"quota/{written.name}/{entry.name}{suffix}"
-        self.rows.add(
+        row = self.rows.add(
             "limits",
             limit_id=limit_id,
             name=written.name,
@@ -203,6 +223,14 @@ class _Quotas:
             is_enforced=written.is_enabled,
             usage_source="reported" if not is_counted or self._is_usage_known(rule, entry) else "hidden",
         )
+        if self.has_faults and not is_counted and any(map(rule.scope["pes"].has, self.site.pes)):
+            # For a parallel job the scheduler compares the request with zero, not with the rule's amount.
+            fault = {
+                "limit_id": f"{limit_id}/parallel",
+                "name": f"{written.name} (parallel jobs)",
+                "amount": 0,
+            }
+            self.rows.add("limits", **row | fault | {"traits": [PARALLEL, *row["traits"]]})
         for (user, project, pe, queue, host), used in rule.used[entry.name].items():
             is_here = (pe is None or rule.scope["pes"].has(pe)) and (
                 not host or rule.scope["hosts"].has(host)
@@ -244,55 +272,7 @@ def _hides_by_host(earlier: _Rule, later: _Rule) -> bool:
     return earlier.scope["hosts"] != _Members() and (first is None or second is None or bool(first & second))
 
 
-def _evaluate(formula: str, machine: Machine) -> float | None:
-    """A weighted sum of a host's values, such as $num_proc*2-1."""
-    total = 0.0
-    for sign, term in re.findall(r"([+-]?)([^+-]+)", formula):
-        product = -1.0 if sign == "-" else 1.0
-        for word in term.split("*")[:8]:
-            name = word.removeprefix("$")
-            factor = finite(machine.stock.get(name, word))
-            factor = figure(machine, name) if factor is None else factor
-            if factor is None:
-                return None
-            product *= factor
-        total += product
-    return total
-
-
 def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
     quotas = _Quotas(rows, cell, work, site)
     for rules in cell.sources.quota_sets.values():
         quotas.add_set(rules)
-    if not cell.sources.quota_sets:
-        _add_reported_only(rows, cell)
-
-
-def _add_reported_only(rows: Rows, cell: Cell) -> None:
-    """Without the rules, each line of qquota is a limit on just the members that it names."""
-    for usage in cell.sources.usage or ():
-        entry = cell.complexes.find(usage.resource) or Complex(usage.resource, usage.resource, "INT")
-        if usage.used is None:
-            continue
-        scope = {name: text.split(",") for name, text in usage.members.items() if name in _DIMENSIONS}
-        is_plain = (
-            not any(re.search(r"[@!*]", text) for text in usage.members.values()) and "pes" not in scope
-        )
-        limit_id = "/".join(["quota", usage.rule, entry.name, *usage.members.values()])
-        rows.add(
-            "limits",
-            limit_id=limit_id,
-            name=usage.rule,
-            resource="accelerators" if complexes.names_gpus(entry.name) else cell.complexes.resource(entry),
-            measure="running",
-            amount=whole(finite(usage.amount), LARGEST_SIZE),
-            users=scope.get("users"),
-            accounts=scope.get("projects"),
-            queues=scope.get("queues"),
-            hosts=scope.get("hosts"),
-            is_enforced=is_plain,
-        )
-        rows.add("reported_usage", limit_id=limit_id, used=max(usage.used, 0))
-        if not is_plain:
-            detail = f"quota rule {usage.rule} cannot be applied without `qconf -srqs`"
-            rows.gap("limits", "absent", detail, prevents_start=True)

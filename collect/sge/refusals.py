@@ -2,24 +2,27 @@
 
 from nodetop.collect.request import Refusal
 from nodetop.collect.sge import complexes
+from nodetop.collect.sge.parallel import pes_named
 from nodetop.collect.sge.site import Site
 from nodetop.collect.sge.submission import Submission
-from nodetop.collect.sge.translation import is_readable, pes_named
-from nodetop.collect.sge.values import is_pattern, matches_host, ranges
+from nodetop.collect.sge.translation import is_readable
+from nodetop.collect.sge.values import is_pattern, matches_host, names, ranges
 
 _INVALID = "INVALID_REQUEST"
 
 
-def of_queues(items: list[str], site: Site) -> list[Refusal]:
+def _of_queues(items: list[str], site: Site) -> list[Refusal]:
     """One unknown queue rejects a job that names good ones too."""
-    unknown = [item for item in items if not site.queues_named(item)]
-    if not unknown or len(unknown) == len(items) > 1:
-        return []
+    unknown = [item for item in items if not site.queues_named(item)] if site.queues else []
     return [Refusal("UNKNOWN_QUEUE", f"there is no queue or queue instance {item}") for item in unknown]
 
 
 def of(asked: Submission, site: Site) -> list[Refusal]:
-    found = [refusal for item in asked.soft_queues for refusal in of_queues([item], site)]
+    found = _of_queues(asked.queues, site)
+    found += (refusal for item in asked.soft_queues for refusal in _of_queues([item], site))
+    for entry in filter(None, map(site.complexes.find, asked.soft_resources)):
+        if entry.consumable != "NO":
+            found.append(Refusal(_INVALID, f"{entry.name} is a consumable, and cannot be a soft request"))
     for name, text in (asked.soft_resources | asked.resources).items():
         if fault := _resource_fault(name, text, site):
             found.append(Refusal(_INVALID if site.complexes.find(name) else "UNKNOWN_RESOURCE", fault))
@@ -32,15 +35,19 @@ def of(asked: Submission, site: Site) -> list[Refusal]:
             detail = f"every job must ask for {entry.name} (-l {entry.name}=)"
             found.append(Refusal(_INVALID, detail, asked.when_hopeless))
     if "-h" in asked.kept:
-        found.append(Refusal("HELD", "-h holds the job until it is released with qrls", "stuck"))
+        found.append(Refusal("HELD", "it is held, and starts only once it is released", "waits"))
+    if awaited := [job for job in names(asked.kept.get("-hold_jid")) if job in site.jobs]:
+        found.append(Refusal("HELD", f"it waits for job {', '.join(awaited[:5])}", "waits"))
     return found
 
 
 def doubts(asked: Submission, site: Site) -> list[str]:
     """Options whose effect this snapshot cannot settle."""
     found = [f"-ar {asked.reservation}"] if asked.reservation else []
-    if asked.project and asked.project not in site.projects:
+    if asked.project and asked.project not in site.projects_read:
         found.append(f"-P {asked.project}")
+    if any(not job.isdigit() or "job" not in site.listed for job in names(asked.kept.get("-hold_jid"))):
+        found.append("-hold_jid")
     if asked.kept.get("-p", "0").lstrip("+0")[:1] not in ("", "-"):
         found.append("-p (only operators may raise a priority)")
     return found

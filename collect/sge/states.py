@@ -7,7 +7,7 @@ from functools import cache
 
 from nodetop.collect.sge import calendars
 from nodetop.collect.sge.cell import Cell, Pair
-from nodetop.collect.sge.stocks import figure
+from nodetop.collect.sge.stocks import evaluate, figure
 from nodetop.collect.sge.values import assignments, finite
 from nodetop.collect.sge.work import Work
 
@@ -74,6 +74,14 @@ class Outlook:
         if self.looks_ahead and is_open and change:
             return int(change.timestamp() - self._now.timestamp())
         return None
+
+    def turn(self, pair: Pair) -> tuple[float, float]:
+        """The key by which the scheduler orders instances."""
+        load = evaluate(self._cell.scheduler.get("load_formula", "np_load_avg"), pair.machine) or 0
+        sequence = finite(pair.config.get("seq_no")) or 0
+        return (
+            (sequence, load) if self._cell.scheduler.get("queue_sort_method") == "seqno" else (load, sequence)
+        )
 
     def slots_below_threshold(self, pair: Pair) -> int | None:
         """How many slots can be filled before the load that they are expected to add raises an alarm."""

@@ -1,5 +1,6 @@
 """How much of a consumable there is and how much is taken, from whichever of the figures are known."""
 
+import re
 from typing import NamedTuple
 
 from nodetop.collect.sge.cell import Machine, Pair
@@ -27,6 +28,22 @@ def figure(machine: Machine, name: str) -> float | None:
     value = machine.values.get(name)
     amount = finite(value.text) if value else None
     return None if amount is None else max(amount, 0)
+
+
+def evaluate(formula: str, machine: Machine) -> float | None:
+    """A weighted sum of a host's values, such as $num_proc*2-1."""
+    total = 0.0
+    for sign, term in re.findall(r"([+-]?)([^+-]+)", formula):
+        product = -1.0 if sign == "-" else 1.0
+        for word in term.split("*")[:8]:
+            name = word.removeprefix("$")
+            factor = finite(machine.stock.get(name, word))
+            factor = figure(machine, name) if factor is None else factor
+            if factor is None:
+                return None
+            product *= factor
+        total += product
+    return total
 
 
 def measured(machine: Machine, name: str) -> Stock | None:

@@ -16,7 +16,7 @@ def fill(rows: Rows) -> None:
     cell = Cell(sources.read(rows), rows.capture)
     work = Work(cell)
     site = _site(cell, work)
-    nodes.add(rows, cell, work)
+    nodes.add(rows, cell, work, site)
     queues.add(rows, cell, work, site)
     access.add(rows, cell)
     quotas.add(rows, cell, work, site)
@@ -30,6 +30,12 @@ def _site(cell: Cell, work: Work) -> Site:
     site = Site(cell.complexes, has_values=cell.has_values, listed=sorted(cell.sources.names))
     if "reservations" in cell.capture.by_question:
         site.listed.append("reservation")
+    if cell.queues and cell.queues.keys() <= cell.records["queue"].keys():
+        # An environment that no queue offers is far likelier to be a slip of the pen than to exist.
+        site.listed.append("pe")
+    if work.is_whole and cell.sources.qstat:
+        site.listed.append("job")
+    site.jobs = list(dict.fromkeys(job.line.number for job in work.jobs))
     groups = {group: cell.members(group) for group in cell.records["host_group"]}
     site.host_groups = {group: sorted(hosts) for group, hosts in groups.items() if hosts is not None}
 
@@ -40,6 +46,7 @@ def _site(cell: Cell, work: Work) -> Site:
         )
 
     site.projects = known("project", "projects", {job.line.project for job in work.jobs})
+    site.projects_read = list(cell.records["project"])
     for pe in known("pe", "pe_list", {job.line.pe for job in work.running}):
         site.pes[pe] = cell.records["pe"].get(pe, {}).get("allocation_rule")
     entries = ((cell.complexes.by_name.get(name), source) for name, source in cell.value_sources)

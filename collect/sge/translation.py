@@ -3,52 +3,21 @@
 import json
 import math
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import Any
 
 from nodetop.collect.request import Request
 from nodetop.collect.sge import complexes
+from nodetop.collect.sge.parallel import Layout, layout, pes_named, rule_of, suiting
 from nodetop.collect.sge.qconf import Complex
-from nodetop.collect.sge.site import Offer, Site
+from nodetop.collect.sge.site import Site
 from nodetop.collect.sge.submission import Submission
 from nodetop.collect.sge.values import finite, matches, number, ranges, whole
-from nodetop.collect.units import GIB, LARGEST_SIZE, MIB, count, write_clock
+from nodetop.collect.units import GIB, LARGEST_SIZE, MIB, write_clock
 
 _NATIVE = "qsub"
-_ONE_HOST = "$pe_slots"
-_SPREADING = ("$round_robin", "$fill_up")
-_ONE_HOST_NAMES = ("smp", "shm", "sm", "openmp", "omp", "threads", "threaded", "sharedmem", "shared")
-
-
-class Layout(NamedTuple):
-    """A job's slots. `per_host` is None where the scheduler spreads them as it can."""
-
-    slots: int
-    per_host: int | None
-
-    @property
-    def hosts(self) -> int | None:
-        return self.slots // self.per_host if self.per_host else None
-
-
-def rule_of(site: Site, pe: str) -> str | None:
-    """A parallel environment's allocation rule or, if it was not read, what its name suggests."""
-    return site.pes.get(pe) or (_ONE_HOST if pe in _ONE_HOST_NAMES else None)
-
-
-def layout(slots: str, rule: str | None) -> Layout | None:
-    """The smallest size in a range that the rule can grant, since a job starts once that fits."""
-    fixed = count(rule)
-    sizes = (size for part in ranges(slots) or () for size in part[: (fixed or 1) + 1][:100_000] if size)
-    smallest = min((size for size in sizes if size % (fixed or 1) == 0), default=None)
-    if smallest is None:
-        return None
-    return Layout(smallest, fixed or (smallest if rule == _ONE_HOST or smallest == 1 else None))
-
-
-def pes_named(site: Site, pattern: str, offered: list[str]) -> list[str]:
-    """The environments that fit, those that the queue offers first and among them the least fussy."""
-    found = [pe for pe in site.pes if matches(pattern, pe)]
-    return sorted(found, key=lambda pe: (pe not in offered, rule_of(site, pe) not in _SPREADING))
+_CHOSEN_PE = "pe"
+_MOST_SPELLINGS = 4
+_UNMODELLED = ("-a", "-ckpt", "-hold_jid_ad", "-jc", "-masterl", "-masterq", "-par", "-scope", "-xd")
 
 
 def canonical(site: Site, resources: dict[str, str]) -> dict[str, str]:
@@ -74,10 +43,21 @@ def to_request(submission: Submission, site: Site) -> Request:
         tasks_per_node=shape.per_host if shape.hosts != 1 else None,
         cpus_per_task=shape.slots if shape.hosts == 1 else 1,
         job_count=sum(map(len, ranges(rest.kept.get("-t", "1")) or ())),
+        only_nodes=_only_hosts(rest.queues, site),
+        unmodelled=(*rest.opaque, *(option for option in rest.kept if option in _UNMODELLED)),
         ignored=tuple(dict.fromkeys(rest.ignored)),
     )
     request = _take_resources(request, rest.resources, site, shape)
-    return replace(request, native={_NATIVE: json.dumps(asdict(rest) | {"size": shape.slots})})
+    noted = asdict(rest) | {"size": shape.slots, "is_narrowed": bool(request.only_nodes)}
+    return replace(request, native={_NATIVE: json.dumps(noted)})
+
+
+def _only_hosts(items: list[str], site: Site) -> tuple[str, ...]:
+    """The hosts that -q names, if every item of it names some."""
+    named = [site.hosts_in(items, queue) for item in items for queue in site.queues_named(item)]
+    if None in named or not all("@" in item for item in items):
+        return ()
+    return tuple(dict.fromkeys(host for hosts in named for host in hosts or ()))
 
 
 def _take_resources(request: Request, resources: dict[str, str], site: Site, shape: Layout) -> Request:
@@ -110,6 +90,9 @@ def _take_resources(request: Request, resources: dict[str, str], site: Site, sha
         else:
             request = replace(request, accelerators_per_task=found[1])
         del resources[found[0].name]
+    if (name := site.complexes.exclusive()) and resources.get(name, "").lower() in ("true", "1"):
+        request = replace(request, sharing="node")
+        del resources[name]
     return request
 
 
@@ -133,29 +116,81 @@ def is_neutral(request: Request) -> bool:
     return _NATIVE not in request.native
 
 
-def written_queues(request: Request) -> list[str]:
-    """The items of -q, as the user wrote them."""
-    return list(json.loads(request.native.get(_NATIVE, "{}")).get("queues", ()))
+def _noted(request: Request) -> dict[str, Any]:
+    return dict(json.loads(request.native.get(_NATIVE, "{}")))
+
+
+def _sized(request: Request) -> tuple[int, int]:
+    """Slots in all, and on each host."""
+    hosts = request.nodes or 1
+    slots = (request.tasks or hosts * (request.tasks_per_node or 1)) * math.ceil(request.cpus_per_task or 1)
+    return slots, max(-(-slots // hosts), 1)
+
+
+def _pe_choices(request: Request, site: Site) -> list[str]:
+    """The environments to choose from, unless the one that was written still gives the shape."""
+    noted = _noted(request)
+    slots, per_host = _sized(request)
+    if noted.get("pe"):
+        shape = layout(str(slots), rule_of(site, noted["pe"]))
+        if slots in (noted["size"], 1) or (shape and shape.hosts in (None, request.nodes)):
+            return []
+    hosts = request.nodes or (None if request.tasks else 1)
+    return suiting(site, request.queues, hosts, per_host) if slots > 1 else []
+
+
+def spellings(request: Request, site: Site) -> list[Request]:
+    """One for each parallel environment that could serve: each has its own access lists and quotas."""
+    pes = _pe_choices(request, site) or pes_named(site, _noted(request).get("pe") or "", [])
+    offered = {pe for offer in site.offers(request.queues) for pe in offer.pes}
+    pes = [pe for pe in pes if pe in offered][:_MOST_SPELLINGS]
+    return [replace(request, native=request.native | {_CHOSEN_PE: pe}) for pe in pes] or [request]
+
+
+def chosen_pe(request: Request, among: list[str]) -> list[str]:
+    chosen = request.native.get(_CHOSEN_PE)
+    return [chosen] if chosen and chosen in among else among
 
 
 def to_submission(request: Request, site: Site) -> Submission:
-    noted = json.loads(request.native.get(_NATIVE, "{}"))
-    size = noted.pop("size", None)
+    noted = _noted(request)
+    size, was_narrowed = noted.pop("size", None), noted.pop("is_narrowed", False)
     submission = Submission(**noted)
     submission.project, submission.reservation = request.account, request.reservation
-    submission.queues = _queues(request, submission.queues, site)
-    offers = [offer for name, offer in site.queues.items() if name in request.queues or not request.queues]
-    cores = math.ceil(request.cpus_per_task or 1)
-    hosts = request.nodes or 1
-    slots = (request.tasks or hosts * (request.tasks_per_node or 1)) * cores
-    per_host = max(-(-slots // hosts), 1)
+    written = [] if was_narrowed and not request.only_nodes else submission.queues
+    submission.queues = _queues(request, written, site)
+    slots, per_host = _sized(request)
     if slots != size:
         submission.slots = str(slots)
-    if slots > 1 and not submission.pe:
-        submission.pe = _choose_pe(site, offers, hosts, per_host)
-    submission.resources = _resources(request, site, cores, per_host) | submission.resources
-    submission.resources |= _selection(request, site, submission.resources, offers)
+    if choices := _pe_choices(request, site):
+        submission.pe = chosen_pe(request, choices)[0]
+    neutral = _resources(request, site, math.ceil(request.cpus_per_task or 1), per_host)
+    submission.resources = neutral | submission.resources | neutral
+    submission.resources |= _selection(request, site, submission.resources)
+    if hosts := _hosts(
+        () if was_narrowed else request.only_nodes or request.required_nodes, request.excluded_nodes
+    ):
+        steered = [_steered(item, hosts) for item in submission.queues or ["*"]]
+        # A parallel job that names hosts with -l can be held for no good reason: see first_host.py.
+        if submission.pe and all(map(site.queues_named, steered)) and "@@" not in "".join(steered):
+            submission.queues = steered
+        else:
+            submission.resources["hostname"] = _both(submission.resources.get("hostname", ""), hosts)
     return submission
+
+
+def _both(*expressions: str) -> str:
+    parts = list(filter(None, expressions))
+    return "&".join(f"({part})" if "|" in part and len(parts) > 1 else part for part in parts)
+
+
+def _hosts(wanted: tuple[str, ...], excluded: tuple[str, ...]) -> str:
+    return _both("|".join(wanted), f"!({'|'.join(excluded)})" if excluded else "")
+
+
+def _steered(item: str, hosts: str) -> str:
+    queue, _, place = item.partition("@")
+    return item if place.startswith("@") else f"{queue}@{_both(place, hosts)}"
 
 
 def _queues(request: Request, written: list[str], site: Site) -> list[str]:
@@ -165,24 +200,10 @@ def _queues(request: Request, written: list[str], site: Site) -> list[str]:
         return written
     items = []
     for queue in request.queues:
-        places = [item.partition("@")[2] for item, found in named.items() if queue in found and item != queue]
-        is_narrowed = places and all(places) and queue not in written
+        places = [item.partition("@")[2] for item, found in named.items() if queue in found]
+        is_narrowed = places and all(places) and "@" not in queue
         items += [f"{queue}@{place}" for place in places] if is_narrowed else [queue]
     return items
-
-
-def _choose_pe(site: Site, offers: list[Offer], hosts: int, per_host: int) -> str:
-    """One that lays the slots out as asked, or else comes closest. The queue's own are tried first."""
-    wanted = (_ONE_HOST, str(per_host)) if hosts == 1 else (str(per_host), *_SPREADING)
-    offered = {pe for offer in offers for pe in offer.pes}
-    fitting = [pe for pe in site.pes if rule_of(site, pe) in wanted]
-    unread = [pe for pe in site.pes if rule_of(site, pe) is None]
-
-    def rank(pe: str) -> tuple[bool, int, bool]:
-        rule = rule_of(site, pe)
-        return pe not in offered, wanted.index(rule) if rule else len(wanted), pe not in ("smp", "mpi")
-
-    return min(fitting + unread, key=rank, default="smp" if hosts == 1 else "mpi")
 
 
 def _size(amount: int) -> str:
@@ -213,22 +234,20 @@ def _resources(request: Request, site: Site, cores: int, per_host: int) -> dict[
         gpus = math.floor(gpus / per_host * 10**6) / 10**6 + request.accelerators_per_task / cores
     if gpus:
         resources[name] = f"{gpus:f}".rstrip("0").rstrip(".")
+    if request.sharing == "node":
+        resources[site.complexes.exclusive() or "exclusive"] = "true"
     return resources
 
 
-def _selection(request: Request, site: Site, given: dict[str, str], offers: list[Offer]) -> dict[str, str]:
-    """The resources that steer a job to the hosts that the neutral fields pick."""
+def _selection(request: Request, site: Site, given: dict[str, str]) -> dict[str, str]:
+    """The resources that stand for a selector, and for the forced ones that are tolerated."""
     terms: dict[str, list[str]] = {}
-    if wanted := request.only_nodes or request.required_nodes:
-        terms["hostname"] = ["|".join(wanted)]
-    if request.excluded_nodes:
-        terms.setdefault("hostname", []).append(f"!({'|'.join(request.excluded_nodes)})")
     for clause in request.selector[0] if len(request.selector) == 1 else ():
         labels = [label.partition("=") for label in clause.any_of]
         if len({name for name, _, _ in labels}) == 1:
             values = "|".join(value or "true" for _, _, value in labels)
             terms.setdefault(labels[0][0], []).append(f"!({values})" if clause.negated else values)
-    for offer in offers if request.queues else ():
+    for offer in site.offers(request.queues) if request.queues else ():
         for name in offer.forced:
             if name not in given and any(matches(glob, name) for glob in request.tolerates):
                 terms.setdefault(name, offer.values.get(name, ["1"])[:1])
@@ -237,8 +256,5 @@ def _selection(request: Request, site: Site, given: dict[str, str], offers: list
         entry = site.complexes.by_name.get(name)
         if name in given and (not entry or complexes.is_text(entry)):
             parts = [given[name], *parts]
-        grouped = (
-            f"({part})" if "|" in part and len(parts) > 1 and part[0] != "!" else part for part in parts
-        )
-        selection[name] = "&".join(grouped)
+        selection[name] = _both(*parts)
     return selection

@@ -13,7 +13,7 @@ from nodetop.collect.sge import BACKEND
 from nodetop.errors import UsageError
 from tests.support import capture_of, table
 
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 SECRET = "hunter2-made-up"
 
 

@@ -40,6 +40,11 @@ def test_neutral_requests(cell, fields, line):
     assert written(cell, queues=("all.q",), **fields) == f"-q all.q {line}"
 
 
+def test_a_parallel_job_names_its_hosts_in_the_queue(cell):
+    line = written(cell, queues=("all.q",), cpus_per_task=2, excluded_nodes=("cpu-idle", "cpu-dead"))
+    assert line == "-q all.q@!(cpu-idle|cpu-dead) -pe smp 2"
+
+
 def test_a_tolerated_forced_resource_is_named_only_where_it_is_needed(cell):
     assert written(cell, queues=("owner.q",), tolerates=("owner",)) == "-q owner.q -l owner=true"
     assert written(cell, queues=("all.q",), tolerates=("owner",)) == "-q all.q"
@@ -121,11 +126,13 @@ def test_bad_options(cell, line):
         ("-l h_vmem=1x", "rejected"),
         ("-l h_rt=1:30", "rejected"),
         ("-soft -l nope=1", "rejected"),
+        ("-soft -l gpu=1", "rejected"),
         ("-P nope", "rejected"),
         ("-ar 77", "rejected"),
         ("-t 1-100000", "rejected"),
         ("-masterq all.q@cpu-idle", "rejected"),
-        ("-h", "stuck"),
+        ("-h", "waits"),
+        ("-hold_jid 9999,4", "waits"),
     ],
 )
 def test_refusals(cell, line, outcome):
@@ -134,7 +141,7 @@ def test_refusals(cell, line, outcome):
 
 
 @pytest.mark.parametrize(
-    "line", ["-hold_jid 4", "-a 202701010000", "-@ more", "-jsv check", "-l cpu=50", "-p 5"]
+    "line", ["-hold_jid train", "-a 202701010000", "-@ more", "-jsv check", "-l cpu=50", "-p 5"]
 )
 def test_what_is_not_modelled_is_said(cell, line):
     assert BACKEND.prepare(read(cell, line), "all.q", cell).unmodelled

@@ -7,6 +7,7 @@ from nodetop.collect.lsf import columns
 from nodetop.collect.lsf.columns import Flaws, Record
 from nodetop.collect.units import count
 
+NAME = re.compile(r"[^\s,\[\]]+")
 _HOST = re.compile(r"^HOST +(\S+)[ \t]*$", re.MULTILINE)
 _STATUS = re.compile(r"^[ \t]*(STATUS .*)\n(.*)", re.MULTILINE)
 _LOAD = re.compile(r"^(.*)\n[ \t]*Total (.*)\n[ \t]*Reserved (.*)", re.MULTILINE)
@@ -132,11 +133,11 @@ def parse_shared(text: str, flaws: Flaws) -> list[SharedResource]:
     for line in columns.under_header(text, "RESERVED")[1]:
         cells = line.split()
         if line[0].isspace():
-            hosts += cells
-        elif len(cells) < 4:
+            hosts += NAME.findall(line)
+        elif len(cells) < 4 or not NAME.fullmatch(cells[3]):
             flaws.append(f"the line for {cells[0][:40]} is incomplete")
         else:
-            hosts = cells[3:]
+            hosts = NAME.findall(" ".join(cells[3:]))
             available = 0 if re.fullmatch(r"-[0-9.]+", cells[1]) else columns.number(cells[1])
             if available is not None:
                 found.append(SharedResource(cells[0], available, columns.number(cells[2]) or 0, hosts))

@@ -167,6 +167,9 @@ def add(
             )
             continue
         if section is None:
+            if sections and rows.capture.origin == "live":
+                detail = f"bresources does not list the limit {line.name}, which blimits shows"
+                rows.gap("limits", "damaged", detail, prevents_start=True)
             # With no section, a line is all that is known of its limit: one pool, as printed.
             consumers = {consumer: words for consumer, words in (cells or {}).items() if words != ["-"]}
             section = Section(
@@ -179,7 +182,9 @@ def add(
         lines.setdefault(key, []).append((line, cells))
     for key, section in by_name.items():
         own = lines.get(key, [])
-        source = fallback if usage is None else "reported"
+        # blimits leaves out a limit that no job touches, and the job list can vouch for that.
+        is_unlisted = not own and fallback == "jobs" and not section.consumers.keys() & _TRAITS.keys()
+        source = fallback if usage is None or is_unlisted else "reported"
         if any(cells is None for _, cells in own):
             rows.gap("usage", "damaged", f"blimits: a line for {section.name} could not be read")
             source = "hidden"

@@ -88,6 +88,9 @@ def read(source: Source) -> dict[str, Machine]:
     if not names:
         servers = [name for name, host in hardware.items() if host.get("SERVER") != "No"]
         names = servers or list(gpus or ())
+    if odd := [name for name in names if not listings.NAME.fullmatch(name)]:
+        source.rows.gap("nodes", "damaged", f"bhosts: {odd[0][:40]!r} is not a host's name")
+        names = list(filter(listings.NAME.fullmatch, names))
     if slots and not source.has("host_details"):
         detail = "without `bhosts -l`, free memory is known only on hosts that run nothing"
         source.rows.gap("occupancy", "absent", detail)
@@ -106,6 +109,8 @@ def read(source: Source) -> dict[str, Machine]:
         machine.hardware = hardware.get(name) or _entry(cut_hardware, name) or {}
         if gpus is not None:
             machine.gpus = gpus.get(name) or _entry(cut_gpus, name) or []
+    if hardware and (unlisted := [name for name, machine in machines.items() if not machine.hardware]):
+        source.rows.gap("occupancy", "absent", f"lshosts does not list {hostlist.collapse(unlisted)[:120]}")
     return machines
 
 

@@ -246,3 +246,10 @@ def test_a_snapshot_of_nodetop_0_7(tmp_path):
     assert (len(tables["nodes"]), len(tables["queues"]), hosts_of("normal", tables)) == (13, 11, COMPUTE)
     assert tables["accelerators"] == TABLES["accelerators"]
     assert {gap["cause"] for gap in tables["gaps"]} == {"absent"}
+
+
+def test_a_damaged_name_and_a_host_that_lshosts_lacks_are_reported():
+    tables = saved("hardware", hosts=f"{BHOSTS}[cn02 ok - 8 0 0 0 0 0\nnew1 ok - 8 0 0 0 0 0\n")
+    assert [node["node"] for node in tables["nodes"]] == ["new1"]
+    details = [gap["detail"] for gap in tables["gaps"]]
+    assert {"bhosts: '[cn02' is not a host's name", "lshosts does not list new1"} <= set(details)

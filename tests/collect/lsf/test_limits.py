@@ -139,3 +139,11 @@ def test_hidden_jobs_leave_the_callers_own_usage_known():
     assert [(gap["fact"], gap["cause"]) for gap in tables["gaps"]] == [("jobs", "hidden")]
     assert limit("normal JL/U", tables=tables)["usage_source"] == "jobs"
     assert has(limit("physics JL/P", tables=tables), usage_source="hidden", unseen_usage=4)
+
+
+def test_the_two_listings_vouch_for_each_other():
+    internal = text_of("limit_usage").partition("\nEXTERNAL")[0]
+    assert limit("ml_gpus", "accelerators", parse(changed(limit_usage=internal)))["usage_source"] == "jobs"
+    first_section = text_of("limits").partition("\n\n")[0] + "\n"
+    gaps = parse(changed(limits=first_section))["gaps"]
+    assert {(gap["fact"], gap["prevents_start"]) for gap in gaps} == {("limits", True)}

@@ -2,6 +2,8 @@
 
 import random
 
+from tests.live.differential import Score, ask, seed
+
 
 def _names(lab, *argv, user="root"):
     return sorted(set(lab.run(list(argv), user=user).stdout.replace(",", " ").replace("*", "").split()))
@@ -80,3 +82,17 @@ class Drawer:
         if self.chance(0.04):
             flags += ["-L", pick(["ansys:1", "ansys:5", "matlab:1"])]
         return user, flags + ["--array=0-1"] * self.chance(0.03)
+
+
+def differential(lab, count, before_submitting=lambda user, flags: None):
+    """Ask, then submit. Every fifth first fix is submitted too, and must start."""
+    drawer, score = Drawer(lab, seed()), Score()
+    for number in range(count):
+        user, flags = drawer.draw()
+        why = ask(lab, "why", "--", *flags, user=user)
+        before_submitting(user, flags)
+        score.add(f"{user}: {' '.join(flags)}", why["outcome"], lab.truth(flags, user=user))
+        for fix in why["fixes"][: number % 5 == 0]:
+            truth = lab.truth(fix["submit_flags"], user=user)
+            assert truth["outcome"] == "started", f"{user}: {fix['submit_line']}: {truth}"
+    return score

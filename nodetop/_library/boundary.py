@@ -1,0 +1,136 @@
+"""What crosses between a caller and the analysis: arguments in, records and exceptions out."""
+
+import dataclasses
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from nodetop.analyze.store_times import parse_span
+from nodetop.errors import NodetopError, UsageError
+
+if TYPE_CHECKING:
+    import polars
+    from _typeshed import DataclassInstance
+
+    from nodetop.analyze.analysis import Analysis
+    from nodetop.analyze.history import History
+
+R = TypeVar("R", bound="DataclassInstance")
+Path = str | os.PathLike[str]
+Moment = str | datetime | timedelta
+Parameters = Sequence[object] | Mapping[str, object] | None
+
+# The analysis speaks of the command line's flags, and a caller knows them by these names.
+_ARGUMENTS = {
+    "--declared skips the dry runs": "use_probe is off",
+    "; give one with --param": "; give one in parameters:",
+    "--nodes": "nodes",
+    "--gpus": "gpus_per_node",
+    "--cpus": "cpus_per_task",
+    "--tasks-per-node": "tasks_per_node",
+    "--mem": "memory_gb",
+    "--gpu-mem": "gpu_memory_gb",
+    "--time": "walltime",
+    "--needs": "requires",
+    "--exclude": "exclude",
+}
+_CALL_ARGUMENTS = {
+    "--as USER": "user=",
+    "--backend": "backend",
+    "--captured-at": "captured_at",
+    "--cluster": "cluster",
+    "--since": "since",
+    "--until": "until",
+    "--step": "step",
+    "--via": "via",
+    "--replay": "source",
+}
+
+
+def reworded(text: str, *, is_shape: bool = False) -> str:
+    """A shape's flags are renamed only where they cannot be the scheduler's own, which share their names."""
+    words = _CALL_ARGUMENTS | {old: new for old, new in _ARGUMENTS.items() if is_shape or " " in old}
+    return re.sub(f"(?:{'|'.join(words)})(?![\\w=-])", lambda match: words[match[0]], text)
+
+
+@contextmanager
+def own_errors(*, is_shape: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except NodetopError as error:
+        error.args = (reworded(str(error), is_shape=is_shape),)
+        raise
+    except Exception as error:
+        raise NodetopError(f"unexpected {type(error).__name__}: {str(error)[:300]}") from error
+
+
+def record(kind: type[R], row: Mapping[str, Any], **given: object) -> R:
+    """A record with those of a row's values that it has fields for."""
+    values = {f.name: given[f.name] if f.name in given else row[f.name] for f in dataclasses.fields(kind)}
+    return kind(**{name: tuple(value) if type(value) is list else value for name, value in values.items()})
+
+
+def text(name: str, value: object) -> str | None:
+    if value is None or (isinstance(value, str) and value):
+        return value
+    raise UsageError(f"{name} must be a string that is not empty, not {value!r}")
+
+
+def path(name: str, value: object) -> str | None:
+    return text(name, os.fspath(value) if isinstance(value, os.PathLike) else value)
+
+
+def names(name: str, value: object) -> tuple[str, ...]:
+    """A lone string is one name, and never its letters."""
+    found = (value,) if isinstance(value, str) else tuple(value) if isinstance(value, Iterable) else None
+    if value is not None and (found is None or not all(isinstance(item, str) for item in found)):
+        raise UsageError(f"{name} must be a string or several, not {value!r}")
+    return found or ()
+
+
+def moment(name: str, value: object) -> str | None:
+    """As the command line takes it. A datetime with no zone is local, and a timedelta is an age."""
+    if isinstance(value, datetime):
+        return value.astimezone(UTC).isoformat()
+    if isinstance(value, timedelta):
+        if value < timedelta(0):
+            raise UsageError(f"{name} is an age, so it cannot be negative")
+        return f"{round(value.total_seconds())}s"
+    return text(name, value)
+
+
+def step_seconds(value: object) -> int | None:
+    if value is None:
+        return None
+    span = parse_span(value) if isinstance(value, str) else value
+    if not isinstance(span, timedelta) or not timedelta(seconds=1) <= span <= timedelta(days=366):
+        raise UsageError(f"step {value!r} is not a length of time up to a year; try 15m, 6h or 1d")
+    return int(span.total_seconds())
+
+
+def import_polars() -> None:
+    """Importing polars sets variables for its own start-up, which the caller did not ask for."""
+    if "polars" not in sys.modules:
+        before = {name: os.environ.get(name) for name in ("_RJEM_MALLOC_CONF",)}
+        import polars  # noqa: F401
+
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def frame(over: "Analysis | History", query: str, parameters: Parameters) -> "polars.DataFrame":
+    from nodetop.analyze import sql
+
+    if not isinstance(query, str):
+        raise UsageError(f"query must be a string of SQL, not {query!r}")
+    if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence | Mapping | None):
+        raise UsageError(f"parameters must be a list or a dict, not {parameters!r}")
+    import_polars()
+    return sql.frame(over, query, parameters)

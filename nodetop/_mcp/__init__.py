@@ -1,0 +1,1 @@
+"""The MCP server. Private: its tools and their JSON are the contract."""

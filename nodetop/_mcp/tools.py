@@ -1,0 +1,276 @@
+"""The tools. Each is its arguments, its description for the agent, and the command's own analysis."""
+
+from abc import abstractmethod
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nodetop._library.boundary import step_seconds
+from nodetop._mcp.session import Session
+from nodetop.analyze import (
+    accelerators,
+    diff,
+    limits,
+    nodes,
+    overview,
+    placement,
+    queues,
+    shape,
+    sql,
+    sql_schema,
+    trace,
+)
+from nodetop.analyze.analysis import Analysis, Result
+from nodetop.analyze.history import open_history, parse_moment
+from nodetop.collect.request import Request
+from nodetop.errors import UsageError
+
+MOST_NODES = 500
+SQL_BOUNDS = sql.Guard(rows=1000, seconds=20, characters=250_000)
+
+Queues = Annotated[str | None, Field(description="Only these queues or partitions, with commas.")]
+Declared = Annotated[bool, Field(description="Trust the access lists, and make no dry run.")]
+All = Annotated[bool, Field(description="Also give the rows that would be hidden.")]
+Since = Annotated[str | None, Field(description="From this ISO 8601 time, or an age such as 7d.")]
+Until = Annotated[str | None, Field(description="Up to this time or age; by default, now.")]
+
+
+def _listed(text: str | None) -> list[str]:
+    return shape.listed([text] if text else [])
+
+
+class Tool(BaseModel):
+    # An argument that was ignored would turn a job that cannot start into one that can.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @abstractmethod
+    def answer(self, session: Session) -> Result: ...
+
+
+class _Job(Tool):
+    nodes: int | None = Field(None, description="Nodes; by default 1.")
+    gpus: int | None = Field(None, description="GPUs on each node.")
+    cpus: float | None = Field(None, description="CPUs for each task; by default 1.")
+    tasks_per_node: int | None = Field(None, description="Tasks on each node; by default 1.")
+    memory_gb: str | None = Field(None, description="Memory on each node: 64 (GiB), 64G, 65536M or 0.5T.")
+    walltime: str | None = Field(None, description="90 (minutes), 1:30:00, 2-12 or 36h; by default 1h.")
+    gpu_memory_gb: str | None = Field(
+        None, description="The least memory on each GPU, written like memory_gb."
+    )
+    needs: str | None = Field(None, description="With commas: bf16, fp8, tf32, flash, cuda, rocm.")
+    exclude: str | None = Field(None, description="Nodes to keep off, such as cn-[01-04].")
+    tolerates: str | None = Field(None, description="Taints that the job tolerates, with commas.")
+    queue: Queues = None
+    account: str | None = Field(None, description="The account or project to charge.")
+    qos: str | None = Field(None, description="The quality of service.")
+    flags: list[str] = Field([], description="The scheduler's own flags, a word each. Other arguments win.")
+    declared: Declared = False
+
+    @property
+    def _shape(self) -> shape.Shape:
+        return shape.Shape(
+            nodes=self.nodes,
+            gpus=self.gpus,
+            cpus=self.cpus,
+            tasks_per_node=self.tasks_per_node,
+            mem=self.memory_gb,
+            time=self.walltime,
+            gpu_mem=self.gpu_memory_gb,
+            needs=_listed(self.needs),
+            exclude=[self.exclude] if self.exclude else [],
+            tolerates=_listed(self.tolerates),
+            queue=_listed(self.queue),
+            account=self.account or None,
+            qos=self.qos or None,
+        )
+
+    def _request(self, analysis: Analysis) -> Request:
+        return shape.to_request(analysis, self._shape, None, self.flags)
+
+
+class WhereCanIRun(_Job):
+    """Rank every queue for a job, best first, each with a verdict, its blockers and the flags to submit.
+    Start here to place a job. Only `outcome: starts` means that it would start now."""
+
+    all: Annotated[bool, Field(description="Also give the queues that are BLOCKED or WRONG HW.")] = False
+
+    def answer(self, session: Session) -> Result:
+        shape.check(self._shape)
+        return session.probing(
+            self.declared,
+            lambda analysis, declared: placement.where(
+                analysis, self._request(analysis), declared=declared, show_all=self.all
+            ),
+        )
+
+
+class Why(_Job):
+    """Judge one request exactly as written, or one waiting job, gate by gate: queue, access, limits,
+    hardware, room and time. Gives the smallest changes with which it would start now."""
+
+    job_id: str | None = Field(None, description="A waiting job. Give no shape with it.")
+
+    def answer(self, session: Session) -> Result:
+        shape.check(self._shape)
+        if self.job_id is not None and (self.flags or not self._shape.is_empty):
+            raise UsageError("a waiting job is judged as it is; give job_id or a shape, not both")
+
+        def ask(analysis: Analysis, declared: bool) -> Result:
+            if self.job_id is not None:
+                return trace.why_job(analysis, self.job_id, declared=declared)
+            return trace.why(analysis, self._request(analysis), declared=declared)
+
+        return session.probing(self.declared, ask)
+
+
+class ClusterStatus(Tool):
+    """What is open to the user and really free, by queue, and why every other queue is left out."""
+
+    declared: Declared = False
+    all: All = False
+
+    def answer(self, session: Session) -> Result:
+        return session.probing(
+            self.declared,
+            lambda analysis, declared: overview.status(analysis, declared=declared, show_all=self.all),
+        )
+
+
+class ListQueues(Tool):
+    """Each queue's usable and advertised room, its time limit, and why it can start nothing if so."""
+
+    queue: Queues = None
+    unusable_only: Annotated[bool, Field(description="Only those that can start nothing.")] = False
+    all: All = False
+
+    def answer(self, session: Session) -> Result:
+        names = _listed(self.queue)
+        return queues.queues(session.analysis(), names, unusable_only=self.unusable_only, show_all=self.all)
+
+
+class _Nodes(Tool):
+    gpu: Annotated[bool, Field(description="Only nodes with GPUs.")] = False
+    cpu: Annotated[bool, Field(description="Only nodes without GPUs.")] = False
+    free: Annotated[bool, Field(description="Only nodes with usable room.")] = False
+    top: int | None = Field(None, ge=0, description=f"How many; by default 20, and at most {MOST_NODES}.")
+    all: All = False
+
+    @property
+    def _choice(self) -> nodes.Choice:
+        top = min(self.top, MOST_NODES) if self.top is not None else MOST_NODES if self.all else None
+        return nodes.Choice(self.gpu, self.cpu, self.free, top, self.all)
+
+
+class ListNodes(_Nodes):
+    """Nodes, roomiest first, with their usable CPUs, memory and GPUs. `held_back` counts the rest."""
+
+    queue: Queues = None
+
+    def answer(self, session: Session) -> Result:
+        return nodes.nodes(session.analysis(), _listed(self.queue), self._choice)
+
+
+class ZoomQueue(_Nodes):
+    """One queue in detail, and the nodes in it, roomiest first."""
+
+    queue: str = Field(description="The queue or partition.")
+
+    def answer(self, session: Session) -> Result:
+        return queues.zoom(session.analysis(), self.queue, self._choice)
+
+
+class ClusterHealth(Tool):
+    """The nodes that are out of service or degraded, by cause, with a host list to exclude."""
+
+    def answer(self, session: Session) -> Result:
+        return nodes.health(session.analysis())
+
+
+class ListAccelerators(Tool):
+    """GPUs by model: how many are installed and free, their memory, and what they can do (bf16, fp8...)."""
+
+    queue: Queues = None
+    all: All = False
+
+    def answer(self, session: Session) -> Result:
+        return accelerators.accelerators(session.analysis(), _listed(self.queue), show_all=self.all)
+
+
+class Limits(Tool):
+    """The limits that bind the user, closest to full first, with their usage and the jobs that hold them."""
+
+    name: str | None = Field(None, description="A limit's name or a part of it, or `all`.")
+
+    def answer(self, session: Session) -> Result:
+        return limits.limits(session.analysis(), self.name or None)
+
+
+class Diff(Tool):
+    """What changed between two instants of the recorded history: nodes, queues, limits and configuration."""
+
+    before: str = Field(description="An ISO 8601 time, or an age such as 12h.")
+    after: str | None = Field(None, description="A time or an age; by default the latest snapshot.")
+
+    def answer(self, session: Session) -> Result:
+        # The command takes files too, but an agent reads only the source that the server was given.
+        for text in (self.before, self.after or "latest"):
+            parse_moment(text, datetime.now(UTC))
+        return diff.between(session.source, self.before, self.after or None)
+
+
+class Trend(Tool):
+    """How free capacity and waiting demand have moved over the recorded history: findings, then means and
+    series for the cluster, each queue, each GPU model and each limit."""
+
+    since: Since = None
+    until: Until = None
+    queue: Queues = None
+    step: str | None = Field(None, description="The length of each point, such as 1h or 1d.")
+    points: int = Field(24, ge=1, le=200, description="With no step: about how many points each series has.")
+
+    def answer(self, session: Session) -> Result:
+        from nodetop.analyze import trend
+
+        history = open_history(session.source, self.since, self.until)
+        seconds = step_seconds(self.step)
+        return trend.trend(history, queues=_listed(self.queue), step=seconds, points=self.points)
+
+
+class Sql(Tool):
+    """Run one SELECT, in DuckDB's SQL, over nodetop's tables and views, such as nodes, jobs, limits,
+    node_capacity and queue_capacity. Leave out `query` for the schema. `truncated` marks a cut result."""
+
+    query: str | None = Field(None, description="One SELECT. It can read no file and no other table.")
+    parameters: dict[str, Any] | list[Any] | None = Field(
+        None, description="Values for its $name or ? marks."
+    )
+    describe: str | None = Field(None, description="With no query: describe only this table or view.")
+    history: Annotated[bool, Field(description="Query every recorded snapshot, not the present one.")] = False
+    since: Since = None
+    until: Until = None
+
+    def answer(self, session: Session) -> Result:
+        if self.query is None:
+            return sql_schema.schema(self.describe)
+        if self.describe is not None:
+            raise UsageError("give query or describe, not both")
+        is_past = self.history or self.since or self.until
+        over = open_history(session.source, self.since, self.until) if is_past else session.analysis()
+        return sql.query(over, self.query, self.parameters, guard=SQL_BOUNDS)
+
+
+TOOLS: dict[str, type[Tool]] = {
+    "where_can_i_run": WhereCanIRun,
+    "cluster_status": ClusterStatus,
+    "list_queues": ListQueues,
+    "list_nodes": ListNodes,
+    "zoom_queue": ZoomQueue,
+    "cluster_health": ClusterHealth,
+    "list_accelerators": ListAccelerators,
+    "why": Why,
+    "limits": Limits,
+    "diff": Diff,
+    "trend": Trend,
+    "sql": Sql,
+}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from nodetop.collect import identity
 from nodetop.collect.backend import Host
 from nodetop.collect.record import Output, Query
 from nodetop.collect.sge import qconf
@@ -82,6 +83,10 @@ def queries(done: Mapping[str, Output]) -> list[Query]:
         names = _names(done[f"{kind}_names"])
         if kind == "host" and done["host_names"].ok:
             names = ["global", *_silent_last(names, done["host_values"].stdout)]
+        elif kind == "user":
+            # Only a default project is wanted of a user, and the caller's most of all.
+            caller = identity.local_user()
+            names = sorted(names, key=lambda name: name != caller) if _names(done["project_names"]) else []
         if names:
             options = (word for name in names[:MAX_OBJECTS] for word in (option, name))
             due.append(Query(kind, ("qconf", *options), 60))

@@ -132,6 +132,8 @@ def read_quota_sets(text: str) -> dict[str, list[QuotaRule]]:
             is_enabled = value.upper() in ("TRUE", "1")
         elif name and key == "limit":
             sets[name].append(_quota_rule(value, name, len(sets[name]) + 1, is_enabled))
+        elif is_open and key not in ("", "description"):
+            raise ValueError(f"{key[:40]!r} is no line of a quota set")
     if is_open or not sets:
         raise ValueError("its output is cut off")
     return sets
@@ -139,8 +141,8 @@ def read_quota_sets(text: str) -> dict[str, list[QuotaRule]]:
 
 def _quota_rule(text: str, set_name: str, rank: int, is_enabled: bool) -> QuotaRule:
     scope, to, amounts = f" {text}".rpartition(" to ")
-    if not to:
-        raise ValueError(f"rule {rank} of {set_name} has no `to`")
+    if not to or not all("=" in item for item in names(amounts)):
+        raise ValueError(f"rule {rank} of {set_name} does not end in `to NAME=VALUE`")
     parts = dict(_FILTER.findall(scope))
     name = f"{set_name}/{parts.pop('name', rank)}"
     filters = {}

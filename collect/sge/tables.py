@@ -22,6 +22,7 @@ def fill(rows: Rows) -> None:
     quotas.add(rows, cell, work, site)
     limits.add(rows, cell, work, site)
     jobs.add(rows, cell, work, site)
+    _check_lists(rows, cell)
     _add_settings(rows, cell)
     rows.add("settings", name=SETTING, value=site.dump())
 
@@ -58,11 +59,28 @@ def _site(cell: Cell, work: Work) -> Site:
     return site
 
 
+def _check_lists(rows: Rows, cell: Cell) -> None:
+    """A list of names that stops at the end of a line looks whole, but for what the queues refer to."""
+    configs = {id(pair.config): pair.config for pair in cell.pairs()}.values()
+    used = {
+        "host": {pair.host for pair in cell.pairs() if pair.listed.state == ""},
+        "pe": {name for config in configs for name in names(config.get("pe_list"))},
+        "calendar": {name for config in configs for name in names(config.get("calendar"))},
+    }
+    for kind in sorted(used.keys() & cell.sources.names.keys()):
+        listed = cell.sources.names[kind]
+        if missing := used[kind].difference(map(cell.spelling, listed) if kind == "host" else listed):
+            title = cell.capture.by_question[f"{kind}_names"].title
+            rows.gap("config", "damaged", f"{title}: it leaves out {min(missing)}", prevents_start=True)
+
+
 def _add_settings(rows: Rows, cell: Cell) -> None:
     for config, keys in ((cell.scheduler, _SCHEDULER_SETTINGS), (cell.cluster, _CLUSTER_SETTINGS)):
         for key in keys:
             if key in config:
                 rows.add("settings", name=key, value=config[key])
+    if names(cell.cluster.get("jsv_url")):
+        rows.gap("other", "hidden", "a job submission verifier (jsv_url) can refuse or rewrite any job")
     for name, rule in ((name, record["allocation_rule"]) for name, record in cell.records["pe"].items()):
         rows.add("settings", name=f"{name} allocation_rule", value=rule)
     # `qstat -g c` sums slots over hosts that it does not name, so no other table can hold them.

@@ -148,6 +148,8 @@ def test_a_host_that_cannot_be_resolved_costs_only_itself(live, edited):
         ("access_list", "name "),
         ("pe", "pe_name"),
         ("host_group", "group_name"),
+        ("pe_names", "smp"),
+        ("host_names", "owned"),
         ("complexes", "slots "),
         ("instances", "<Queue-List>"),
         ("host_values", "<host "),

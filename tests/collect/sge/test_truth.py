@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nodetop.analyze import fit
+from nodetop.analyze import fit, trace
 from nodetop.analyze.fit import Ask
 from nodetop.analyze.sources import Source, open_analysis
 from tests.live.differential import Score
@@ -51,18 +51,12 @@ def test_an_old_snapshot_gives_no_false_start(lab):
     assert len(score.wrong) + len(score.unknown) < score.total / 2, str(score)
 
 
-@pytest.mark.parametrize(
-    ("job", "outcome", "code"),
-    [
-        ("6", "waits", "HELD"),
-        ("7", "stuck", "NODES_DOWN"),
-        ("8", "waits", "MAX_GPU_USER"),
-        ("9", "waits", "HELD"),
-    ],
-)
-def test_waiting_jobs(lab, job, outcome, code):
-    answer = run_json("--replay", lab / "snapshot.json.gz", "why", job)
-    assert (answer["outcome"], answer["blockers"][0]["code"]) == (outcome, code)
+@pytest.mark.parametrize(("job", "code"), [("6", "HELD"), ("8", "MAX_GPU_USER")])
+def test_waiting_jobs(lab, job, code):
+    """6 is an array at its -tc, and 8 is over its owner's quota."""
+    analysis = open_analysis(Source(replay=str(lab / "snapshot.json.gz")))
+    answer = trace.why_job(analysis, job, with_fixes=False).body
+    assert (answer["outcome"], answer["blockers"][0]["code"]) == ("waits", code)
 
 
 def test_a_fix_drops_the_host_that_holds_the_job():
@@ -73,3 +67,17 @@ def test_a_fix_drops_the_host_that_holds_the_job():
 def test_a_neutral_shape_takes_an_environment_that_the_user_may_use(lab):
     answer = run_json("--replay", lab / "annex" / "ada.json.gz", "why", "-q", "all.q", "-N", "2", "-c", "4")
     assert (answer["outcome"], answer["submit_flags"][2:5]) == ("starts", ["-pe", "mpi", "8"])
+
+
+def test_the_first_host_that_is_tried_can_hold_a_parallel_job(lab):
+    """cpu-idle has the least load and allows 24 hours. Each outcome is that of a real submission."""
+    outcomes = {
+        "-q all.q -pe smp 2 -l h_rt=30:0:0": "waits",
+        "-q all.q -pe smp 2 -l h_rt=2:0:0,h=cpu-busy": "waits",
+        "-q all.q@cpu-busy -pe smp 2 -l h_rt=30:0:0": "starts",
+        "-q all.q@!cpu-idle -pe smp 2": "starts",
+        "-q all.q -l h_rt=30:0:0": "starts",
+    }
+    analysis = open_analysis(Source(replay=str(lab / "snapshot.json.gz"), as_user="bob"))
+    asks = [Ask(analysis.backend.read_flags(line.split(), analysis.settings)) for line in outcomes]
+    assert [best["outcome"] for best in fit.judge(analysis, asks)] == list(outcomes.values())

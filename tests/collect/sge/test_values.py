@@ -64,6 +64,12 @@ def test_a_wrapped_quota_rule():
     }
 
 
+@pytest.mark.parametrize("line", ["limt users a to slots=1", "limit users a", "limit users a to slots"])
+def test_a_quota_rule_that_cannot_be_read_is_not_skipped(line):
+    with pytest.raises(ValueError, match=r"quota set|rule 1"):
+        qconf.read_quota_sets(f"{{\n name a\n {line}\n}}\n")
+
+
 @pytest.mark.parametrize("text", ["1592928409", "1592928409331", "1592928409331000"])
 def test_epoch_times_in_any_unit(text):
     assert moment(text) == datetime(2020, 6, 23, 16, 6, 49, tzinfo=UTC)

@@ -1,10 +1,11 @@
 """What LSF's documented rules do with each request on the made-up cluster, worked out from its files."""
 
 import shlex
+import shutil
 
 import pytest
 
-from nodetop.analyze import fit, shape
+from nodetop.analyze import fit, shape, trace
 from nodetop.analyze.sources import Source, open_analysis
 from tests.support import FIXTURES, replay_of, run, run_json
 
@@ -129,3 +130,12 @@ def test_limits_works_out_percentages_and_sums_jobs():
     assert counted["host_share"] == [(50 * 2**30, 128 * 2**30), (64 * 2**30, 128 * 2**30)]
     assert counted["scratch"] == [(100 * 2**30, 300 * 2**30)]
     assert counted["normal JL/U"] == [(4, 48), (24, 48), (32, 48)]
+
+
+def test_a_job_that_lsf_passed_over_is_not_said_to_start(tmp_path):
+    shutil.copytree(FIXTURES / "lsf-10.1" / "saved", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "bjobs.txt").write_text(
+        "JOBID^STAT^USER^QUEUE^MIN_REQ_PROC^PEND_REASON\n9^PEND^cyd^idle^1^Job group limit reached;\n"
+    )
+    analysis = open_analysis(Source(replay=str(tmp_path), captured_at="2026-03-04T10:00:00+01:00"))
+    assert trace.why_job(analysis, "9", with_fixes=False).body["outcome"] == "waits"

@@ -5,7 +5,7 @@ import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nodetop.analyze import sql_schema, sql_syntax
@@ -39,7 +39,7 @@ def result_over(over: "Analysis | History", command: str, body: Row, caveats: li
     return trend_period.result(over, command, body, caveats)
 
 
-def _explained(error: Exception, text: str, offset: int) -> UsageError:
+def _explained(error: Exception, text: str, offset: int | None) -> UsageError:
     """DuckDB's complaint on one line, with its place. The statement starts `offset` bytes into `text`."""
     kind, _, rest = str(error).partition(": ")
     try:
@@ -53,30 +53,12 @@ def _explained(error: Exception, text: str, offset: int) -> UsageError:
     if "STRING_LITERAL" in message and "$" in text:
         message = f"{message.partition(' In order')[0]} A parameter given as text needs a cast, as in $n::int"
     place = ""
-    if str(said.get("position")).isdecimal():
+    if offset is not None and str(said.get("position")).isdecimal():
         before = text.encode()[: offset + int(said["position"])].decode(errors="ignore")
         line, column = before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
         ahead = text[len(before) :].partition("\n")[0][:30].strip()
         place = f" at line {line}, column {column}" + (f" (`{ahead}`)" if ahead else "")
     return UsageError(f"SQL error{place}: {' '.join(message.split())[:500]}")
-
-
-@contextmanager
-def _one_line_errors(text: str, offset: int = 0) -> Iterator[None]:
-    import duckdb
-
-    try:
-        yield
-    except duckdb.OutOfMemoryException:
-        raise SourceError(
-            "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
-        ) from None
-    except duckdb.InterruptException:
-        raise
-    except duckdb.Error as error:
-        raise _explained(error, text, offset) from None
-    except OverflowError as error:
-        raise UsageError(f"SQL error: a value cannot be shown ({error}); cast it to varchar") from None
 
 
 @contextmanager
@@ -131,7 +113,7 @@ def _values(statement: Any, parameters: Parameters) -> Sequence[Any] | dict[str,
 def _statements(connection: "Cursor", text: str, parameters: Parameters, guard: Guard | None) -> list[Any]:
     if re.search("[\x00\ud800-\udfff]", text):
         raise UsageError("the SQL holds bytes that are not text")
-    with _json_errors(connection), _one_line_errors(text):
+    with _json_errors(connection):
         statements = connection.extract_statements(text)
     if not statements:
         raise UsageError("there is no SQL statement; try `select * from queue_capacity`")
@@ -166,7 +148,7 @@ def execute(
     consume: "Callable[[Cursor], T]",
     guard: Guard | None = None,
 ) -> T:
-    """Run the SQL, and hand its cursor to `consume`, which may stream from it."""
+    """Run the SQL, and hand its cursor to `consume`, which is called again if the store changes under it."""
     if isinstance(over, Analysis):
         over.rows("select 1")  # Binds the viewer.
     if re.fullmatch(r"\s*show\s+(all\s+)?tables\s*;?\s*", text, re.IGNORECASE):
@@ -174,25 +156,34 @@ def execute(
     database = over.database
     connection = database.connection
 
-    def work() -> T:
-        statements = _statements(connection, text, parameters, guard)
-        in_transaction = False
-        try:
-            with _deadline(connection, guard):
-                with _one_line_errors(""):
-                    _prepare(database, text, guard)
-                connection.execute("set errors_as_json = true; begin")
-                in_transaction, offset = True, 0
-                for statement in statements:
-                    offset = max(text.encode().find(statement.query.encode(), offset), 0)
-                    with _one_line_errors(text, offset):
-                        cursor = connection.execute(statement.query, _values(statement, parameters))
-                with _one_line_errors(text, offset):
-                    return consume(cursor)
-        finally:
-            connection.execute("rollback; " * in_transaction + "set errors_as_json = false")
+    offset: int | None = 0  # Of the statement that is running; None while ours are.
 
-    return database.interruptibly(work)
+    def work() -> T:
+        nonlocal offset
+        statements = _statements(connection, text, parameters, guard)
+        with ExitStack() as undo, _deadline(connection, guard):
+            offset = None
+            _prepare(database, text, guard)
+            undo.enter_context(_json_errors(connection))
+            connection.execute("begin")
+            undo.callback(connection.execute, "rollback")
+            for statement in statements:
+                offset = max(text.encode().find(statement.query.encode(), offset or 0), 0)
+                cursor = connection.execute(statement.query, _values(statement, parameters))
+            return consume(cursor)
+
+    import duckdb
+
+    try:
+        return database.interruptibly(work)
+    except duckdb.OutOfMemoryException:
+        raise SourceError(
+            "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
+        ) from None
+    except duckdb.Error as error:
+        raise _explained(error, text, offset) from None
+    except OverflowError as error:
+        raise UsageError(f"SQL error: a value cannot be shown ({error}); cast it to varchar") from None
 
 
 def column_names(cursor: "Cursor") -> list[str]:

@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,11 +10,12 @@ from typer import Argument, Context, Option, Typer
 
 from nodetop.cli import context as contexts
 from nodetop.cli.context import context, examples
-from nodetop.cli.options import All, Top
-from nodetop.errors import UsageError
+from nodetop.cli.options import All, Queues, Top
+from nodetop.errors import SchedulerUnavailableError, UsageError
 
 if TYPE_CHECKING:
     from nodetop.analyze.history import History
+    from nodetop.analyze.shape import Shape
 
 app = Typer()
 Since = Annotated[str | None, Option(metavar="TIME", help="From this time, or an age such as 7d.")]
@@ -25,6 +27,31 @@ class Format(StrEnum):
     JSON = "json"
     CSV = "csv"
     PARQUET = "parquet"
+
+
+class TrendFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+class By(StrEnum):
+    TOTAL = "total"
+    QUEUE = "queue"
+    MODEL = "model"
+    CAUSE = "cause"
+    PENDING = "pending"
+    LIMIT = "limit"
+    HOUR = "hour"
+
+
+def _step(text: str | None) -> int | None:
+    from nodetop.analyze.store_times import parse_span
+
+    span = None if text is None else parse_span(text)
+    if text is not None and not (span and 1 <= span.total_seconds() <= 366 * 86400):
+        raise UsageError(f"--step {text!r} is not a length of time up to a year; try 15m, 6h or 1d")
+    return int(span.total_seconds()) if span else None
 
 
 def _history(cli: contexts.Context, since: str | None, until: str | None) -> "History":
@@ -77,6 +104,7 @@ def _format(cli: contexts.Context, form: Format | None, output: str | None) -> F
     epilog=examples(
         'sql "select queue, effective_free_cpus from queue_capacity order by 2 desc limit 5"',
         "sql 'select job_id, reason from jobs where user_name = $who' --param who=ada --format csv",
+        "sql --saved drain_durations --since 14d",
         "sql --schema node_capacity",
     )
 )
@@ -132,3 +160,164 @@ def sql(
         text = _sql_text(statement, file)
     over = _history(cli, since, until) if history or since is not None or until is not None else cli.open()
     printing.answer_sql(cli, over, text, parameters, form=form, path=output, top=top, show_all=show_all)
+
+
+@app.command(epilog=examples("diff 6d 5d", "diff 1d --all"))
+def diff(
+    ctx: Context,
+    first: Annotated[str, Argument(metavar="A", help="A snapshot file, a time, or an age such as 12h.")],
+    second: Annotated[
+        str | None,
+        Argument(metavar="[B]", help="The same; by default latest, or the live cluster after a file."),
+    ] = None,
+    show_all: All = False,
+) -> None:
+    """What changed between two instants or files."""
+    from nodetop.analyze import diff
+    from nodetop.reports import diff as drawing
+
+    cli = context(ctx)
+    with cli.progress("comparing"):
+        if second is None and cli.opened:
+            result = diff.diff(diff.open_side(cli.source, first), cli.opened)
+        else:
+            result = diff.between(cli.source, first, second)
+    cli.show(result, partial(drawing.diff, show_all=show_all))
+
+
+@app.command(
+    epilog=examples(
+        "trend --since 7d", "trend -q gpu --html report.html", "trend --by model --step 1d --format csv"
+    )
+)
+def trend(
+    ctx: Context,
+    since: Since = None,
+    until: Until = None,
+    names: Queues = None,
+    by: Annotated[By | None, Option(help="Show or export only this part, over time.")] = None,
+    step: Annotated[
+        str | None, Option(metavar="SPAN", help="The length of each point, such as 1h or 1d.")
+    ] = None,
+    form: Annotated[TrendFormat | None, Option("--format", help="How to write it.")] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="A .csv or .json file.")
+    ] = None,
+    html: Annotated[
+        str | None, Option(metavar="FILE", help="Write a self-contained page; - for stdout.")
+    ] = None,
+    show_all: All = False,
+) -> None:
+    """Capacity, stranded capacity, demand and limits over the store's history."""
+    from nodetop.analyze import shape, trend
+    from nodetop.reports import render
+    from nodetop.reports import trend as drawing
+    from nodetop.shell import output as printing
+
+    cli = context(ctx)
+    output = None if output == "-" else output
+    chosen = _format(cli, form and Format(form), output)
+    if chosen == Format.PARQUET or (html is not None and (output or form or by)):
+        raise UsageError("`trend` writes text, CSV, JSON or, with --html alone, a whole page")
+    is_text = chosen == Format.TABLE and html is None
+    seconds, history = _step(step), _history(cli, since, until)
+    with cli.progress("working out the trend"):
+        points = drawing.points(cli.look) if is_text else trend.POINTS
+        result = trend.trend(history, queues=shape.listed(names), step=seconds, points=points)
+    if is_text:
+        printing.show(cli, result, partial(drawing.trend, by=by, show_all=show_all))
+        return
+    path = output if html is None else None if html == "-" else html
+    with printing.written(path) as file:
+        if html is not None:
+            from nodetop.reports.html import page
+
+            file.write(page(result, cli.units))
+        elif chosen == Format.CSV:
+            drawing.csv(file, result, by)
+        else:
+            file.write(render.as_json(result))
+    if path and html and cli.json:
+        sys.stdout.write(render.as_json(result))
+    elif path or chosen == Format.CSV:
+        printing.tell(cli, result, path)
+
+
+@app.command(epilog=examples("metrics", "metrics -o nodetop.prom"))
+def metrics(
+    ctx: Context,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="Replace this file in one step; - for stdout.")
+    ] = "-",
+) -> None:
+    """Write usable and stranded capacity, limit headroom and collector health for Prometheus."""
+    from nodetop.analyze import metrics
+    from nodetop.reports import render
+    from nodetop.reports.metrics import exposition
+    from nodetop.shell.output import written
+
+    cli = context(ctx)
+    path, failure = None if output == "-" else output, None
+    try:
+        result = metrics.metrics(cli.open())
+    except SchedulerUnavailableError as error:
+        if path is None:
+            raise
+        result, failure = metrics.unreachable(cli.source.cluster, str(error)), error
+    # The exporter runs as another user, so the umask alone decides who may read it.
+    with written(path, mode=0o666) as file:
+        file.write(render.as_json(result) if cli.json else exposition(result))
+    if failure:
+        raise failure
+    cli.warn(result)
+
+
+@app.command(
+    epilog=examples(
+        "shell -c 'goto 7d' -c 'break exists (from node_health where cause = $$unreachable$$)' -c continue"
+    )
+)
+def shell(
+    ctx: Context,
+    since: Since = None,
+    until: Until = None,
+    commands: Annotated[
+        list[str] | None,
+        Option("--command", "-c", metavar="LINE", help="Run this line and no prompt; repeatable."),
+    ] = None,
+) -> None:
+    """A prompt over a replay or the store: reports, SQL, and steps through time."""
+    from nodetop.shell import prompt
+
+    cli = context(ctx)
+    cli.exit_status = prompt.run(cli, since, until, commands)
+
+
+def where_over_time(
+    cli: contexts.Context,
+    shape: "Shape",
+    script: str | None,
+    since: str | None,
+    until: str | None,
+    show_all: bool,
+    every_snapshot: bool = False,
+) -> None:
+    from nodetop.analyze import availability, trend_period
+    from nodetop.analyze.shape import listed, to_request
+    from nodetop.reports import availability as drawing
+    from nodetop.shell import output as printing
+
+    history = _history(cli, since, until)
+    trend_period.require_one_cluster(history)
+    last = trend_period.newest(history)
+    request = to_request(last, shape, script, cli.native_flags)
+    with cli.progress("judging each snapshot"):
+        result = availability.availability(
+            history,
+            request,
+            accounts=listed(shape.accounts),
+            show_all=show_all,
+            every_snapshot=every_snapshot,
+            last=last,
+        )
+    printing.show(cli, result, drawing.availability)

@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any
 
 from nodetop.analyze import sql
@@ -13,6 +14,7 @@ from nodetop.cli.context import Context
 from nodetop.errors import SourceError
 from nodetop.reports import render
 from nodetop.reports import sql as drawing
+from nodetop.reports.page import Page
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Cursor
@@ -55,6 +57,20 @@ def tell(cli: Context, result: Result, path: str | None = None) -> None:
         sys.stderr.write(cli.printable(f"nodetop: {line}") + "\n")
 
 
+def show(cli: Context, result: Result, draw: render.Drawing) -> None:
+    """As `Context.show`, but a report about a period is headed by that period, not by its last snapshot."""
+    if cli.json or "period" not in result.body:
+        cli.show(result, draw)
+        return
+    from nodetop.reports.trend import period_header
+
+    def draw_headed(page: Page, _: Result) -> None:
+        period_header(page, result)
+        draw(page, result)
+
+    cli.show(replace(result, snapshot={}), draw_headed)
+
+
 def _batches(cursor: "Cursor") -> Iterator[Any]:
     while rows := cursor.fetchmany(_BATCH):
         yield from rows
@@ -91,11 +107,17 @@ def answer_sql(
             result = sql.query(over, text, parameters, top=_ROWS_ON_A_TERMINAL if is_capped else top)
         if is_capped and result.body["truncated"]:
             result.caveats.append("`sql --all` shows every row")
-        cli.show(result, drawing.rows)
+        show(cli, result, drawing.rows)
         return
     with written(path, binary=form == "parquet") as file:
+        attempts = itertools.count()
 
         def stream(cursor: "Cursor") -> None:
+            if next(attempts):
+                if path is None or not file.seekable():
+                    raise SourceError("the store changed while these rows were written; run it again")
+                file.seek(0)
+                file.truncate()
             if form == "parquet":
                 _write_parquet(cursor, file, top)
             else:

@@ -11,9 +11,6 @@ from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 from nodetop.errors import UsageError
 
-# A silence of more than this many usual intervals is a gap.
-GAP_INTERVALS = 2.5
-
 
 def clusters_of(store: Store, name: str | None) -> list[str]:
     clusters = store.require().clusters()

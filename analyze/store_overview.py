@@ -3,19 +3,37 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import TYPE_CHECKING
 
 from nodetop.analyze.analysis import Result
+from nodetop.analyze.database import Database
 from nodetop.analyze.history import DEMO_STORE
 from nodetop.analyze.sources import Source
-from nodetop.analyze.store_days import GAP_INTERVALS, clusters_of, days_of, usual_interval
+from nodetop.analyze.store_days import clusters_of, days_of, usual_interval
+from nodetop.collect import duck
 from nodetop.collect.record import Row
+from nodetop.collect.snapshot import TableSource
 from nodetop.collect.store import index, schema, upkeep
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 from nodetop.errors import UsageError
 
-_SHORTEST_GAP_SECONDS = 60
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
+
+_SILENCES = "select snapshot_id from snapshot_spans where gap_seconds > 0"
+
+
+@dataclass
+class _Indexed(TableSource):
+    """`snapshots` as the indexes have it, which holds even where the tables are damaged."""
+
+    entries: Sequence[Entry]
+
+    def load(self, connection: "Connection", table: str) -> None:
+        duck.load_rows(connection, table, schema.columns(table), [e._asdict() for e in self.entries])
 
 
 def _period(kind: str, first: Entry, last: Entry) -> Row:
@@ -29,23 +47,15 @@ def _period(kind: str, first: Entry, last: Entry) -> Row:
 
 
 def _gaps(entries: Sequence[Entry]) -> Iterator[Row]:
-    """Silences, judged by the intervals around each, so that a change of schedule is none. Then outages."""
-    shortest = min((b.captured_at - a.captured_at for a, b in pairwise(entries)), default=None)
-    for at, (earlier, later) in enumerate(pairwise(entries)):
-        silence = later.captured_at - earlier.captured_at
-        if (
-            shortest is None
-            or silence <= shortest * GAP_INTERVALS
-            or silence.total_seconds() < _SHORTEST_GAP_SECONDS
-        ):
-            continue
-        sides = (entries[max(at - 9, 0) : at + 1], entries[at + 1 : at + 11])
-        if all(silence > usual * GAP_INTERVALS for side in sides if (usual := usual_interval(side))):
+    with contextlib.closing(Database(_Indexed(entries))) as database:
+        silent = {row["snapshot_id"] for row in database.rows(_SILENCES)}
+    for earlier, later in pairwise(entries):
+        if earlier.snapshot_id in silent:
             yield _period("not collected", earlier, later)
     for is_outage, run in groupby(range(len(entries)), lambda at: entries[at].is_outage):
         if is_outage:
             places = list(run)
-            yield _period("outage", entries[places[0]], entries[min(places[-1] + 1, len(entries) - 1)])
+            yield _period("not readable", entries[places[0]], entries[min(places[-1] + 1, len(entries) - 1)])
 
 
 def _damaged(store: Store, day: Day, *, verify: bool) -> list[str]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.sources import Source
-from nodetop.analyze.store_days import GAP_INTERVALS, clusters_of, usual_interval
+from nodetop.analyze.store_days import clusters_of, usual_interval
 from nodetop.analyze.store_times import replay_moment, written
 from nodetop.analyze.wording import counted
 from nodetop.collect import identity
@@ -18,7 +18,7 @@ from nodetop.collect.store.snapshot import StoredSnapshot
 from nodetop.errors import SchedulerUnavailableError, SourceError, UsageError
 
 CLOCK_SLACK = timedelta(minutes=2)
-# Whatever the usual interval, a snapshot turns stale somewhere between these ages.
+# A snapshot is stale after two usual intervals, within these bounds.
 _STALE_BETWEEN = timedelta(minutes=15), timedelta(minutes=90)
 
 
@@ -80,7 +80,7 @@ def _roughly(span: timedelta) -> str:
 def _doubts(day: Day, entry: Entry, moment: datetime, now: datetime) -> Iterator[str]:
     age = min(moment, now) - entry.captured_at
     usual = usual_interval(day.entries) or timedelta()
-    if age > min(max(usual * GAP_INTERVALS, _STALE_BETWEEN[0]), _STALE_BETWEEN[1]):
+    if age > min(max(usual * 2, _STALE_BETWEEN[0]), _STALE_BETWEEN[1]):
         late = _roughly(age)
         yield (
             f"this snapshot is stale: it is {late} old; is `nodetop collect` still running?"

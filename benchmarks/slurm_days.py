@@ -77,7 +77,7 @@ class Cluster:
         self._job = _template(re.sub(r"ReqNodeList=\S+", "ReqNodeList=(null)", first["jobs"]), _JOB_FIELDS)
         self._waiting_job = re.sub(r" +(BatchHost|JOB_GRES|Nodes)=.*\n", "", self._job)
         self._partition = _template(first["partitions"], "PartitionName Nodes TotalCPUs TotalNodes")
-        self._advance()
+        self.advance()
         for job in self.jobs:
             age = timedelta(seconds=int(self._random.expovariate(1 / MEAN_RUN.total_seconds())))
             job.submitted -= age
@@ -87,7 +87,7 @@ class Cluster:
         tenth = self.size // 10
         return {"gpu": range(tenth), "long": range(tenth, 4 * tenth), "batch": range(tenth, self.size)}[queue]
 
-    def _advance(self) -> None:
+    def advance(self) -> None:
         draw = self._random
         self.now += STEP
         for job in self.jobs:
@@ -235,5 +235,5 @@ class Cluster:
             for output in self._demo.outputs
         )
         capture = replace(self._demo, captured_at=self.now, outputs=outputs, user="u000", recorded_id=None)
-        self._advance()
+        self.advance()
         return capture

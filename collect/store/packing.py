@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.fs
 import pyarrow.parquet as pq
 
 from nodetop.collect.store import scans
@@ -13,14 +14,17 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 GROUP_ROWS = 300_000
-LEVEL = 12
+# Level 13 is where zstd turns to a search that finds a record again megabytes back.
+RAW_LEVEL, TABLE_LEVEL = 13, 9
 # Rows that come and go are sorted, so that the versions of each lie together. Others repeat as they are.
 _KEYS = {
-    "jobs": ["job_id"],
+    "jobs": ["state", "job_id"],
     "allocations": ["job_id", "node"],
     "reported_usage": ["limit_id", "user_name", "account"],
     "limit_usage": ["limit_id", "user_name", "account"],
 }
+# In sorted rows, these are smaller without a dictionary.
+_SELDOM_SHARED = ("job_id", "priority", "_at")
 
 
 def gathered(tables: Iterable[pa.Table], size: Callable[[pa.Table], int], most: int) -> Iterator[pa.Table]:
@@ -35,14 +39,13 @@ def gathered(tables: Iterable[pa.Table], size: Callable[[pa.Table], int], most: 
         yield pa.concat_tables(held)
 
 
-def writer(path: Path, columns: pa.Schema, **options: object) -> pq.ParquetWriter:
-    # A path as text would be read as a URL.
+def writer(path: Path, columns: pa.Schema, level: int, **options: object) -> pq.ParquetWriter:
     return pq.ParquetWriter(
         str(path),
         columns,
-        filesystem=pa.fs.LocalFileSystem(),
+        filesystem=pyarrow.fs.LocalFileSystem(),
         compression="zstd",
-        compression_level=LEVEL,
+        compression_level=level,
         store_schema=False,
         data_page_size=2**30,
         max_rows_per_page=2**30,
@@ -54,7 +57,12 @@ def write(connection: "Connection", table: str, selects: Sequence[str], path: Pa
     """Gives the number of rows."""
     reader = connection.sql(scans.union(table, selects)).to_arrow_reader(2**13)
     count = 0
-    with writer(path, reader.schema, write_statistics=False) as file:
+    repeated = [
+        field.name + ".list.element" * pa.types.is_list(field.type)
+        for field in reader.schema
+        if table not in _KEYS or not field.name.endswith(_SELDOM_SHARED)
+    ]
+    with writer(path, reader.schema, TABLE_LEVEL, write_statistics=False, use_dictionary=repeated) as file:
         for rows in gathered((pa.Table.from_batches([batch]) for batch in reader), len, GROUP_ROWS):
             if table in _KEYS:
                 rows = rows.sort_by([(column, "ascending") for column in _KEYS[table]])

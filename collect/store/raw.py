@@ -1,6 +1,8 @@
 """A day's raw output, read and written a few snapshots at a time: a day of it may be gigabytes."""
 
+import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
 
 import pyarrow as pa
@@ -57,9 +59,26 @@ def without_stdout(store: Store, day: Day) -> Iterator[pa.Table]:
     return _compacted(store, day, [name for name in _SCHEMA.names if name != "stdout"])
 
 
-def write(commands: Iterable[pa.Table], path: Path) -> None:
+def _write(commands: Iterable[pa.Table], path: Path) -> None:
     """One command's outputs lie together in one page, so that each is compressed against the one before."""
     repeated = ["snapshot_id", "question"]
-    with packing.writer(path, _SCHEMA, use_dictionary=repeated, write_statistics=repeated) as file:
+    with packing.writer(
+        path, _SCHEMA, packing.RAW_LEVEL, use_dictionary=repeated, write_statistics=repeated
+    ) as file:
         for rows in packing.gathered(commands, lambda rows: rows.nbytes, GROUP_BYTES):
             file.write_table(rows.sort_by("question"), len(rows))
+
+
+def write(commands: Iterable[pa.Table], path: Path) -> None:
+    """A page takes seconds to compress, and Ctrl-C would wait for it, so another thread does that."""
+    done: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            _write(commands, path)
+            done.set_result(None)
+        except BaseException as error:
+            done.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    done.result()

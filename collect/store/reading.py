@@ -79,10 +79,9 @@ class StoredTables(TableSource):
 
     def select(self, connection: "Connection", table: str) -> str:
         # A file that is replaced keeps its name, so what DuckDB remembers of it may be stale.
-        connection.execute("set enable_external_file_cache = false")
+        connection.execute("set enable_external_file_cache = false; create schema if not exists _store")
         selects = scans.of_days(connection, table, self._day_files(table), scans.one_of(self._ids))
-        if copied := scans.of_recent(connection, table, self._recent_files()):
-            connection.execute("create schema if not exists _store")
+        if copied := scans.of_recent(connection, table, self._recent_files(), f"small_{self.generation}"):
             connection.execute(f"create or replace table _store.{table} as {scans.union(table, copied)}")
             selects.append(f"select * from _store.{table}")
         self._recent_in_use.clear()

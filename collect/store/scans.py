@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Files by the rules version that wrote them: those of one version have the same columns.
 Files = Mapping[str, Sequence[str | Path]]
+_SMALL = ("snapshots", "gaps", *schema.FIGURES)
 
 
 def by_version(recent: Mapping[Entry, Path]) -> Files:
@@ -44,13 +45,30 @@ def of_days(connection: "Connection", table: str, files: Files, condition: str =
     ]
 
 
-def of_recent(connection: "Connection", table: str, files: Files) -> list[str]:
-    """A recent file is one row, with each table as a list."""
-    return [
-        _select(connection, table, f"(select unnest({table}, max_depth := 2) from {parquet(paths)})", version)
-        for version, paths in files.items()
-        if version == schema.rules_version() or table in _columns(connection, parquet(paths[:1]))
-    ]
+def of_recent(connection: "Connection", table: str, files: Files, cache: str | None = None) -> list[str]:
+    """A recent file is one row, with each table as a list.
+
+    Opening one costs more than reading its small tables, so those are copied together to `_store.CACHE`.
+    """
+    selects = []
+    for version, paths in files.items():
+        source = parquet(paths)
+        if version != schema.rules_version():
+            if table not in _columns(connection, parquet(paths[:1])):
+                continue
+        elif cache and table in _SMALL and len(paths) > 1:
+            if cache not in _cached(connection):
+                connection.execute(f"create table _store.{cache} as select {', '.join(_SMALL)} from {source}")
+            source = f"_store.{cache}"
+        selects.append(
+            _select(connection, table, f"(select unnest({table}, max_depth := 2) from {source})", version)
+        )
+    return selects
+
+
+def _cached(connection: "Connection") -> list[str]:
+    sql = "select table_name from duckdb_tables() where schema_name = '_store'"
+    return [name for (name,) in connection.execute(sql).fetchall()]
 
 
 def union(table: str, selects: Sequence[str]) -> str:

@@ -1,0 +1,111 @@
+"""Builds a store of many days at 600 nodes and 3,000 jobs, every five minutes, without collecting it.
+
+    python -m benchmarks.year FOLDER [DAYS]
+
+Twelve simulated snapshots, two hours apart, each stand for the 24 slots that follow. That day is then
+copied under other ids and dates. Every table has its full number of rows; the raw output is left out, as
+after `prune --raw`, and times inside the tables are those of the last day. A year takes about 0.4 GB.
+"""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from datetime import UTC, datetime, time, timedelta
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from benchmarks.slurm_days import STEP, Cluster
+from nodetop.analyze.store_writing import add_captures
+from nodetop.collect import duck
+from nodetop.collect.record import Capture
+from nodetop.collect.store import index, packing, scans, schema
+from nodetop.collect.store.index import Day, Entry
+from nodetop.collect.store.layout import Store
+
+SLOTS, DISTINCT = 288, 12
+_PREFIX = "fedcba987654"  # Stands for the day in each id.
+_DATED = ("snapshots", schema.CAPTURES)
+_SLOTS = f"""
+    create table slots as select range as slot, ?[range // {SLOTS // DISTINCT} + 1] as snapshot_id,
+        printf('{_PREFIX}%08x', range) as id, ? + range * interval 5 minute as moment
+    from range({SLOTS})
+"""
+
+
+def _captures(midnight: datetime, nodes: int, jobs: int) -> Iterator[Capture]:
+    cluster = Cluster(midnight - STEP, nodes, jobs)
+    for _ in range(DISTINCT):
+        yield cluster.capture()
+        for _ in range(SLOTS // DISTINCT - 1):
+            cluster.advance()
+
+
+def _with_plain_ids(path: Path) -> bytes:
+    """The file with its ids uncompressed, so that replacing bytes gives another day."""
+    file, sink = pq.ParquetFile(path), pa.BufferOutputStream()
+    leaves = [file.schema.column(number).path for number in range(len(file.schema))]
+    codecs = dict.fromkeys(leaves, "zstd") | {"snapshot_id": "none"}
+    with pq.ParquetWriter(sink, file.schema_arrow, compression=codecs, write_statistics=False) as writer:
+        for number in range(file.num_row_groups):
+            writer.write_table(file.read_row_group(number))
+    return sink.getvalue().to_pybytes()
+
+
+def _fill_the_day(seed: Store, day: Day, folder: Path) -> None:
+    midnight = day.entries[0].captured_at
+    with duck.connect() as connection:
+        connection.execute(_SLOTS, [[entry.snapshot_id for entry in day.entries], midnight])
+        for table in day.files:
+            changes = "id as snapshot_id" + ", moment as captured_at" * (table in _DATED)
+            changes += ", null::varchar as stdout" * (table == "commands")
+            source = scans.parquet([seed.table_file(table, day.cluster, day.date)])
+            rows = f"{source} as t join slots using (snapshot_id)"
+            select = f"select t.* replace ({changes}) from {rows} order by slot"
+            packing.write(connection, table, [select], folder / table)
+
+
+def build(root: Path, days: int = 365, *, nodes: int = 600, jobs: int = 3000) -> Store:
+    """A store that ends with yesterday, in UTC. Its cluster is `lab`, and `u000` may use every queue."""
+    midnight = datetime.combine(datetime.now(UTC).date() - timedelta(days=1), time(), UTC)
+    store = Store(root).create()
+    with tempfile.TemporaryDirectory() as scratch:
+        seed = Store(Path(scratch, "seed"))
+        model = add_captures(seed, _captures(midnight, nodes, jobs)).stored[0]
+        day = index.read_day(seed, model.cluster, model.date)
+        _fill_the_day(seed, day, Path(scratch))
+        files = {table: _with_plain_ids(Path(scratch, table)) for table in day.files}
+    for back in range(days):
+        _write_day(store, files, model, back)
+    return store
+
+
+def _write_day(store: Store, files: dict[str, bytes], model: Entry, back: int) -> None:
+    prefix, shift = f"{back:012x}", timedelta(days=back)
+    entries = [
+        model._replace(
+            snapshot_id=f"{prefix}{slot:08x}",
+            captured_at=model.captured_at + slot * STEP - shift,
+            has_raw=False,
+        )
+        for slot in range(SLOTS)
+    ]
+    day = Day(model.cluster, entries[0].date, entries, {}, schema.rules_version())
+    for table, data in files.items():
+        path = Path(store.table_file(table, day.cluster, day.date))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data.replace(_PREFIX.encode(), prefix.encode()))
+        if table in _DATED:
+            rows = pq.ParquetFile(path).read()
+            at = rows.column_names.index("captured_at")
+            pq.write_table(
+                rows.set_column(at, "captured_at", pc.subtract(rows[at], shift)), path, compression="zstd"
+            )
+        day.files[table] = [index.checksum(path)]
+    index.write_index(store, day)
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]), *map(int, sys.argv[2:3]))

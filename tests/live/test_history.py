@@ -1,0 +1,89 @@
+"""Collection as cron would run it, from a real Slurm in which nodes are drained partway."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.labs.handle import Lab
+from tests.live.differential import ask, program, run
+
+pytestmark = pytest.mark.live
+
+REASON = "fan failure"
+DRAINED = f"select node from nodes where reason = '{REASON}'"
+
+
+@pytest.fixture(scope="module")
+def scene():
+    """The lab, the store, the nodes that were drained after its second snapshot, and their CPUs."""
+    folder = Path(tempfile.mkdtemp(prefix="nodetop-history-"))
+    folder.chmod(0o777)
+    store = folder / "a store's [1]=x"
+    try:
+        with Lab("slurm") as lab:
+            line = run(lab, "--store", store, "collect", "--crontab").stdout.split(" ", 5)[5]
+            idle = lab.run(["sinfo", "-hN", "-p", "debug", "-t", "idle", "-o", "%N %c"]).stdout
+            cpus = {node: int(count) for node, count in map(str.split, idle.splitlines())}
+            for tick in range(4):
+                if tick == 2:
+                    drain = [f"nodename={','.join(cpus)}", "state=drain", f"reason={REASON}"]
+                    lab.run(["scontrol", "update", *drain], user="root").check_returncode()
+                done = lab.run(["env", "-i", "/bin/sh", "-c", f"ulimit -v 2000000; {line}"])
+                assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+                if tick == 2:
+                    ask(lab, "--store", store, "compact")
+            sql = "select captured_at from snapshots order by 1"
+            times = [
+                row["captured_at"] for row in ask(lab, "--store", store, "sql", "--history", sql)["rows"]
+            ]
+            assert len(times) == 4
+            assert cpus
+            yield lab, ["--store", store], times, cpus
+    finally:
+        shutil.rmtree(folder)
+
+
+def test_a_replay_finds_the_drain_after_it_and_not_before(scene):
+    lab, store, times, cpus = scene
+    found = [
+        {row["node"] for row in ask(lab, *store, "--replay", at, "sql", DRAINED)["rows"]} for at in times[1:3]
+    ]
+    assert found == [set(), set(cpus)]
+    assert REASON in run(lab, *store, "--replay", "latest", "health").stdout
+
+
+def test_diff_names_the_nodes_and_their_cpus(scene):
+    lab, store, times, cpus = scene
+    diff = ask(lab, *store, "diff", times[1], times[2])
+    assert REASON in json.dumps(diff["nodes"])
+    schedulable = diff["capacity"]["nodes_schedulable"]
+    assert schedulable["before"] - schedulable["after"] == len(cpus)
+
+
+def test_trend_shows_the_queue_losing_its_room(scene):
+    lab, store, _, cpus = scene
+    totals = ask(lab, *store, "trend", "-q", "debug")["totals"]
+    assert 0 < totals["mean"]["effective_free_cpus"] < sum(cpus.values())
+    assert 0 < totals["mean"]["nodes_out"] < len(cpus)
+
+
+def test_the_shell_runs_to_the_first_snapshot_with_the_drain(scene):
+    lab, store, times, _ = scene
+    lines = [f"goto {times[0]}", f"break exists ({DRAINED})", "continue"]
+    lines.append(f"select if(captured_at = '{times[2]}', 'fou' || 'nd', 'missed') from snapshots;")
+    done = lab.run([program(), *map(str, store), "shell"], stdin="\n".join(lines) + "\n")
+    assert "found" in done.stdout, done.stdout + done.stderr
+
+
+def test_one_shared_collector_serves_a_group_and_a_private_store_serves_no_one_else(scene):
+    lab, store, _, _ = scene
+    refused = run(lab, *store, "--replay", "latest", user="bob")
+    assert (refused.returncode, "--shared" in refused.stderr) == (2, True)
+    shutil.chown(store[1], group=int(lab.run(["id", "-g"], user="bob").stdout))
+    assert run(lab, *store, "collect", "--shared", user="root").returncode == 0
+    assert ask(lab, *store, "--replay", "latest", user="bob")["snapshot"]["user"] == "bob"
+    assert ask(lab, *store, "store", "--verify", user="bob")["snapshots"] == 5
+    assert run(lab, *store, "store", user="cyd").returncode == 2

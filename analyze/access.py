@@ -30,7 +30,7 @@ def trials(analysis: Analysis) -> list[list[Trial]]:
 def confirm(analysis: Analysis) -> list[Row]:
     """The dry runs' answers about access; none where there can be no dry run."""
     if analysis.why_no_dry_run:
-        return []
+        return analysis.recorded_access
     # The smallest job may be refused for its shape, which says nothing of access, unless
     # admission is a step of its own that comes after access.
     answers = DryRuns(analysis).ask(trials(analysis))

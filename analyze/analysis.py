@@ -38,6 +38,7 @@ class Analysis:
     runner: Runner | None = None
     units: str = "human"
     notes: list[str] = field(default_factory=list)
+    recorded_access: list[Row] = field(default_factory=list)  # What dry runs said when it was stored.
 
     @cached_property
     def database(self) -> Database:

@@ -20,5 +20,5 @@ def backends(via: str | None) -> Result:
                 "can_dry_run_here": bool(is_here and command and runner.has(command.split()[0])),
             }
         )
-    detected = next(row["name"] for row in rows if row["available"])
+    detected = registry.detect(runner.host).name
     return Result("backends", {}, {}, [], {"detected": detected, "backends": rows})

@@ -13,6 +13,8 @@ from nodetop.collect.text import printable
 
 EXTRA_RUNS = 25
 AT_ONCE = 3
+# Refusals of a request that another account may not meet.
+ABOUT_THE_ACCOUNT = ("QUOTA_EXCEEDED", "POLICY_DENIED")
 _UNTRIED = {
     "answer": "unanswered",
     "category": "ACCOUNTS_UNTRIED",
@@ -48,7 +50,7 @@ def _is_settled(other: Trial, refused: Trial, answer: Row) -> bool:
     """Whether a refusal speaks for another trial too, so that making it would be a waste."""
     if answer["answer"] == "refused" and other.row_id != refused.row_id:
         return False
-    if answer["answer"] == "refused" and answer["category"] not in ("QUOTA_EXCEEDED", "POLICY_DENIED"):
+    if answer["answer"] == "refused" and answer["category"] not in ABOUT_THE_ACCOUNT:
         return True
     return other.account == refused.account and (
         answer["category"] != "INVALID_QOS" or other.qos == refused.qos
@@ -79,30 +81,33 @@ class DryRuns:
         self._is_down = False
         self.learned: list[Row] = []
 
-    def ask(self, lanes: Sequence[Sequence[Trial]]) -> list[Row]:
+    def ask(self, lanes: Sequence[Sequence[Trial]], *, only_access: bool = False) -> list[Row]:
         """Try each lane's trials until one settles it. The first in each queue is outside the budget.
 
+        With `only_access`, any answer but a denial of access settles it.
         Lanes with the fewest accounts go first: they are cheap, and show which accounts work.
         """
         cheapest_first = sorted(filter(None, lanes), key=lambda lane: len({trial.account for trial in lane}))
-        answers = self._runner.map(lambda lane: self._settle(list(lane)), cheapest_first, AT_ONCE)
+        answers = self._runner.map(
+            lambda lane: self._settle(list(lane), only_access), cheapest_first, AT_ONCE
+        )
         self._cache.save()
         rows = [row for lane in answers for row in lane]
         self.learned += lasting(rows)
         return rows
 
-    def _settle(self, left: list[Trial]) -> list[Row]:
+    def _settle(self, left: list[Trial], only_access: bool) -> list[Row]:
         rows = []
         while left:
             trial = min(left, key=self._promise)
             answer = self._recall(trial)
             if answer is None:
-                answer = self._run(trial) if self._may_run(trial.queue) else _UNTRIED
+                answer = self._run(trial) if self._may_run(trial) else _UNTRIED
             keys = {"queue": trial.queue, "account": trial.account, "qos": trial.qos}
             rows.append(answer | keys | {"row_id": None if answer["answer"] == "denied" else trial.row_id})
             if answer["answer"] in ("accepted", "denied"):
                 (self._good if answer["answer"] == "accepted" else self._bad).add(trial.account)
-            if answer["answer"] not in ("denied", "refused"):
+            if answer["answer"] != "denied" and (only_access or answer["answer"] != "refused"):
                 break
             left = [other for other in left if not _is_settled(other, trial, answer)]
         return rows
@@ -112,10 +117,12 @@ class DryRuns:
         is_good = trial.account in self._good
         return trial.rank, trial.account in self._bad and not is_good, bool(self._bad) and not is_good
 
-    def _may_run(self, queue: str) -> bool:
+    def _may_run(self, trial: Trial) -> bool:
         with self._lock:
-            is_free = queue not in self._asked
-            self._asked.add(queue)
+            if tuple(self._backend.dry_run(trial.request, self._settings)) in self._turns:
+                return True
+            is_free = trial.queue not in self._asked
+            self._asked.add(trial.queue)
             if self._is_down or (not is_free and self._extra_left == 0):
                 return False
             self._extra_left -= not is_free
@@ -181,7 +188,7 @@ def bind(analysis: Analysis, answers: Sequence[Row]) -> None:
 
 
 def declared_caveat(analysis: Analysis, declared: bool) -> list[str]:
-    if not analysis.backend.submit_command:
+    if not analysis.backend.submit_command or (analysis.recorded_access and not declared):
         return []
     reason = analysis.why_no_dry_run or ("--declared skips the dry runs" if declared else None)
     return [f"access is as the lists declare it, which can promise too much: {reason}"] if reason else []

@@ -14,10 +14,25 @@ _MAX_HOPS = 8
 _BEST = """
 select b.*, n.* exclude (way_id) from _best as b left join _machine_notes as n using (way_id) order by b.request_id
 """
-_TRIALS = """
+_LIKELIEST = """
+select r.request_id, r.row_id, r.entry, w.queue, w.account, w.asked_qos, w.default_qos, 0 as rank
+from _way_access as w inner join _requests as r using (row_id) inner join _queue_state as q on w.queue = q.queue
+where len(q.routes_to) = 0 and len(r.via) = 0 and (not r.is_search or (
+    w.is_listed is not false and q.usable is not false and (
+        r.accelerators_per_node + r.accelerators_per_task + r.accelerators_per_job = 0
+        or w.queue in (select queue from queue_nodes inner join accelerators using (node))
+    )
+))
+order by r.request_id, r.row_id, w.departures, w.way_id
+"""
+_UNTESTED = """
 select request_id, row_id, entry, queue, account, asked_qos, default_qos, verdict,
+    coalesce(answer = 'unasked', true) as is_untested,
     _outcome_rank(outcome) * 10 + _verdict_rank(verdict) as rank
-from _ranked order by request_id, place
+from _ranked
+window queues as (partition by request_id, queue)
+qualify is_untested and min(place) over queues = min(place) filter (where is_untested) over queues
+order by request_id, place
 """
 
 
@@ -78,21 +93,27 @@ def _as_submitted(ask: Ask, spelled: Request, way: Row) -> Request:
     return replace(spelled, queues=(way["entry"],), account=way["account"], qos=qos)
 
 
-def lanes(
-    analysis: Analysis, asks: Sequence[Ask], binding: Binding, skipped: Sequence[str]
-) -> list[list[Trial]]:
-    """For each request and queue, the ways to test, best first, but for those with a skipped verdict."""
+def _lanes(ways: Sequence[Row], asks: Sequence[Ask], binding: Binding) -> list[list[Trial]]:
     found: dict[tuple[int, str], list[Trial]] = {}
-    for way in analysis.rows(_TRIALS):
+    for way in ways:
         ask = asks[way["request_id"]]
-        if ask.job_id or (ask.is_search and way["verdict"] in skipped):
-            continue
         request = _as_submitted(ask, binding.spelled[way["row_id"]], way)
         if len(request.queues) > 1:
             request = replace(request, queues=(way["entry"],))
         trial = Trial(request, way["queue"], way["account"], way["asked_qos"], way["row_id"], way["rank"])
-        found.setdefault((way["request_id"], way["queue"]), []).append(trial)
+        if not ask.job_id:
+            found.setdefault((way["request_id"], way["queue"]), []).append(trial)
     return list(found.values())
+
+
+def lanes(
+    analysis: Analysis, asks: Sequence[Ask], binding: Binding, skipped: Sequence[str]
+) -> list[list[Trial]]:
+    """For each request and queue whose best way is untested, the ways to test, but for a search's skipped verdicts."""
+    ways = analysis.rows(_UNTESTED)
+    return _lanes(
+        [w for w in ways if not (asks[w["request_id"]].is_search and w["verdict"] in skipped)], asks, binding
+    )
 
 
 def apply_answers(
@@ -111,11 +132,18 @@ def judge(
 
     `known` is what earlier dry runs showed of any request.
     """
+    known = [*known, *dry_runs.lasting(analysis.recorded_access)]
     dry_runs.bind(analysis, known)
     binding = bind_asks(analysis, asks)
     if runs:
+        # Fitting is the slow step. So the likeliest ways are tested before it, and it is repeated only if
+        # another way then comes out best. A refusal over a quota is left to that ranking.
+        first = runs.ask(_lanes(analysis.rows(_LIKELIEST), asks, binding), only_access=True)
+        answers = [row for row in first if row.get("category") not in dry_runs.ABOUT_THE_ACCOUNT]
+        apply_answers(analysis, binding, answers, known)
         skipped = ["BLOCKED"] if analysis.backend.dry_run_rewrites else ["BLOCKED", "WRONG HW", "TOO FEW"]
-        apply_answers(analysis, binding, runs.ask(lanes(analysis, asks, binding, skipped)), known)
+        if untested := lanes(analysis, asks, binding, skipped):
+            apply_answers(analysis, binding, [*answers, *runs.ask(untested)], known)
     return read_best(analysis, asks, binding)
 
 

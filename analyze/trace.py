@@ -114,6 +114,7 @@ def why(
     body = place | {
         "request": shape.summary(request),
         "gates": gates,
+        "fixes_sought": with_fixes,
         "job": job
         and {
             key: job[key]
@@ -140,11 +141,25 @@ def why_job(analysis: Analysis, job_id: str, *, declared: bool = False, with_fix
             f"job {job['job_id']} is {job['scheduler_state'] or job['state']}, not waiting; try `nodetop jobs`"
         )
     owner = (
-        analysis if job["user_name"] in (None, analysis.user) else replace(analysis, viewer=job["user_name"])
+        analysis
+        if job["user_name"] in (None, analysis.user)
+        else replace(analysis, viewer=job["user_name"], recorded_access=[])
     )
     request = owner.backend.read_flags(job["flags"], owner.settings)
     if owner is not analysis:
         owner.database.bind("_viewer", [{"user_name": owner.user, "job_group": job["group_name"]}])
     if job["state"] == "held" and not any(refusal.outcome == "waits" for refusal in request.refusals):
         request = replace(request, refusals=(*request.refusals, Refusal("HELD", "it is held", "waits")))
-    return why(owner, request, declared=declared, job=job, with_fixes=with_fixes)
+    if not job["flags"]:
+        queues = tuple(shape.listed([job["queue"] or ""]))
+        request = replace(
+            request, queues=queues, unmodelled=("its request, which this listing does not give,",)
+        )
+    result = why(owner, request, declared=declared, job=job, with_fixes=with_fixes)
+    if result.body["starts_now"] and job["reason"] and not job["is_contending"]:
+        # The scheduler knows of something that no listing shows, and its word outranks our reckoning.
+        passed_over = Refusal("PASSED_OVER", "the scheduler did not start it at its last pass", "waits")
+        return why(
+            owner, replace(request, refusals=(passed_over,)), declared=declared, job=job, with_fixes=False
+        )
+    return result

@@ -65,6 +65,10 @@ class Backend(ABC):
     def detect(self, host: Host) -> bool:
         """Whether this scheduler's own clients are installed, whether or not it is up."""
 
+    def is_configured(self, host: Host) -> bool:
+        """False for clients that were installed and never set up."""
+        return True
+
     @abstractmethod
     def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:
         """The commands to run, given those done. Asked again until it names no new question."""

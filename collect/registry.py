@@ -26,4 +26,9 @@ def every() -> Iterator[Backend]:
 
 
 def detect(host: Host) -> Backend:
-    return next(backend for backend in every() if backend.detect(host))
+    """The first scheduler whose clients are here. One that is down is still the choice: the pool never stands in."""
+    found = (backend for backend in every() if backend.detect(host))
+    first = next(found)
+    if first.is_configured(host):
+        return first
+    return next((backend for backend in found if backend.submit_command), first)

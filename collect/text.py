@@ -23,7 +23,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else CONTROLS.sub(" ", text)
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes | bytearray) -> str:
     """UTF-8 or UTF-16, with or without a byte order mark, and with any line endings."""
     if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         text = data.decode("utf-16", errors="replace")
@@ -51,7 +51,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
                     raise too_large
     except (OSError, EOFError, zlib.error) as error:
         raise SourceError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return decode(bytes(data))
+    return decode(data)
 
 
 def without_prompts(text: str) -> str:

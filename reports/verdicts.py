@@ -219,7 +219,7 @@ def why(page: Page, result: Result) -> None:
         page.table(columns, rows)
     if body["fixes"]:
         _fixes(page, body["fixes"], "To start now")
-    elif not body["starts_now"]:
+    elif body["fixes_sought"] and not body["starts_now"]:
         page.blank()
         page.prose("No small change is known to start it now.", QUIET)
 

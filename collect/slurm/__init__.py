@@ -36,6 +36,10 @@ class Slurm(Backend):
     def detect(self, host: Host) -> bool:
         return host.has("scontrol")
 
+    def is_configured(self, host: Host) -> bool:
+        """This reads slurm.conf, and asks the controller nothing."""
+        return "configuration source" not in host.run(Query("version", ("scontrol", "--version"))).stderr
+
     def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:
         return commands.QUERIES
 

@@ -99,8 +99,10 @@ def redact(question: str, text: str) -> str:
         return _PASSWORD.sub(r"\1", text)
     if question != "jobs":
         return text
-    jobs = records.split_jobs(text)
-    preamble = text[: len(text) - sum(map(len, jobs))]
+    first = re.search(f"^ ?{records.JOB_HEAD}", text, re.MULTILINE)
+    preamble = text[: first.start()] if first else text
     if "=" in preamble:
         raise ValueError("the listing starts in mid-record")
-    return preamble + "".join(map(_without_command, jobs))
+    if all(_without_command(job) == job for job in records.split_jobs(text)):
+        return text
+    return preamble + "".join(map(_without_command, records.split_jobs(text)))

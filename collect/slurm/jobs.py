@@ -1,6 +1,7 @@
 """`scontrol --details show job`."""
 
 import re
+import sys
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
@@ -158,18 +159,15 @@ def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | N
         "planned_nodes": planned,
         "job_count": records.indexes(job.get("ArrayTaskId", "").partition("%")[0]) or 1,
         "node_count": count(job.get("NumNodes", "").partition("-")[0]),
-        "flags": _flags(job, row),
+        "flags": list(map(sys.intern, _flags(job, row))),
     }
 
 
 def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | None], bool]) -> bool:
     """Add the unfinished jobs. Returns whether the listing was whole."""
-    found = records.split_jobs(text)
-    if not found and "No jobs in the system" not in text:
-        raise ValueError("it printed no job, and did not say that there are none")
     instant = records.clock_reader(rows.capture.zone)
-    is_whole = not found or (text.endswith("\n") and "Contiguous=" in found[-1])
-    for record in found:
+    is_whole, record = True, ""
+    for record in records.split_jobs(text):
         name, job = _named_fields(record)
         word = job.get("JobState")
         if word is None or word in _ENDED:
@@ -207,6 +205,9 @@ def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | 
             exempt_until = instant(job.get("PreemptEligibleTime"))
             row["is_preemptible"] = not exempt_until or exempt_until <= rows.capture.captured_at
         rows.tables["allocations"] += _shares(record, job, row)
+    if not record and "No jobs in the system" not in text:
+        raise ValueError("it printed no job, and did not say that there are none")
+    is_whole = is_whole and (not record or (record.endswith("\n") and "Contiguous=" in record))
     if not is_whole:
         rows.gap("jobs", "damaged", "the job listing is cut off; some jobs are missing", prevents_start=True)
     return is_whole

@@ -22,24 +22,20 @@ def split(text: str, head: str) -> list[str]:
     return [text[start:end] for start, end in pairwise([*starts, len(text)])]
 
 
-def split_jobs(text: str) -> list[str]:
+def split_jobs(text: str) -> Iterator[str]:
     """Users write part of each job, so a line that only looks like a header must start no record.
 
     It is inside a name if no owner has been printed yet, and inside a script if blank lines part the others.
     """
-    parts = split(text, JOB_HEAD)
-    is_parted = any(_ends_in_blank_line(part) for part in parts[:-1])
-    jobs: list[str] = []
-    for part in parts:
-        if jobs and ("UserId=" not in jobs[-1] or (is_parted and not _ends_in_blank_line(jobs[-1]))):
-            jobs[-1] += part
-        else:
-            jobs.append(part)
-    return jobs
-
-
-def _ends_in_blank_line(part: str) -> bool:
-    return part[-8:].replace(" ", "").endswith("\n\n")
+    heads = [match.start() for match in re.finditer(f"^ ?{JOB_HEAD}", text, re.MULTILINE)]
+    parted = [head for head in heads[1:] if text[max(head - 8, 0) : head].replace(" ", "").endswith("\n\n")]
+    start = heads[0] if heads else len(text)
+    for head in parted or heads[1:]:
+        if text.find("UserId=", start, head) >= 0:
+            yield text[start:head]
+            start = head
+    if heads:
+        yield text[start:]
 
 
 def fields(record: str) -> Fields:

@@ -48,6 +48,8 @@ class Context:
         if self.opened is None:
             with self.progress("reading the cluster"):
                 self.opened = open_analysis(self.source)
+            if self.declared:
+                self.opened.recorded_access = []
         return self.opened
 
     @property

@@ -23,6 +23,7 @@ Script = Annotated[
         "where -g 2 --gpu-mem 40 --needs bf16 -t 8:00:00",
         "where -c 16 --mem 64G --all",
         "where -- --gres=gpu:1 -t 30",
+        "where -g 4 --since 7d",
     )
 )
 @with_shape
@@ -35,6 +36,9 @@ def where(
         str | None, Option(metavar="TIME", help="How often it would have started since then.")
     ] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="The end of that period (default now).")] = None,
+    every_snapshot: Annotated[
+        bool, Option("--every-snapshot", help="With --since, judge them all, not a sample.")
+    ] = False,
 ) -> None:
     """Rank every queue for a job (alias: fit). The scheduler's own flags can follow --."""
     from nodetop.analyze import placement
@@ -45,7 +49,7 @@ def where(
     if since or until:
         from nodetop.cli.history import where_over_time
 
-        where_over_time(cli, shape, script, since, until, show_all)
+        where_over_time(cli, shape, script, since, until, show_all, every_snapshot)
         return
     analysis = cli.open()
     request = to_request(analysis, shape, script, cli.native_flags)
@@ -64,6 +68,9 @@ def why(
     target: Annotated[
         str | None, Argument(metavar="[JOBID|SCRIPT]", help="A waiting job, or a job script.")
     ] = None,
+    no_fixes: Annotated[
+        bool, Option("--no-fixes", help="Skip the search for fixes, which is the slow part.")
+    ] = False,
 ) -> None:
     """Judge one request or waiting job, gate by gate, and say what to change."""
     from nodetop.analyze import trace
@@ -76,13 +83,16 @@ def why(
     is_job = target is not None and not (os.path.exists(target) and not os.path.isdir(target))
     if is_job and (cli.native_flags or not shape.is_empty):
         raise UsageError(f"no file {target!r}; a waiting job is judged as it is, without flags")
-    analysis = cli.open()
+    analysis, declared = cli.open(), cli.declared
     with cli.progress("looking for what would start"):
         if target is not None and is_job:
-            result = trace.why_job(analysis, target, declared=cli.declared)
+            result = trace.why_job(analysis, target, declared=declared, with_fixes=not no_fixes)
         else:
             result = trace.why(
-                analysis, to_request(analysis, shape, target, cli.native_flags), declared=cli.declared
+                analysis,
+                to_request(analysis, shape, target, cli.native_flags),
+                declared=declared,
+                with_fixes=not no_fixes,
             )
     cli.show(result, verdicts.why)
 

@@ -36,6 +36,7 @@ def ask(lab, *arguments, user="ada", **env):
 @dataclass
 class Score:
     total: int = 0
+    fixes: int = 0
     wrong: list = field(default_factory=list)
     unknown: list = field(default_factory=list)
     false_starts: list = field(default_factory=list)
@@ -52,10 +53,21 @@ class Score:
         if outcome == "starts":
             self.false_starts.append(miss)
 
+    def add_fix(self, line, truth):
+        self.fixes += 1
+        if truth["outcome"] != "started":
+            self.false_starts.append(f"the fix {line} was {truth['outcome']} ({truth.get('reason')})")
+
     def __str__(self):
         right = self.total - len(self.wrong) - len(self.unknown)
         head = f"{right} of {self.total} right, {len(self.false_starts)} false starts, {len(self.unknown)} unknown"
-        return "\n".join([head, *self.wrong, *self.unknown[:10]])
+        return "\n".join(
+            [
+                f"{head}; {self.fixes} fixes submitted",
+                *dict.fromkeys([*self.false_starts, *self.wrong]),
+                *self.unknown[:10],
+            ]
+        )
 
     def check(self, *, allow_unknown=False):
         print(self)

@@ -84,15 +84,15 @@ class Drawer:
         return user, flags + ["--array=0-1"] * self.chance(0.03)
 
 
-def differential(lab, count, before_submitting=lambda user, flags: None):
-    """Ask, then submit. Every fifth first fix is submitted too, and must start."""
+def differential(lab, count, watch=lambda user, flags, outcome, truth: None):
+    """Ask, then submit. In every fifth draw the first fix is submitted too, and must start."""
     drawer, score = Drawer(lab, seed()), Score()
     for number in range(count):
         user, flags = drawer.draw()
-        why = ask(lab, "why", "--", *flags, user=user)
-        before_submitting(user, flags)
-        score.add(f"{user}: {' '.join(flags)}", why["outcome"], lab.truth(flags, user=user))
-        for fix in why["fixes"][: number % 5 == 0]:
-            truth = lab.truth(fix["submit_flags"], user=user)
-            assert truth["outcome"] == "started", f"{user}: {fix['submit_line']}: {truth}"
+        why = ask(lab, "why", *["--no-fixes"] * bool(number % 5), "--", *flags, user=user)
+        truth = lab.truth(flags, user=user)
+        score.add(f"{user}: {' '.join(flags)}", why["outcome"], truth)
+        for fix in why["fixes"][:1]:
+            score.add_fix(f"{user}: {fix['submit_line']}", lab.truth(fix["submit_flags"], user=user))
+        watch(user, flags, why["outcome"], truth["outcome"])
     return score

@@ -94,7 +94,12 @@ with mine as (
 matched as (
     select
         c.way_id,
-        l.* exclude (rank, scope),
+        l.* exclude (
+            rank, scope, users, users_excluded, groups, groups_excluded, accounts, accounts_excluded, queues,
+            queues_excluded, qos, qos_excluded, traits, traits_excluded, attached_queues, attached_rank
+        ),
+        l.users is not null or l.groups is not null as names_users,
+        l.queues is not null and l.users is null and l.accounts is null as is_queues_own,
         _rank(l.scope, c.queue, c.qos) as rank,
         if(l.per_user, c.user_name, null) as counted_user,
         if(l.per_account, c.account, null) as counted_account,

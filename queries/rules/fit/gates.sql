@@ -12,7 +12,7 @@ with sized as (
         l.counts_request,
         l.is_checked_first,
         l.per_user,
-        l.queues is not null and l.users is null and l.accounts is null as is_queues_own,
+        l.is_queues_own,
         l.counted_user,
         l.counted_group,
         l.counted_account,
@@ -27,7 +27,7 @@ with sized as (
             else u.used - if(l.measure = 'submitted' and c.job_id is not null, c.job_count, 0)
         end as used,
         coalesce(u.promised, 0) as promised,
-        l.is_scope_unknown and (l.users is not null or l.groups is not null) as may_not_bind,
+        l.is_scope_unknown and l.names_users as may_not_bind,
         -- What can be counted, and at most what cannot. For a stranger, the fullest instance stands in.
         case
             when l.is_scope_unknown and _is_counted(l.measure) and l.usage_source != 'hidden'
@@ -368,8 +368,9 @@ select
     case gate when 'access' then 'BLOCKED' when 'room' then 'QUEUE' else 'LIMIT' end as verdict,
     'dry run' as subject,
     reason as note
-from _candidates
-where answer in ('denied', 'refused', 'unanswered')
+from placed
+-- Where the listings already say what is short, a dry run that says so too adds nothing.
+where answer in ('denied', 'refused', 'unanswered') and not (category = 'SHAPE_UNAVAILABLE' and stage < 6 and outcome = 'waits')
 union all by name
 select
     c.way_id,

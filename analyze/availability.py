@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 
 import polars as pl
@@ -11,26 +11,36 @@ from nodetop.analyze import fit, placement, shape, sql, trend_period, trend_time
 from nodetop.analyze.analysis import Analysis, Result
 from nodetop.analyze.database import Database
 from nodetop.analyze.history import History
+from nodetop.analyze.wording import counted
 from nodetop.collect import duck
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.snapshot import TableSource
 from nodetop.errors import SourceError
 
-# Work is counted in rows of nodes, jobs and queue_nodes, with a fixed cost for each queue that is judged.
-QUEUE_ROWS = 40
-BATCH_ROWS = 1_000_000
-SAMPLE_ROWS = 1_000_000
+# Work is counted in rows and not in seconds, so that the same store gives the same answer on any machine.
+SAMPLE_WORK = 1_500_000
+BATCH_WORK = 1_500_000
 LEAST_SAMPLE = 48
+FIRST_LOOK = 12
 BEST_HOURS = 3
+_RULED_OUT = ("BLOCKED", "WRONG HW")
 _GOLDEN = 0.6180339887
 _SPANS = """
 select snapshot_id, epoch(captured_at) as start, weight_seconds as seconds, gap_seconds, usual_seconds
 from snapshot_spans order by start, snapshot_id
 """
 _JUDGED = "select snapshot_id, entry as queue, outcome, verdict, blockers[1].code as code from _best"
-_SIZE = """
-select (select count(*) from nodes) + (select count(*) from jobs) + (select count(*) from queue_nodes) as size
+_WORK = """
+with rows as (
+    select queue, 25 as work from _candidates
+    union all select c.queue, 2 from _fits inner join _candidates as c using (way_id)
+    union all select null, 1 from nodes
+    union all select null, 1 from jobs
+    union all select null, 1 from allocations
+    union all select null, 1 from queue_nodes
+)
+select queue, sum(work)::double as work from rows group by queue
 """
 
 
@@ -46,14 +56,35 @@ class _InMemory(TableSource):
         connection.unregister("_arriving")
 
 
-def _judge(history: History, ids: Sequence[str], requests: list[Row], notes: list[str]) -> pl.DataFrame:
-    part = history.subset(ids)
-    with closing(Database(_InMemory(part))) as database, closing(part.database):
-        database.bind("_viewer", [{"user_name": history.viewer}])
-        database.bind("_requests", requests)
-        judged = trend_time.frame(database, _JUDGED)
-    notes += [note for note in part.notes if note.endswith("left out")]
-    return judged.filter(pl.col("snapshot_id").is_in([entry.snapshot_id for entry in part.entries]))
+@dataclass
+class _Judge:
+    history: History
+    notes: list[str] = field(default_factory=list)
+    work: dict[str | None, float] = field(default_factory=dict)  # For one snapshot, by queue, as last seen.
+
+    def _batch(self, ids: Sequence[str], requests: list[Row]) -> pl.DataFrame:
+        part = self.history.subset(ids)
+        with closing(Database(_InMemory(part))) as database, closing(part.database):
+            database.bind("_viewer", [{"user_name": self.history.viewer}])
+            database.bind("_requests", requests)
+            judged = trend_time.frame(database, _JUDGED)
+            self.work |= {row["queue"]: row["work"] / len(ids) for row in database.rows(_WORK)}
+        if len(part.entries) < len(ids):
+            self.notes += part.notes
+        return judged.filter(pl.col("snapshot_id").is_in([entry.snapshot_id for entry in part.entries]))
+
+    def snapshots_within(self, work: int, requests: list[Row]) -> int:
+        each = sum(self.work.get(queue, 0) for queue in {None, *(row["queue"] for row in requests)})
+        return max(int(work / each), 1) if each else FIRST_LOOK
+
+    def outcomes(self, picks: pl.DataFrame, requests: list[Row]) -> pl.DataFrame:
+        """In batches, to bound memory."""
+        left, parts = picks["snapshot_id"].to_list(), []
+        while left:
+            size = self.snapshots_within(BATCH_WORK, requests)
+            parts.append(self._batch(left[:size], requests))
+            left = left[size:]
+        return picks.join(pl.concat(parts), on="snapshot_id").sort("at")
 
 
 def sampled(spans: pl.DataFrame, count: int) -> pl.DataFrame:
@@ -161,6 +192,21 @@ def _requests(history: History, last: Analysis, request: Request, accounts: Sequ
     return fit.bind_asks(last, asks).rows
 
 
+def _outcomes(
+    judge: _Judge, spans: pl.DataFrame, requests: list[Row], every_snapshot: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The outcomes, and apart from them those of the queues that a first look found hopeless throughout."""
+    if every_snapshot or spans["is_read"].sum() <= FIRST_LOOK:
+        outcomes = judge.outcomes(sampled(spans, len(spans)), requests)
+        return outcomes, outcomes.clear()
+    first = judge.outcomes(sampled(spans, FIRST_LOOK), requests)
+    hopeful = set(first.filter(~pl.col("verdict").is_in(_RULED_OUT))["queue"]) or set(first["queue"])
+    glanced = first.filter(~pl.col("queue").is_in(list(hopeful)))
+    requests = [row for row in requests if row["entry"] not in set(glanced["queue"])]
+    count = max(judge.snapshots_within(SAMPLE_WORK, requests), LEAST_SAMPLE)
+    return judge.outcomes(sampled(spans, count), requests), glanced
+
+
 def availability(
     history: History,
     request: Request,
@@ -181,21 +227,14 @@ def availability(
     if not spans["is_read"].any():
         raise SourceError(f"none of the {len(spans):,} snapshots in that period shows the cluster")
     period = trend_time.coverage(spans)
-    size = last.rows(_SIZE)[0]["size"] + QUEUE_ROWS * len(requests) + 1
-    picks = sampled(spans, len(spans) if every_snapshot else max(SAMPLE_ROWS // size, LEAST_SAMPLE))
-    batches = picks["snapshot_id"].to_frame().iter_slices(max(BATCH_ROWS // size, 1))
-    damaged: list[str] = []
-    judged = pl.concat(
-        _judge(history, batch["snapshot_id"].to_list(), requests, damaged) for batch in batches
-    )
-    zone = trend_period.zone_of(last.header)
-    outcomes = picks.join(judged, on="snapshot_id").sort("at")
+    judge, zone = _Judge(history), trend_period.zone_of(last.header)
+    outcomes, glanced = _outcomes(judge, spans, requests, every_snapshot)
     places = [
         {"queue": queue} | summary(rows, zone)
-        for (queue,), rows in outcomes.partition_by("queue", as_dict=True).items()
+        for (queue,), rows in pl.concat([outcomes, glanced]).partition_by("queue", as_dict=True).items()
     ]
     places.sort(key=lambda p: (-p["starts_share"], -p["outcomes"].get("waits", 0), p["queue"]))
-    hopeful = [place for place in places if set(place["verdicts"]) - {"BLOCKED", "WRONG HW"}]
+    hopeful = [place for place in places if set(place["verdicts"]) - set(_RULED_OUT)]
     shown = places if show_all or request.queues else hopeful or places
     best_first = pl.col("outcome").replace_strict(
         ["starts", "unknown", "waits", "stuck", "rejected"], range(5)
@@ -203,8 +242,9 @@ def availability(
     anywhere = outcomes.sort("at", best_first, "queue").unique(
         "snapshot_id", keep="first", maintain_order=True
     )
-    is_sampled = len(picks) < period["snapshots_read"]
-    step = round(period["observed_seconds"] / len(picks))
+    count = max(len(anywhere), 1)
+    is_sampled = count < period["snapshots_read"]
+    step = round(period["observed_seconds"] / count)
     caveats = [
         "access is as the lists declared it: the past cannot be given a dry run",
         *placement.request_caveats(last, request),
@@ -212,19 +252,24 @@ def availability(
     if is_sampled:
         caveats.insert(
             0,
-            f"{len(picks):,} of {period['snapshots_read']:,} snapshots were judged, spread evenly, so an"
+            f"{count:,} of {period['snapshots_read']:,} snapshots were judged, spread evenly, so an"
             f" opening of under {step // 60 or 1} minutes can be missed; --every-snapshot judges them all",
+        )
+    if len(glanced):
+        queues = counted(glanced["queue"].n_unique(), last.header["queue_term"])
+        caveats.append(
+            f"{queues} ruled out in each of {glanced['snapshot_id'].n_unique()} snapshots across the period,"
+            " and not judged in the rest; --every-snapshot does so"
         )
     body = {
         "request": shape.summary(request),
         "user": last.user,
-        "period": period
-        | {"snapshots_judged": len(picks), "sampled": is_sampled, "resolution_seconds": step},
+        "period": period | {"snapshots_judged": count, "sampled": is_sampled, "resolution_seconds": step},
         "placements": shown,
         "anywhere": summary(anywhere, zone) if len(anywhere) else None,
         "ruled_out": len(places) - len(shown),
     }
-    result = trend_period.result(history, "where", body, [*dict.fromkeys(damaged), *caveats], last)
+    result = trend_period.result(history, "where", body, [*dict.fromkeys(judge.notes), *caveats], last)
     return replace(
         result, exit_status=int(all(set(place["outcomes"]) <= set(placement.NEVER) for place in places))
     )

@@ -225,6 +225,9 @@ def diff(before: Analysis, after: Analysis) -> Result:
     """A section is None where it could not be compared."""
     unread = {"before": _unread(before), "after": _unread(after)}
     missing = {*unread["before"], *unread["after"]}
+    if "queues" in missing:
+        # A queue's listing also holds limits and access lists.
+        missing |= {"limits", "access"}
 
     def listed(*listings: _Listing) -> list[Row] | None:
         known = [listing for listing in listings if listing.fact not in missing]

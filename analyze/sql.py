@@ -167,6 +167,7 @@ def execute(
             undo.enter_context(_json_errors(connection))
             connection.execute("begin")
             undo.callback(connection.execute, "rollback")
+            undo.callback(connection.abort)  # `consume` may leave rows unread.
             for statement in statements:
                 offset = max(text.encode().find(statement.query.encode(), offset or 0), 0)
                 cursor = connection.execute(statement.query, _values(statement, parameters))
@@ -199,6 +200,7 @@ def column_names(cursor: "Cursor") -> list[str]:
 
 
 def arrow_batches(cursor: "Cursor", rows: int) -> "pyarrow.RecordBatchReader":
+    """Use it in a `with`: the connection takes no other statement until it is closed."""
     with warnings.catch_warnings():
         # DuckDB advises a relation, which would hold all the rows of a query with parameters.
         warnings.simplefilter("ignore", UserWarning)
@@ -240,12 +242,13 @@ def arrow(
 
     def fetch(cursor: "Cursor") -> pyarrow.Table:
         names = column_names(cursor)
-        reader, batches = arrow_batches(cursor, guard.rows + 1 if guard else 2**17), []
-        for batch in reader:
-            batches.append(batch)
-            if guard and (sum(map(len, batches)) > guard.rows or batch.nbytes > guard.characters):
-                raise UsageError(f"the result is over {guard.rows:,} rows or {guard.characters:,} bytes")
-        return pyarrow.Table.from_batches(batches, reader.schema).rename_columns(names)
+        batches = []
+        with arrow_batches(cursor, guard.rows + 1 if guard else 2**17) as reader:
+            for batch in reader:
+                batches.append(batch)
+                if guard and (sum(map(len, batches)) > guard.rows or batch.nbytes > guard.characters):
+                    raise UsageError(f"the result is over {guard.rows:,} rows or {guard.characters:,} bytes")
+            return pyarrow.Table.from_batches(batches, reader.schema).rename_columns(names)
 
     return execute(over, text, parameters, fetch, guard)
 

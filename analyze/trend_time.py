@@ -38,9 +38,9 @@ def folded(
 
     def work() -> list[T]:
         database.need(catalog.names_in(query))
-        reader = sql.arrow_batches(database.connection.execute(query, parameters), _BATCH_ROWS)
-        parts = [fold(pl.DataFrame(batch)) for batch in reader]
-        return parts or [fold(pl.DataFrame(reader.schema.empty_table()))]
+        with sql.arrow_batches(database.connection.execute(query, parameters), _BATCH_ROWS) as reader:
+            parts = [fold(pl.DataFrame(batch)) for batch in reader]
+            return parts or [fold(pl.DataFrame(reader.schema.empty_table()))]
 
     try:
         return database.interruptibly(work)

@@ -73,4 +73,4 @@ def availability(page: Page, result: Result) -> None:
         QUIET,
     )
     if body["ruled_out"]:
-        page.prose(f"{plural(result, body['ruled_out'])} could never take it: --all shows them", QUIET)
+        page.prose(f"{plural(result, body['ruled_out'])} never could take it: --all shows them", QUIET)

@@ -82,7 +82,7 @@ def _write_parquet(cursor: "Cursor", file: IO[Any], top: int | None) -> None:
 
     names, reader = sql.column_names(cursor), sql.arrow_batches(cursor, 10 * _BATCH)
     schema = pyarrow.schema(field.with_name(name) for field, name in zip(reader.schema, names, strict=True))
-    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+    with reader, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         for batch in reader:
             writer.write_batch(batch.rename_columns(names).slice(0, top))
             if top is not None and (top := top - len(batch)) <= 0:

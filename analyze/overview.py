@@ -16,7 +16,8 @@ select
     count(*) filter (where accelerators_total > 0) as accelerator_nodes,
     round(sum(cpus_total), 3) as cpus_total,
     round(sum(cpus_free_advertised), 3) as cpus_free_advertised,
-    round(sum(effective_free_cpus), 3) as effective_free_cpus,
+    if(sum(effective_free_cpus) = 0 and count(effective_free_cpus) < count(*), null, round(sum(effective_free_cpus), 3))
+        as effective_free_cpus,
     sum(accelerators_total)::bigint as accelerators_total,
     sum(effective_free_accelerators)::bigint as accelerators_free,
     count(*) filter (where node in (select node from node_health where condition = 'degraded')) as degraded_nodes,

@@ -90,7 +90,7 @@ select
     accelerators_free as accelerators_free_advertised,
     case
         when closed_by is not null or accelerators_total = 0 then 0
-        when openness = 2 and cpus_free is not null then accelerators_free
+        when openness = 2 and (cpus_free is not null or cpus_total is null) then accelerators_free
     end as effective_free_accelerators,
     case
         when cpus_free > effective_free_cpus or accelerators_free > effective_free_accelerators

@@ -36,21 +36,25 @@ class _StoreDatabase(Database):
         super().__init__(tables, staging=False)
         self._tables = tables
         self._generation = tables.generation
-        self._pending: list[str] = []
 
     def need(self, names: Iterable[str]) -> None:
-        self._tables.steadily(lambda: self._remake(names))
+        wanted = list(names)
+        self._tables.steadily(lambda: Database.need(self._up_to_date(), wanted))
 
-    def _remake(self, names: Iterable[str] = ()) -> None:
+    def _up_to_date(self) -> Database:
+        """Make the views again if the store's snapshots have moved, or some were left out."""
         if self._generation != self._tables.generation:
-            self._pending += self._made
-            self._made.clear()
-            self._generation = self._tables.generation
-        super().need([*self._pending, *names])
+            made, self._made, self._generation = self._made, {}, self._tables.generation
+            try:
+                super().need(made)
+            except BaseException:
+                self._made, self._generation = made, -1
+                raise
+        return self
 
     def interruptibly(self, work: Callable[[], T]) -> T:
         def attempt() -> T:
-            self._remake()
+            self._up_to_date()
             return work()
 
         return super().interruptibly(lambda: self._tables.steadily(attempt))

@@ -1,6 +1,8 @@
 """`import`, `compact` and `prune`."""
 
+import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,12 +11,12 @@ from nodetop.analyze.analysis import Result
 from nodetop.analyze.sources import Source
 from nodetop.analyze.store_days import clusters_of
 from nodetop.analyze.store_times import parse_moment
-from nodetop.collect import snapshot_file
 from nodetop.collect.record import Capture, Row
+from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.collect.store import index, locks, schema, upkeep
 from nodetop.collect.store.index import Day
 from nodetop.collect.store.layout import INDEX, RECENT, Store
-from nodetop.errors import SourceError, UsageError
+from nodetop.errors import SchedulerUnavailableError, SourceError, UsageError
 
 
 def own_store(source: Source, command: str) -> Store:
@@ -37,12 +39,14 @@ def in_the_way(damaged: Sequence[str]) -> list[str]:
     ]
 
 
-def _read(name: str, source: Source) -> Capture:
-    path = sources.DEMO if name == "demo" else Path(name)
-    moment = sources._captured_at(source.captured_at)
-    return snapshot_file.read(
-        path, captured_at=moment, backend=source.backend, cluster=source.cluster
-    ).capture
+def _read(name: str, source: Source) -> Capture | ParsedSnapshot:
+    if name != "demo" and not os.path.lexists(name):
+        raise SourceError(f"cannot read {name}: no such file or folder")
+    try:
+        snapshot = sources.open_analysis(replace(source, replay=name)).snapshot
+    except SchedulerUnavailableError as error:
+        raise SourceError(f"{name} shows no cluster: {error}") from None
+    return snapshot if isinstance(snapshot, ParsedSnapshot) else snapshot.capture
 
 
 def import_files(source: Source, names: Sequence[str], *, shared: bool = False) -> Result:
@@ -50,7 +54,7 @@ def import_files(source: Source, names: Sequence[str], *, shared: bool = False) 
     if shared or store.marker:
         store.create(shared=shared)
 
-    def captures() -> Iterator[Capture]:
+    def captures() -> Iterator[Capture | ParsedSnapshot]:
         for name in names:
             try:
                 yield _read(name, source)

@@ -1,6 +1,7 @@
 """Puts captures into the store, each with its figures worked out."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -104,7 +105,7 @@ class Added:
     known: list[Entry] = field(default_factory=list)
 
 
-def add_captures(store: Store, captures: Iterable[Capture]) -> Added:
+def add_captures(store: Store, captures: Iterable[Capture | ParsedSnapshot]) -> Added:
     """Store each capture that is not there yet. It is quickest when they come in time order."""
     added, today = Added(), datetime.now(UTC).date().isoformat()
 
@@ -116,14 +117,21 @@ def add_captures(store: Store, captures: Iterable[Capture]) -> Added:
             if is_new:
                 yield arrival
 
-    arrivals = (Arrival(ParsedSnapshot(capture)) for capture in captures)
+    arrivals = (Arrival(ParsedSnapshot(one) if isinstance(one, Capture) else one) for one in captures)
+    visits: Counter[tuple[str, str]] = Counter()
     for (cluster, date), group in groupby(arrivals, lambda a: (a.entry.cluster, a.entry.date)):
+        visits[cluster, date] += 1
         with locks.rewriting(store.create(), cluster) as prefix, store.drafts(prefix) as folder:
             day = index.read_day(store, cluster, date)
             new = unseen(group, {entry.snapshot_id for entry in day.entries})
-            if date >= today or upkeep.damaged_in(store, day):
+            # A day that keeps coming back is not rewritten each time, but once more at the end.
+            if date >= today or visits[cluster, date] > 1 or upkeep.damaged_in(store, day):
                 for arrival in new:
                     add_recent(store, arrival, prefix)
             elif parts := write_parts(new, folder):
                 writing.merge(store, day, parts, folder)
+    for (cluster, date), count in visits.items():
+        if count > 1 and date < today:
+            with locks.rewriting(store, cluster) as prefix:
+                upkeep.compact(store, index.read_day(store, cluster, date), prefix)
     return added

@@ -4,7 +4,7 @@
 
 Twelve simulated snapshots, two hours apart, each stand for the 24 slots that follow. That day is then
 copied under other ids and dates. Every table has its full number of rows; the raw output is left out, as
-after `prune --raw`, and times inside the tables are those of the last day. A year takes about 0.4 GB.
+after `prune --raw`, and times inside the tables are those of the last day. A year takes about 1.3 GB.
 """
 
 import sys

@@ -149,7 +149,7 @@ class Store:
         from nodetop.collect.store import schema
 
         mode = stat.S_IMODE(self.root.stat().st_mode)
-        if mode | 0o2050 != mode and self.root.stat().st_uid == os.getuid():
+        if mode | 0o2050 != mode:
             self.root.chmod(mode | 0o2050)
         group = self.root.stat().st_gid
         for top in (INDEX, RECENT, DRAFTS, LOCKS, *schema.stored_tables()):

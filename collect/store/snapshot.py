@@ -1,6 +1,7 @@
 """One snapshot out of a store."""
 
 import json
+import threading
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -49,9 +50,12 @@ def capture_from(header: str, commands: Iterable[Row], name: str) -> Capture:
 class StoredSnapshot(Snapshot):
     """Reads the stored tables, and the raw output only if the parsers have changed or a table is damaged."""
 
+    is_concurrent = True
+
     def __init__(self, history: StoredTables, entry: Entry) -> None:
         self.entry = entry
         self._history = history
+        self._turn = threading.Lock()
         self._tables = history.only([entry])
         self._needs_parsing = entry.parser_version != PARSER_VERSION and entry.has_raw
 
@@ -90,6 +94,10 @@ class StoredSnapshot(Snapshot):
             return []
 
     def load(self, connection: "Connection", table: str) -> None:
+        with self._turn:
+            self._load(connection, table)
+
+    def _load(self, connection: "Connection", table: str) -> None:
         def copy() -> None:
             connection.execute(f"create or replace table {table} as {self._tables.select(connection, table)}")
 

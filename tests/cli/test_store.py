@@ -165,6 +165,14 @@ def test_import_stores_each_snapshot_once_in_any_format_and_names_a_bad_file(roo
     assert tree(root) == before
 
 
+def test_days_that_arrive_shuffled_end_up_compacted(root):
+    compacted(root, capture(5), capture(1440), capture(0), capture(5))
+    assert [entry.captured_at - START for entry in history(root).entries] == [
+        timedelta(minutes=m) for m in (0, 5, 1440)
+    ]
+    assert not list(root.glob("_recent/*/*"))
+
+
 def test_store_finds_a_silence_and_an_outage(root):
     compacted(root, *map(capture, (0, 5, 10, 70, 75)), outage(80), outage(85), capture(90))
     [cluster] = run_json("store")["clusters"]

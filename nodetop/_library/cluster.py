@@ -198,9 +198,13 @@ class Cluster:
             if isinstance(job, str | int):
                 if queue is not None:
                     raise UsageError("a waiting job is judged in its own queue; leave out queue=")
-                return verdicts.explanation(trace.why_job(analysis, str(job), declared=not use_probe))
+                return verdicts.explanation(
+                    trace.why_job(analysis, str(job), declared=_is_declared(analysis, use_probe))
+                )
             request = to_request(analysis, job, boundary.names("queue", queue))
-            return verdicts.explanation(trace.why(analysis, request, declared=not use_probe))
+            return verdicts.explanation(
+                trace.why(analysis, request, declared=_is_declared(analysis, use_probe))
+            )
 
     def sql(self, query: str, parameters: boundary.Parameters = None) -> "polars.DataFrame":
         """Query this snapshot's tables and views in DuckDB's SQL, with values for its ? or $name."""
@@ -213,6 +217,11 @@ class Cluster:
             file = pathlib.Path(boundary.path("path", path) or "")
             snapshot_file.check_name(file)
             snapshot_file.write(analysis.snapshot.capture, file)
+
+
+def _is_declared(analysis: Analysis, use_probe: bool) -> bool:
+    """Only new dry runs need asking for. Those that a stored snapshot recorded are always heeded."""
+    return not use_probe and analysis.why_no_dry_run is None
 
 
 def rank(
@@ -236,7 +245,7 @@ def rank(
             analysis,
             to_request(analysis, shape, boundary.names("queues", queues)),
             accounts=boundary.names("accounts", accounts),
-            declared=not use_probe,
+            declared=_is_declared(analysis, use_probe),
             show_all=include_unusable,
             with_fix=False,
         )

@@ -24,7 +24,7 @@ def _can_browse() -> bool:
         return False
     from nodetop.reports.browser import is_in_foreground
 
-    size = shutil.get_terminal_size((0, 0))
+    size = shutil.get_terminal_size()
     return size.columns >= _LEAST_COLUMNS and size.lines >= _LEAST_LINES and is_in_foreground()
 
 

@@ -138,7 +138,7 @@ class Feed:
             try:
                 start, home = self.sitting.header, self.home.header["captured_at"]
                 analysis = past.walk(self._source, start, home, steps)
-                if visited := analysis and self._sit(analysis):
+                if visited := self._sit(analysis) if analysis else None:
                     # Empty series keep the column's place until its own are worked out.
                     visited.trends = {name: [] for name in self.home.trends}
                     self._chart(visited)

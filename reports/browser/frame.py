@@ -19,6 +19,7 @@ _ACCENT = "color(33)"
 _CURSOR_BAR, _CURSOR_METER = "color(231) on color(25)", "color(117) on color(25)"
 _DRAWN = set("█▏▎▍▌▋▊▉░▁▂▃▄▅▆▇")
 _MOST_ASIDE_LINES = 4
+_ROOM_FOR_AN_ASIDE = 9
 _ROOMY_HEIGHT = 30
 
 
@@ -51,9 +52,9 @@ class Frame:
 
     def rule(self, left: Line, right: Line) -> Line:
         """The left side is cut first, since the right says how far to trust the screen."""
-        end = self.fitted(*([" ", right, " "] if right else []), ("─", QUIET))
+        end = self.fitted(_spaced(right), ("─", QUIET))
         page = Page(replace(self.look, width=max(self.look.width - _width(end) - 1, 2)))
-        page.line(("─", QUIET), *([" ", left, " "] if left else []))
+        page.line(("─", QUIET), _spaced(left))
         fill = self.look.width - _width(page.lines[0]) - _width(end)
         return self.fitted(page.lines[0], ("─" * fill, QUIET), end)
 
@@ -61,6 +62,10 @@ class Frame:
         start = offset + _width(line)
         self.clicks.append((len(self.lines), range(start, start + _width(spans)), kind, what))
         line += spans
+
+
+def _spaced(line: Line) -> Line:
+    return [(" ", ""), *line, (" ", "")] if line else []
 
 
 def _width(line: Line) -> int:
@@ -85,7 +90,7 @@ def compose(look: Look, height: int, feed: Feed, stack: Sequence[Viewport], mood
         _fields(frame, view.level, mood)
     frame.body_top = len(frame.lines)
     room = height - frame.body_top - 2
-    aside = min(view.aside_height, _MOST_ASIDE_LINES, room // 3)
+    aside = min(view.aside_height, _MOST_ASIDE_LINES, room // 3) if room >= _ROOM_FOR_AN_ASIDE else 0
     view.resize(max(room - aside - bool(aside), 1))
     body = [_body_line(frame, view, number) for number in view.visible()]
     frame.lines += body + [[]] * (room - aside - bool(aside) - len(body))
@@ -108,12 +113,18 @@ def compose(look: Look, height: int, feed: Feed, stack: Sequence[Viewport], mood
 
 
 def _trail(frame: Frame, feed: Feed, stack: Sequence[Viewport]) -> None:
-    trail: Line = []
-    for depth, view in enumerate(stack):
-        trail += [(frame.glyph(" \u203a ", " > "), QUIET)] * bool(depth)
-        style = f"bold {_ACCENT}" if view is stack[-1] else ""
-        frame.clickable(trail, [(view.level.title(feed.sitting), style)], "depth", depth, GUTTER)
-    frame.lines.append(frame.rule(trail, feed.state()))
+    """A long one loses its first steps, never the place that is on screen."""
+    state, arrow = feed.state(), frame.glyph(" \u203a ", " > ")
+    titles = [view.level.title(feed.sitting) for view in stack]
+    room, first = frame.look.width - _width(state) - 12, 0
+    while first < len(titles) - 1 and cell_len(arrow.join(titles[first:])) > room:
+        first += 1
+    trail: Line = [("…", QUIET)] * bool(first)
+    for depth in range(first, len(titles)):
+        trail += [(arrow, QUIET)] * bool(depth)
+        style = f"bold {_ACCENT}" if depth == len(titles) - 1 else ""
+        frame.clickable(trail, [(titles[depth], style)], "depth", depth, GUTTER)
+    frame.lines.append(frame.rule(trail, state))
 
 
 def _fields(frame: Frame, form: Form, mood: Mood) -> None:

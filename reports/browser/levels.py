@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import dropwhile
 
 from rich.cells import cell_len
 
@@ -17,8 +18,11 @@ from nodetop.reports.browser.sheet import Canvas, Level, Sheet, Spot
 from nodetop.reports.browser.sitting import Sitting
 from nodetop.reports.charts import sparkline
 from nodetop.reports.common import local_time, number, of, plural, since, size, until
-from nodetop.reports.page import BAD, GOOD, QUIET, SCALE, STRONG, WARN, Cell, Column, Page, meter
+from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page, meter
 
+_PAST = "color(67)"
+# A full sparkline stops short of the top of its cell, or the rows would merge into one slab.
+_HEADROOM = 1.4
 _ACCESS = {
     "confirmed": "a dry run was accepted",
     "declared": "the access lists admit you",
@@ -29,6 +33,12 @@ _ACCESS = {
 def _fact(page: Page, label: str, text: str | None, style: str = "") -> None:
     if text:
         page.prose(text, style, (f"  {label:<9} ", QUIET))
+
+
+def _past(page: Page, series: list[float | None], total: float | None) -> Cell:
+    """The time before the record begins is blank, and no gap."""
+    recorded = list(dropwhile(lambda value: value is None, series))
+    return [(" " * (POINTS - len(recorded)), ""), *sparkline(page, recorded, (total or 0) * _HEADROOM, _PAST)]
 
 
 @dataclass(frozen=True)
@@ -45,12 +55,7 @@ class Overview(Level):
         result, trends = sitting.status(self.show_all), sitting.trends
         listed, funnel = result.body["listed"], result.body["funnel"]
         if trends:
-            cells: list[Cell] = [
-                sparkline(page, trends[queue["name"]], queue["cpus_total"], SCALE[1])
-                if trends.get(queue["name"])
-                else " " * POINTS
-                for queue in listed
-            ]
+            cells = [_past(page, trends.get(queue["name"], []), queue["cpus_total"]) for queue in listed]
             page.extra = Column("over a day", optional=3), cells
         capacity.status(page, result)
         common.notes(page, replace(result, caveats=[*result.caveats, *sitting.store_notes]))

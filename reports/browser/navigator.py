@@ -45,6 +45,8 @@ class Navigator:
         self._asked = self._answered = 0
         self._form = Form()
         self._typed_ahead: list[str] = []
+        self._is_widening = False
+        self._outdated: set[Viewport] = set()
 
     @property
     def view(self) -> Viewport:
@@ -66,10 +68,16 @@ class Navigator:
             self.redraw()
 
     def redraw(self) -> None:
+        """The data or the window has changed. Levels out of sight are drawn again when they come back."""
+        self._outdated = set(self.stack)
+        self._draw()
+
+    def _draw(self) -> None:
         view, level, sitting, look = self.view, self.view.level, self._feed.sitting, self._look
         if look is None:
             return
         self._asked = asked = self._asked + 1
+        self._outdated.add(view)
 
         def draw() -> None:
             try:
@@ -86,8 +94,10 @@ class Navigator:
 
     def _receive(self, asked: int, view: Viewport, sheet: Sheet) -> None:
         if asked == self._asked:
-            self._answered = asked
+            self._answered, self._is_widening = asked, False
             view.show(sheet)
+            if not sheet.is_pending:
+                self._outdated.discard(view)
             waiting, self._typed_ahead = self._typed_ahead, []
             for key in waiting:
                 self.press(key)
@@ -101,14 +111,20 @@ class Navigator:
         elif key == "escape" and (self._typed_ahead or self.view.sheet is None):
             self._typed_ahead.clear()
             self._back()
-        elif self._typed_ahead or self.view.sheet is None or (key in ("enter", "c") and self._is_outdated()):
+        elif self._must_wait(key):
             self._typed_ahead.append(key)
         elif self.mood.is_filtering:
             self._filter(key)
         elif not self._fill_in(key):
             self._command(_SAME_AS.get(key, key))
 
-    def _is_outdated(self) -> bool:
+    def _must_wait(self, key: str) -> bool:
+        """A key that was typed ahead is meant for the rows that are on their way."""
+        if self._typed_ahead or self._is_widening or self.view.sheet is None:
+            return True
+        return _SAME_AS.get(key, key) in ("enter", "c", "up", "down") and self._is_rejudging()
+
+    def _is_rejudging(self) -> bool:
         """A row of the form stands for the shape that it was judged for, so it must wait for the new one."""
         return isinstance(self.view.level, Form) and self.is_busy
 
@@ -134,7 +150,7 @@ class Navigator:
         edited = None if text is None else form.holding(at, text)
         if edited and edited != form:
             self.view.level = self._form = edited
-            self.redraw()
+            self._draw()
         return edited is not None
 
     def _command(self, key: str) -> None:
@@ -159,8 +175,8 @@ class Navigator:
         elif key == "/" and view.sheet and view.sheet.entries:
             self.mood = replace(self.mood, is_filtering=True)
         elif key == "a" and (widened := view.level.widened()):
-            view.level = widened
-            self.redraw()
+            view.level, self._is_widening = widened, True
+            self._draw()
         elif key == "c" and view.submit_line:
             self.to_copy = view.submit_line
             self._say("the submit line was sent to the terminal's clipboard")
@@ -176,7 +192,7 @@ class Navigator:
 
     def _push(self, level: Level) -> None:
         self.stack.append(Viewport(level))
-        self.redraw()
+        self._draw()
 
     def _visit(self, level: Level) -> None:
         """A view that is already on the way here is gone back to, so that the trail does not loop."""
@@ -187,7 +203,7 @@ class Navigator:
             self._back_to(depth)
 
     def _open(self) -> None:
-        if self.view.spot and not self._is_outdated():
+        if self.view.spot and not self._is_rejudging():
             self._push(self.view.spot.opens)
 
     def _back(self) -> None:
@@ -196,7 +212,12 @@ class Navigator:
     def _back_to(self, depth: int) -> None:
         del self.stack[depth + 1 :]
         self.mood = replace(self.mood, is_filtering=False)
-        self.redraw()
+        self._outdated &= set(self.stack)
+        self._is_widening = False
+        if self.view in self._outdated:
+            self._draw()
+        else:
+            self._answered = self._asked = self._asked + 1
 
     def paste(self, text: str) -> None:
         """Pasted text goes into a field or the filter, and is never taken for keys."""
@@ -205,7 +226,7 @@ class Navigator:
             self.view.set_filter(self.view.filter + text)
         elif isinstance(form, Form) and (edited := form.holding(at, form.typed[at] + text)):
             self.view.level = self._form = edited
-            self.redraw()
+            self._draw()
 
     def choose(self, kind: str, what: str | int) -> None:
         """A click on the footer, the trail or a field."""

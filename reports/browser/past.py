@@ -29,7 +29,7 @@ def _history(source: Source, header: Row, since: datetime | None, until: datetim
             "a file is one instant; open the live cluster or --replay latest to step through time"
         )
     whole = replace(source, replay="demo" if is_demo else None, cluster=header["cluster"])
-    return open_history(whole, since and since.isoformat(), until and until.isoformat())
+    return open_history(whole, since.isoformat() if since else None, until.isoformat() if until else None)
 
 
 def has_history(source: Source, header: Row) -> bool:

@@ -86,7 +86,9 @@ class Sitting:
         self.errors = analysis.result("", {}).errors
         self.declared = declared
         # What the dry runs said of access; None until they return.
-        self.answers: list[Row] | None = [] if declared or analysis.why_no_dry_run else None
+        self.answers: list[Row] | None = None
+        if declared or analysis.why_no_dry_run:
+            self.answers = [] if declared else analysis.recorded_access
         self.trends: dict[str, list[float | None]] = {}
         self.store_notes: list[str] = []
         self._judging = Lane()

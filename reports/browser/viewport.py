@@ -92,10 +92,13 @@ class Viewport:
         self.cursor = min(max(cursor, 0), max(len(self.spots) - 1, 0))
         self._follow()
 
+    def _is_at_end(self, direction: int) -> bool:
+        return self.cursor == (len(self.spots) - 1 if direction > 0 else 0)
+
     def step(self, by: int) -> None:
-        """One row. Past the last, what is written below comes into view before the cursor wraps."""
-        is_last = self.cursor == len(self.spots) - 1
-        if not self.spots or (by > 0 and is_last and self._scrolled < self._most_scrolled):
+        """One row. At either end, what is written beyond comes into view before the cursor wraps."""
+        has_more = self._scrolled < self._most_scrolled if by > 0 else self._scrolled > 0
+        if not self.spots or (has_more and self._is_at_end(by)):
             self.scroll(by)
         else:
             self.go_to((self.cursor + by) % len(self.spots))
@@ -104,7 +107,7 @@ class Viewport:
         """Scroll, and take the cursor along."""
         spot = self.spot
         self.scroll(lines)
-        if spot and self.rows and not (lines > 0 and self.cursor == len(self.spots) - 1):
+        if spot and self.rows and not self._is_at_end(lines):
             rows = range(self._first_row, len(self.spots))
             ahead = rows if lines > 0 else reversed(rows)
             beyond = (at for at in ahead if (self.spots[at].line - spot.line - lines) * lines >= 0)

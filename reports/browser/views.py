@@ -13,24 +13,24 @@ from nodetop.reports.page import QUIET, STRONG
 
 KEYS = {
     "Move": {
-        "up down  k j": "the row above or below; PgUp and PgDn go by pages",
-        "Home End  g G": "the first or last row",
-        "Enter Right": "open the row, or the term of the funnel above the first row",
+        "Up Down k j": "by rows; PgUp and PgDn go by pages",
+        "Home End g G": "to the first or last row",
+        "Enter Right": "open the row, or a term of the funnel above it",
         "Esc Left": "back to the row that you came from",
-        "mouse": "click a row to open it, or the trail to go back; the wheel scrolls",
-        "/": "filter the rows; Enter keeps the filter, Esc drops it",
+        "mouse": "click a row, a term or the trail; the wheel scrolls",
+        "/": "filter the rows; Enter keeps it, Esc drops it",
         "a": "show the rows that are hidden, or hide them again",
     },
     "Ask": {
-        "w": "where a job would start; Tab changes field, Enter gives the trace",
-        "l": "my limits; each opens the jobs that count against it",
+        "w": "where a job would start, as you type its shape",
+        "l": "my limits, and the jobs that count against each",
         "m": "my jobs",
         "c": "copy the submit line that is shown",
     },
     "Time": {
         "[ ]": "the store's snapshot before or after this one",
         "{ }": "a day earlier or later",
-        "n": "back to the snapshot that the browser opened with",
+        "n": "back to where the browser opened",
         "r": "read the cluster again, at most once a minute",
     },
     "Leave": {"q Ctrl-C": "quit; Ctrl-Z suspends"},

@@ -91,3 +91,17 @@ async def test_a_failed_job_listing_is_not_an_idle_node(slurm):
         await screen.open("gpu mi250")
         await screen.open("gn-01")
         assert "PARTIAL" in screen.lines[0] and "no job is visible" in screen.words
+
+
+@piloted
+async def test_a_long_reason_stays_text_and_can_be_read_whole(slurm):
+    [nodes] = [output.stdout for output in slurm.capture.outputs if output.question == "nodes"]
+    reason = "[red]first \x1b[2J :a: [/scratch] " + "and so on " * 60 + "last"
+    head, name, rest = nodes.partition("NodeName=gn-01")
+    slurm.answer("show node", stdout=head + name + rest.replace("\n\n", f"\n   Reason={reason}\n\n", 1))
+    async with browser(Source(), (60, 14), declared=True) as screen:
+        await screen.open("gpu mi250")
+        await screen.open("gn-01")
+        assert screen.pointed.startswith("9 ") and "last" in screen.words
+        await screen.press("pageup", "pageup")
+        assert "[red]first [2J :a: [/scratch]" in screen.words and "\x1b" not in screen.text

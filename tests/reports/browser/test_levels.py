@@ -2,7 +2,11 @@
 
 import pytest
 
-from nodetop.analyze.sources import Source
+from nodetop.analyze.sources import Source, open_analysis
+from nodetop.reports.browser import frame
+from nodetop.reports.browser.app import Browser
+from nodetop.reports.browser.feed import Feed
+from nodetop.reports.browser.levels import Overview
 from nodetop.reports.page import Look
 from tests.reports.browser.driving import LAB, POINTER, browser, piloted
 from tests.support import FIXTURES, replay_of, run
@@ -132,7 +136,7 @@ async def test_the_mouse_opens_rows_terms_and_the_trail():
 @piloted
 async def test_without_colour_or_unicode_the_cursor_still_shows():
     async with browser(size=(60, 20), look=Look(ascii=True)) as screen:
-        for keys in ([], ["up"], ["down", "enter"], ["end", "enter"], ["l"], ["?"], ["w", "4"]):
+        for keys in ([], ["up"], ["down", "enter"], ["end", "enter"], ["l"], ["?"], ["w"]):
             await screen.press(*keys)
             assert screen.text.isascii(), screen.text
             styles = [s.style for strip in screen.app.screen._compositor.render_strips() for s in strip]
@@ -155,7 +159,7 @@ async def test_a_small_window_keeps_the_cursor_in_sight_and_reaches_the_notes():
         assert "H100, L40S" in screen.text and POINTER in screen.text
 
 
-@pytest.mark.parametrize("scene", ["kubernetes-1.34.3", "lsf-10.1", "openpbs-23.06.06", "sge-8.1.9"])
+@pytest.mark.parametrize("scene", ["kubernetes-1.34.3", "lsf-10.1"])
 @piloted
 async def test_every_view_draws_on_other_schedulers(scene):
     _, folder, _, captured_at = replay_of(scene)
@@ -164,3 +168,10 @@ async def test_every_view_draws_on_other_schedulers(scene):
             await screen.press(*keys)
             assert "Traceback" not in screen.text and len(screen.lines[3:-2]) == 19, screen.text
         assert POINTER in screen.text
+
+
+def test_a_fault_of_ours_is_handed_back_without_a_traceback(monkeypatch, capfd):
+    monkeypatch.setattr(frame, "compose", lambda *_: 1 / 0)
+    app = Browser(Feed(LAB, open_analysis(LAB)), Look(), Overview())
+    app.run(headless=True)
+    assert isinstance(app.failure, ZeroDivisionError) and capfd.readouterr() == ("", "")

@@ -12,7 +12,7 @@ async def test_keys_step_through_time_and_each_queue_has_a_sparkline(tmp_path):
     ) as screen:
         # gn-07 is half of gpu-strict, and a cell is two hours.
         [row] = [line for line in screen.lines if "gpu-strict" in line]
-        assert " ·········█▅█ " in row
+        assert "           ▆▃▆ " in row
         await screen.open("gpu-strict")
         await screen.press("/", *"gn-07", "enter", "]")
         assert screen.pointed.startswith("gn-07 IDLE") and "nothing later" in screen.words

@@ -115,8 +115,8 @@ def _memories(analysis: Analysis, request: Request, best: Row) -> Iterator[Chang
         fields = dict.fromkeys([*_MEMORY_FIELDS, "memory_per_accelerator_bytes"]) | {
             "memory_per_node_bytes": amount
         }
-        words = (
-            f"{'ask for' if is_named else 'name its memory:'} {wording.size(amount, analysis.units)} a node"
+        words = f"ask for {wording.size(amount, analysis.units)} a node" + ", not the default" * (
+            not is_named
         )
         given_up = 1 - amount / each if each else 0
         yield Change(("memory",), 0.3 + given_up if is_named else 0.1 + given_up / 10, (words,), fields)

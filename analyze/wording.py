@@ -25,10 +25,10 @@ _SENTENCES = {
     "QUEUE_STATE_UNKNOWN": "the state of {subject} is not known",
     "NODES_UNKNOWN": "not all of its nodes could be listed",
     "WRONG_HARDWARE": "no node here could hold it, even when empty",
-    "TOO_FEW_NODES": "its {capacity} of the right kind would be too few, even when empty",
+    "TOO_FEW_NODES": "it needs more than the {capacity} of the right kind here, even when empty",
     "NODE_LIMIT": "a limit on each node leaves too little",
     "NODES_DOWN": "too many of the right nodes are out of service",
-    "NO_ROOM": "too little is free now: {capacity} with room for any of it",
+    "NO_ROOM": "too few nodes have room for it now",
     "NODES_SPOKEN_FOR": "nodes have room, but are not on offer for that long",
     "ROOM_UNKNOWN": "what is in use on the right nodes is not known",
     "JOBS_AHEAD": "{used:.0f} waiting ahead of it would take that room first",
@@ -82,12 +82,14 @@ def limit_sentence(check: Row, units: str) -> str:
     if check["capacity"] is None:
         return f"the amount of the limit {name} could not be read"
     if check["measure"] in ("job_min", "job_floor"):
-        return f"asks {say('asked')}; {name} wants at least {say('capacity')}"
-    if check["used"] is None and check["asked"] <= check["capacity"]:
-        return f"asks {say('asked')}; {name} allows {say('capacity')}, and its usage is hidden"
+        return f"asks {say('asked')}, and {name} wants at least {say('capacity')}"
+    if check["outcome"] == "unknown":
+        return f"asks {say('asked')}, and {name} allows {say('capacity')}; what else counts against it is not known"
+    if check["used"] is None:
+        return f"asks {say('asked')}, and {name} allows {say('capacity')}"
     beside = f" beside {say('used')} in use" if check["used"] else ""
     each = " a node" if check["measure"] == "node" else ""
-    return f"asks {say('asked')}{each}{beside}; {name} allows {say('capacity')}"
+    return f"asks {say('asked')}{each}{beside}, and {name} allows {say('capacity')}"
 
 
 def sentence(blocker: Row, header: Row, units: str) -> str:

@@ -20,7 +20,6 @@ _KEPT_BYTES = 6000
 
 def main() -> None:
     with atheris.instrument_imports(include=["nodetop"]):
-        sys.modules.pop(f"nodetop.collect.{sys.argv[1]}", None)
         backend = registry.named(sys.argv[1])
     recordings = (snapshot_file.read(path).capture for path in sorted(FIXTURES.glob("*/snapshot.json.gz")))
     capture = next(capture for capture in recordings if capture.backend == backend.name)

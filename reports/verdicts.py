@@ -104,13 +104,13 @@ def placement_cells(result: Result) -> list[list[Cell]]:
 
 
 def _explanation(place: Row) -> str:
-    parts = [blocker["detail"] for blocker in place["blockers"][:2]]
-    if any(blocker["resource"] == "nodes" and not blocker["limit"] for blocker in place["blockers"][:2]):
-        reasons = list((place["blocked_reasons"] | place["hardware_reasons"]).items())
-        parts[-1] += (
-            f" ({'; '.join(f'{nodes}: {reason}' for reason, nodes in reasons[:4])})" if reasons else ""
-        )
-    return "; ".join(parts)
+    reasons = list((place["blocked_reasons"] | place["hardware_reasons"]).items())[:4]
+    histogram = "; ".join(f"{counted(nodes, 'node')}: {reason}" for reason, nodes in reasons)
+    return "; ".join(
+        blocker["detail"]
+        + (f" ({histogram})" if blocker["resource"] == "nodes" and not blocker["limit"] and reasons else "")
+        for blocker in place["blockers"][:3]
+    )
 
 
 def _fixes(page: Page, fixes: list[Row], title: str) -> None:

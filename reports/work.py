@@ -162,8 +162,7 @@ def limits(page: Page, result: Result) -> None:
     columns = [Column("", least=14), Column("", True), Column("", optional=1), Column("", optional=4)]
     columns += [Column("", optional=2), Column("", optional=3, least=12)]
     for limit in body["limits"]:
-        if limit["usage"] != "per_job" or limit is not body["limits"][0]:
-            page.blank()
+        page.blank()
         setting = f"{_setting(page, limit)} {_MEASURES.get(limit['measure'], '')}"
         page.items([(limit["name"], STRONG), setting])
         page.prose(_scope(result, limit), QUIET, "  ")

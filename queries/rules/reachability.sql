@@ -22,7 +22,7 @@ select
     snapshot_id,
     queue,
     if(is_down, 'QUEUE_DISABLED', 'QUEUE_NOT_STARTED') as code,
-    concat('state ' || state || ': ', if(accepts_jobs, 'accepts jobs and starts none', 'starts no jobs')) as detail,
+    if(accepts_jobs, concat('state ' || state || ': ', 'accepts jobs and starts none'), 'starts no jobs') as detail,
     'stuck' as outcome,
     2 as position
 from queues

@@ -1,5 +1,6 @@
 """A request, from what the user typed: neutral flags, a job script, or the scheduler's own flags."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -94,6 +95,10 @@ def to_request(
 ) -> Request:
     """Neutral flags win over the scheduler's own, and those over the script."""
     backend, given = analysis.backend, _given(shape)
+    if (script is not None or flags) and analysis.runner and not (analysis.runner.via or analysis.viewer):
+        inherited = backend.flags_from(os.environ)
+        analysis.notes += [f"taken from your environment: {' '.join(inherited)}"] * bool(inherited)
+        flags = [*inherited, *flags]
     if script is not None:
         request = backend.read_script(read_text(Path(script), MAX_SCRIPT_BYTES), flags, analysis.settings)
     elif flags:

@@ -101,6 +101,10 @@ class Backend(ABC):
     def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
         """A job script or manifest, with flags that win over it. Raises UsageError."""
 
+    def flags_from(self, environment: Mapping[str, str]) -> list[str]:
+        """What the submit command would take from these variables, as flags that its own override."""
+        return []
+
     def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
         """The ways to write a neutral request, where it must choose among names; the best one wins."""
         return [request]

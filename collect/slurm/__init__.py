@@ -64,6 +64,9 @@ class Slurm(Backend):
     def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
         return sbatch.to_request(options.overlay(options.read(options.directives(text)), options.read(flags)))
 
+    def flags_from(self, environment: Mapping[str, str]) -> list[str]:
+        return options.from_environment(environment)
+
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         return sbatch.prepare(request, queue, settings)
 

@@ -1,5 +1,6 @@
 """`sacctmgr`: associations, QOS and users."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -148,5 +149,8 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
             if highest
             else 0,
             rejects_over_limit="DenyOnLimit" in names(qos.get("Flags")),
+            usage_factor=float(factor[0])
+            if (factor := re.fullmatch(r"[0-9]{1,9}\.[0-9]*", qos.get("UsageFactor", "")))
+            else None,
             preempts=names(qos.get("Preempt")) if config.preempts_by("qos") else [],
         )

@@ -47,7 +47,7 @@ def _state(text: str) -> Row:
         "is_asleep": bool(words & _ASLEEP),
         "is_planned": "PLANNED" in words,
         "is_reserved": "RESERVED" in words,
-        "is_held_whole": "BLOCKED" in words,
+        "is_held_whole": bool(words & {"BLOCKED", "COMPLETING"}),
     }
 
 

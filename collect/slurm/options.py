@@ -3,7 +3,7 @@
 import difflib
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nodetop.errors import UsageError
 
@@ -39,6 +39,11 @@ _PLACING = frozenset(
 _KNOWN = SWITCHES | HARMLESS | MODELLED | _PLACING
 _ALIASES = {"tasks-per-node": "ntasks-per-node", "cluster": "clusters", "workdir": "chdir"}
 _MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
+
+_VARIABLES = {
+    name.upper().replace("-", "_"): name
+    for name in ("account", "partition", "qos", "reservation", "constraint", "gres", "gpus", "gpus-per-node")
+} | {"TIMELIMIT": "time"}
 
 Options = dict[str, str]
 
@@ -83,6 +88,14 @@ def read(words: Sequence[str]) -> Options:
     if len(given := [f"--{name}" for name in _MEMORY if name in options]) > 1:
         raise UsageError(f"sbatch takes only one of {' and '.join(given)}")
     return options
+
+
+def from_environment(environment: Mapping[str, str]) -> list[str]:
+    return [
+        f"--{name}={text}"
+        for variable, name in _VARIABLES.items()
+        if (text := environment.get(f"SBATCH_{variable}"))
+    ]
 
 
 def overlay(script: Options, command_line: Options) -> Options:

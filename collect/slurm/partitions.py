@@ -1,5 +1,6 @@
 """`scontrol show partition`: queues, their nodes, their access lists and their own limits."""
 
+import re
 from collections.abc import Mapping
 
 from nodetop.collect import hostlist
@@ -42,6 +43,28 @@ def _memory(partition: Fields, config: Config, prefix: str) -> tuple[int | None,
     return None, None
 
 
+def _billing(partition: Fields, config: Config) -> Row:
+    """Of weights for several GPU types, the heaviest stands for all."""
+    weights = re.findall(
+        r"([\w/:.-]+)=([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)([KMGTP]?)",
+        partition.get("TRESBillingWeights", "").upper(),
+    )
+    if not weights:
+        return {}
+
+    def rate(name: str) -> float:
+        return max((float(amount) for key, amount, _ in weights if key.partition(":")[0] == name), default=0)
+
+    unit = next((unit for key, _, unit in weights if key == "MEM"), "") or "M"
+    return {
+        "billing_per_cpu": rate("CPU"),
+        "billing_per_gib": rate("MEM") * 1024.0 ** (2 - "KMGTP".index(unit)),
+        "billing_per_accelerator": rate("GRES/GPU"),
+        "billing_per_node": rate("NODE"),
+        "bills_largest": "MAX_TRES" in config.values.get("PriorityFlags", ""),
+    }
+
+
 def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     accepts, starts = _ACCEPTS_AND_STARTS.get(partition.get("State", ""), (None, None))
     per_cpu, per_node = _memory(partition, config, "Def")
@@ -77,6 +100,8 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "max_memory_per_cpu_bytes": max_per_cpu,
         "priority_tier": count(partition.get("PriorityTier")),
         "preempts_lower_tiers": config.preempts_by("partition_prio"),
+        "keeps_order": config.values.get("SchedulerType") == "sched/builtin",
+        **_billing(partition, config),
         "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
         "vetoes_other_queues": config.partition_limits == "ALL",
         "when_outgrown": config.over_partition_limit if starts else "rejected",

@@ -77,6 +77,12 @@ create table queues (
     max_memory_per_cpu_bytes bigint, -- A job that asks more is given more CPUs.
     priority_tier integer default 0, -- Jobs of a higher tier are considered first.
     preempts_lower_tiers boolean default false, -- Whether its jobs displace preemptible jobs of lower tiers.
+    keeps_order boolean default false, -- Whether no job starts while one ahead of it waits for room.
+    billing_per_cpu double default 1, -- What a CPU counts for under a limit on billing.
+    billing_per_gib double default 0, -- What a GiB of memory counts for.
+    billing_per_accelerator double default 0, -- What an accelerator counts for.
+    billing_per_node double default 0, -- What a machine counts for.
+    bills_largest boolean default false, -- Whether only the largest of those counts, and not their sum.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
     vetoes_other_queues boolean default false, -- Whether its refusal rejects a job that names other queues too.
     when_outgrown varchar, -- The outcome for a job larger than all that it claims; null for when_unfit.

@@ -24,6 +24,7 @@ create table qos (
     qos varchar, -- Its name.
     least_priority double default 0, -- The priority that a new job in it has at least.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject its jobs.
+    usage_factor double default 1, -- What a minute of its jobs counts for.
     preempts varchar[] default [] -- The QOS whose jobs it displaces.
 );
 

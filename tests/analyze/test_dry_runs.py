@@ -96,3 +96,9 @@ def test_check_names_disagreements_and_flags_that_took_no_part(slurm):
 def test_some_questions_make_no_dry_run(slurm, flags):
     assert run_json("where", "-q", "open", *flags)["placements"][0]["access"] == "declared"
     assert slurm.take_dry_runs() == []
+
+
+def test_sbatch_variables_apply_unless_a_flag_overrides_them(slurm, monkeypatch):
+    monkeypatch.setenv("SBATCH_ACCOUNT", "class")
+    asked = [run_json("why", "--no-fixes", "--", "-p", "open", *flags) for flags in ([], ["-A", "general"])]
+    assert [(why["account"], why["outcome"]) for why in asked] == [("class", "waits"), ("general", "starts")]

@@ -138,7 +138,12 @@ def test_limits():
     scene.limit("off", "cpus", "job", 0, queues=["off"], is_enforced=False)
     scene.limit("count", "jobs", "submitted", 3, queues=["count"], usage_source="jobs", when_full="rejected")
     scene.job("4", "count")
+    scene.queue("billed", billing_per_gib=0.5)
+    scene.node("billed")
+    scene.limit("billing", "billing", "job", 5, queues=["billed"])
     scene.check(
+        ("billed", {"memory_per_node_bytes": 8 * GIB}, "starts"),
+        ("billed", {"memory_per_node_bytes": 10 * GIB}, "stuck"),
         ("q", {"cpus_per_task": 2}, "starts"),
         ("q", {"cpus_per_task": 3}, "stuck QUEUE_MAX_CPU"),
         ("strict", {"cpus_per_task": 3}, "rejected"),
@@ -197,6 +202,9 @@ def timed_scene():
     )
     scene.job("4", "contested", cpus=6, priority=10, is_contending=True)
     scene.job("5", "contested", cpus=9, priority=10, is_contending=True)
+    scene.queue("fifo", keeps_order=True)
+    scene.node("fifo")
+    scene.job("6", "fifo", cpus=99, is_contending=True)
     scene.add("qos", qos="urgent", least_priority=11)
     return scene
 
@@ -214,6 +222,7 @@ def test_time():
         ("planned", long | {"qos": "urgent"}, "starts"),
         ("contested", {"cpus_per_task": 2}, "starts"),
         ("contested", {"cpus_per_task": 3}, "waits JOBS_AHEAD"),
+        ("fifo", {}, "waits JOBS_AHEAD"),
         ("asleep", {}, "waits"),
         ("unseen", {}, "unknown"),
         ("unread", {}, "unknown"),

@@ -24,6 +24,7 @@ asked as (
             submitted_at: j.submitted_at
         } as standing,
         coalesce(o.preempts, []) as preempts,
+        coalesce(o.usage_factor, 1) as usage_factor,
         r.accelerators_per_node + r.accelerators_per_task + r.accelerators_per_job > 0 as wants_accelerators,
         coalesce(
             r.memory_per_node_bytes, r.memory_per_cpu_bytes, r.memory_per_task_bytes, r.memory_per_accelerator_bytes

@@ -1,4 +1,5 @@
--- One row per candidate that fits now, but only in room that jobs ahead of it, which also fit, would take first.
+-- One row per candidate that fits now, but only in room that jobs ahead of it, which also fit, would take first;
+-- or that fits in a queue where no job may pass another.
 create view _contested as
 with shapes as (
     select
@@ -67,4 +68,13 @@ group by c.way_id, g.at_best, g.cpus_given, g.memory_given, g.accelerators_given
 having
     g.at_best.cpus_free - sum(f.job_count * f.cpus) < g.cpus_given
     or (g.memory_given > 0 and g.at_best.memory_free - sum(f.job_count * f.memory) < g.memory_given)
-    or (g.accelerators_given > 0 and g.at_best.accelerators_free - sum(f.job_count * f.accelerators) < g.accelerators_given);
+    or (g.accelerators_given > 0 and g.at_best.accelerators_free - sum(f.job_count * f.accelerators) < g.accelerators_given)
+union all
+select
+    c.way_id,
+    sum(j.job_count) as jobs_ahead
+from _candidates as c
+inner join _grants as g on c.way_id = g.way_id
+inner join _waiting as j on c.snapshot_id = j.snapshot_id and c.queue = j.queue
+where c.keeps_order and g.stage >= 6 and j.is_contending and _is_ahead(j.standing, c.standing)
+group by c.way_id;

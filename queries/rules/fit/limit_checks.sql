@@ -39,7 +39,8 @@ with sized as (
         case
             when demand['per_job'] > 0 and demand['per_node'] + demand['per_task'] = 0
                 then [demand['per_job'], demand['per_job']]
-            when l.resource in ('cpus', 'billing') then [g.cpus_asked, g.cpus_given]
+            when l.resource = 'cpus' then [g.cpus_asked, g.cpus_given]
+            when l.resource = 'billing' then [least(g.cpus_asked * c.billing_per_cpu, g.billing), g.billing]
             when l.resource = 'memory_bytes' then [g.memory_asked, g.memory_given]
             when l.resource = 'accelerators' then [g.accelerators_asked, g.accelerators_given]
             when l.resource = c.accelerator_resource then [g.accelerators_asked, g.accelerators_given]
@@ -54,7 +55,7 @@ with sized as (
         case
             when l.measure = 'node' then 1 / g.node_count
             when l.measure = 'submitted' then c.job_count
-            when l.measure like '%minutes' then coalesce(g.walltime_seconds, 31536000) / 60
+            when l.measure like '%minutes' then coalesce(g.walltime_seconds, 31536000) / 60 * c.usage_factor
             else 1
         end as factor,
         round(coalesce(amounts[1], 0) * factor, 3) as asked,

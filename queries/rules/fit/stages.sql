@@ -88,7 +88,8 @@ with reached as (
 sized as (
     select
         c.way_id,
-        c.keeps,
+        [c.billing_per_cpu, c.billing_per_gib / 1073741824, c.billing_per_accelerator, c.billing_per_node] as rates,
+        c.bills_largest,
         t.seconds as walltime_seconds,
         coalesce(r.stage, 0) as stage,
         coalesce(r.nodes_capable, 0) as nodes_capable,
@@ -121,4 +122,11 @@ sized as (
     left join reached as r on c.way_id = r.way_id
 )
 
-select * from sized;
+select
+    * exclude (rates, bills_largest),
+    floor(case
+        when bills_largest
+            then greatest(rates[1] * cpus_given, rates[2] * memory_given, rates[3] * accelerators_given, rates[4] * node_count)
+        else rates[1] * cpus_given + rates[2] * memory_given + rates[3] * accelerators_given + rates[4] * node_count
+    end) as billing
+from sized;

@@ -171,6 +171,8 @@ def why(page: Page, result: Result) -> None:
             .replace("it would", "it will")
             .replace("be refused at submission", "not start")
         )
+    if body["outcome"] == "waits" and any(blocker["code"] == "HELD" for blocker in body["blockers"]):
+        outcome = "it is held, and starts only once it is released"
     mark, style, _ = _VERDICTS[body["verdict"]]
     page.prose(outcome, "", (f"{mark} {body['verdict']}  ", f"bold {style}"))
     if job and job["reason"]:

@@ -7,8 +7,7 @@ from nodetop.analyze.nodes import my_queues
 
 _CHOSEN = """
 with chosen as (
-    select * from _accelerator_room
-    where len($queues) = 1 or node in (select node from queue_nodes where list_contains($queues, queue))
+    select * from _accelerator_room as a where _is_in_queues(a.node, $queues)
 )
 """
 _MODELS = f"""{_CHOSEN}
@@ -43,7 +42,7 @@ from chosen
 
 
 def accelerators(analysis: Analysis, named: Sequence[str] = (), *, show_all: bool = False) -> Result:
-    queues = {"queues": [*my_queues(analysis, named, show_all), ""]}
+    queues = {"queues": my_queues(analysis, named, show_all)}
     [counts] = analysis.rows(_COUNTS, queues)
     reach = {row.pop("capability"): row for row in analysis.rows(_REACH, queues)}
     caveats = []

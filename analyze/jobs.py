@@ -26,7 +26,7 @@ left join (
 where ($user::varchar is null or j.user_name = $user)
     and ($node::varchar is null or a.share is not null)
     and ($job::varchar is null or j.job_id = $job)
-    and (len($queues) = 1 or list_has_any($queues, string_split(j.queue, ',')))
+    and (len($queues::varchar[]) = 0 or list_has_any($queues::varchar[], string_split(j.queue, ',')))
 order by j.state != 'running', j.priority desc nulls last, length(j.job_id), j.job_id
 limit $top
 """
@@ -82,7 +82,7 @@ def jobs(
         [owners] = analysis.rows("select count(*) > 0 and count(user_name) = 0 as are_unknown from jobs")
         user = None if owners["are_unknown"] else analysis.user
         caveats = ["these jobs have no recorded owner, so all are shown"] if owners["are_unknown"] else []
-    parameters = {"user": user, "node": node, "job": job_id, "queues": [*queues, ""], "top": top or 2**31}
+    parameters = {"user": user, "node": node, "job": job_id, "queues": list(queues), "top": top or 2**31}
     rows = analysis.rows(_JOBS, parameters)
     matched = rows[0]["matched"] if rows else 0
     for row in rows:

@@ -26,7 +26,7 @@ with cards as (
 
 chosen as (
     select * from node_capacity
-    where (not $by_queue or node in (select node from queue_nodes where list_contains($queues, queue)))
+    where _is_in_queues(node_capacity.node, $queues)
         and (not $gpu or accelerators_total > 0)
         and (not $cpu or accelerators_total = 0)
         and (not $free or effective_free_cpus > 0)
@@ -83,9 +83,7 @@ def listing(analysis: Analysis, queues: Sequence[str], choice: Choice) -> Row:
         raise UsageError("--gpu and --cpu leave no node between them; give one")
     top = choice.top if choice.top is not None else 2**31 if choice.show_all else DEFAULT_TOP
     filters = {"gpu": choice.gpu, "cpu": choice.cpu, "free": choice.free}
-    rows = analysis.rows(
-        _NODES, filters | {"by_queue": bool(queues), "queues": [*queues, ""], "top": max(top, 1)}
-    )
+    rows = analysis.rows(_NODES, filters | {"queues": list(queues), "top": max(top, 1)})
     matched = rows[0]["matched"] if rows else 0
     for row in rows:
         del row["matched"]
@@ -97,7 +95,7 @@ def listing(analysis: Analysis, queues: Sequence[str], choice: Choice) -> Row:
 def nodes(analysis: Analysis, named: Sequence[str], choice: Choice) -> Result:
     queues = my_queues(analysis, named, choice.show_all)
     body = listing(analysis, queues, choice)
-    outside = "select count(*) as n from nodes where node not in (select node from queue_nodes where list_contains(?, queue))"
+    outside = "select count(*) as n from nodes where not _is_in_queues(nodes.node, $1)"
     body["hidden_no_access"] = analysis.rows(outside, [queues])[0]["n"] if queues and not named else 0
     return analysis.result("nodes", body)
 
@@ -145,12 +143,12 @@ def exclude(
         """
         select node from node_capacity as c left join node_health as h using (node)
         where (($gpu and accelerators_total > 0) or list_contains($conditions, condition))
-            and (len($queues) = 1 or node in (select node from queue_nodes where list_contains($queues, queue)))
+            and _is_in_queues(c.node, $queues)
         """,
         {
             "gpu": gpu_nodes,
             "conditions": ["unschedulable" * unschedulable, "degraded" * degraded],
-            "queues": [*named, ""],
+            "queues": list(named),
         },
     )
     names = sorted((row["node"] for row in rows), key=hostlist.natural_key)

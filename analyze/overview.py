@@ -23,7 +23,7 @@ select
     count(*) filter (where node in (select node from node_health where condition = 'degraded')) as degraded_nodes,
     count(*) filter (where is_idle and stranded_cause = 'closed queue') as phantom_idle_nodes
 from (
-    select *, node in (select node from queue_nodes where list_contains($queues, queue)) as is_mine from node_capacity
+    select *, _is_in_queues(c.node, $queues) as is_mine from node_capacity as c
 ) as n
 group by rollup (n.is_mine)
 """

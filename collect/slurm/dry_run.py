@@ -12,7 +12,8 @@ from nodetop.collect.slurm.options import MODELLED
 
 _START = re.compile(r"Job \d+ to start at (\S+)(?: a)? using \d+ processors on nodes (\S+)")
 _CHOSEN_QOS = re.compile(
-    r"(?i)\b(?:(?:using|setting|assigned|selected|chose|changed?|forcing)\b[\w ]{0,20}?qos\b(?: to)?|qos(?:-flag)? ?(?=[:=])|qos (?:is |was )?(?:set|changed) to)[\s:=\"'\[]+([\w.-]*\w)"
+    r"(?i)\b(?:(?:using|setting|assigned|selected|chose|changed?|forcing)\b[\w ]{0,20}?qos\b(?: to)?"
+    r"|qos(?:-flag)? ?(?=[:=])|qos (?:is |was )?(?:set|changed) to)[\s:=\"'\[]+([\w.-]*\w)"
 )
 _CATEGORIES = (
     (

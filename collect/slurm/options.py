@@ -9,32 +9,42 @@ from nodetop.errors import UsageError
 
 _SHORT = dict(
     pair.split(":")
-    for pair in """a:array A:account b:begin B:extra-node-info c:cpus-per-task C:constraint d:dependency D:chdir
-    e:error F:nodefile G:gpus H:hold i:input J:job-name k:no-kill L:licenses m:distribution M:clusters n:ntasks
+    for pair in """
+    a:array A:account b:begin B:extra-node-info c:cpus-per-task C:constraint d:dependency D:chdir e:error
+    F:nodefile G:gpus H:hold i:input J:job-name k:no-kill L:licenses m:distribution M:clusters n:ntasks
     N:nodes o:output O:overcommit p:partition q:qos Q:quiet s:oversubscribe S:core-spec t:time v:verbose
-    w:nodelist W:wait x:exclude""".split()
+    w:nodelist W:wait x:exclude
+    """.split()
 )
 # These take no value, or one only after `=`.
 SWITCHES = frozenset(
-    """contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe parsable
-    propagate quiet reboot requeue spread-job test-only use-min-nodes verbose wait stepmgr""".split()
+    """
+    contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe
+    parsable propagate quiet reboot requeue spread-job test-only use-min-nodes verbose wait stepmgr
+    """.split()
 )
 HARMLESS = frozenset(
-    """acctg-freq chdir comment container container-id cpu-freq error export export-file get-user-env gpu-bind
-    gpu-freq ignore-pbs input job-name kill-on-invalid-dep mail-type mail-user mem-bind no-kill no-requeue
-    open-mode output parsable profile propagate quiet requeue signal stepmgr test-only tres-bind verbose wait
-    wait-all-nodes wrap""".split()
+    """
+    acctg-freq chdir comment container container-id cpu-freq error export export-file get-user-env
+    gpu-bind gpu-freq ignore-pbs input job-name kill-on-invalid-dep mail-type mail-user mem-bind no-kill
+    no-requeue open-mode output parsable profile propagate quiet requeue signal stepmgr test-only
+    tres-bind verbose wait wait-all-nodes wrap
+    """.split()
 )
 MODELLED = frozenset(
-    """account array begin constraint cpus-per-gpu cpus-per-task dependency exclude exclusive gpus gpus-per-node
-    gpus-per-task gres hold licenses mem mem-per-cpu mem-per-gpu nodelist nodes ntasks ntasks-per-node partition
-    qos reservation time""".split()
+    """
+    account array begin constraint cpus-per-gpu cpus-per-task dependency exclude exclusive gpus
+    gpus-per-node gpus-per-task gres hold licenses mem mem-per-cpu mem-per-gpu nodelist nodes ntasks
+    ntasks-per-node partition qos reservation time
+    """.split()
 )
 _PLACING = frozenset(
-    """batch bb bbf cluster-constraint clusters core-spec cores-per-socket deadline delay-boot distribution extra
-    extra-node-info gid gpus-per-socket gres-flags hint mcs-label mincpus network nodefile ntasks-per-core
-    ntasks-per-gpu ntasks-per-socket power prefer priority segment sockets-per-node switches thread-spec
-    threads-per-core time-min tmp tres-per-task uid wckey""".split()
+    """
+    batch bb bbf cluster-constraint clusters core-spec cores-per-socket deadline delay-boot distribution
+    extra extra-node-info gid gpus-per-socket gres-flags hint mcs-label mincpus network nodefile
+    ntasks-per-core ntasks-per-gpu ntasks-per-socket power prefer priority segment sockets-per-node
+    switches thread-spec threads-per-core time-min tmp tres-per-task uid wckey
+    """.split()
 )
 _KNOWN = SWITCHES | HARMLESS | MODELLED | _PLACING
 _ALIASES = {"tasks-per-node": "ntasks-per-node", "cluster": "clusters", "workdir": "chdir"}

@@ -77,3 +77,11 @@ select
 from reservations as r
 inner join snapshots as s on r.snapshot_id = s.snapshot_id
 where coalesce(r.ends_at > s.captured_at, true);
+
+-- Whether a machine is in any of these queues. With none named, every machine is.
+create macro _is_in_queues(machine, named) as
+len(named::varchar[]) = 0
+or machine in (
+    select node from queue_nodes
+    where list_contains(named::varchar[], queue)
+);

@@ -8,7 +8,8 @@ with placed as (
         g.nodes_capable,
         g.nodes_with_room,
         g.nodes_free,
-        c.min_nodes > c.nodes_declared or c.task_count * c.task_cpus > c.cpus_declared as is_outgrown,
+        c.min_nodes > c.nodes_declared
+        or coalesce(c.tasks, coalesce(c.nodes, 1) * c.least_tasks) * c.task_cpus > c.cpus_declared as is_outgrown,
         coalesce(c.is_node_list_partial, false) or list_contains(c.gap_facts, 'nodes') as may_have_more,
         coalesce(c.predicted_start <= c.captured_at + interval 2 minute, false) as is_predicted_now
     from _candidates as c
@@ -37,7 +38,8 @@ machines as (
             when stage = 6 then ['room', 'ROOM_UNKNOWN', 'unknown', 'NO ANSWER']
         end as found,
         min_nodes as asked,
-        stage = 0 and coalesce(is_outgrown and vetoes_other_queues, false) as is_checked_first,
+        stage = 0 and coalesce(is_outgrown and (vetoes_other_queues or (when_outgrown = 'stuck' and len(queues) < 2)), false)
+            as is_checked_first,
         case when stage < 3 then nodes_capable when stage = 3 then nodes_with_room else nodes_free end as capacity
     from placed
     where stage < 7 and is_known_queue and len(routes_to) = 0

@@ -62,7 +62,7 @@ class Collector:
             return snapshot
         if name != capture.backend:
             with self._store.writing():
-                self._store.write_json(memo, {capture.backend: name})
+                self._store.write_json(memo, {capture.backend: name}, self._name)
         elif last and any(gap["cause"] in ("failed", "damaged") for gap in snapshot.tables["gaps"]):
             return ParsedSnapshot(replace(capture, cluster=last))
         return snapshot

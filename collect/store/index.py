@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nodetop.collect import parse
-from nodetop.collect.store import schema
+from nodetop.collect.store import locks, schema
 from nodetop.collect.store.layout import INDEX, RECENT, Store, cluster_folder, names_in
 
 _DATE = re.compile(r"(?:date=)?(\d{4}-\d\d-\d\d)(?:\.json)?")
@@ -158,4 +158,8 @@ def write_index(store: Store, day: Day) -> None:
         for shared, entries in groups.items()
     ]
     body = {"written_with": day.written_with, "files": day.files, "snapshots": snapshots}
-    store.write_json(store.index_file(day.cluster, day.date), {"crc32": _seal(body), "day": body})
+    store.write_json(
+        store.index_file(day.cluster, day.date),
+        {"crc32": _seal(body), "day": body},
+        locks.rewrite_name(day.cluster),
+    )

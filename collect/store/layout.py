@@ -206,8 +206,8 @@ class Store:
         with contextlib.suppress(FileNotFoundError):
             sync(path.parent)
 
-    def write_json(self, path: Path, document: object) -> None:
-        with self.drafts() as folder:
+    def write_json(self, path: Path, document: object, prefix: str = "draft") -> None:
+        with self.drafts(prefix) as folder:
             (folder / "json").write_text(json.dumps(document, separators=(",", ":")) + "\n")
             self.place(folder / "json", path)
 

@@ -18,6 +18,10 @@ def name_for(purpose: str, *identity: object) -> str:
     return f"{purpose}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"
 
 
+def rewrite_name(cluster: str) -> str:
+    return name_for("rewrite", cluster)
+
+
 @contextmanager
 def hold(store: Store, name: str, seconds: float) -> Iterator[str]:
     """Yields the prefix for drafts made under this lock, having cleared those of its last holder."""
@@ -42,5 +46,5 @@ def hold(store: Store, name: str, seconds: float) -> Iterator[str]:
 @contextmanager
 def rewriting(store: Store, cluster: str, seconds: float = PATIENCE_SECONDS) -> Iterator[str]:
     """Held to change a cluster's days. Adding a recent file needs no lock."""
-    with hold(store, name_for("rewrite", cluster), seconds) as prefix:
+    with hold(store, rewrite_name(cluster), seconds) as prefix:
         yield prefix

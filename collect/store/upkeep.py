@@ -71,7 +71,7 @@ def beyond_repair(store: Store, day: Day, damaged: list[str]) -> list[str]:
     """Of a day's damaged files, those that its raw output cannot replace."""
     if day.damaged_index and recovered(store, day):
         return [path for path in damaged if path != str(day.damaged_index)]
-    derived = schema.FIGURES
+    derived: tuple[str, ...] = schema.FIGURES
     if all(entry.has_raw for entry in day.compacted):
         derived += tuple(table for table in catalog.tables() if table != "commands")
     mendable = {store.table_file(table, day.cluster, day.date) for table in derived}

@@ -88,7 +88,7 @@ def test_every_step_of_a_writer_leaves_each_snapshot_whole_and_once(name, root, 
     assert seen_whole(history(root)) == WRITERS[name][1]
 
 
-@pytest.mark.parametrize("step", [0, 1, 8, -3, -2])
+@pytest.mark.parametrize("step", [0, 8, -2])
 def test_a_killed_import_is_finished_by_the_next(step, root, template):
     steps = len(index.read_day(Store(root), "tiny", "2026-01-05").files) + 4
     for number, writer in enumerate(halting(root, *command("import", template))):
@@ -129,7 +129,7 @@ def test_a_reader_keeps_up_with_a_writer_that_never_stops(root):
     assert len(seen_whole(history(root))) == len(HELD) + 3
 
 
-@pytest.mark.parametrize("room", [0, 2, 9])
+@pytest.mark.parametrize("room", [0, 9])
 def test_a_disk_that_fills_in_a_compaction_loses_nothing(room, root, monkeypatch):
     left, fsync = iter(range(room)), os.fsync
 

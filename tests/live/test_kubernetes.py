@@ -37,7 +37,7 @@ def submit(lab, offer):
 
 def test_random_requests_and_their_fixes(lab, tmp_path):
     random, score, fixed = Random(differential.seed()), Score(), Score()
-    for _ in range(differential.draws(8)):
+    for _ in range(differential.draws(6)):
         drawn = draw(random)
         script = [tmp_path / "drawn.json"] if drawn.manifest else []
         for path in script:

@@ -84,7 +84,9 @@ def _small(random: Random, sizes: list[str]) -> str:
 
 def neutral(random: Random) -> Draw:
     """`--gpus` is left out: it means any vendor's, which no single pod can ask for."""
-    namespace, nodes = random.choice(_NAMESPACES), random.choice("1111235")
+    # An unknown namespace after -q is a usage error, not an outcome.
+    namespace = random.choice([name for name in _NAMESPACES if name != "nowhere"])
+    nodes = random.choice("1111235")
     cpus, gib = (
         random.choice(["1", "2", "4", "8", "10", "12", "24", "30"]),
         random.choice(["1", "4", "16", "48", "100"]),

@@ -1,7 +1,7 @@
 """`rebuild`: parses the stored raw output again, and works the figures out again."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -66,7 +66,8 @@ def _refigured(store: Store, day: Day, entries: Sequence[Entry], folder: Path) -
         some = entries[start : start + _REFIGURED_AT_ONCE]
         with store_writing.worked_out(_Refigured(StoredTables(store, [day], some))) as connection:
             stamped = [entry._replace(rules_version=schema.rules_version()) for entry in some]
-            yield writing.write_part(connection, stamped, folder / some[0].snapshot_id)
+            commands = raw.without_stdout(store, replace(day, compacted=list(some)))
+            yield writing.write_part(connection, stamped, commands, folder / some[0].snapshot_id)
 
 
 def _rebuild_day(store: Store, day: Day, prefix: str, *, outdated: bool) -> tuple[int, int, list[str]]:

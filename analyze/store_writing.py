@@ -16,7 +16,7 @@ from nodetop.collect import duck
 from nodetop.collect.parse import PARSER_VERSION
 from nodetop.collect.record import Capture
 from nodetop.collect.snapshot import ParsedSnapshot, TableSource
-from nodetop.collect.store import index, locks, schema, upkeep, writing
+from nodetop.collect.store import index, locks, raw, schema, upkeep, writing
 from nodetop.collect.store.index import Entry
 from nodetop.collect.store.layout import Store
 from nodetop.collect.store.writing import Part
@@ -66,10 +66,10 @@ class _Batch(TableSource):
 
 @contextlib.contextmanager
 def worked_out(source: TableSource) -> Iterator["Connection"]:
-    """A connection with every stored table and figure."""
+    """A connection with every stored figure, and every stored table but `commands`."""
     with contextlib.closing(Database(source)) as database, writing.plain_errors():
         source.load(database.connection, schema.CAPTURES)
-        database.need(schema.stored_tables()[1:])
+        database.need(name for name in schema.stored_tables() if name not in (schema.CAPTURES, "commands"))
         yield database.connection
 
 
@@ -95,7 +95,8 @@ def write_parts(arrivals: Iterable[Arrival], folder: Path) -> list[Part]:
     for batch in _batches(arrivals):
         with worked_out(_Batch(batch)) as connection:
             entries = [arrival.entry for arrival in batch]
-            parts.append(writing.write_part(connection, entries, folder / entries[0].snapshot_id))
+            commands = raw.of_captures(arrival.snapshot.capture for arrival in batch)
+            parts.append(writing.write_part(connection, entries, commands, folder / entries[0].snapshot_id))
     return parts
 
 

@@ -1,6 +1,6 @@
 """Writes a day's table so that it is small, in row groups that bound the memory of writer and reader."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 GROUP_ROWS = 300_000
 # Level 13 is where zstd turns to a search that finds a record again megabytes back.
-RAW_LEVEL, TABLE_LEVEL = 13, 9
+RAW_LEVEL, TABLE_LEVEL, QUICK_LEVEL = 13, 9, 3
 # Rows that come and go are sorted, so that the versions of each lie together. Others repeat as they are.
 _KEYS = {
     "jobs": ["state", "job_id"],
@@ -51,6 +51,24 @@ def writer(path: Path, columns: pa.Schema, level: int, **options: object) -> pq.
         max_rows_per_page=2**30,
         **options,
     )
+
+
+def write_quickly(rows: pa.Table, path: Path) -> None:
+    """For a file that a compaction will replace."""
+    with writer(path, rows.schema, QUICK_LEVEL, use_dictionary=False, write_statistics=False) as file:
+        file.write_table(rows)
+
+
+def as_one_row(header: str, tables: Mapping[str, pa.Table]) -> pa.Table:
+    """Each table as a list of structs, as in a Parquet snapshot."""
+    columns = {"header": pa.array([header])}
+    for name, rows in tables.items():
+        values = [
+            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in rows.columns
+        ]
+        structs = pa.StructArray.from_arrays(values, fields=list(rows.schema))
+        columns[name] = pa.ListArray.from_arrays([0, len(rows)], structs)
+    return pa.table(columns)
 
 
 def write(connection: "Connection", table: str, selects: Sequence[str], path: Path) -> int:

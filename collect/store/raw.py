@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nodetop.collect.record import Capture
 from nodetop.collect.store import packing, schema
 from nodetop.collect.store.index import Day
 from nodetop.collect.store.layout import Store
@@ -30,6 +31,23 @@ def _by_name(rows: pa.Table) -> pa.Table:
     known = rows.column_names
     columns = [rows[f.name].cast(f.type) if f.name in known else pa.nulls(len(rows), f.type) for f in _SCHEMA]
     return pa.table(columns, schema=_SCHEMA)
+
+
+def _encoded(value: object) -> object:
+    """A snapshot from elsewhere may hold half of a surrogate pair, which is not UTF-8."""
+    if isinstance(value, tuple):
+        return [_encoded(item) for item in value]
+    return value.encode(errors="replace") if isinstance(value, str) and not value.isascii() else value
+
+
+def of_captures(captures: Iterable[Capture]) -> pa.Table:
+    """Their `commands`. A listing can be a hundred megabytes, which DuckDB would copy many times over."""
+    rows = [
+        {"snapshot_id": capture.snapshot_id} | {name: _encoded(value) for name, value in vars(output).items()}
+        for capture in captures
+        for output in capture.outputs
+    ]
+    return pa.Table.from_pylist(rows, _SCHEMA)
 
 
 def row_groups(path: str | Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
@@ -55,8 +73,9 @@ def batches(store: Store, day: Day) -> Iterator[pa.Table]:
         yield _by_name(pa.Table.from_struct_array(pc.list_flatten(commands)))
 
 
-def without_stdout(store: Store, day: Day) -> Iterator[pa.Table]:
-    return _compacted(store, day, [name for name in _SCHEMA.names if name != "stdout"])
+def without_stdout(store: Store, day: Day) -> pa.Table:
+    columns = [name for name in _SCHEMA.names if name != "stdout"]
+    return pa.concat_tables([_SCHEMA.empty_table(), *_compacted(store, day, columns)])
 
 
 def _write(commands: Iterable[pa.Table], path: Path) -> None:

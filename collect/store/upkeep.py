@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nodetop.collect import duck
-from nodetop.collect.store import index, scans, schema, writing
+from nodetop.collect.store import index, raw, scans, schema, writing
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 from nodetop.queries import catalog
@@ -59,11 +59,9 @@ def has_raw(day: Day) -> bool:
 
 def drop_raw(store: Store, day: Day, prefix: str) -> None:
     """Keep each command of a compacted day, without what it printed."""
-    from nodetop.collect.store import raw
-
     bare = replace(day, compacted=[entry._replace(has_raw=False) for entry in day.compacted])
     with store.drafts(prefix) as folder:
-        raw.write(raw.without_stdout(store, day), folder / "commands")
+        raw.write([raw.without_stdout(store, day)], folder / "commands")
         writing.publish(store, bare, bare, {"commands": folder / "commands"})
 
 

@@ -8,10 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from nodetop.collect import duck, snapshot_json
 from nodetop.collect.parse import PARSER_VERSION
 from nodetop.collect.record import Capture, Row
-from nodetop.collect.store import index, scans, schema
+from nodetop.collect.store import index, packing, raw, scans, schema
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 from nodetop.errors import SourceError
@@ -42,38 +44,37 @@ def plain_errors() -> Iterator[None]:
         ) from None
 
 
-def _copy(connection: "Connection", select: str, path: Path) -> None:
-    options = "format parquet, compression zstd, use_tmp_file false"
-    connection.execute(f"copy ({select}) to {duck.quote(str(path))} ({options})")
-
-
 def capture_row(entry: Entry, capture: Capture, dry_runs: str | None) -> Row:
     header = snapshot_json.header(capture) | {"questions": [output.question for output in capture.outputs]}
     return entry._asdict() | {"header": json.dumps(header), "dry_runs": dry_runs}
 
 
+def _tables(connection: "Connection", commands: pa.Table) -> dict[str, pa.Table]:
+    return {
+        table: commands if table == "commands" else connection.sql(f"from {table}").to_arrow_table()
+        for table in schema.stored_tables()
+    }
+
+
 def add_recent(store: Store, connection: "Connection", entry: Entry, capture: Capture, prefix: str) -> None:
     """Write one snapshot, whose tables are on the connection, as one file that --replay also reads."""
-    header = snapshot_json.header(capture) | {"parser_version": PARSER_VERSION}
-    lists = ", ".join(f"(select list(t) from {table} as t) as {table}" for table in schema.stored_tables())
-    with store.writing(), plain_errors(), store.drafts(prefix) as folder:
-        select = f"select {duck.quote(json.dumps(header))} as header, {lists}"
-        _copy(connection, select, folder / "recent")
+    header = json.dumps(snapshot_json.header(capture) | {"parser_version": PARSER_VERSION})
+    row = packing.as_one_row(header, _tables(connection, raw.of_captures([capture])))
+    with store.writing(), store.drafts(prefix) as folder:
+        packing.write_quickly(row, folder / "recent")
         name = entry.file_name(index.checksum(folder / "recent")[1])
         store.place(folder / "recent", store.recent_folder(entry.cluster, entry.date) / name)
 
 
-def write_part(connection: "Connection", entries: Sequence[Entry], folder: Path) -> Part:
+def write_part(connection: "Connection", entries: Sequence[Entry], commands: pa.Table, folder: Path) -> Part:
     folder.mkdir()
-    for table in schema.stored_tables():
-        _copy(connection, f"from {table}", folder / table)
+    for table, rows in _tables(connection, commands).items():
+        packing.write_quickly(rows, folder / table)
     return Part(folder, entries)
 
 
 def merge(store: Store, day: Day, parts: Sequence[Part], folder: Path) -> None:
     """Rewrite a day with its recent files and these parts, which replace any snapshot of the same id."""
-    from nodetop.collect.store import packing, raw
-
     replaced = {entry.snapshot_id for part in parts for entry in part.entries}
     rest = replace(
         day,

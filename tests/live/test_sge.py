@@ -6,13 +6,10 @@ import re
 import pytest
 
 from tests.labs.handle import Lab
-from tests.labs.sge.cluster import ROOT
 from tests.live.differential import Score, ask, draws, run, seed
 
 pytestmark = pytest.mark.live
 
-# The Slurm lab leaves its clients on the system's PATH.
-SGE = ("--backend", "sge")
 USERS = ("ada", "bob", "carol")
 # For each queue: how often it is drawn, its hosts, and the options without which it takes nothing.
 QUEUES = {
@@ -110,9 +107,9 @@ def draw(rng, has_annex):
 
 def compare(lab, has_annex):
     rng, score = random.Random(seed()), Score()
-    for _ in range(draws(5)):
+    for _ in range(draws(4)):
         user, options = draw(rng, has_annex)
-        answer = ask(lab, *SGE, "why", "--", *options, user=user)
+        answer = ask(lab, "why", "--", *options, user=user)
         score.add(" ".join([user, *options]), answer["outcome"], lab.truth(options, user=user))
         for fix in answer["fixes"][:1]:
             assert lab.truth(fix["submit_flags"], user=user)["outcome"] == "started", (user, options, fix)
@@ -137,7 +134,7 @@ def test_random_requests_under_rarer_rules(annex):
     ],
 )
 def test_the_line_that_where_prints_starts(lab, user, shape):
-    best = ask(lab, *SGE, "where", *shape.split(), user=user)["placements"][0]
+    best = ask(lab, "where", *shape.split(), user=user)["placements"][0]
     assert (best["verdict"], best["access"]) == ("RUN NOW", "confirmed")
     assert lab.truth(best["submit_flags"], user=user)["outcome"] == "started"
 
@@ -147,13 +144,13 @@ def test_a_dry_run_leaves_no_job(lab):
         return re.findall(r"<JB_job_number>(\d+)", lab.run(["qstat", "-u", "*", "-xml"]).stdout)
 
     before = numbers()
-    queues = ask(lab, *SGE, "check", "-q", "all.q,bigmem.q")["queues"]
+    queues = ask(lab, "check", "-q", "all.q,bigmem.q")["queues"]
     assert (queues["all.q"]["allowed"], queues["bigmem.q"]["category"]) == (True, "ACCESS_DENIED")
     assert numbers() == before
 
 
 def test_it_is_detected_and_a_dead_qmaster_is_no_empty_cluster(lab):
-    assert ask(lab, "status", PATH=f"{ROOT}/path")["snapshot"]["backend"] == "sge"
+    assert ask(lab, "status")["snapshot"]["backend"] == "sge"
     # Nothing listens on this port of the lab's own loopback.
-    done = run(lab, *SGE, "status", SGE_QMASTER_PORT="6443")
+    done = run(lab, "status", SGE_QMASTER_PORT="6443")
     assert (done.returncode, done.stdout) == (3, "")

@@ -1,9 +1,12 @@
 """`where --since`: how often a job would have started, by the rules that `where` applies to one snapshot."""
 
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import cache
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -17,6 +20,10 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.snapshot import TableSource
 from nodetop.errors import SourceError
+from nodetop.queries import catalog
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
 
 # Work is counted in rows and not in seconds, so that the same store gives the same answer on any machine.
 SAMPLE_WORK = 1_500_000
@@ -36,12 +43,16 @@ with rows as (
     select queue, 25 as work from _candidates
     union all select c.queue, 2 from _fits inner join _candidates as c using (way_id)
     union all select null, 1 from nodes
-    union all select null, 1 from jobs
-    union all select null, 1 from allocations
     union all select null, 1 from queue_nodes
 )
 select queue, sum(work)::double as work from rows group by queue
 """
+
+
+@cache
+def _words_of_rules() -> frozenset[str]:
+    rules = (statement.sql for statement in catalog.statements().values() if statement.kind != "table")
+    return frozenset(re.findall(r"\w+", re.sub("--.*", "", "\n".join(rules))))
 
 
 @dataclass
@@ -49,9 +60,20 @@ class _InMemory(TableSource):
     """A few snapshots' tables, read from the store once, as the rules read each many times."""
 
     part: History
+    left_empty: Sequence[str]
 
-    def load(self, connection: "duck.Connection", table: str) -> None:
-        connection.register("_arriving", sql.arrow(self.part, f"from {table}"))
+    def load(self, connection: "Connection", table: str) -> None:
+        if table in self.left_empty:
+            duck.load_rows(connection, table, catalog.tables()[table].columns, [])
+            return
+        # Decoding is most of the time, so a column that no rule names is not read.
+        columns = ", ".join(
+            f'"{column.name}"'
+            if column.name in _words_of_rules()
+            else f'null::{column.type} as "{column.name}"'
+            for column in catalog.tables()[table].columns
+        )
+        connection.register("_arriving", sql.arrow(self.part, f"select {columns} from {table}"))
         connection.execute(f"create or replace table {table} as from _arriving")
         connection.unregister("_arriving")
 
@@ -59,12 +81,13 @@ class _InMemory(TableSource):
 @dataclass
 class _Judge:
     history: History
+    job_rows: int  # In one snapshot.
     notes: list[str] = field(default_factory=list)
     work: dict[str | None, float] = field(default_factory=dict)  # For one snapshot, by queue, as last seen.
 
-    def _batch(self, ids: Sequence[str], requests: list[Row]) -> pl.DataFrame:
+    def _batch(self, ids: Sequence[str], requests: list[Row], left_empty: Sequence[str]) -> pl.DataFrame:
         part = self.history.subset(ids)
-        with closing(Database(_InMemory(part))) as database, closing(part.database):
+        with closing(Database(_InMemory(part, left_empty))) as database, closing(part.database):
             database.bind("_viewer", [{"user_name": self.history.viewer}])
             database.bind("_requests", requests)
             judged = trend_time.frame(database, _JUDGED)
@@ -75,14 +98,18 @@ class _Judge:
 
     def snapshots_within(self, work: int, requests: list[Row]) -> int:
         each = sum(self.work.get(queue, 0) for queue in {None, *(row["queue"] for row in requests)})
-        return max(int(work / each), 1) if each else FIRST_LOOK
+        return max(int(work / (each + self.job_rows)), 1) if each else FIRST_LOOK
 
-    def outcomes(self, picks: pl.DataFrame, requests: list[Row]) -> pl.DataFrame:
+    def outcomes(
+        self, picks: pl.DataFrame, requests: list[Row], left_empty: Sequence[str] = ()
+    ) -> pl.DataFrame:
         """In batches, to bound memory."""
         left, parts = picks["snapshot_id"].to_list(), []
         while left:
             size = self.snapshots_within(BATCH_WORK, requests)
-            parts.append(self._batch(left[:size], requests))
+            # Each batch is planned afresh, which a few stragglers are not worth.
+            size = len(left) if len(left) < 1.5 * size else size
+            parts.append(self._batch(left[:size], requests, left_empty))
             left = left[size:]
         return picks.join(pl.concat(parts), on="snapshot_id").sort("at")
 
@@ -199,7 +226,8 @@ def _outcomes(
     if every_snapshot or spans["is_read"].sum() <= FIRST_LOOK:
         outcomes = judge.outcomes(sampled(spans, len(spans)), requests)
         return outcomes, outcomes.clear()
-    first = judge.outcomes(sampled(spans, FIRST_LOOK), requests)
+    # Jobs are most of a store, and rule no queue out.
+    first = judge.outcomes(sampled(spans, FIRST_LOOK), requests, ("jobs", "allocations"))
     hopeful = set(first.filter(~pl.col("verdict").is_in(_RULED_OUT))["queue"]) or set(first["queue"])
     glanced = first.filter(~pl.col("queue").is_in(list(hopeful)))
     requests = [row for row in requests if row["entry"] not in set(glanced["queue"])]
@@ -227,7 +255,8 @@ def availability(
     if not spans["is_read"].any():
         raise SourceError(f"none of the {len(spans):,} snapshots in that period shows the cluster")
     period = trend_time.coverage(spans)
-    judge, zone = _Judge(history), trend_period.zone_of(last.header)
+    [listed] = last.rows("select (select count(*) from jobs) + (select count(*) from allocations) as rows")
+    judge, zone = _Judge(history, listed["rows"]), trend_period.zone_of(last.header)
     outcomes, glanced = _outcomes(judge, spans, requests, every_snapshot)
     places = [
         {"queue": queue} | summary(rows, zone)

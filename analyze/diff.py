@@ -275,15 +275,13 @@ def open_side(source: Source, name: str) -> Analysis:
     """A file, or the last snapshot at or before a time. An outage opens too, as it is what one looks for."""
     if name == "demo" or os.path.lexists(name):
         return open_analysis(replace(source, replay=name))
-    if source.replay == "demo":
-        history = open_history(source, None, name)
-    else:
-        history = open_history(replace(source, replay=name))
+    is_demo = source.replay == "demo"
+    history = open_history(source, None, name) if is_demo else open_history(replace(source, replay=name))
     if not history.entries:
         raise SourceError(f"there is no snapshot at or before {name}; `nodetop store` shows what is kept")
     trend_period.require_one_cluster(history)
     analysis = history.analysis(history.entries[-1].snapshot_id)
-    analysis.notes += [trend_period.SIMULATED] * (source.replay == "demo")
+    analysis.notes += [trend_period.SIMULATED] * is_demo
     return analysis
 
 

@@ -216,7 +216,7 @@ def query(
     top: int | None = None,
 ) -> Result:
     """The body has `columns`, `rows` and `truncated`. With `guard`, the SQL may be a stranger's."""
-    bounds = [bound for bound in (top, guard and guard.rows) if bound is not None]
+    bounds = [bound for bound in (top, guard.rows if guard else None) if bound is not None]
 
     def fetch(cursor: "Cursor") -> Row:
         names = column_names(cursor)

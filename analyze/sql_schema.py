@@ -1,5 +1,7 @@
 """The tables and views that users may query, with their comments."""
 
+from typing import TYPE_CHECKING
+
 from nodetop.analyze.analysis import Result, near
 from nodetop.analyze.database import Database
 from nodetop.collect import duck
@@ -7,6 +9,9 @@ from nodetop.collect.record import Row
 from nodetop.collect.snapshot import TableSource
 from nodetop.errors import UsageError
 from nodetop.queries import catalog
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
 
 
 def public() -> dict[str, catalog.Statement]:
@@ -39,7 +44,7 @@ def create_with_comments(database: Database) -> None:
 
 
 class _NoRows(TableSource):
-    def load(self, connection: "duck.Connection", table: str) -> None:
+    def load(self, connection: "Connection", table: str) -> None:
         duck.load_rows(connection, table, catalog.tables()[table].columns, [])
 
 

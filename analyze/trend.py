@@ -10,10 +10,12 @@ from nodetop.analyze import trend_findings, trend_period, trend_time
 from nodetop.analyze.analysis import Result, near
 from nodetop.analyze.history import History
 from nodetop.analyze.trend_time import HOUR, mean
+from nodetop.collect import duck
 from nodetop.collect.record import Row
 from nodetop.errors import SourceError, UsageError
 
 POINTS = 200
+LIMITS = 8
 CPUS = ("cpus_total", "cpus_allocated", "cpus_free_advertised", "effective_free_cpus")
 ACCELERATORS = (
     "accelerators_total",
@@ -65,7 +67,11 @@ order by start, s.snapshot_id
 _LIMITS = """
 select snapshot_id, limit_id, name, resource, fraction, headroom, capacity,
     (instances_full > 0)::int as full_share
-from limit_headroom
+from limit_headroom where limit_id in ({chosen})
+"""
+_TIGHTEST_FIRST = """
+select limit_id from limit_usage where used is not null and capacity > 0 group by limit_id
+order by count(*) filter (where used >= capacity) desc, max(used / capacity) desc, limit_id
 """
 
 
@@ -216,11 +222,6 @@ def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
             cause["mean"]["accelerators"] * cause["observed_seconds"] / HOUR, 1
         )
     pending = timeline.grouped("select * from pending_demand", ["queue"], _PENDING, "has_jobs")
-    limits = timeline.grouped(
-        _LIMITS, ["limit_id", "name", "resource"], ("fraction", "headroom", "capacity", "full_share")
-    )
-    for limit in limits:
-        limit["full_seconds"] = round(limit["mean"]["full_share"] * limit["observed_seconds"])
     busiest = largest(chosen(capacity), "cpus_allocated", "cpus_total")
     # A queue that never offered anything would lead with the work of others on its machines.
     busiest.sort(key=lambda row: not row["peak"]["effective_free_cpus"])
@@ -229,8 +230,21 @@ def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
         "models": [_with_shares(row) for row in largest(models, "accelerators_total")],
         "stranded": largest(stranded, "cpus", "accelerators"),
         "pending": largest(chosen(pending), "jobs"),
-        "limits": sorted(largest(limits, "fraction"), key=lambda limit: -limit["full_seconds"]),
     }
+
+
+def _limits(timeline: _Timeline, show_all: bool) -> Row:
+    """A site can have a limit for each user, so only the tightest are followed, and a few at a time."""
+    ranked = [row["limit_id"] for row in timeline.history.database.rows(_TIGHTEST_FIRST)]
+    limits: list[Row] = []
+    for start in range(0, len(ranked) if show_all else min(len(ranked), LIMITS), LIMITS):
+        query = _LIMITS.format(chosen=", ".join(map(duck.quote, ranked[start : start + LIMITS])))
+        names = ("fraction", "headroom", "capacity", "full_share")
+        limits += timeline.grouped(query, ["limit_id", "name", "resource"], names)
+    for limit in limits:
+        limit["full_seconds"] = round(limit["mean"]["full_share"] * limit["observed_seconds"])
+    limits.sort(key=lambda limit: (-limit["full_seconds"], -limit["peak"]["fraction"]))
+    return {"limits": limits, "limits_not_shown": 0 if show_all else max(len(ranked) - LIMITS, 0)}
 
 
 def _snapshots(history: History, subject: str | None) -> pl.DataFrame:
@@ -270,7 +284,12 @@ def _caveats(spans: pl.DataFrame, subject: str | None) -> list[str]:
 
 
 def trend(
-    history: History, *, queues: Sequence[str] = (), step: int | None = None, points: int = POINTS
+    history: History,
+    *,
+    queues: Sequence[str] = (),
+    step: int | None = None,
+    points: int = POINTS,
+    show_all: bool = False,
 ) -> Result:
     """With one queue, the totals are that queue's. `step` is in seconds; by default it fits `points`."""
     trend_period.require_one_cluster(history)
@@ -280,7 +299,7 @@ def trend(
         _check_queues(history, queues, last.header["queue_term"])
     while True:
         listed = len(history.entries)
-        body, caveats = _measure(history, queues, subject, zone, step, points)
+        body, caveats = _measure(history, queues, subject, zone, step, points, show_all)
         # A file found damaged on the way takes its snapshots out of the later figures only.
         if len(history.entries) == listed:
             break
@@ -289,7 +308,13 @@ def trend(
 
 
 def _measure(
-    history: History, queues: Sequence[str], subject: str | None, zone: tzinfo, step: int | None, points: int
+    history: History,
+    queues: Sequence[str],
+    subject: str | None,
+    zone: tzinfo,
+    step: int | None,
+    points: int,
+    show_all: bool,
 ) -> tuple[Row, list[str]]:
     spans = _snapshots(history, subject)
     read = spans.filter("is_read", pl.col("seconds") > 0)
@@ -307,6 +332,7 @@ def _measure(
         "observed_seconds": timeline.observed(),
         "totals": _with_shares(timeline.totals()),
         **_groups(timeline, queues),
+        **_limits(timeline, show_all),
         "outages": _outages(spans),
         "heat_map": _heat_map(read, zone),
     }

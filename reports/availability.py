@@ -12,7 +12,7 @@ _MOST_BY_HOUR = 8
 
 
 def _wait(wait: Row | None) -> Cell:
-    return wait and "≥" * wait["at_least"] + span(wait["seconds"])
+    return ("≥" if wait["at_least"] else "") + span(wait["seconds"]) if wait else None
 
 
 def _cells(name: Cell, place: Row) -> list[Cell]:

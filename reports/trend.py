@@ -128,16 +128,16 @@ class _Drawing:
         cells: Callable[[Row], list[Cell]],
         curve: tuple[str, str | None] | None,
     ) -> None:
-        """With `curve`, each row is followed by that series, scaled to the peak of another."""
+        """With `curve`, that series of each row is drawn below, scaled to the peak of another."""
         rows = self.body[key]
         shown = rows if self.show_all else rows[:_ROWS]
         self.page.table(columns, map(cells, shown))
-        if len(rows) > len(shown):
-            self.page.line((f"and {len(rows) - len(shown)} more: --all shows them", QUIET))
+        if hidden := len(rows) - len(shown) + self.body.get(f"{key}_not_shown", 0):
+            self.page.line((f"and {hidden} more: --all shows them", QUIET))
         if curve:
+            self.page.blank()
             for row in shown:
                 top = row["peak"][curve[1]] if curve[1] else 1 if curve[0] == "fraction" else None
-                self.page.blank() if row is shown[0] else None
                 self.page.line((f"{cells(row)[0]}", ""))
                 self.page.line(
                     " " * _MARGIN,

@@ -216,14 +216,16 @@ def trend(
 
     cli = context(ctx)
     output = None if output == "-" else output
-    chosen = _format(cli, form and Format(form), output)
+    chosen = _format(cli, Format(form) if form else None, output)
     if chosen == Format.PARQUET or (html is not None and (output or form or by)):
         raise UsageError("`trend` writes text, CSV, JSON or, with --html alone, a whole page")
     is_text = chosen == Format.TABLE and html is None
     seconds, history = _step(step), _history(cli, since, until)
     with cli.progress("working out the trend"):
         points = drawing.points(cli.look) if is_text else trend.POINTS
-        result = trend.trend(history, queues=shape.listed(names), step=seconds, points=points)
+        result = trend.trend(
+            history, queues=shape.listed(names), step=seconds, points=points, show_all=show_all
+        )
     if is_text:
         printing.show(cli, result, partial(drawing.trend, by=by, show_all=show_all))
         return

@@ -121,3 +121,13 @@ def test_the_demo_tells_its_story_and_ends_in_the_recording():
         report["snapshot"]["snapshot_id"] == run_json("--replay", "demo", "health")["snapshot"]["snapshot_id"]
     )
     assert sum(path.stat().st_size for path in DEMO_STORE.parent.rglob("*") if path.is_file()) < 2_000_000
+
+
+def test_only_the_tightest_limits_are_followed_unless_all_are_asked_for(monkeypatch):
+    monkeypatch.setattr("nodetop.analyze.trend.LIMITS", 3)
+    # In the recording, these three are full and four more are counted.
+    last = ("--replay", "demo", "trend", "--since", "0s")
+    report = run_json(*last)
+    full = {"capped/ada:MaxSubmitJobs", "class/ada:MaxJobs", "matlab:Licenses"}
+    assert ({limit["name"] for limit in report["limits"]}, report["limits_not_shown"]) == (full, 4)
+    assert len(run_json(*last, "--all")["limits"]) == 7

@@ -68,7 +68,8 @@ def _events(body: Row, zone: tzinfo) -> Iterator[tuple[str, str]]:
         which = "An outage" if len(outages) == 1 else f"The worst of {len(outages)} outages"
         taken = f"took out up to {counted(worst['nodes_out'], 'node')} for {_hours(worst['seconds'])}"
         yield "outage", f"{which} began on {when} and {taken}."
-    if full := [limit for limit in body["limits"] if limit["full_seconds"]]:
+    full = [limit for limit in body["limits"] if limit["full_seconds"]]
+    if full and not body["subject"]:
         at_least = "at least " * (body["limits_not_shown"] > 0 and len(full) == len(body["limits"]))
         others = f"; {at_least}{counted(len(full) - 1, 'other')} also filled" if len(full) > 1 else ""
         yield "limit", f"The limit {full[0]['name']} was full for {_hours(full[0]['full_seconds'])}{others}."

@@ -34,6 +34,11 @@ _NODE_WORDS = {
 _Line = tuple[tuple[str, str], str]
 
 
+def _arrow(page: Page) -> str:
+    """The page's own ASCII for it would read as greater than."""
+    return "->" if page.look.ascii else "→"
+
+
 def _value(page: Page, result: Result, name: str, value: Any, row: Row) -> str:
     if value is None or value == []:
         return "none"
@@ -59,7 +64,9 @@ def _fields(page: Page, result: Result, fields: Row, row: Row) -> str:
             if name in ("value", "amount")
             else f"{name.removesuffix('_bytes').removesuffix('_seconds')} ".replace("_", " ")
         )
-        + " → ".join(_value(page, result, name, pair[side], row) for side in ("before", "after"))
+        + f" {_arrow(page)} ".join(
+            _value(page, result, name, pair[side], row) for side in ("before", "after")
+        )
         for name, pair in fields.items()
     )
 
@@ -103,7 +110,7 @@ def _usage_line(page: Page, row: Row) -> _Line:
         for amount in (row["used"]["before"], row["used"]["after"], row["capacity"])
     )
     name = f"{row['name']} ({whose})" if whose else row["name"]
-    text = f"{name}: {was} → {now} of {most} ({wording.resource_name(row['resource'])})"
+    text = f"{name}: {was} {_arrow(page)} {now} of {most} ({wording.resource_name(row['resource'])})"
     return (row["change"], WARN if row["change"] == "filled" else GOOD), text
 
 
@@ -118,10 +125,10 @@ def _section(page: Page, title: str, lines: list[_Line], show_all: bool) -> None
         page.line((f"  and {len(lines) - _ROWS} more: --all shows them", QUIET))
 
 
-def _moved(pair: Row) -> Cell:
+def _moved(page: Page, pair: Row) -> Cell:
     if pair["before"] == pair["after"]:
         return (number(pair["after"]), QUIET) if pair["after"] else None
-    return f"{number(pair['before'])} → {number(pair['after'])}"
+    return f"{number(pair['before'])} {_arrow(page)} {number(pair['after'])}"
 
 
 def _headline(page: Page, body: Row) -> None:
@@ -142,7 +149,7 @@ def _headline(page: Page, body: Row) -> None:
 def diff(page: Page, result: Result, show_all: bool = False) -> None:
     body, term = result.body, result.snapshot["queue_term"]
     first, second = (local_time(result, body[side]["captured_at"]) for side in ("before", "after"))
-    page.prose(f"{first} → {second} ({span(body['elapsed_seconds'])})")
+    page.prose(f"{first} {_arrow(page)} {second} ({span(body['elapsed_seconds'])})")
     page.blank()
     _headline(page, body)
     page.blank()
@@ -183,7 +190,7 @@ def diff(page: Page, result: Result, show_all: bool = False) -> None:
                 Column("gpus usable", True),
             ],
             [
-                [row["queue"], *(_moved(row[key]) for key in list(row)[1:])]
+                [row["queue"], *(_moved(page, row[key]) for key in list(row)[1:])]
                 for row in room[: None if show_all else _ROWS]
             ],
         )

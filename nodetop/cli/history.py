@@ -162,7 +162,7 @@ def sql(
     printing.answer_sql(cli, over, text, parameters, form=form, path=output, top=top, show_all=show_all)
 
 
-@app.command(epilog=examples("diff 6d 5d", "diff 1d --all"))
+@app.command(epilog=examples("diff 4d 3d", "diff 1d --all"))
 def diff(
     ctx: Context,
     first: Annotated[str, Argument(metavar="A", help="A snapshot file, a time, or an age such as 12h.")],
@@ -274,11 +274,7 @@ def metrics(
     cli.warn(result)
 
 
-@app.command(
-    epilog=examples(
-        "shell -c 'goto 7d' -c 'break exists (from node_health where cause = $$unreachable$$)' -c continue"
-    )
-)
+@app.command(epilog=examples("shell -c 'goto 7d' -c 'break nodes_schedulable < 50' -c continue"))
 def shell(
     ctx: Context,
     since: Since = None,

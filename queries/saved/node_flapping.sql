@@ -11,7 +11,10 @@ with states as (
         lag(n.out_cause is not null) over (partition by s.cluster, n.node order by s.captured_at) as was_out
     from nodes as n
     inner join snapshots as s on n.snapshot_id = s.snapshot_id
-    where n.node in (select o.node from nodes as o where o.out_cause is not null)
+    where n.node in (
+        select o.node from nodes as o
+        where o.out_cause is not null
+    )
 )
 
 select

@@ -37,7 +37,7 @@ def _facts(analysis: Analysis, best: Row, place: Row) -> dict[str, list[str]]:
     if best["qos"] != best["asked_qos"]:
         way[-1] += " (chosen by the site's submit filter)"
     how = {"confirmed": "confirmed by a dry run", "declared": "by the declared lists"}.get(
-        best["access"], best["access"]
+        best["access"], str(best["access"])
     )
     given = [wording.counted(best["node_count"], "node"), wording.counted(best["cpus_given"], "CPU")]
     given += [wording.quantity(best["memory_given"], "memory_bytes", None, units)] * bool(
@@ -102,7 +102,7 @@ def why(
     with_fixes: bool = True,
 ) -> Result:
     runs = fit.dry_runs_for(analysis, declared)
-    judged = fit.judge(analysis, [Ask(request, job_id=job and job["job_id"])], runs)
+    judged = fit.judge(analysis, [Ask(request, job_id=job["job_id"] if job else None)], runs)
     if not judged:
         raise UsageError(
             f"{', '.join(request.queues)} only forwards jobs to itself; name a queue that runs them"

@@ -71,7 +71,10 @@ select
     snapshot_id,
     node,
     kind,
-    case when shared_by > 1 then format('time slice (1/{})', shared_by) else coalesce(kind, nullif(array_to_string(hints, ','), '')) end
+    case
+        when shared_by > 1 then format('time slice (1/{})', shared_by) else
+            coalesce(kind, nullif(array_to_string(hints, ','), ''))
+    end
         as label,
     model,
     vendor,
@@ -98,8 +101,9 @@ create view _accelerator_room as
 select
     a.*,
     _free(a.total, a.allocated) as free_advertised,
-    case when n.effective_free_accelerators is not null and free_advertised is not null
-        then least(free_advertised, n.effective_free_accelerators)
+    case
+        when n.effective_free_accelerators is not null and free_advertised is not null
+            then least(free_advertised, n.effective_free_accelerators)
         when n.effective_free_accelerators = 0 then 0
     end as effective_free
 from node_accelerators as a

@@ -191,7 +191,7 @@ left join (
 left join _dry_runs as d
     on
         w.queue = d.queue
-        and coalesce(d.row_id = w.row_id, true)
+        and coalesce(w.row_id = d.row_id, true)
         and case
             when d.answer = 'accepted' or d.category = 'INVALID_QOS'
                 then w.account is not distinct from d.account and w.asked_qos is not distinct from d.qos

@@ -3,6 +3,8 @@ create macro _free(total, allocated) as
 if(total - allocated < 0, 0, total - allocated);
 
 -- One row per machine: what it advertises as free, what a new job could be given, and why they differ.
+-- The causes are those of nodes.out_cause, and: no queue, closed queue, reserved, tainted, held whole,
+-- no memory, no cores.
 -- @stable snapshot_id node is_schedulable cpus_total cpus_free_advertised effective_free_cpus
 -- @stable memory_total_bytes memory_free_bytes accelerators_total accelerators_free_advertised
 -- @stable effective_free_accelerators stranded_cause
@@ -20,7 +22,7 @@ if(total - allocated < 0, 0, total - allocated);
 -- @column accelerators_allocated Accelerators that jobs hold.
 -- @column accelerators_free_advertised Accelerators that no job holds.
 -- @column effective_free_accelerators Those that a new job could be given; null if unknown.
--- @column stranded_cause Why less is usable than is advertised: drained, down, unreachable, maintenance, overloaded, unknown, no queue, closed queue, reserved, tainted, held whole, no memory or no cores. Null if nothing is stranded.
+-- @column stranded_cause Why less is usable than is advertised; null if nothing is stranded.
 -- @stage
 create view node_capacity as
 with reach as (

@@ -83,81 +83,83 @@ group by all;
 -- One row per job and instance of a limit that counts it, among the limits that pass a test.
 -- Jobs are matched by signature, so that the work does not grow with jobs times limits.
 create macro _holders(only_summed) as table
-with counted as (
-    select * from _scoped_limits
-    where _is_counted(measure) and (usage_source = 'jobs' or not (only_summed or len(traits) > 0))
-),
+    with counted as (
+        select * from _scoped_limits
+        where _is_counted(measure) and (usage_source = 'jobs' or not (only_summed or len(traits) > 0))
+    ),
 
-active as (
-    select * from jobs
-    where snapshot_id in (select counted.snapshot_id from counted)
-),
+    active as (
+        select * from jobs
+        where snapshot_id in (select counted.snapshot_id from counted)
+    ),
 
-signatures as (
-    select distinct
-        j.snapshot_id,
-        j.user_name,
-        j.group_name,
-        j.account,
-        j.queue,
-        j.qos,
-        list_distinct(list_append(g.limit_groups, j.group_name)) as user_groups
-    from active as j
-    left join _user_groups as g on j.snapshot_id = g.snapshot_id and j.user_name = g.user_name
-),
+    signatures as (
+        select distinct
+            j.snapshot_id,
+            j.user_name,
+            j.group_name,
+            j.account,
+            j.queue,
+            j.qos,
+            list_distinct(list_append(g.limit_groups, j.group_name)) as user_groups
+        from active as j
+        left join _user_groups as g on j.snapshot_id = g.snapshot_id and j.user_name = g.user_name
+    ),
 
-matched as (
+    matched as (
+        select
+            s.*,
+            l.limit_id,
+            l.resource,
+            l.measure,
+            l.per_user,
+            l.per_account,
+            l.per_queue,
+            l.per_host,
+            l.hosts,
+            l.hosts_excluded,
+            l.is_by_host,
+            unnest(_counted_groups(l.scope, s.user_groups)) as counted_group
+        from signatures as s
+        inner join counted as l on s.snapshot_id = l.snapshot_id
+        where _binds_user(l.scope, s.user_name, s.user_groups) and _binds_work(l.scope, s.account, s.queue, s.qos)
+    )
+
     select
-        s.*,
-        l.limit_id,
-        l.resource,
-        l.measure,
-        l.per_user,
-        l.per_account,
-        l.per_queue,
-        l.per_host,
-        l.hosts,
-        l.hosts_excluded,
-        l.is_by_host,
-        unnest(_counted_groups(l.scope, s.user_groups)) as counted_group
-    from signatures as s
-    inner join counted as l on s.snapshot_id = l.snapshot_id
-    where _binds_user(l.scope, s.user_name, s.user_groups) and _binds_work(l.scope, s.account, s.queue, s.qos)
-)
-
-select
-    m.snapshot_id,
-    m.limit_id,
-    if(m.per_user, m.user_name, null) as user_name,
-    m.counted_group as group_name,
-    if(m.per_account, m.account, null) as account,
-    if(m.per_queue, m.queue, null) as queue,
-    if(m.per_host, a.node, null) as host,
-    j.job_id,
-    j.ends_at,
-    case m.resource
-        when 'jobs' then 1
-        when 'cpus' then if(a.node is null, j.cpus, coalesce(a.cpus, j.cpus))
-        when 'memory_bytes' then if(a.node is null, j.memory_bytes, coalesce(a.memory_bytes, j.memory_bytes))
-        when 'accelerators' then if(a.node is null, j.accelerators, coalesce(a.accelerators, j.accelerators))
-        when 'nodes' then if(a.node is null, j.node_count, 1)
-        else j.resources[m.resource]
-    end * j.job_count * if(m.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
-from matched as m
-inner join active as j
-    on
-        m.snapshot_id = j.snapshot_id
-        and m.user_name is not distinct from j.user_name
-        and m.group_name is not distinct from j.group_name
-        and m.account is not distinct from j.account
-        and m.queue is not distinct from j.queue
-        and m.qos is not distinct from j.qos
-inner join snapshots as s on m.snapshot_id = s.snapshot_id
-left join allocations as a on j.snapshot_id = a.snapshot_id and if(m.is_by_host, j.job_id, null) = a.job_id
-where
-    (j.state in ('running', 'suspended') or m.measure = 'submitted')
-    and _within(m.hosts, m.hosts_excluded, a.node)
-    and amount > 0;
+        m.snapshot_id,
+        m.limit_id,
+        if(m.per_user, m.user_name, null) as user_name,
+        m.counted_group as group_name,
+        if(m.per_account, m.account, null) as account,
+        if(m.per_queue, m.queue, null) as queue,
+        if(m.per_host, a.node, null) as host,
+        j.job_id,
+        j.ends_at,
+        case m.resource
+            when 'jobs' then 1
+            when 'cpus' then if(a.node is null, j.cpus, coalesce(a.cpus, j.cpus))
+            when 'memory_bytes' then if(a.node is null, j.memory_bytes, coalesce(a.memory_bytes, j.memory_bytes))
+            when 'accelerators' then if(a.node is null, j.accelerators, coalesce(a.accelerators, j.accelerators))
+            when 'nodes' then if(a.node is null, j.node_count, 1)
+            else j.resources[m.resource]
+        end
+        * j.job_count
+        * if(m.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
+    from matched as m
+    inner join active as j
+        on
+            m.snapshot_id = j.snapshot_id
+            and m.user_name is not distinct from j.user_name
+            and m.group_name is not distinct from j.group_name
+            and m.account is not distinct from j.account
+            and m.queue is not distinct from j.queue
+            and m.qos is not distinct from j.qos
+    inner join snapshots as s on m.snapshot_id = s.snapshot_id
+    left join allocations as a on j.snapshot_id = a.snapshot_id and if(m.is_by_host, j.job_id, null) = a.job_id
+    where
+        (j.state in ('running', 'suspended') or m.measure = 'submitted')
+        and _within(m.hosts, m.hosts_excluded, a.node)
+        and amount > 0;
 
 -- One row per job and instance of a limit that it counts against.
 -- @column snapshot_id The capture.

@@ -49,12 +49,14 @@ create table access_rules (
 
 -- One row per limit on one resource. In each dimension a null list means everyone,
 -- and per_X counts each member apart. Users and groups together form one dimension.
+-- Measures of one job: job, job_min, job_floor (a minimum that binds unasked resources too), job_minutes,
+-- node (on one machine). Measures of usage: running, submitted, running_minutes, budget_minutes.
 create table limits (
     snapshot_id varchar, -- The capture.
     limit_id varchar, -- Unique in the snapshot, and the same from one snapshot to the next.
     name varchar, -- What users call it. The resources of one named limit share it.
     resource varchar, -- cpus, memory_bytes, accelerators, accelerators:KIND, nodes, jobs, walltime_seconds or any other.
-    measure varchar, -- job, job_min, job_floor (a minimum that binds unasked resources too), job_minutes, node (one job on one machine), running, submitted, running_minutes or budget_minutes.
+    measure varchar, -- What is held to the amount; see the table's comment.
     amount double, -- The limit; null for a percentage, or if it could not be read.
     percent double, -- A percentage of what the machines in scope have.
     users varchar[], -- Users that it binds.

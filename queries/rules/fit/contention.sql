@@ -61,9 +61,10 @@ from _candidates as c
 inner join _grants as g on c.way_id = g.way_id
 inner join neighbours as n on c.snapshot_id = n.snapshot_id and c.queue = n.queue
 inner join fitting as f on n.snapshot_id = f.snapshot_id and n.their_queue = f.queue
-where g.stage >= 6 and c.reservation is null and _is_ahead(
-    { job_id: f.job_id, tier: f.tier, priority: f.priority, submitted_at: f.submitted_at }, c.standing
-)
+where
+    g.stage >= 6 and c.reservation is null and _is_ahead(
+        { job_id: f.job_id, tier: f.tier, priority: f.priority, submitted_at: f.submitted_at }, c.standing
+    )
 group by c.way_id, g.at_best, g.cpus_given, g.memory_given, g.accelerators_given
 having
     g.at_best.cpus_free - sum(f.job_count * f.cpus) < g.cpus_given

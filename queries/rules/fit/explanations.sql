@@ -40,7 +40,11 @@ releases as (
         sum(coalesce(a.accelerators, 1e6)) over by_end as accelerators
     from allocations as a
     inner join jobs as j on a.snapshot_id = j.snapshot_id and a.job_id = j.job_id
-    where j.ends_at is not null and a.node in (select machines.node from machines where not machines.has_room)
+    where
+        j.ends_at is not null and a.node in (
+            select machines.node from machines
+            where not machines.has_room
+        )
     window by_end as (partition by a.snapshot_id, a.node order by j.ends_at)
 ),
 

@@ -90,7 +90,12 @@ select
         when given = 0 then null
         when capacity is null then 'unknown'
         when may_not_bind
-            then if(if(measure = 'job_min', asked < capacity, given + coalesce(used_at_most, used, capacity) > capacity), 'unknown', null)
+            then
+                if(
+                    if(measure = 'job_min', asked < capacity, given + coalesce(used_at_most, used, capacity) > capacity),
+                    'unknown',
+                    null
+                )
         when measure = 'job_min' then if(asked < capacity, when_too_big, null)
         when not counts_request then case when used >= capacity then when_full when used is null then 'unknown' end
         when asked > capacity then when_too_big

@@ -138,7 +138,7 @@ from (
     select
         p.snapshot_id,
         p.queue,
-        if(s.snapshot_id is not null or n.node in (select unnest(named.nodes) from named), n.node, null) as node,
+        if(s.snapshot_id is not null or n.node in (select unnest(wanted.nodes) from named as wanted), n.node, null) as node,
         coalesce(n.out_cause, p.out_cause) as out_cause,
         n.cpus_total,
         round(_free(n.cpus_total, n.cpus_allocated), 3) as cpus_free,

@@ -33,7 +33,9 @@ paired as (
         coalesce(list_contains(c.required_nodes, k.node), false) as is_required,
         if(c.takes_all_memory, k.memory_total, c.node_memory) as memory_needed,
         least(k.cpus_total, k.cpus_limit) as cpus_ever,
-        list_filter(k.cards, lambda card: coalesce(card.kind = c.accelerator_kind, c.accelerator_kind is null and card.is_generic))
+        list_filter(
+            k.cards, lambda card: coalesce(card.kind = c.accelerator_kind, c.accelerator_kind is null and card.is_generic)
+        )
             as offered,
         case
             when list_contains(c.excluded_nodes, k.node) then 'excluded'
@@ -85,8 +87,9 @@ summed as (
         coalesce(list_sum(list_transform(crossed, lambda w: w.cpus)), 0) as cpus_booked,
         cpus_free + coalesce(list_sum(list_transform(displaced, lambda held: held.cpus)), 0) as cpus_unheld,
         memory_free + coalesce(list_sum(list_transform(displaced, lambda held: held.memory)), 0) as memory_unheld,
-        case when accelerators_total is not null
-            then coalesce(list_sum(list_transform(offered, lambda card: card.total)), 0)
+        case
+            when accelerators_total is not null
+                then coalesce(list_sum(list_transform(offered, lambda card: card.total)), 0)
         end as accelerators_ever,
         case
             when len(offered) = card_kinds and takes_any_card
@@ -119,7 +122,8 @@ from summed;
 create macro _tasks_on(cpus, memory, task_cpus, cpus_needed, cpu_memory, step) as
 case
     when cpu_memory > 0 and step > 1 and floor(memory / cpu_memory / step) * step < cpus
-        then case when floor(memory / cpu_memory / step) * step < cpus_needed then 0
+        then case
+            when floor(memory / cpu_memory / step) * step < cpus_needed then 0
             else floor(floor(memory / cpu_memory / step) * step / task_cpus)
         end
     when cpus < cpus_needed or memory < cpus_needed * cpu_memory then 0
@@ -134,7 +138,8 @@ with counted as (
     select
         *,
         -- A job that takes a whole machine needs the memory for every CPU in it.
-        case when keeps = 'node' and cpu_memory * cpus_ever > memory_total then 0
+        case
+            when keeps = 'node' and cpu_memory * cpus_ever > memory_total then 0
             else _tasks_on(cpus_ever, memory_total, task_cpus, cpus_needed, cpu_memory, cpu_step)
         end as by_cpus_ever,
         _tasks_on(cpus_now, memory_now, task_cpus, cpus_needed, cpu_memory, cpu_step) as by_cpus_now,
@@ -151,8 +156,9 @@ with counted as (
 held as (
     select
         *,
-        case when mismatch is null
-            then least(by_cpus_ever, by_memory_ever, by_cards_ever, list_min(by_others_ever), most_tasks)
+        case
+            when mismatch is null
+                then least(by_cpus_ever, by_memory_ever, by_cards_ever, list_min(by_others_ever), most_tasks)
             else 0
         end as tasks_ever,
         least(by_cpus_now, by_memory_now, by_cards_now, list_min(by_others_now)) as tasks_unheld,
@@ -167,8 +173,9 @@ allowed as (
     select
         *,
         case when is_too_long then 0 else least(tasks_ever, tasks_alone) end as tasks_allowed,
-        case when out_cause is null and occupied is null and not is_too_long
-            then least(tasks_ever, tasks_alone, tasks_unheld)
+        case
+            when out_cause is null and occupied is null and not is_too_long
+                then least(tasks_ever, tasks_alone, tasks_unheld)
             else 0
         end as tasks_free,
         case

@@ -64,9 +64,11 @@ worst as (
         bool_or(outcome = 'rejected' and code != 'QUEUE_DISABLED' and (gate != 'hardware' or is_checked_first)) as is_barred,
         bool_or(code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS') and outcome = 'rejected') as is_invalid,
         -- A destination that is only closed or full leaves a forwarded job where it is.
-        case when bool_and(is_own and (code = 'QUEUE_DISABLED' or measure is not distinct from 'submitted'))
-            filter (where outcome = 'rejected')
-            then if(bool_or(code = 'QUEUE_DISABLED'), 'stuck', 'waits')
+        case
+            when
+                bool_and(is_own and (code = 'QUEUE_DISABLED' or measure is not distinct from 'submitted'))
+                filter (where outcome = 'rejected')
+                then if(bool_or(code = 'QUEUE_DISABLED'), 'stuck', 'waits')
         end as if_forwarded,
         list({
             gate: gate, code: code, outcome: outcome, subject: subject, note: note, resource: resource,
@@ -96,7 +98,8 @@ select
     c.predicted_start,
     coalesce(w.outcome, 'starts') as outcome,
     coalesce(w.verdict, 'RUN NOW') as verdict,
-    coalesce((w.is_over_quota and not c.is_verified) or w.is_invalid or (w.is_barred and c.vetoes_other_queues), false) as is_veto,
+    coalesce((w.is_over_quota and not c.is_verified) or w.is_invalid or (w.is_barred and c.vetoes_other_queues), false)
+        as is_veto,
     w.if_forwarded,
     coalesce(w.blockers, []) as blockers,
     not c.wants_accelerators and coalesce(g.at_best.machine_accelerators, 0) > 0 as wastes_accelerators,

@@ -62,6 +62,7 @@ def main() -> None:
         answers = {"nodetop": OBSERVABLE.get(outcome), "sbatch --test-only": dry_run(lab, user, flags)}
         for who, said in answers.items():
             note("all", who, said, truth)
+        print(user, *flags, f"=> {outcome}, really {truth}", file=sys.stderr, flush=True)
         if not settings and (shape := neutral(flags)):
             named = shape if "--account" in shape else [*shape, "--account", "general"]
             done = lab.run([program, "--json", "where", *named], user=user, env={"NODETOP_ACCESS_TTL": "0"})

@@ -96,7 +96,7 @@ def on_store(folder: Path) -> None:
     year.build(folder / "year")
     year.build(folder / "tenth", 37)
     stored, single = (
-        [OURS, "--store", folder / "year", "--as", "ada"],
+        [OURS, "--store", folder / "year", "--as", "u000"],
         [OURS, "--replay", folder / "one.parquet"],
     )
     moment = (datetime.now(UTC) - timedelta(days=100)).isoformat()

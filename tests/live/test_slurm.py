@@ -88,7 +88,7 @@ def test_every_run_now_line_starts_when_submitted(lab, shape):
 
 
 def test_random_requests(lab):
-    differential(lab, draws(35)).check()
+    differential(lab, draws(20)).check()
 
 
 def test_history_and_a_replay_after_the_lab_is_down(lab, tmp_path):

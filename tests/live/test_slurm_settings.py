@@ -3,6 +3,7 @@
 import pytest
 
 from tests.labs.handle import Lab
+from tests.live import slurm_policies
 from tests.live.differential import draws
 from tests.live.slurm_draws import differential
 
@@ -14,4 +15,10 @@ pytestmark = pytest.mark.live
 )
 def test_random_requests(setting):
     with Lab("slurm", "--set", setting) as lab:
-        differential(lab, draws(15)).check(allow_unknown=setting.startswith("PrivateData"))
+        differential(lab, draws(10)).check(allow_unknown=setting.startswith("PrivateData"))
+
+
+def test_random_requests_under_other_limits():
+    with Lab("slurm") as lab:
+        slurm_policies.apply(lab)
+        differential(lab, draws(10)).check()

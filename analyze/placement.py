@@ -13,10 +13,12 @@ from nodetop.errors import UsageError
 
 NEVER = ("stuck", "rejected")
 _RULED_OUT = ("BLOCKED", "WRONG HW")
+# Among equal verdicts: no GPUs held idle, whole cards before slices, shared queues, the default account, room.
 _ORDER = """
 select b.request_id, d.queue is not null as dedicated, m.accelerator_models
 from _best as b left join _queue_models as m using (queue) left join _dedicated as d on b.entry = d.queue
 order by _outcome_rank(outcome), _verdict_rank(verdict), access != 'confirmed', wastes_accelerators,
+    accelerators_given > 0 and len(list_filter(map_keys(m.accelerator_models), lambda name: name not like '% slice')) = 0,
     dedicated and access != 'confirmed', departures > 0, cpus_free desc, entry
 """
 

@@ -135,7 +135,7 @@ with counted as (
     select
         p.snapshot_id,
         p.queue,
-        coalesce(a.model, 'unidentified') as model,
+        coalesce(a.model, 'unidentified') || if(a.is_slice, ' slice', '') as model,
         coalesce(sum(a.total), 0)::bigint as total
     from queue_nodes as p
     inner join node_accelerators as a on p.snapshot_id = a.snapshot_id and p.node = a.node

@@ -62,6 +62,14 @@ def test_exit_statuses(line, status):
     assert run("--replay", "demo", *line.split()).status == status
 
 
+def test_whole_cards_rank_before_slices():
+    places = run_json("--replay", "demo", "where", "-g", "4")["placements"]
+    assert [(place["queue"], place["verdict"]) for place in places[:2]] == [
+        ("gpu-typed", "RUN NOW"),
+        ("mig", "RUN NOW"),
+    ]
+
+
 def test_nodes_holds_back_all_but_twenty_and_says_so():
     listing = run_json("--replay", "demo", "nodes")
     assert (len(listing["nodes"]), 20 + listing["held_back"] + listing["hidden_no_access"]) == (20, 60)

@@ -100,7 +100,10 @@ def to_request(
         analysis.notes += [f"taken from your environment: {' '.join(inherited)}"] * bool(inherited)
         flags = [*inherited, *flags]
     if script is not None:
-        request = backend.read_script(read_text(Path(script), MAX_SCRIPT_BYTES), flags, analysis.settings)
+        text = read_text(Path(script), MAX_SCRIPT_BYTES)
+        if not text.strip():
+            raise UsageError(f"{script} is empty, so there is no job to judge")
+        request = backend.read_script(text, flags, analysis.settings)
     elif flags:
         request = backend.read_flags(flags, analysis.settings)
     else:

@@ -15,6 +15,7 @@ MAX_SCRIPT_BYTES = 8 * 2**20
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROMPT = re.compile(
     r"(?:\(\S+\) )?(?:\[[^\]\n]*\] ?[$#%>]|[\w.-]+@[\w.-]+[^\n$#%>]{0,200}[$#%>]|[\w.~/-]*[$%]|PS [^>\n]*>)(?: .*)?"
+    r"|```\w*"
 )
 
 
@@ -55,7 +56,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def without_prompts(text: str) -> str:
-    """Pasted output without the blank lines and shell prompts above and below it."""
+    """Pasted output without the blank lines, shell prompts and Markdown fences above and below it."""
     lines = text.split("\n")
     first, last = 0, len(lines)
     while first < last and (not lines[first].strip() or _PROMPT.fullmatch(lines[first])):

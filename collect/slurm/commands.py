@@ -39,7 +39,7 @@ _OPENINGS = {
     "config": r"Configuration data as of |AccountingStorageBackupHost += ",
     "usage": r"Current Association Manager state",
     "users": r"User\|Def Acct\|",
-    "qos": r"Name\|(?:[\w ]+\|)*(?:Priority|Flags|MaxWall)(?:\||$)",
+    "qos": r"(?=(?:\w+\|)*Name(?:\||$))(?=(?:\w+\|)*(?:Priority|Flags|MaxWall)(?:\||$))[\w|]+$",
     "associations": r"(?=(?:[\w ]+\|)*Account(?:\||$))(?=(?:[\w ]+\|)*User(?:\||$))[\w |]+$",
     "tres": r"Type\|Name\|ID$",
 }

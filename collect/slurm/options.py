@@ -125,6 +125,9 @@ def directives(text: str) -> list[str]:
                 words += shlex.split(directive[1], comments=True)
             except ValueError:
                 raise UsageError(f"line {number} of the job script has an unclosed quote") from None
+    # sbatch obeys these too, wherever they stand.
+    if "--ignore-pbs" not in words and re.search(r"^#(?:PBS|BSUB)\s", text, re.MULTILINE):
+        words.append("--pbs-or-lsf-directives=")
     if "hetjob" in words or "packjob" in words:
         first = next(i for i, word in enumerate(words) if word in ("hetjob", "packjob"))
         return [*words[:first], "--hetjob="]

@@ -42,6 +42,7 @@ def refused(*arguments, status=2):
         ("--backend", "needs a value"),
         ("exclude", "--gpu-nodes"),
         ("check", "replay"),
+        ("why /dev/null", "is empty"),
         ("why 999", "nodetop jobs"),
         ("why 2", "not waiting"),
         ("why -- --mem=1.5G", "8G"),

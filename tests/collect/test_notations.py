@@ -73,7 +73,13 @@ def test_text_is_decoded_however_it_was_saved(encoding):
 
 @pytest.mark.parametrize(
     "prompt",
-    ["$ scontrol show node", "[ada@login1 ~]$ id", "(base) ada@login1:~/x$ qstat -f", "PS C:\\> ssh x"],
+    [
+        "```text",
+        "$ scontrol show node",
+        "[ada@login1 ~]$ id",
+        "(base) ada@login1:~/x$ qstat -f",
+        "PS C:\\> ssh x",
+    ],
 )
 def test_a_prompt_is_not_output(prompt):
     assert without_prompts(f"\n{prompt}\n  a $ b\n\n$ \n") == "  a $ b\n"

@@ -106,3 +106,11 @@ def test_nothing_from_a_script_can_undo_the_dry_run():
 def test_both_the_filter_and_the_controller_are_read(code, stderr, expected):
     said = BACKEND.read_dry_run(Request(), [Output("dry_run", ("sbatch",), code, "", stderr)], {}, UTC)
     assert (said.category, said.filter_verdict, said.effective_qos) == expected
+
+
+def test_directives_for_another_scheduler_are_not_passed_over():
+    assert BACKEND.read_script("#!/bin/sh\n#PBS -l nodes=9\n", [], {}).unmodelled
+
+
+def test_qos_columns_are_recognised_in_any_order():
+    assert BACKEND.recognise("MaxWall|Name\n1:00:00|short\n") == "qos"

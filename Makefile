@@ -20,7 +20,7 @@ demo: $(VENV)/.product
 	@$(BIN)/nodetop --replay demo --static
 
 test: $(VENV)/.tools
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
@@ -41,7 +41,7 @@ test-live: $(VENV)/.tools live-environment
 
 test-spark: $(VENV)/.tools
 	$(BIN)/python $(PIP) pyspark
-	$(BIN)/pytest -q -m spark tests/spark
+	SPARK_PYTHON=$(abspath $(BIN))/python $(BIN)/pytest -q -m spark tests/spark
 
 accuracy: $(VENV)/.tools live-environment
 	NODETOP_BIN=$(LIVE)/bin/nodetop $(BIN)/python -m benchmarks.accuracy $(ARGS)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nodetop.analyze import shape, trace
+from nodetop.analyze import fit, shape
 from nodetop.analyze.sources import Source, open_analysis
 from tests.live.differential import Score
 from tests.support import FIXTURES
@@ -29,7 +29,9 @@ def recorded(scene):
 @pytest.mark.parametrize(("scene", "count"), [("slurm-22.05", 88), ("slurm-26.05", 39)])
 def test_every_recorded_outcome_is_foretold(scene, count):
     analysis, score = opened(scene), Score()
-    for flags, truth in recorded(scene):
-        request = shape.to_request(analysis, shape.Shape(), flags=flags)
-        score.add(" ".join(flags), trace.why(analysis, request, with_fixes=False).body["outcome"], truth)
+    cases = recorded(scene)
+    asks = [fit.Ask(shape.to_request(analysis, shape.Shape(), flags=flags)) for flags, _ in cases]
+    # `why` makes this same call for one request. All at once is a hundred times quicker.
+    for (flags, truth), best in zip(cases, fit.judge(analysis, asks), strict=True):
+        score.add(" ".join(flags), best["outcome"], truth)
     assert (score.total, score.wrong, score.unknown) == (count, [], []), str(score)

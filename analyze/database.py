@@ -124,9 +124,7 @@ class Database:
         try:
             return self.interruptibly(fetch)
         except duckdb.OutOfMemoryException:
-            raise SourceError(
-                "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
-            ) from None
+            raise SourceError(duck.OUT_OF_MEMORY) from None
         except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
             raise SourceError(
                 f"the source holds a value that cannot be used: {str(error).splitlines()[0]}"

@@ -12,6 +12,7 @@ from nodetop.analyze import sql_schema, sql_syntax
 from nodetop.analyze.analysis import Analysis, Result, near
 from nodetop.analyze.database import Database
 from nodetop.analyze.sql_syntax import Guard
+from nodetop.collect import duck
 from nodetop.collect.record import Row
 from nodetop.errors import SourceError, UsageError
 
@@ -178,9 +179,7 @@ def execute(
     try:
         return database.interruptibly(work)
     except duckdb.OutOfMemoryException:
-        raise SourceError(
-            "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
-        ) from None
+        raise SourceError(duck.OUT_OF_MEMORY) from None
     except duckdb.Error as error:
         raise _explained(error, text, offset) from None
     except OverflowError as error:

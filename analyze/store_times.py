@@ -20,6 +20,16 @@ def parse_span(text: str) -> timedelta | None:
     return timedelta(seconds=min(seconds, 10_000 * _UNITS["y"]))
 
 
+def step_seconds(value: object) -> int | None:
+    """The length of a trend's points, from text or a timedelta."""
+    if value is None:
+        return None
+    span = parse_span(value) if isinstance(value, str) else value
+    if not isinstance(span, timedelta) or not timedelta(seconds=1) <= span <= timedelta(days=366):
+        raise UsageError(f"step {value!r} is not a length of time up to a year; try 15m, 6h or 1d")
+    return int(span.total_seconds())
+
+
 def _moment(text: str, now: datetime) -> datetime:
     if text in ("latest", "now"):
         return now

@@ -8,6 +8,7 @@ import polars as pl
 
 from nodetop.analyze import sql
 from nodetop.analyze.database import Database
+from nodetop.collect import duck
 from nodetop.collect.record import Row
 from nodetop.errors import SourceError, UsageError
 from nodetop.queries import catalog
@@ -45,9 +46,7 @@ def folded(
     try:
         return database.interruptibly(work)
     except duckdb.OutOfMemoryException:
-        raise SourceError(
-            "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
-        ) from None
+        raise SourceError(duck.OUT_OF_MEMORY) from None
     except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
         raise SourceError(f"the store cannot be read: {str(error).splitlines()[0]}") from None
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 DEFAULT_THREADS = 2
 DEFAULT_MEMORY = "1GB"
+OUT_OF_MEMORY = "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
 
 
 def threads() -> int:

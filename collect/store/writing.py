@@ -39,9 +39,7 @@ def plain_errors() -> Iterator[None]:
     except duckdb.IOException as error:
         raise OSError(str(error).splitlines()[0].rpartition(": ")[2]) from None
     except duckdb.OutOfMemoryException:
-        raise SourceError(
-            "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
-        ) from None
+        raise SourceError(duck.OUT_OF_MEMORY) from None
 
 
 def capture_row(entry: Entry, capture: Capture, dry_runs: str | None) -> Row:

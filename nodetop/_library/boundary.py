@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from nodetop.analyze.store_times import parse_span
 from nodetop.errors import NodetopError, UsageError
 
 if TYPE_CHECKING:
@@ -101,15 +100,6 @@ def moment(name: str, value: object) -> str | None:
             raise UsageError(f"{name} is an age, so it cannot be negative")
         return f"{round(value.total_seconds())}s"
     return text(name, value)
-
-
-def step_seconds(value: object) -> int | None:
-    if value is None:
-        return None
-    span = parse_span(value) if isinstance(value, str) else value
-    if not isinstance(span, timedelta) or not timedelta(seconds=1) <= span <= timedelta(days=366):
-        raise UsageError(f"step {value!r} is not a length of time up to a year; try 15m, 6h or 1d")
-    return int(span.total_seconds())
 
 
 def import_polars() -> None:

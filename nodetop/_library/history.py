@@ -10,6 +10,7 @@ from nodetop._library import boundary
 from nodetop._library.cluster import Cluster
 from nodetop.analyze import history, trend_period
 from nodetop.analyze.sources import Source
+from nodetop.analyze.store_times import step_seconds
 from nodetop.errors import SourceError, UsageError
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ class History:
 
             from nodetop.analyze import trend
 
-            seconds = boundary.step_seconds(step)
+            seconds = step_seconds(step)
             body = trend.trend(stored, queues=boundary.names("queues", queues), step=seconds).body
             clock = polars.DataFrame(
                 {"time": body["times"], "observed_seconds": body["observed_seconds"]},

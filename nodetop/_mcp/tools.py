@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nodetop._library.boundary import step_seconds
 from nodetop._mcp.session import Session
 from nodetop.analyze import (
     accelerators,
@@ -23,6 +22,7 @@ from nodetop.analyze import (
 )
 from nodetop.analyze.analysis import Analysis, Result
 from nodetop.analyze.history import open_history, parse_moment
+from nodetop.analyze.store_times import step_seconds
 from nodetop.collect.request import Request
 from nodetop.errors import UsageError
 

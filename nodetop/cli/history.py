@@ -45,15 +45,6 @@ class By(StrEnum):
     HOUR = "hour"
 
 
-def _step(text: str | None) -> int | None:
-    from nodetop.analyze.store_times import parse_span
-
-    span = None if text is None else parse_span(text)
-    if text is not None and not (span and 1 <= span.total_seconds() <= 366 * 86400):
-        raise UsageError(f"--step {text!r} is not a length of time up to a year; try 15m, 6h or 1d")
-    return int(span.total_seconds()) if span else None
-
-
 def _history(cli: contexts.Context, since: str | None, until: str | None) -> "History":
     from nodetop.analyze.history import open_history
 
@@ -210,6 +201,7 @@ def trend(
 ) -> None:
     """Capacity, stranded capacity, demand and limits over the store's history."""
     from nodetop.analyze import shape, trend
+    from nodetop.analyze.store_times import step_seconds
     from nodetop.reports import render
     from nodetop.reports import trend as drawing
     from nodetop.shell import output as printing
@@ -220,7 +212,7 @@ def trend(
     if chosen == Format.PARQUET or (html is not None and (output or form or by)):
         raise UsageError("`trend` writes text, CSV, JSON or, with --html alone, a whole page")
     is_text = chosen == Format.TABLE and html is None
-    seconds, history = _step(step), _history(cli, since, until)
+    seconds, history = step_seconds(step), _history(cli, since, until)
     with cli.progress("working out the trend"):
         points = drawing.points(cli.look) if is_text else trend.POINTS
         result = trend.trend(

@@ -37,12 +37,12 @@ def submit(lab, offer):
 
 def test_random_requests_and_their_fixes(lab, tmp_path):
     random, score, fixed = Random(differential.seed()), Score(), Score()
-    for _ in range(differential.draws(6)):
+    for number in range(differential.draws(10)):
         drawn = draw(random)
         script = [tmp_path / "drawn.json"] if drawn.manifest else []
         for path in script:
             path.write_text(drawn.manifest)
-        answer = ask(lab, "why", *script, *drawn.arguments)
+        answer = ask(lab, "why", *["--no-fixes"] * bool(number % 5), *script, *drawn.arguments)
         score.add(shlex.join(drawn.options), answer["outcome"], lab.truth(drawn.options))
         for fix in answer["fixes"][:1]:
             fixed.add(fix["submit_line"], fix["outcome"], submit(lab, fix))

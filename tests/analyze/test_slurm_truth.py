@@ -6,7 +6,7 @@ import pytest
 
 from nodetop.analyze import fit, shape
 from nodetop.analyze.sources import Source, open_analysis
-from tests.live.differential import Score
+from tests.live.differential import OBSERVABLE, Score
 from tests.support import FIXTURES
 
 
@@ -35,3 +35,24 @@ def test_every_recorded_outcome_is_foretold(scene, count):
     for (flags, truth), best in zip(cases, fit.judge(analysis, asks), strict=True):
         score.add(" ".join(flags), best["outcome"], truth)
     assert (score.total, score.wrong, score.unknown) == (count, [], []), str(score)
+
+
+def test_what_random_draws_on_the_lab_have_shown():
+    really = {
+        "-p whole,narrow -N 2 -c 2 --mem=60G -t 5": "pending",
+        "-p whole,gpu -n 100 --mem-per-cpu=500 -t 10:00:00": "pending",
+        "-p narrow,premium --mem-per-cpu=500 -t 30": "pending",
+        "-p narrow -N 2 --mem=0 -t 60 --exclusive": "rejected",
+        "-p narrow -c 32 -t 60": "rejected",
+        "-p narrow -n 4": "started",
+        "-p shard -t 60 --gres=shard:5": "pending",
+        "-p open -n 385": "pending",
+        "-p open -A class -c 49": "pending",
+        "-p paused -c 49": "rejected",
+        "-p gpu --exclusive -t 5": "pending",
+        "-p gpu-typed -G 5 -t 5": "started",
+        "-p amd -c 1 --mem-per-cpu=130G -t 5": "rejected",
+    }
+    analysis = opened("slurm-22.05")
+    asks = [fit.Ask(shape.to_request(analysis, shape.Shape(), flags=line.split())) for line in really]
+    assert [OBSERVABLE[best["outcome"]] for best in fit.judge(analysis, asks)] == list(really.values())

@@ -86,6 +86,9 @@ def _optional(rows: Rows, question: str) -> Listing | None:
     """A qmgr listing. Some sites keep qmgr from users, and the answers stand without it."""
     scratch = Rows(rows.capture)
     listing = _read(scratch, question, "config", decides=False)
+    for gap in scratch.tables["gaps"]:
+        if gap["cause"] != "absent":
+            rows.gap("config", "absent", f"{gap['detail']}; what it would have said is inferred")
     return None if scratch.tables["gaps"] else listing
 
 

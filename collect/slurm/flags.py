@@ -184,7 +184,9 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
     if set(request.queues) & set(json.loads(settings.get("_whole_node", "[]"))):
         changes["sharing"] = "node"
-    if changes.get("sharing", request.sharing) == "node" and queue in json.loads(settings.get("_capped", "[]")):
+    if changes.get("sharing", request.sharing) == "node" and queue in json.loads(
+        settings.get("_capped", "[]")
+    ):
         detail = "a whole node is more than the partition's MaxCPUsPerNode"
         outcome = "rejected" if request.sharing == "node" else "stuck"
         changes["refusals"] += (Refusal("UNAVAILABLE_RESOURCE", detail, outcome),)

@@ -170,8 +170,8 @@ def add_nodes(rows: Rows, text: str, config: Config) -> dict[str, list[str]]:
             row["owner_name"] = owner.partition("(")[0]
         if free_text:
             row |= _reason(record[free_text.start() :], instant)
-        if node.get("Gres") == "(null)" and (tracked := tres(node.get("CfgTRES")).get("accelerators")):
-            node["Gres"] = f"gpu:{tracked}"
+        if "gpu" not in node.get("Gres", "") and (tracked := tres(node.get("CfgTRES")).get("accelerators")):
+            node["Gres"] = f"gpu:{tracked},{node.get('Gres', '')}"
         if node.get("Gres") == "(null)":
             row["accelerators_total"] = row["accelerators_allocated"] = 0
         else:

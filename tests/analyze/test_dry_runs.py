@@ -102,3 +102,13 @@ def test_sbatch_variables_apply_unless_a_flag_overrides_them(slurm, monkeypatch)
     monkeypatch.setenv("SBATCH_ACCOUNT", "class")
     asked = [run_json("why", "--no-fixes", "--", "-p", "open", *flags) for flags in ([], ["-A", "general"])]
     assert [(why["account"], why["outcome"]) for why in asked] == [("class", "waits"), ("general", "starts")]
+
+
+def test_one_closed_partition_does_not_refuse_a_job_for_the_others(slurm):
+    config = slurm.capture.by_question["config"].stdout
+    slurm.answer(
+        "show config", stdout=config.replace("EnforcePartLimits       = NO", "EnforcePartLimits = ALL")
+    )
+    closed = "allocation failure: Required partition not available (inactive or drain)"
+    slurm.answer("sbatch", "--partition=draining", code=1, stderr=closed)
+    assert run_json("why", "--", "-p", "draining,open")["outcome"] == "starts"

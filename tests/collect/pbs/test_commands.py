@@ -98,7 +98,8 @@ def test_torque_gets_only_its_own_flags(programs):
 
 def test_qmgr_is_optional(programs):
     answers = {command: answer for command, answer in LAB_ANSWERS.items() if not command.startswith("qmgr")}
-    assert parse.parse(take(programs, answers))["gaps"] == []
+    gaps = parse.parse(take(programs, answers))["gaps"]
+    assert [(gap["cause"], gap["prevents_start"]) for gap in gaps] == [("absent", False)] * 2
 
 
 DAMAGE = {

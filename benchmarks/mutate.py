@@ -23,6 +23,9 @@ BREAKS = {
         "'rejected', 'stuck', 'waits', 'unknown', 'starts'",
     ),
     "_verdict_rank": ("'RUN NOW', 'NO ANSWER', 'QUEUE', 'LIMIT'", "'LIMIT', 'QUEUE', 'NO ANSWER', 'RUN NOW'"),
+    "_identified": ("t.trust asc", "t.trust desc"),
+    "node_health": ("    not c.is_schedulable", "    c.is_schedulable"),
+    "_binds_work": ("and _within(l.queues", "or _within(l.queues"),
     "limit_holders": ("false", "true"),
     "_user_groups": ("list(group_name) as", "list(user_name) as"),
     "_scoped_limits": ("per_host or hosts", "hosts"),
@@ -35,8 +38,17 @@ _GENERAL += [
     (r"\bsum\(", "max("),
     (r" = ", " != "),
 ]
-_TESTS = ["tests/queries", "tests/analyze/test_limits.py", "tests/analyze/test_dry_runs.py", "tests/analyze"]
-_NEAREST = {"fit": "tests/queries/test_fit.py", "history.sql": "tests/analyze/test_trend.py"}
+_FIT, _CAPACITY = "tests/queries/test_fit.py", "tests/queries/test_capacity.py"
+_LIMITS, _HISTORY = "tests/analyze/test_limits.py", "tests/analyze/test_trend.py"
+# The tests that should notice, by a rule's file or folder.
+_TESTS = {
+    "fit": [_FIT],
+    "access.sql": [_FIT, _CAPACITY],
+    "limits.sql": [f"{_FIT}::test_limits", _LIMITS],
+    "funnel.sql": [_CAPACITY, _LIMITS, "tests/analyze/test_dry_runs.py"],
+    "history.sql": [_HISTORY],
+    "rules": [_CAPACITY],
+}
 
 
 def broken(statement: catalog.Statement) -> str:
@@ -65,18 +77,8 @@ def main() -> None:
     missed = []
     for rule in rules:
         assert broken(rule) != rule.sql, f"{rule.name} needs an entry in BREAKS"
-        nearest = [path for part, path in _NEAREST.items() if part in rule.path.parts]
-        argv = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-qx",
-            "-p",
-            "benchmarks.mutate",
-            "--keep-duplicates",
-            *nearest,
-            *_TESTS,
-        ]
+        tests = next(paths for part, paths in _TESTS.items() if part in rule.path.parts)
+        argv = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-p", "benchmarks.mutate", *tests]
         done = subprocess.run(
             argv, env=os.environ | {"BROKEN_RULE": rule.name}, capture_output=True, text=True, check=False
         )

@@ -61,7 +61,9 @@ worst as (
         arg_max(outcome, _outcome_rank(outcome)) as outcome,
         arg_max(verdict, _verdict_rank(verdict)) as verdict,
         bool_or(outcome = 'rejected' and gate = 'limits' and subject is distinct from 'dry run') as is_over_quota,
-        bool_or(outcome = 'rejected' and code not in ('QUEUE_DISABLED', 'QUEUE_CLOSED') and (gate != 'hardware' or is_checked_first)) as is_barred,
+        bool_or(
+            outcome = 'rejected' and code not in ('QUEUE_DISABLED', 'QUEUE_CLOSED') and (gate != 'hardware' or is_checked_first)
+        ) as is_barred,
         bool_or(code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS') and outcome = 'rejected') as is_invalid,
         -- A destination that is only closed or full leaves a forwarded job where it is.
         case

@@ -1,13 +1,11 @@
 """What the API server does to a new pod, as far as the listings show: its defaults and its refusals."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from nodetop.collect.kubernetes import limit_ranges, pods, quotas, security
-from nodetop.collect.kubernetes.quantities import is_size, written
+from nodetop.collect.kubernetes import limit_ranges, pods, quotas, security, validation
 from nodetop.collect.kubernetes.shapes import Object, at
 from nodetop.collect.kubernetes.site import Site
-from nodetop.collect.kubernetes.workload import Workload, known
+from nodetop.collect.kubernetes.workload import Workload
 from nodetop.collect.request import Refusal
 
 
@@ -23,39 +21,6 @@ def is_one_container(workload: Workload) -> bool:
     spec = workload.spec
     has_more = spec.get("overhead") or spec.get("resources") or len(pods.containers(spec)) > 1
     return workload.count == 1 and not has_more
-
-
-def _invalid(spec: Object) -> Iterator[str]:
-    for holder in (spec, *pods.containers(spec)):
-        who = "the pod" if holder is spec else f"container {holder.get('name')}"
-        limits = known(pods.own(holder, "limits"))
-        for name, request in known(pods.own(holder, "requests")).items():
-            limit = limits.get(name)
-            if name != "cpu" and not is_size(name) and "/" not in name:
-                yield f"{who} asks for {name}, but a device's name needs a domain and a slash"
-            elif ("/" in name or name.startswith("hugepages-")) and limit != request:
-                yield f"{who} must have a {name} limit equal to its request"
-            elif limit is not None and request > limit:
-                asked, most = written(name, request), written(name, limit)
-                yield f"{who} requests {asked} {name}, above its limit of {most}"
-
-
-def _exceeds_pod(spec: Object) -> Iterator[str]:
-    inside = known(pods.of_containers(spec, "requests"))
-    for name, request in known(pods.amounts(at(spec, "resources", "requests"))).items():
-        if inside.get(name, 0) > request:
-            yield f"the containers request more {name} than the pod does"
-
-
-def _without_limits(spec: Object) -> Object:
-    """As a Job's template is checked: there, a limit does not yet stand in for a missing request."""
-    return spec | {
-        key: [
-            item | {"resources": {"requests": at(item, "resources", "requests") or {}}} for item in spec[key]
-        ]
-        for key in ("containers", "initContainers")
-        if key in spec
-    }
 
 
 def _select_nodes(spec: Object, labels: dict[str, str], source: str, found: Findings) -> None:
@@ -95,7 +60,8 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
     """Give the workload's pod its defaults, and say what would refuse it."""
     spec, space, found = workload.spec, site.namespace(namespace), Findings()
     ranges = space.get("limitranges", [])
-    as_written = [*_invalid(spec), *_exceeds_pod(_without_limits(spec))]
+    as_written = validation.as_written(workload)
+    found.doubts += validation.strange_fields(workload)
     found.doubts += [
         f"the {word} of namespace {namespace}, which could not be read" for word in space.get("unread", [])
     ]
@@ -103,7 +69,9 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
     _apply_classes(spec, site, space, found)
     _select_nodes(spec, space.get("selector", {}), f"namespace {namespace}", found)
     sizes = [
-        f"{detail} once the LimitRange's defaults are applied" for detail in _invalid(spec) if not as_written
+        f"{detail} once the LimitRange's defaults are applied"
+        for detail in validation.of_sizes(spec)
+        if not as_written
     ]
     sizes += limit_ranges.breaches(ranges, spec, is_one_container=is_one_container(workload))
     for quota in space.get("resourcequotas", []):
@@ -112,7 +80,8 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
                 f"quota {quota['metadata']['name']} needs each container to set {' and '.join(keys)}"
             )
     found.refusals += [Refusal("SIZE_LIMIT", detail) for detail in dict.fromkeys(sizes)]
-    found.refusals += [Refusal("POLICY_DENIED", detail) for detail in _exceeds_pod(spec) if not as_written]
+    faults = () if as_written else (*validation.exceeds_pod(spec), *validation.lacks_memory(spec))
+    found.refusals += [Refusal("POLICY_DENIED", detail) for detail in faults]
     level = space.get("labels", {}).get(security.ENFORCE, "privileged")
     if broken := security.violations(level, spec):
         detail = f"Pod Security level {level} refuses a pod with {', '.join(broken)}"

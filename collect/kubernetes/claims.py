@@ -56,6 +56,7 @@ def resolve(workload: Workload, namespace: str, site: Site, found: Findings) -> 
         question = "resourceclaimtemplates" if is_template else "resourceclaims"
         kind = KINDS[question].name
         item = site.find(question, name, namespace) or workload.brings(kind, name)
+        claimed.by_quota_key[resources.CLAIMS] += is_template
         if item is None and site.is_whole(question, namespace):
             found.refusals.append(Refusal("SHAPE_UNAVAILABLE", f"there is no {kind} named {name}", "stuck"))
         elif item is None:

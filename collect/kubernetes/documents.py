@@ -90,7 +90,9 @@ def flatten(found: list[Any]) -> list[Object]:
     for document in found:
         items, kind = document if isinstance(document, list) else [document], ""
         if isinstance(document, dict) and "items" in document:
-            items, kind = document["items"] or [], str(document.get("kind"))
+            # kubectl prints the version above the items and the kind below. Client libraries print neither.
+            unsaid = "" if "apiVersion" in document else "List"
+            items, kind = document["items"] or [], str(document.get("kind") or unsaid)
             if not kind.endswith("List") or not isinstance(items, list):
                 raise ValueError("the list is cut short")
             if isinstance(document.get("metadata"), dict) and document["metadata"].get("continue"):

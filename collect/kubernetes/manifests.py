@@ -6,7 +6,7 @@ from typing import Any
 from nodetop.collect.kubernetes import pods
 from nodetop.collect.kubernetes.documents import documents, flatten
 from nodetop.collect.kubernetes.quantities import amount
-from nodetop.collect.kubernetes.shapes import KEPT, NEW_JOB, NEW_POD, Object, at, pick
+from nodetop.collect.kubernetes.shapes import KEPT, NEW_JOB, NEW_POD, PRIVATE, Object, at, pick
 from nodetop.collect.kubernetes.workload import Workload
 from nodetop.collect.units import LARGEST_COUNT
 from nodetop.errors import UsageError
@@ -15,19 +15,10 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 50
 MAX_PODS = 100_000
 RESTART_POLICIES = ("Always", "OnFailure", "Never")
-# They cannot change where a pod goes, and they are where secrets are written.
-_PRIVATE = (
-    "env",
-    "envFrom",
-    "command",
-    "args",
-    "lifecycle",
-    "livenessProbe",
-    "readinessProbe",
-    "startupProbe",
-)
 _NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_VERSIONS = {"Pod": "v1", "Job": "batch/v1", "CronJob": "batch/v1"}
+_FIELDS = {"apiVersion", "kind", "metadata", "spec", "status"}
 _CLAIM_KINDS = ("ResourceClaim", "ResourceClaimTemplate", "PersistentVolumeClaim")
 
 
@@ -75,7 +66,7 @@ def checked_pod(document: Object) -> Object:
         if not (container.get("name") and container.get("image")):
             raise ValueError("each container needs a name and an image")
         _check_quantities(container)
-        for key in _PRIVATE:
+        for key in PRIVATE:
             container.pop(key, None)
     if (
         None in pods.requests({"spec": spec}).values()
@@ -87,7 +78,8 @@ def checked_pod(document: Object) -> Object:
 
 def checked_job(document: Object) -> Object:
     """What is kept of a Job besides its template. Raises ValueError."""
-    spec = pick(document, NEW_JOB).get("spec", {})
+    pick(document, NEW_JOB)
+    spec = document.get("spec") or {}
     return {"metadata": _metadata(document), "spec": {key: spec[key] for key in spec if key != "template"}}
 
 
@@ -104,11 +96,16 @@ def _job(document: Object) -> Workload:
 
 
 def _workload(objects: list[Object]) -> Workload:
-    runnable = [item for item in objects if item["kind"] in ("Pod", "Job", "CronJob")]
+    runnable = [item for item in objects if item["kind"] in _VERSIONS]
     if len(runnable) != 1:
         kinds = ", ".join(item["kind"][:40] or "an object with no kind" for item in objects[:5]) or "nothing"
         raise ValueError(f"it must hold exactly one Pod, Job or CronJob, and holds {kinds}")
     item = runnable[0]
+    version = _VERSIONS[item["kind"]]
+    if item.get("apiVersion", version) != version:
+        raise ValueError(f"a {item['kind']} needs apiVersion {version}")
+    if unknown := item.keys() - _FIELDS:
+        raise ValueError(f"a {item['kind']} has no field {min(unknown)}; check its indentation")
     if item["kind"] == "CronJob":
         pick(item, {"spec": {"jobTemplate": {}}})
         item = {**(at(item, "spec", "jobTemplate") or {}), "kind": "Job", "metadata": item.get("metadata")}

@@ -53,6 +53,30 @@ def selects(selector: Object | None, labels: Labels) -> bool:
     )
 
 
+def selects_node(node_selector: Object, node: str, labels: Labels) -> bool:
+    return any(
+        any(term.values())
+        and selects(term, labels)
+        and all(_holds(item, node) for item in term.get("matchFields", []))
+        for term in node_selector.get("nodeSelectorTerms", [])
+    )
+
+
+def with_own_keys(term: Object, labels: Labels) -> Object:
+    """A term with `matchLabelKeys` and `mismatchLabelKeys` in its selector, by its own pod's labels."""
+    more = [
+        {"key": key, "operator": operator, "values": [labels[key]]}
+        for field, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in term.get(field, [])
+        if key in labels
+    ]
+    if not more or (selector := term.get("labelSelector")) is None:
+        return term
+    return term | {
+        "labelSelector": selector | {"matchExpressions": selector.get("matchExpressions", []) + more}
+    }
+
+
 def label_clause(key: str, values: Iterable[str], *, negated: bool = False) -> Clause:
     """With no values, it names the bare key, which no node has as a label."""
     return Clause(tuple(f"{key}={value}" for value in values) or (key,), negated)

@@ -1,12 +1,11 @@
 """An admitted pod as a neutral request: what it needs of a node, and which nodes it may have."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
-from nodetop.collect.kubernetes import claims, matching, pods, quotas, resources, volumes
+from nodetop.collect.kubernetes import claims, matching, neighbours, pods, quotas, resources, volumes
 from nodetop.collect.kubernetes.admission import Findings, admit, is_one_container
 from nodetop.collect.kubernetes.limit_ranges import ONE_CONTAINER
-from nodetop.collect.kubernetes.matching import HOSTNAME
 from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
 from nodetop.collect.kubernetes.site import Site
 from nodetop.collect.kubernetes.workload import DEFAULT_SCHEDULER, Workload, known, sized, workload_of
@@ -14,52 +13,8 @@ from nodetop.collect.request import Clause, Demand, Refusal, Request
 
 # In `native`, the mark of a request that this module made.
 _PREPARED = "prepared"
+_JOB_CONTROLLER = "kubernetes.io/job-controller"
 _KUEUE = "kueue.x-k8s.io/queue-name"
-
-
-def _aims_at(term: Object, owner_space: str, space: str, labels: dict[str, str], site: Site) -> bool:
-    """Whether a pod in `space` with these labels is one that an affinity term is about."""
-    if term.get("namespaces") or "namespaceSelector" in term:
-        space_labels = site.namespace(space).get("labels", {})
-        is_near = space in term.get("namespaces", []) or matching.selects(
-            term.get("namespaceSelector"), space_labels
-        )
-    else:
-        is_near = space == owner_space
-    return is_near and matching.selects(term.get("labelSelector"), labels)
-
-
-def _domains(term: Object, nodes: Iterable[str], site: Site, *, negated: bool) -> Clause:
-    key = term.get("topologyKey", "")
-    values = {labels[key] for node in nodes if key in (labels := site.nodes.get(node, {}))}
-    return matching.label_clause(key, sorted(values), negated=negated)
-
-
-def _neighbour_clauses(workload: Workload, namespace: str, site: Site) -> Iterator[Clause]:
-    def nodes_with(terms: list[Object]) -> list[str]:
-        return [
-            node
-            for space, labels, nodes in site.neighbours
-            if all(_aims_at(term, namespace, space, labels, site) for term in terms)
-            for node in nodes
-        ]
-
-    if wanted := at(workload.spec, "affinity", "podAffinity", REQUIRED):
-        # The first of a group that is drawn to itself may go anywhere.
-        is_own = all(_aims_at(term, namespace, namespace, workload.labels, site) for term in wanted)
-        nodes = nodes_with(wanted) or (list(site.nodes) if is_own else [])
-        yield from (_domains(term, nodes, site, negated=False) for term in wanted)
-    for term in at(workload.spec, "affinity", "podAntiAffinity", REQUIRED) or []:
-        if nodes := nodes_with([term]):
-            yield _domains(term, nodes, site, negated=True)
-    for space, term, node in site.repellers:
-        if _aims_at(term, space, namespace, workload.labels, site):
-            yield _domains(term, [node], site, negated=True)
-    for port, address in pods.host_ports(workload.spec):
-        on_port = [(bound, node) for used, bound, node in site.ports if used == port]
-        taken = [node for bound, node in on_port if bound == address or "0.0.0.0" in (bound, address)]
-        if taken:
-            yield matching.name_clause(taken, site.nodes, negated=True)
 
 
 def _selector(
@@ -69,7 +24,7 @@ def _selector(
     clauses = [matching.label_clause(key, [value]) for key, value in spec.get("nodeSelector", {}).items()]
     if name := spec.get("nodeName"):
         clauses.append(matching.name_clause([name], site.nodes))
-    clauses += _neighbour_clauses(workload, namespace, site)
+    clauses += neighbours.clauses(workload, namespace, site)
     required = at(spec, "affinity", "nodeAffinity", REQUIRED)
     selectors = more if required is None else [required, *more]
     return matching.all_of([[tuple(clauses)], *(matching.read_terms(item, site.nodes) for item in selectors)])
@@ -92,21 +47,9 @@ def _doubts(workload: Workload) -> Iterator[str]:
         yield f"schedulerName {scheduler}"
     if _is_queued(workload):
         yield "a Kueue queue"
-    if any(
-        item.get("whenUnsatisfiable") != "ScheduleAnyway"
-        for item in spec.get("topologySpreadConstraints", [])
-    ):
-        yield "topologySpreadConstraints"
-    terms = [
-        term
-        for side in ("podAffinity", "podAntiAffinity")
-        for term in at(spec, "affinity", side, REQUIRED) or []
-    ]
-    if any(term.get("matchLabelKeys") or term.get("mismatchLabelKeys") for term in terms):
-        yield "matchLabelKeys in pod affinity"
-    is_zoned = any(term.get("topologyKey") != HOSTNAME for term in workload.own_terms("podAntiAffinity"))
-    if workload.count > 1 and (is_zoned or workload.own_terms("podAffinity")):
-        yield "the pods' affinity to each other"
+    if (manager := at(workload.job, "spec", "managedBy")) not in (None, _JOB_CONTROLLER):
+        yield f"managedBy {manager}"
+    yield from neighbours.doubts(workload)
     if None in pods.requests({"spec": spec}).values():
         yield "a request that is not a quantity"
 

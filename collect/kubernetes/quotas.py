@@ -8,7 +8,7 @@ from nodetop.collect.rows import Rows
 
 # The trait of a pod that the API server has already admitted, and that its quotas already count.
 ADMITTED = "checked again once a pod is admitted"
-_COUNTS = ("pods", "count/pods", "count/jobs.batch")
+_COUNTS = ("pods", "count/pods", "count/jobs.batch", resources.CLAIMS)
 
 
 def hard(quota: Object) -> Object:
@@ -104,7 +104,7 @@ def add_quota(rows: Rows, quota: Object) -> None:
             detail = f"{key} in quota {name} could not be read"
             rows.gap("limits", "damaged", detail, prevents_start=True, queue=namespace)
         # A claim is made after its pod, which then waits for it.
-        is_claimed = key.endswith(resources.CLAIMED_DEVICES)
+        is_claimed = key.endswith((resources.CLAIMS, resources.CLAIMED_DEVICES))
         rows.add(
             "limits",
             limit_id=limit_id,

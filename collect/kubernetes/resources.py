@@ -15,6 +15,7 @@ _ACCELERATOR = re.compile(
     # The drivers that publish GPUs in ResourceSlices, with the type of device if it is not a whole card.
     r"|gpu\.(?:nvidia|amd|intel|example)\.com(?:/(?:mig|vfio|amdgpu-partition))?"
 )
+CLAIMS = "count/resourceclaims.resource.k8s.io"
 CLAIMED_DEVICES = ".deviceclass.resource.k8s.io/devices"
 
 

@@ -64,7 +64,14 @@ _POD_SPEC = {
         "podAntiAffinity": _POD_TERMS,
     },
     "topologySpreadConstraints": [
-        {"maxSkew": int, "topologyKey": str, "whenUnsatisfiable": str, "labelSelector": _LABEL_SELECTOR}
+        {
+            **dict.fromkeys(("maxSkew", "minDomains"), int),
+            **dict.fromkeys(
+                ("topologyKey", "whenUnsatisfiable", "nodeAffinityPolicy", "nodeTaintsPolicy"), str
+            ),
+            "labelSelector": _LABEL_SELECTOR,
+            "matchLabelKeys": [str],
+        }
     ],
     "schedulingGates": [{"name": str}],
     "resourceClaims": [{"name": str, "resourceClaimName": str, "resourceClaimTemplateName": str}],
@@ -190,9 +197,18 @@ _SECURITY = {
     "windowsOptions": {"hostProcess": bool},
     "sysctls": [{"name": str}],
 }
-_NEW_CONTAINERS = [{**_CONTAINER, "securityContext": _SECURITY}]
+# These cannot change where a pod goes, and are where secrets are written. They are dropped before the dry run,
+# so the slips that YAML invites in them, such as a number without quotes, must be caught here.
+PRIVATE: Object = {
+    "env": [{"name": str, "value": str, "valueFrom": {}}],
+    "envFrom": [{}],
+    "command": [str],
+    "args": [str],
+    **{key: {} for key in ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")},
+}
+_NEW_CONTAINERS = [{**_CONTAINER, **PRIVATE, "securityContext": _SECURITY, "volumeMounts": [{"name": str}]}]
 # What is read from a pod that someone means to submit.
-NEW_POD = {
+NEW_POD: Object = {
     "metadata": {**_NAME, "generateName": str, "labels": _TEXTS, "annotations": _TEXTS},
     "spec": {
         **_POD_SPEC,
@@ -201,13 +217,14 @@ NEW_POD = {
         "securityContext": _SECURITY,
     },
 }
-NEW_JOB = {
+NEW_JOB: Object = {
     "metadata": NEW_POD["metadata"],
     "spec": {
         "parallelism": int,
         "completions": int,
         "completionMode": str,
         "suspend": bool,
+        "managedBy": str,
         "template": NEW_POD,
     },
 }

@@ -1,7 +1,7 @@
 """What admission and placement need to know of the cluster. It travels in the `settings` table."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import lru_cache
 from typing import Any
 
@@ -47,20 +47,22 @@ def _namespaces(listings: Listings, known: dict[str, Object]) -> Object:
 
 
 def _placed_pods(listings: Listings) -> dict[str, Any]:
-    alike: dict[tuple[str, tuple[Any, ...]], set[str]] = defaultdict(set)
+    alike: dict[tuple[str, tuple[Any, ...]], Counter[str]] = defaultdict(Counter)
     repellers, ports, groups, mounted = [], [], set(), set()
     for pod in listings.of("pods"):
         spec, labels = pod["spec"], pod["metadata"].get("labels", {})
         groups.add(labels.get(GROUP_LABEL, ""))
         if (node := spec.get("nodeName")) and not pods.is_finished(pod):
-            alike[namespace_of(pod), tuple(labels.items())].add(node)
+            alike[namespace_of(pod), tuple(labels.items())][node] += (
+                "deletionTimestamp" not in pod["metadata"]
+            )
             terms = at(spec, "affinity", "podAntiAffinity", REQUIRED) or []
             repellers += [[namespace_of(pod), term, node] for term in terms]
             ports += [[*port, node] for port in pods.host_ports(spec)]
             for volume in spec.get("volumes", []):
                 if claim := at(volume, "persistentVolumeClaim", "claimName"):
                     mounted.add(_key(namespace_of(pod), claim))
-    neighbours = [[space, dict(labels), sorted(nodes)] for (space, labels), nodes in alike.items()]
+    neighbours = [[space, dict(labels), nodes] for (space, labels), nodes in alike.items()]
     return {
         "neighbours": neighbours,
         "repellers": repellers,
@@ -140,8 +142,8 @@ class Site:
         return self._list("gpus") or [resources.NVIDIA_GPU]
 
     @property
-    def neighbours(self) -> list[tuple[str, dict[str, str], list[str]]]:
-        """Each namespace and set of labels that placed pods have, with their nodes."""
+    def neighbours(self) -> list[tuple[str, dict[str, str], dict[str, int]]]:
+        """Each namespace and set of labels that placed pods have, with how many are to stay on each node."""
         return self._list("neighbours")
 
     @property

@@ -18,6 +18,7 @@ DEFAULT_SCHEDULER = "default-scheduler"
 NAME = "job"
 IMAGE = "busybox"
 _NATIVE = "workload"
+_UNNAMED = "not-yet-named"
 
 
 @dataclass
@@ -36,6 +37,14 @@ class Workload:
     @property
     def labels(self) -> dict[str, str]:
         return at(self.pod, "metadata", "labels") or {}
+
+    @property
+    def final_labels(self) -> dict[str, str]:
+        """With those that a Job gives its pods. The values that the server picks match no other pod's."""
+        if not self.job:
+            return self.labels
+        added = {"job-name": at(self.job, "metadata", "name") or _UNNAMED, "controller-uid": _UNNAMED}
+        return added | {f"batch.kubernetes.io/{key}": value for key, value in added.items()} | self.labels
 
     def pod_manifest(self) -> Object:
         """One of the pods. Only a lone one keeps its name."""
@@ -63,14 +72,15 @@ class Workload:
             None,
         )
 
-    def own_terms(self, side: str) -> list[Object]:
-        """The required affinity or anti-affinity terms that these pods have towards each other."""
-        labels = self.labels
-        if self.job:
-            name = at(self.job, "metadata", "name") or ""
-            labels = {"job-name": name, "batch.kubernetes.io/job-name": name} | labels
+    def terms(self, side: str) -> list[Object]:
+        """The required terms of `podAffinity` or `podAntiAffinity`."""
         terms = at(self.spec, "affinity", side, REQUIRED) or []
-        return [term for term in terms if matching.selects(term.get("labelSelector"), labels)]
+        return [matching.with_own_keys(term, self.final_labels) for term in terms]
+
+    def own_terms(self, side: str) -> list[Object]:
+        """Those that these pods have towards each other."""
+        labels = self.final_labels
+        return [term for term in self.terms(side) if matching.selects(term.get("labelSelector"), labels)]
 
     @property
     def is_apart(self) -> bool:

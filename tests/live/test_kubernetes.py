@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from tests.labs.handle import Lab
+from tests.labs.kubernetes.annex import ZONE
 from tests.labs.kubernetes.draws import draw
 from tests.labs.kubernetes.objects import pod
 from tests.live import differential
@@ -62,6 +63,51 @@ def test_the_best_placement_lands_where_it_must(lab, flags, nodes):
     best = ask(lab, "where", *flags.split())["placements"][0]
     assert (best["outcome"], best["access"]) == ("starts", "confirmed")
     assert submit(lab, best)["nodes"] == nodes
+
+
+def spread(**more):
+    selector = {"matchLabels": {"app": "database"}}
+    rule = {
+        "maxSkew": 1,
+        "topologyKey": ZONE,
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": selector,
+    }
+    return {"topologySpreadConstraints": [rule | more]}
+
+
+def main(**more):
+    return {"containers": [{"name": "main", "image": "x"} | more]}
+
+
+IN_EAST = {"nodeSelector": {ZONE: "east"}}
+SPECS = [
+    spread(),
+    spread(topologyKey="rack"),
+    spread() | IN_EAST,
+    spread(nodeAffinityPolicy="Ignore") | IN_EAST,
+    spread(nodeAffinityPolicy="Ignore", maxSkew=2) | IN_EAST,
+    spread(minDomains=2) | IN_EAST,
+    main(name="Main_1"),
+    main(volumeMounts=[{"name": "data", "mountPath": "/data"}]),
+    main(resources={"limits": {"hugepages-2Mi": "4Mi"}}),
+    main(resources={"limits": {"hugepages-2Mi": "3Mi", "cpu": "1"}}),
+    {"nodeSelector": {ZONE: "far east"}},
+    {"tolerations": [{"key": "vm", "operator": "Exists", "value": "yes"}]},
+    {"tolerations": [{"value": "yes"}]},
+]
+
+
+def test_spread_constraints_and_slips_need_no_dry_run(lab, tmp_path):
+    path, score = tmp_path / "pod.json", Score()
+    differential.run(lab, *BACKEND, "snapshot", "-o", tmp_path / "now.parquet").check_returncode()
+    for spec in SPECS:
+        item = pod("copy", "open", None, **main() | spec)
+        item["metadata"]["labels"] = {"app": "database"}
+        path.write_text(json.dumps(item))
+        answer = ask(lab, "--replay", tmp_path / "now.parquet", "why", "--no-fixes", path)
+        score.add(spec, answer["outcome"], lab.truth(["-n", "open", "--manifest", path.read_text()]))
+    assert not score.wrong + score.unknown, str(score)
 
 
 def test_a_policy_that_no_listing_shows_refuses_every_vendors_gpu(lab):

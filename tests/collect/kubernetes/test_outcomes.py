@@ -122,7 +122,7 @@ def test_what_is_not_modelled_never_starts():
         {"schedulerName": "volcano"},
         {
             "topologySpreadConstraints": [
-                {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+                {"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "nodeTaintsPolicy": "Honor"}
             ]
         },
         {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "unlisted"}}]},

@@ -173,6 +173,16 @@ def _affinity(random: Random) -> Object:
     )
 
 
+def _spread(random: Random) -> Object:
+    constraint = {
+        "maxSkew": random.choice([1, 1, 2]),
+        "topologyKey": random.choice([ZONE, ZONE, _HOST, "rack"]),
+        "whenUnsatisfiable": random.choice(["DoNotSchedule"] * 4 + ["ScheduleAnyway"]),
+        "labelSelector": {"matchLabels": {"app": "database"}},
+    }
+    return constraint | random.choice([{}, {}, {"nodeAffinityPolicy": "Ignore"}])
+
+
 def manifest(random: Random) -> Draw:
     namespace = random.choice(_NAMESPACES)
     spec: Object = {"restartPolicy": "Never"}
@@ -194,6 +204,7 @@ def manifest(random: Random) -> Draw:
         (0.25, "initContainers", init),
         (0.3, "tolerations", [toleration]),
         (0.3, "affinity", _affinity(random)),
+        (0.15, "topologySpreadConstraints", [_spread(random)]),
         (
             0.15,
             "nodeSelector",

@@ -73,15 +73,17 @@ class Collector:
         analysis, outage = Analysis(snapshot, "live", None, runner), sources.outage(snapshot)
         with contextlib.closing(analysis.database):
             arrival = Arrival(snapshot, _dry_runs(analysis) if self._probe and not outage else None)
-            store_writing.add_recent(self._store, arrival, self._name)
-            self._cluster = arrival.entry.cluster
-            if outage:
-                raise type(outage)(f"{outage} (stored as an outage)")
             warnings = self._exposures(analysis)
             if self._probe and analysis.why_no_dry_run:
                 warnings.append(f"--probe did nothing: {analysis.why_no_dry_run}")
             body = {"store": str(self._store.root), "stored": 1, "warnings": warnings}
-            return analysis.result("collect", body, warnings)
+            # Made first, since storing frees the parsed rows.
+            result = analysis.result("collect", body, warnings)
+        store_writing.add_recent(self._store, arrival, self._name)
+        self._cluster = arrival.entry.cluster
+        if outage:
+            raise type(outage)(f"{outage} (stored as an outage)")
+        return result
 
     def _exposures(self, analysis: Analysis) -> list[str]:
         seen = [value for name, value in analysis.settings.items() if name.startswith("_privileged:")]

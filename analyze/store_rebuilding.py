@@ -64,10 +64,10 @@ def _reparsed(store: Store, day: Day) -> Iterator[Arrival]:
 def _refigured(store: Store, day: Day, entries: Sequence[Entry], folder: Path) -> Iterator[Part]:
     for start in range(0, len(entries), _REFIGURED_AT_ONCE):
         some = entries[start : start + _REFIGURED_AT_ONCE]
-        with store_writing.worked_out(_Refigured(StoredTables(store, [day], some))) as connection:
-            stamped = [entry._replace(rules_version=schema.rules_version()) for entry in some]
-            commands = raw.without_stdout(store, replace(day, compacted=list(some)))
-            yield writing.write_part(connection, stamped, commands, folder / some[0].snapshot_id)
+        tables = store_writing.worked_out(_Refigured(StoredTables(store, [day], some)))
+        stamped = [entry._replace(rules_version=schema.rules_version()) for entry in some]
+        commands = raw.without_stdout(store, replace(day, compacted=list(some)))
+        yield writing.write_part(tables, stamped, commands, folder / some[0].snapshot_id)
 
 
 def _rebuild_day(store: Store, day: Day, prefix: str, *, outdated: bool) -> tuple[int, int, list[str]]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING
 
 from nodetop.analyze.database import Database
 from nodetop.analyze.sources import outage
-from nodetop.collect import duck
+from nodetop.collect import arrow, duck
 from nodetop.collect.parse import PARSER_VERSION
 from nodetop.collect.record import Capture
 from nodetop.collect.snapshot import ParsedSnapshot, TableSource
-from nodetop.collect.store import index, locks, raw, schema, upkeep, writing
+from nodetop.collect.store import index, locks, schema, upkeep, writing
 from nodetop.collect.store.index import Entry
 from nodetop.collect.store.layout import Store
 from nodetop.collect.store.writing import Part
+from nodetop.queries import catalog
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from duckdb import DuckDBPyConnection as Connection
 
 # Snapshots are worked out together, which saves planning, until their raw output comes to this.
@@ -64,18 +66,20 @@ class _Batch(TableSource):
         return duck.load_rows(connection, table, schema.columns(table), rows)
 
 
-@contextlib.contextmanager
-def worked_out(source: TableSource) -> Iterator["Connection"]:
-    """A connection with every stored figure, and every stored table but `commands`."""
+def worked_out(source: TableSource, once_loaded: Callable[[], None] = lambda: None) -> dict[str, "pa.Table"]:
+    """Every stored figure, and every stored table but `commands`."""
     with contextlib.closing(Database(source)) as database, writing.plain_errors():
         source.load(database.connection, schema.CAPTURES)
-        database.need(name for name in schema.stored_tables() if name not in (schema.CAPTURES, "commands"))
-        yield database.connection
+        database.need(name for name in catalog.tables() if name != "commands")
+        once_loaded()
+        database.need(schema.FIGURES)
+        return arrow.tables_of(database.connection, schema.stored_tables())
 
 
 def add_recent(store: Store, arrival: Arrival, prefix: str = "draft") -> None:
-    with store.writing(), worked_out(_Batch([arrival])) as connection:
-        writing.add_recent(store, connection, arrival.entry, arrival.snapshot.capture, prefix)
+    with store.writing():
+        tables = worked_out(_Batch([arrival]), arrival.snapshot.forget_rows)
+        writing.add_recent(store, tables, arrival.entry, arrival.snapshot.capture, prefix)
 
 
 def _batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
@@ -93,10 +97,9 @@ def _batches(arrivals: Iterable[Arrival]) -> Iterator[list[Arrival]]:
 def write_parts(arrivals: Iterable[Arrival], folder: Path) -> list[Part]:
     parts = []
     for batch in _batches(arrivals):
-        with worked_out(_Batch(batch)) as connection:
-            entries = [arrival.entry for arrival in batch]
-            commands = raw.of_captures(arrival.snapshot.capture for arrival in batch)
-            parts.append(writing.write_part(connection, entries, commands, folder / entries[0].snapshot_id))
+        tables, entries = worked_out(_Batch(batch)), [arrival.entry for arrival in batch]
+        commands = arrow.commands_of(arrival.snapshot.capture for arrival in batch)
+        parts.append(writing.write_part(tables, entries, commands, folder / entries[0].snapshot_id))
     return parts
 
 

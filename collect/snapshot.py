@@ -48,6 +48,10 @@ class ParsedSnapshot(Snapshot):
     def tables(self) -> Tables:
         return parse(self._capture)
 
+    def forget_rows(self) -> None:
+        """Free their memory. They are parsed again if needed."""
+        vars(self).pop("tables", None)
+
     def load(self, connection: "Connection", table: str) -> None:
         columns = catalog.tables()[table].columns
         duck.load_rows(connection, table, columns, self.tables[table], self._capture.snapshot_id)

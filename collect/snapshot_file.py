@@ -27,14 +27,17 @@ def as_json(capture: Capture) -> str:
     return json.dumps(snapshot_json.to_document(capture), indent=1) + "\n"
 
 
-def write(capture: Capture, path: Path) -> None:
+def write(source: Capture | Snapshot, path: Path) -> None:
     """Replace the file whole or not at all. Only its owner can read it."""
     check_name(path)
+    capture = source if isinstance(source, Capture) else source.capture
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".nodetop-") as folder:
             draft = Path(folder, "draft")
             if path.suffix == ".parquet":
-                snapshot_parquet.write(capture, draft)
+                snapshot_parquet.write(
+                    source if isinstance(source, ParsedSnapshot) else ParsedSnapshot(capture), draft
+                )
             else:
                 data = as_json(capture).encode()
                 draft.write_bytes(gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data)

@@ -1,6 +1,7 @@
 """A snapshot as one Parquet row: a JSON header, and each table as a list of structs."""
 
 import json
+import threading
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,29 +20,29 @@ if TYPE_CHECKING:
 MAGIC = b"PAR1"
 
 
-def write(capture: Capture, path: Path) -> None:
-    import duckdb
+def header(capture: Capture) -> str:
+    return json.dumps(snapshot_json.header(capture) | {"parser_version": PARSER_VERSION})
 
-    snapshot = ParsedSnapshot(capture)
-    header = snapshot_json.header(capture) | {"parser_version": PARSER_VERSION}
+
+def write(snapshot: ParsedSnapshot, path: Path) -> None:
+    from nodetop.collect import arrow
+
     with duck.connect() as connection:
-        columns = [f"{duck.quote(json.dumps(header))} as header"]
         for table in catalog.tables():
-            snapshot.load(connection, table)
-            columns.append(f"(select list(t) from {table} as t) as {table}")
-        try:
-            connection.execute(
-                f"copy (select {', '.join(columns)}) to {duck.quote(str(path.absolute()))}"
-                " (format parquet, compression zstd, use_tmp_file false)"
-            )
-        except duckdb.IOException as error:
-            raise OSError(str(error).rpartition(": ")[2]) from None
+            if table != "commands":
+                snapshot.load(connection, table)
+        snapshot.forget_rows()
+        tables = arrow.tables_of(connection, catalog.tables())
+    arrow.write_snapshot(header(snapshot.capture), tables, snapshot.capture, path.absolute())
 
 
 class ParquetSnapshot(Snapshot):
     """Reads only the tables that a question needs, and the raw output only if the parsers have changed."""
 
+    is_concurrent = True
+
     def __init__(self, path: Path) -> None:
+        self._turn = threading.Lock()
         self._path = path
         self._file = duck.quote(duck.literal_path(path))
         self._source = f"read_parquet({self._file}, hive_partitioning = false)"
@@ -85,8 +86,9 @@ class ParquetSnapshot(Snapshot):
         return self._parsed.capture
 
     def load(self, connection: "Connection", table: str) -> None:
-        if table == "commands" or self._read_header(connection).get("parser_version") != PARSER_VERSION:
-            self._parsed.load(connection, table)
-            return
+        with self._turn:
+            if table == "commands" or self._read_header(connection).get("parser_version") != PARSER_VERSION:
+                self._parsed.load(connection, table)
+                return
         rows = f"select unnest({table}, max_depth := 2) from {self._source}"
         self._run(connection, f"create or replace table {table} as {rows}")

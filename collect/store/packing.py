@@ -1,13 +1,12 @@
 """Writes a day's table so that it is small, in row groups that bound the memory of writer and reader."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.fs
-import pyarrow.parquet as pq
 
+from nodetop.collect import arrow
 from nodetop.collect.store import scans
 
 if TYPE_CHECKING:
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
 
 GROUP_ROWS = 300_000
 # Level 13 is where zstd turns to a search that finds a record again megabytes back.
-RAW_LEVEL, TABLE_LEVEL, QUICK_LEVEL = 13, 9, 3
+RAW_LEVEL, TABLE_LEVEL = 13, 9
 # Rows that come and go are sorted, so that the versions of each lie together. Others repeat as they are.
 _KEYS = {
     "jobs": ["state", "job_id"],
@@ -39,38 +38,6 @@ def gathered(tables: Iterable[pa.Table], size: Callable[[pa.Table], int], most: 
         yield pa.concat_tables(held)
 
 
-def writer(path: Path, columns: pa.Schema, level: int, **options: object) -> pq.ParquetWriter:
-    return pq.ParquetWriter(
-        str(path),
-        columns,
-        filesystem=pyarrow.fs.LocalFileSystem(),
-        compression="zstd",
-        compression_level=level,
-        store_schema=False,
-        data_page_size=2**30,
-        max_rows_per_page=2**30,
-        **options,
-    )
-
-
-def write_quickly(rows: pa.Table, path: Path) -> None:
-    """For a file that a compaction will replace."""
-    with writer(path, rows.schema, QUICK_LEVEL, use_dictionary=False, write_statistics=False) as file:
-        file.write_table(rows)
-
-
-def as_one_row(header: str, tables: Mapping[str, pa.Table]) -> pa.Table:
-    """Each table as a list of structs, as in a Parquet snapshot."""
-    columns = {"header": pa.array([header])}
-    for name, rows in tables.items():
-        values = [
-            column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in rows.columns
-        ]
-        structs = pa.StructArray.from_arrays(values, fields=list(rows.schema))
-        columns[name] = pa.ListArray.from_arrays([0, len(rows)], structs)
-    return pa.table(columns)
-
-
 def write(connection: "Connection", table: str, selects: Sequence[str], path: Path) -> int:
     """Gives the number of rows."""
     reader = connection.sql(scans.union(table, selects)).to_arrow_reader(2**13)
@@ -80,7 +47,9 @@ def write(connection: "Connection", table: str, selects: Sequence[str], path: Pa
         for field in reader.schema
         if table not in _KEYS or not field.name.endswith(_SELDOM_SHARED)
     ]
-    with writer(path, reader.schema, TABLE_LEVEL, write_statistics=False, use_dictionary=repeated) as file:
+    with arrow.writer(
+        path, reader.schema, TABLE_LEVEL, write_statistics=False, use_dictionary=repeated
+    ) as file:
         for rows in gathered((pa.Table.from_batches([batch]) for batch in reader), len, GROUP_ROWS):
             if table in _KEYS:
                 rows = rows.sort_by([(column, "ascending") for column in _KEYS[table]])

@@ -9,45 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from nodetop.collect.record import Capture
-from nodetop.collect.store import packing, schema
+from nodetop.collect.arrow import COMMANDS, writer
+from nodetop.collect.store import packing
 from nodetop.collect.store.index import Day
 from nodetop.collect.store.layout import Store
 
 GROUP_BYTES = 48 * 2**20
-_TYPES = {
-    "varchar": pa.string(),
-    "varchar[]": pa.list_(pa.string()),
-    "integer": pa.int32(),
-    "bigint": pa.int64(),
-    "double": pa.float64(),
-    "boolean": pa.bool_(),
-    "timestamptz": pa.timestamp("us", "UTC"),
-}
-_SCHEMA = pa.schema([(column.name, _TYPES[column.type]) for column in schema.columns("commands")])
 
 
 def _by_name(rows: pa.Table) -> pa.Table:
     known = rows.column_names
-    columns = [rows[f.name].cast(f.type) if f.name in known else pa.nulls(len(rows), f.type) for f in _SCHEMA]
-    return pa.table(columns, schema=_SCHEMA)
-
-
-def _encoded(value: object) -> object:
-    """A snapshot from elsewhere may hold half of a surrogate pair, which is not UTF-8."""
-    if isinstance(value, tuple):
-        return [_encoded(item) for item in value]
-    return value.encode(errors="replace") if isinstance(value, str) and not value.isascii() else value
-
-
-def of_captures(captures: Iterable[Capture]) -> pa.Table:
-    """Their `commands`. A listing can be a hundred megabytes, which DuckDB would copy many times over."""
-    rows = [
-        {"snapshot_id": capture.snapshot_id} | {name: _encoded(value) for name, value in vars(output).items()}
-        for capture in captures
-        for output in capture.outputs
+    columns = [
+        rows[f.name].cast(f.type) if f.name in known else pa.nulls(len(rows), f.type) for f in COMMANDS
     ]
-    return pa.Table.from_pylist(rows, _SCHEMA)
+    return pa.table(columns, schema=COMMANDS)
 
 
 def row_groups(path: str | Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
@@ -74,15 +49,15 @@ def batches(store: Store, day: Day) -> Iterator[pa.Table]:
 
 
 def without_stdout(store: Store, day: Day) -> pa.Table:
-    columns = [name for name in _SCHEMA.names if name != "stdout"]
-    return pa.concat_tables([_SCHEMA.empty_table(), *_compacted(store, day, columns)])
+    columns = [name for name in COMMANDS.names if name != "stdout"]
+    return pa.concat_tables([COMMANDS.empty_table(), *_compacted(store, day, columns)])
 
 
 def _write(commands: Iterable[pa.Table], path: Path) -> None:
     """One command's outputs lie together in one page, so that each is compressed against the one before."""
     repeated = ["snapshot_id", "question"]
-    with packing.writer(
-        path, _SCHEMA, packing.RAW_LEVEL, use_dictionary=repeated, write_statistics=repeated
+    with writer(
+        path, COMMANDS, packing.RAW_LEVEL, use_dictionary=repeated, write_statistics=repeated
     ) as file:
         for rows in packing.gathered(commands, lambda rows: rows.nbytes, GROUP_BYTES):
             file.write_table(rows.sort_by("question"), len(rows))

@@ -61,13 +61,11 @@ class StoredTables(TableSource):
     def _plan(self) -> None:
         wanted = {entry.snapshot_id for entry in self.entries}
         self._is_recent_checked = False
-        self._compacted: list[Day] = []
-        self._ids: list[str] = []
+        self._compacted: list[tuple[Day, list[str]]] = []
         self._recent: dict[Entry, Path] = {}
         for day in self.days.values():
             if ids := [entry.snapshot_id for entry in day.compacted if entry.snapshot_id in wanted]:
-                self._compacted.append(day)
-                self._ids += ids
+                self._compacted.append((day, ids))
             self._recent |= {e: path for e, path in day.recent.items() if e.snapshot_id in wanted}
 
     @property
@@ -80,26 +78,39 @@ class StoredTables(TableSource):
     def select(self, connection: "Connection", table: str) -> str:
         # A file that is replaced keeps its name, so what DuckDB remembers of it may be stale.
         connection.execute("set enable_external_file_cache = false; create schema if not exists _store")
-        selects = scans.of_days(connection, table, self._day_files(table), scans.one_of(self._ids))
+        self._check_days(table)
+        selects = self._of_days(connection, table)
         if copied := scans.of_recent(connection, table, self._recent_files(), f"small_{self.generation}"):
             connection.execute(f"create or replace table _store.{table} as {scans.union(table, copied)}")
             selects.append(f"select * from _store.{table}")
         self._recent_in_use.clear()
         return scans.union(table, selects)
 
-    def _day_files(self, table: str) -> scans.Files:
-        days = [day for day in self._compacted if table in day.files]
+    def _of_days(self, connection: "Connection", table: str) -> list[str]:
+        """Filtering by id costs more than reading, so a file that holds only wanted snapshots is spared it."""
+        whole: dict[str, list[str]] = {}
+        partial: dict[str, list[str]] = {}
+        wanted: list[str] = []
+        for day, ids in self._compacted:
+            if table in day.files:
+                is_whole = len(ids) == len(day.compacted) and len(day.files[table]) == 1
+                path = self.store.table_file(table, day.cluster, day.date)
+                (whole if is_whole else partial).setdefault(day.written_with, []).append(path)
+                wanted += () if is_whole else ids
+        return scans.of_days(connection, table, whole) + scans.of_days(
+            connection, table, partial, scans.one_of(wanted)
+        )
+
+    def _check_days(self, table: str) -> None:
+        days = [day for day, _ in self._compacted if table in day.files]
         by_size = sum(day.files[table][0][0] for day in days) > _CHECKED_BYTES
-        files: dict[str, list[str]] = {}
         is_intact = True
         for day in days:
             path = self.store.table_file(table, day.cluster, day.date)
             self._in_use[path] = (day, table, _identity(path))
             is_intact = is_intact and day.is_intact(self.store, table, by_size=by_size)
-            files.setdefault(day.written_with, []).append(path)
         if not is_intact:
             raise _Changed
-        return files
 
     def _recent_files(self) -> scans.Files:
         self._recent_in_use = {path: entry for entry, path in self._recent.items()}
@@ -112,7 +123,7 @@ class StoredTables(TableSource):
 
     def check(self, tables: Sequence[str]) -> bool:
         """Whether any snapshot is left, once those that have one of these tables damaged are left out."""
-        self.steadily(lambda: [self._recent_files(), *map(self._day_files, tables)])
+        self.steadily(lambda: [self._recent_files(), *map(self._check_days, tables)])
         return bool(self.entries)
 
     def release(self) -> None:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from nodetop.collect import duck, snapshot_json
-from nodetop.collect.parse import PARSER_VERSION
+from nodetop.collect import arrow, duck, snapshot_json, snapshot_parquet
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.store import index, packing, raw, scans, schema
 from nodetop.collect.store.index import Day, Entry
@@ -47,27 +46,22 @@ def capture_row(entry: Entry, capture: Capture, dry_runs: str | None) -> Row:
     return entry._asdict() | {"header": json.dumps(header), "dry_runs": dry_runs}
 
 
-def _tables(connection: "Connection", commands: pa.Table) -> dict[str, pa.Table]:
-    return {
-        table: commands if table == "commands" else connection.sql(f"from {table}").to_arrow_table()
-        for table in schema.stored_tables()
-    }
-
-
-def add_recent(store: Store, connection: "Connection", entry: Entry, capture: Capture, prefix: str) -> None:
-    """Write one snapshot, whose tables are on the connection, as one file that --replay also reads."""
-    header = json.dumps(snapshot_json.header(capture) | {"parser_version": PARSER_VERSION})
-    row = packing.as_one_row(header, _tables(connection, raw.of_captures([capture])))
+def add_recent(
+    store: Store, tables: Mapping[str, pa.Table], entry: Entry, capture: Capture, prefix: str
+) -> None:
+    """Write one snapshot as one file that --replay also reads."""
     with store.writing(), store.drafts(prefix) as folder:
-        packing.write_quickly(row, folder / "recent")
+        arrow.write_snapshot(snapshot_parquet.header(capture), tables, capture, folder / "recent")
         name = entry.file_name(index.checksum(folder / "recent")[1])
         store.place(folder / "recent", store.recent_folder(entry.cluster, entry.date) / name)
 
 
-def write_part(connection: "Connection", entries: Sequence[Entry], commands: pa.Table, folder: Path) -> Part:
+def write_part(
+    tables: Mapping[str, pa.Table], entries: Sequence[Entry], commands: pa.Table, folder: Path
+) -> Part:
     folder.mkdir()
-    for table, rows in _tables(connection, commands).items():
-        packing.write_quickly(rows, folder / table)
+    for table, rows in {**tables, "commands": commands}.items():
+        arrow.write_quickly(rows, folder / table)
     return Part(folder, entries)
 
 

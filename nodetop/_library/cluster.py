@@ -216,7 +216,7 @@ class Cluster:
         with self._open() as analysis:
             file = pathlib.Path(boundary.path("path", path) or "")
             snapshot_file.check_name(file)
-            snapshot_file.write(analysis.snapshot.capture, file)
+            snapshot_file.write(analysis.snapshot, file)
 
 
 def _is_declared(analysis: Analysis, use_probe: bool) -> bool:

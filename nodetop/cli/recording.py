@@ -31,7 +31,7 @@ def snapshot(
     if output == "-":
         sys.stdout.write(snapshot_file.as_json(analysis.snapshot.capture))
     else:
-        snapshot_file.write(analysis.snapshot.capture, Path(output))
+        snapshot_file.write(analysis.snapshot, Path(output))
         sys.stdout.write(render.as_json(result) if cli.json else cli.printable(f"wrote {output}") + "\n")
     cli.warn(result)
 

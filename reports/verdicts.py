@@ -186,7 +186,10 @@ def why(page: Page, result: Result) -> None:
     for gate in body["gates"]:
         mark, style = _GATE_MARKS[gate["status"]]
         for position, detail in enumerate(gate["details"]):
-            lead = " " * 12 if position else (f"{mark} {gate['gate']:<10}", style)
+            lead: Cell = " " * 12 if position else (f"{mark} {gate['gate']:<10}", style)
+            # Without colour, a limit that is kept would read as one more that is broken.
+            if gate["gate"] == "limits" and 0 < len(gate["blockers"]) <= position:
+                lead = (f"{'✓':>11} ", QUIET)
             page.prose(detail, "" if position < len(gate["blockers"]) else QUIET, lead)
     page.blank()
     if body["may_preempt"]:

@@ -1,14 +1,14 @@
 """Opens the store: one snapshot of it for --replay, or a range of them."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TypeVar
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.database import Database
 from nodetop.analyze.sources import DEMO, Source, open_analysis
+from nodetop.analyze.store_database import StoreDatabase
 from nodetop.analyze.store_days import clusters_of, days_of
 from nodetop.analyze.store_replay import replay
 from nodetop.analyze.store_times import parse_moment, parse_range, replay_moment
@@ -22,42 +22,9 @@ from nodetop.collect.store.snapshot import StoredSnapshot
 
 __all__ = ["DEMO_STORE", "Entry", "History", "open_history", "open_stored", "parse_moment"]
 
-T = TypeVar("T")
-
 DEMO_STORE = DEMO.parent / "store"
 # Working out this many snapshots' figures takes long enough to be worth a note.
 _MANY = 2000
-
-
-class _StoreDatabase(Database):
-    """Work given to `interruptibly` is done again if the store changes under it, so it must not print."""
-
-    def __init__(self, tables: StoredTables) -> None:
-        super().__init__(tables, staging=False)
-        self._tables = tables
-        self._generation = tables.generation
-
-    def need(self, names: Iterable[str]) -> None:
-        wanted = list(names)
-        self._tables.steadily(lambda: Database.need(self._up_to_date(), wanted))
-
-    def _up_to_date(self) -> Database:
-        """Make the views again if the store's snapshots have moved, or some were left out."""
-        if self._generation != self._tables.generation:
-            made, self._made, self._generation = self._made, {}, self._tables.generation
-            try:
-                super().need(made)
-            except BaseException:
-                self._made, self._generation = made, -1
-                raise
-        return self
-
-    def interruptibly(self, work: Callable[[], T]) -> T:
-        def attempt() -> T:
-            self._up_to_date()
-            return work()
-
-        return super().interruptibly(lambda: self._tables.steadily(attempt))
 
 
 class History:
@@ -74,7 +41,7 @@ class History:
 
     @cached_property
     def database(self) -> Database:
-        database = _StoreDatabase(self._tables)
+        database = StoreDatabase(self._tables)
         database.bind("_viewer", [{"user_name": self.viewer}])
         return database
 

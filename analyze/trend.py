@@ -65,12 +65,12 @@ left join (
 order by start, s.snapshot_id
 """
 _LIMITS = """
-select snapshot_id, limit_id, name, resource, fraction, headroom, capacity,
-    (instances_full > 0)::int as full_share
+select snapshot_id, limit_id, fraction, headroom, capacity, (instances_full > 0)::int as full_share
 from limit_headroom where limit_id in ({chosen})
 """
 _TIGHTEST_FIRST = """
-select limit_id from limit_usage where used is not null and capacity > 0 group by limit_id
+select limit_id, any_value(name) as name, any_value(resource) as resource
+from limit_usage where used is not null and capacity > 0 group by limit_id
 order by count(*) filter (where used >= capacity) desc, max(used / capacity) desc, limit_id
 """
 
@@ -235,12 +235,13 @@ def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
 
 def _limits(timeline: _Timeline, show_all: bool) -> Row:
     """A site can have a limit for each user, so only the tightest are followed, and a few at a time."""
-    ranked = [row["limit_id"] for row in timeline.history.database.rows(_TIGHTEST_FIRST)]
+    labels = {row["limit_id"]: row for row in timeline.history.database.rows(_TIGHTEST_FIRST)}
+    ranked = list(labels)
     limits: list[Row] = []
     for start in range(0, len(ranked) if show_all else min(len(ranked), LIMITS), LIMITS):
         query = _LIMITS.format(chosen=", ".join(map(duck.quote, ranked[start : start + LIMITS])))
         names = ("fraction", "headroom", "capacity", "full_share")
-        limits += timeline.grouped(query, ["limit_id", "name", "resource"], names)
+        limits += [labels[row["limit_id"]] | row for row in timeline.grouped(query, ["limit_id"], names)]
     for limit in limits:
         limit["full_seconds"] = round(limit["mean"]["full_share"] * limit["observed_seconds"])
     limits.sort(key=lambda limit: (-limit["full_seconds"], -limit["peak"]["fraction"]))

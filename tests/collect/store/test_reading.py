@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow.parquet as pq
 import pytest
 
-from nodetop.analyze import store_writing
+from nodetop.analyze import store_database, store_writing
 from nodetop.analyze.history import open_history
 from nodetop.analyze.sources import DEMO, Source, open_analysis
 from nodetop.collect import snapshot_file
@@ -196,6 +196,13 @@ def test_figures_of_other_rules_are_not_served_and_can_be_refreshed_without_raw_
     assert {entry.rules_version for entry in history(root).entries} == {schema.rules_version()}
     with pytest.raises(SourceError, match="pruned"):
         history(root).analysis(FIRST.snapshot_id).snapshot.capture  # noqa: B018
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 2 * NODES + 1])
+def test_figures_of_other_rules_are_worked_out_in_stretches(root, monkeypatch, rows_at_once):
+    monkeypatch.setattr(store_database, "ROWS_AT_ONCE", rows_at_once)
+    as_another_release_wrote(root, "cluster_capacity", lambda rows: rows.slice(0, 0))
+    assert usable(history(root)) == [(NODES - drained) * CPUS for drained in (0, 1, 2, 0)]
 
 
 def test_another_parsers_snapshots_are_noted_until_rebuilt(root, monkeypatch):

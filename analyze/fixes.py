@@ -97,6 +97,10 @@ def _counts(request: Request, best: Row) -> Iterator[Change]:
             yield Change(
                 (kind,), 1.3 - amount / asked, (f"ask for {wording.counted(amount, noun)}{each}",), fields
             )
+    for most in _smaller(request.max_nodes or 0, [best["node_count"] - 1, request.nodes or 1], 1):
+        if most >= (request.nodes or 1):
+            words = f"ask for at most {wording.counted(most, 'node')}"
+            yield Change(("nodes",), 0.1 + 0.1 / most, (words,), {"max_nodes": most})
     for blocker in best["blockers"]:
         if blocker["measure"] == "job_min" and blocker["resource"] == "nodes":
             least = int(blocker["capacity"])

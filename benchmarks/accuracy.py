@@ -53,9 +53,9 @@ def main() -> None:
 
     def note(draw: str, who: str, said: str | None, truth: str) -> None:
         tally = tallies.setdefault((draw, who), Counter())
-        tally.update(
-            requests=1, right=said == truth, starts_or_not=(said == "started") == (truth == "started")
-        )
+        tally.update(requests=1, starts_or_not=(said == "started") == (truth == "started"))
+        if "0.7" not in who:  # It does not tell a rejection from a wait.
+            tally.update(right=said == truth)
         tally.update(said_start=said == "started", false_starts=said == "started" != truth)
 
     def watch(user: str, flags: list[str], outcome: str, truth: str) -> None:

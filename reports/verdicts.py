@@ -36,10 +36,13 @@ def request_words(page: Page, request: Row) -> str:
     words = [
         counted(request[key], noun) for key, noun in (("nodes", "node"), ("tasks", "task")) if key in request
     ]
+    most_nodes = request.get("max_nodes") or request.get("nodes") or 1
+    if most_nodes > request.get("nodes", most_nodes):
+        words[0] = f"{request['nodes']} to {most_nodes} nodes"
     if "tasks_per_node" in request:
         words.append(f"{counted(request['tasks_per_node'], 'task')} a node")
     has_tasks = request.get("tasks", 1) > 1 or request.get("tasks_per_node", 1) > 1
-    each = " a node" * (request.get("nodes", 1) > 1)
+    each = " a node" * (most_nodes > 1)
     words.append(counted(request.get("cpus_per_task", 1), "CPU") + (" a task" if has_tasks else each))
     gpu = f"{request.get('accelerator_kind', '')} GPU".strip()
     for per, suffix in (("node", each), ("task", " a task"), ("job", "")):

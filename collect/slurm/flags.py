@@ -8,7 +8,7 @@ from typing import Any
 from nodetop.collect import hostlist, units
 from nodetop.collect.backend import Settings
 from nodetop.collect.request import Demand, Refusal, Request
-from nodetop.collect.slurm import constraint, gres, records
+from nodetop.collect.slurm import constraint, gpu_counts, gres, records
 from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
 from nodetop.collect.slurm.options import HARMLESS, MODELLED, Options
 from nodetop.errors import UsageError
@@ -160,8 +160,6 @@ def _refusals(request: Request, settings: Settings) -> list[Refusal]:
         and _is_before(settings, "23.02")
     ):
         found.append(Refusal("INVALID_REQUEST", "--nodelist names more nodes than --nodes allows"))
-    if 0 < request.accelerators_per_job < (request.nodes or 1):
-        found.append(Refusal("INVALID_REQUEST", "--gpus gives fewer GPUs than there are nodes"))
     return found
 
 
@@ -170,10 +168,11 @@ def _is_before(settings: Settings, version: str) -> bool:
 
 
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
+    if request.tasks and request.nodes and request.tasks < request.nodes:
+        request = replace(request, nodes=request.tasks, max_nodes=request.tasks)
+    request = gpu_counts.settled(request)
     changes: dict[str, Any] = {"refusals": (*request.refusals, *_refusals(request, settings))}
-    if request.tasks and request.nodes and request.tasks < request.nodes and not request.tasks_per_node:
-        changes |= {"nodes": request.tasks, "max_nodes": request.tasks}
-    elif request.max_nodes and len(request.required_nodes) > request.max_nodes:
+    if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         changes |= {"required_nodes": (), "only_nodes": request.required_nodes}
     shares = [(d.resource.partition(":")[0], d.per_node) for d in request.demands]
     on_one = [

@@ -52,7 +52,25 @@ def test_what_random_draws_on_the_lab_have_shown():
         "-p gpu --exclusive -t 5": "pending",
         "-p gpu-typed -G 5 -t 5": "started",
         "-p amd -c 1 --mem-per-cpu=130G -t 5": "rejected",
+        "-p gpu -N 1-3 -t 200 --gres=gpu:2": "pending",
+        "-p gpu -N 1-3 -t 200 --gres=gpu:1": "started",
+        "-p gpu -N 1-4 -t 200 --gres=gpu:1": "pending",
+        "-p open -N 1-3 -c 2 -A astro -t 60": "started",
+        "-p open -N 1-6 -c 4 -A astro -t 60": "pending",
+        "-p narrow -N 1-3 --mem=4G -t 60": "started",
+        "-p narrow -N 1-3 -n 1 --mem=4G -t 60": "pending",
+        "-p debug -N 1-3 -t 10": "pending",
+        "-p debug -N 1-3 -n 1 -t 10": "started",
+        "-p gpu-strict -n 40 -t 60 --gres=gpu:2": "pending",
+        "-p gpu -N 1-2 -t 200 --gpus-per-task=1": "rejected",
+        "-p mig --mem-per-cpu=5G -t 3-0 --gpus-per-task=2 --cpus-per-gpu=6 -w mig-01": "rejected",
+        "-p gpu-typed -n 2 -t 200 --gpus=a100:2 --cpus-per-gpu=20": "rejected",
+        "-p gpu -n 10 --ntasks-per-node=1 -t 1-6 --gpus-per-task=2": "rejected",
+        "-p staff,open -t 60": "pending",
+        "-p staff,open -N 1 -t 60": "started",
+        "-p open,staff -t 60": "started",
     }
     analysis = opened("slurm-22.05")
     asks = [fit.Ask(shape.to_request(analysis, shape.Shape(), flags=line.split())) for line in really]
-    assert [OBSERVABLE[best["outcome"]] for best in fit.judge(analysis, asks)] == list(really.values())
+    said = [OBSERVABLE[best["outcome"]] for best in fit.judge(analysis, asks)]
+    assert dict(zip(really, said, strict=True)) == really

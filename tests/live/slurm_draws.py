@@ -28,11 +28,11 @@ class Drawer:
     def _size(self):
         pick, flags = self.random.choice, []
         if self.chance(0.3):
-            flags += ["-N", pick(["1", "1", "2", "2", "3", "5", "1-3"])]
+            flags += ["-N", pick(["1", "1", "2", "2", "3", "5", "1-2", "1-3", "2-6"])]
         if self.chance(0.25):
-            flags += pick(
-                [["-n", pick(["2", "4", "10", "33", "50", "100"])], [f"--ntasks-per-node={pick([2, 8, 20])}"]]
-            )
+            tasks = ["-n", pick(["2", "4", "10", "33", "50", "100"])]
+            each = [f"--ntasks-per-node={pick([1, 2, 8, 20])}"]
+            flags += pick([tasks, tasks, each, each, tasks + each])
         if self.chance(0.6):
             flags += ["-c", pick(["1", "2", "2", "3", "4", "4", "8", "16", "24", "32", "48"])]
         if self.chance(0.5):
@@ -46,16 +46,33 @@ class Drawer:
             ]
         if self.chance(0.85):
             flags += ["-t", pick(["5", "10", "30", "60", "60", "200", "10:00:00", "1-6", "3-0"])]
-        return flags + ["--exclusive"] * self.chance(0.08)
+        return flags + [pick(["--exclusive", "--exclusive", "--exclusive=user"])] * self.chance(0.1)
 
-    def _hardware(self, partition):
+    def _gpus(self, typed, size):
+        pick = self.random.choice
+        ways = [
+            f"--gres=gpu:{typed}",
+            f"--gpus-per-node={typed}",
+            f"--gpus={typed}",
+            f"--gpus-per-task={typed}",
+        ]
+        flags = self.random.choices(ways, [5, 1, 2, 2])
+        if self.chance(0.1) and flags != [ways[2]]:
+            flags += [f"--gpus={typed[:-1]}{pick([2, 4])}"]
+        if self.chance(0.25) and "-c" not in size:
+            flags += [f"--cpus-per-gpu={pick([2, 6, 12, 20])}"]
+        if self.chance(0.25) and not any(flag.startswith("--mem") for flag in size):
+            flags += [f"--mem-per-gpu={pick(['8G', '60G', '130G'])}"]
+        return flags
+
+    def _hardware(self, partition, size):
         pick, flags = self.random.choice, []
         node, gres, features = pick(self.partitions[partition])
         if gres != "(null)" and self.chance(0.85):
             name, *kind, _ = pick(gres.replace("(S:0-1)", "").replace("(S:0)", "").split(",")).split(":")
             count = pick([1, 1, 2, 2, 3, 4, 5])
-            typed = ":".join([name, *kind[: self.chance(0.5)], str(count)])
-            flags += [f"--gpus={count}"] if name == "gpu" and self.chance(0.2) else [f"--gres={typed}"]
+            typed = ":".join([*kind[: self.chance(0.5)], str(count)])
+            flags += self._gpus(typed, size) if name == "gpu" else [f"--gres={name}:{typed}"]
         if features != "(null)" and self.chance(0.2):
             flags += [
                 "-C",
@@ -74,7 +91,8 @@ class Drawer:
         ]
         partition, other = self.random.choices(names, weights, k=2)
         flags = ["-p", f"{partition},{other}" if other != partition and self.chance(0.06) else partition]
-        flags += self._size() + self._hardware(partition)
+        size = self._size()
+        flags += size + self._hardware(partition, size)
         if self.chance(0.35):
             flags += ["-A", pick(self.accounts[user if self.chance(0.9) else "bob"])]
         if self.chance(0.15):

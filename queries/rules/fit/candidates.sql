@@ -49,8 +49,13 @@ defaulted as (
         greatest(ceil(cpu_memory / max_memory_per_cpu_bytes), 1) as cpu_factor,
         coalesce(cpus_per_accelerator, if(cpus_per_task is null, default_cpus_per_accelerator, null), 0)
             as accelerator_cpus,
+        coalesce(max_nodes > nodes, false) as is_range,
+        -- A queue that does not refuse a range for its low end raises that end to its own least.
+        len(queues) < 2 and (
+            nodes is null or (is_range and when_outgrown = 'stuck' and least(max_nodes, tasks) >= default_min_nodes)
+        ) as takes_queues_least,
         greatest(
-            coalesce(nodes, if(len(queues) < 2, default_min_nodes, null)), len(required_nodes), 1,
+            nodes, if(takes_queues_least, default_min_nodes, null), len(required_nodes), 1,
             if(nodes is null, ceil(tasks / tasks_per_node), null)
         ) as min_nodes,
         greatest(min_nodes, case
@@ -74,6 +79,7 @@ select
     coalesce(node_memory = 0, false) as takes_all_memory,
     coalesce(node_memory, 0) + coalesce(accelerator_memory, 0) * node_accelerators as node_memory,
     coalesce(cpu_memory / cpu_factor, 0) as cpu_memory,
+    coalesce(accelerator_memory, 0) as accelerator_memory,
     coalesce(memory_per_task_bytes, 0) + coalesce(accelerator_memory, 0) * accelerators_per_task as task_memory,
     coalesce('accelerators:' || accelerator_kind, 'accelerators') as accelerator_resource
 from defaulted;

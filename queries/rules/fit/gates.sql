@@ -8,8 +8,10 @@ with placed as (
         g.nodes_capable,
         g.nodes_with_room,
         g.nodes_free,
-        c.min_nodes > c.nodes_declared
-        or coalesce(c.tasks, coalesce(c.nodes, 1) * c.least_tasks) * c.task_cpus > c.cpus_declared as is_outgrown,
+        -- Only what was spelled out is held against the queue's size, not what follows from it.
+        coalesce(c.nodes, 1) > c.nodes_declared
+        or coalesce(c.tasks, coalesce(c.nodes, 1) * c.least_tasks) * coalesce(c.cpus_per_task, 1) * c.cpu_factor
+        > c.cpus_declared as is_outgrown,
         coalesce(c.is_node_list_partial, false) or list_contains(c.gap_facts, 'nodes') as may_have_more,
         coalesce(c.predicted_start <= c.captured_at + interval 2 minute, false) as is_predicted_now
     from _candidates as c

@@ -13,6 +13,7 @@ with sized as (
         l.is_checked_first,
         l.per_user,
         l.is_queues_own,
+        c.is_range and g.node_count > c.min_nodes as is_spread,
         l.counted_user,
         l.counted_group,
         l.counted_account,
@@ -44,6 +45,7 @@ with sized as (
             when l.resource = 'memory_bytes' then [g.memory_asked, g.memory_given]
             when l.resource = 'accelerators' then [g.accelerators_asked, g.accelerators_given]
             when l.resource = c.accelerator_resource then [g.accelerators_asked, g.accelerators_given]
+            when l.resource = 'nodes' and c.is_range and l.is_queues_own and l.measure = 'job' then [c.most_nodes, c.most_nodes]
             when l.resource = 'nodes' then [c.min_nodes, g.node_count]
             when l.resource = 'walltime_seconds' then [g.walltime_seconds, g.walltime_seconds]
             when l.resource = 'jobs' then [1, 1]
@@ -100,7 +102,7 @@ select
         when not counts_request then case when used >= capacity then when_full when used is null then 'unknown' end
         when asked > capacity then when_too_big
         -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.
-        when given > capacity then 'stuck'
+        when given > capacity then if(is_spread, 'waits', 'stuck')
         when used is null then if(used_at_most + given <= capacity, null, 'unknown')
         when measure = 'budget_minutes' and used - promised + given > capacity then 'stuck'
         when round(used + given, 3) > capacity then when_full

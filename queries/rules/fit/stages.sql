@@ -9,25 +9,37 @@ with staged as (
         unnest([1, 2, 3, 4, 5, 6, 7]) as stage,
         unnest([
             f.tasks_ever, f.tasks_allowed, f.tasks_up, f.tasks_free, f.tasks_unlimited, f.tasks_maybe, f.tasks_now
-        ]) as slots
+        ]) as slots,
+        unnest([f.cards_ever, f.cards_ever, f.cards_ever, f.cards_now, f.cards_now, f.cards_now, f.cards_now]) as cards
     from _fits as f
 ),
 
 ordered as (
     select
         s.*,
-        if(s.stage < 4, s.accelerators_ever, s.accelerators_now) as cards,
         sum(s.node_count) over best_first - s.node_count as nodes_before,
         sum(s.node_count * s.slots) over best_first - s.node_count * s.slots as tasks_before,
-        sum(s.node_count * cards) over best_first - s.node_count * cards as cards_before
+        sum(s.node_count * s.cards) over best_first - s.node_count * s.cards as cards_before
     from staged as s
     inner join _candidates as c on s.way_id = c.way_id
     where s.slots >= c.least_tasks
     window best_first as (
         partition by s.way_id, s.stage
-        order by s.is_required desc, s.slots desc, if(s.stage < 4, s.accelerators_ever, s.accelerators_now) desc, s.class_id asc
+        order by s.is_required desc, s.slots desc, s.cards desc, s.class_id asc
         rows unbounded preceding
     )
+),
+
+-- A range takes every machine that is free. Limits on the count of machines trim it; other limits only hold it.
+ranges as (
+    select
+        c.way_id,
+        least(c.most_nodes, nullif(c.accelerators_per_job, 0), min(l.amount)::bigint) as nodes
+    from _candidates as c
+    left join _bound_limits as l
+        on c.way_id = l.way_id and l.resource = 'nodes' and l.measure in ('job', 'running') and not l.is_by_host
+    where c.is_range
+    group by c.way_id, c.most_nodes, c.accelerators_per_job
 ),
 
 taken as (
@@ -39,13 +51,14 @@ taken as (
         len(c.required_nodes) as required,
         greatest(least(o.node_count, c.most_nodes - o.nodes_before), 0) as at_most,
         least(o.node_count, greatest(
-            c.min_nodes - o.nodes_before,
+            greatest(c.min_nodes, r.nodes) - o.nodes_before,
             ceil((c.task_count - o.tasks_before) / o.slots),
             if(c.accelerators_per_job > 0, ceil((c.accelerators_per_job - o.cards_before) / o.cards), 0),
             0
         )) as at_least
     from ordered as o
     inner join _candidates as c on o.way_id = c.way_id
+    left join ranges as r on o.way_id = r.way_id and o.stage >= 4
 )
 
 select
@@ -99,9 +112,11 @@ sized as (
         coalesce(r.at_best.nodes_used, c.min_nodes) as node_count,
         coalesce(r.at_best.cpu_step, 1) as step,
         greatest(c.task_count, c.least_tasks * node_count) as task_count,
-        greatest(c.task_count * c.task_cpus, c.node_cpus * c.min_nodes) as cpus_asked,
+        greatest(c.task_count * c.task_cpus, c.node_cpus * c.min_nodes, c.accelerator_cpus * c.accelerators_per_job)
+            as cpus_asked,
         greatest(
             greatest(c.task_count, c.least_tasks * node_count) * c.task_cpus / node_count,
+            c.accelerator_cpus * c.accelerators_per_job / node_count,
             coalesce(r.at_best.cpus_needed, c.node_cpus)
         ) as cpus_each,
         node_count * case
@@ -110,13 +125,18 @@ sized as (
             when step > 1 then ceil(cpus_each / step) * step
             else cpus_each
         end as cpus_given,
-        c.node_memory * c.min_nodes + c.task_memory * c.task_count + c.cpu_memory * cpus_asked as memory_asked,
+        c.node_memory * c.min_nodes + c.task_memory * c.task_count + c.cpu_memory * cpus_asked
+        + c.accelerator_memory * greatest(c.accelerators_per_job - c.node_accelerators * c.min_nodes, 0) as memory_asked,
         coalesce(r.at_best.memory_needed, c.node_memory) * node_count + c.task_memory * c.task_count
+        + c.accelerator_memory * greatest(c.accelerators_per_job - c.node_accelerators * node_count, 0)
         + c.cpu_memory * cpus_given as memory_given,
-        greatest(c.accelerators_per_node * node_count + c.accelerators_per_task * c.task_count, c.accelerators_per_job)
+        greatest(c.accelerators_per_node * c.min_nodes + c.accelerators_per_task * c.task_count, c.accelerators_per_job)
             as accelerators_asked,
-        greatest(accelerators_asked, if(c.keeps = 'node', r.at_best.machine_accelerators * node_count, 0))
-            as accelerators_given
+        greatest(
+            c.accelerators_per_node * node_count + c.accelerators_per_task * greatest(c.task_count, c.least_tasks * node_count),
+            c.accelerators_per_job,
+            if(c.keeps = 'node', r.at_best.machine_accelerators * node_count, 0)
+        ) as accelerators_given
     from _candidates as c
     inner join _walltimes as t on c.way_id = t.way_id
     left join reached as r on c.way_id = r.way_id

@@ -65,6 +65,9 @@ worst as (
             outcome = 'rejected' and code not in ('QUEUE_DISABLED', 'QUEUE_CLOSED') and (gate != 'hardware' or is_checked_first)
         ) as is_barred,
         bool_or(code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS') and outcome = 'rejected') as is_invalid,
+        bool_or(
+            code = 'REQUIRES_RESERVATION' or (code in ('GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED') and outcome = 'rejected')
+        ) as is_shut_out,
         -- A destination that is only closed or full leaves a forwarded job where it is.
         case
             when
@@ -98,10 +101,16 @@ select
     c.age_seconds as access_age_seconds,
     c.answer,
     c.predicted_start,
-    coalesce(w.outcome, 'starts') as outcome,
+    -- A list of queues is read no further than one that shuts the user out. That refuses the job where queues
+    -- refuse; elsewhere, if it is the first, a job that names no count of machines is never given one.
+    coalesce(
+        w.is_shut_out and len(c.queues) > 1
+        and (c.when_outgrown = 'rejected' or (c.when_outgrown = 'stuck' and c.queue = c.queues[1] and c.nodes is null)), false
+    ) as ends_list,
+    if(ends_list, c.when_outgrown, coalesce(w.outcome, 'starts')) as outcome,
     coalesce(w.verdict, 'RUN NOW') as verdict,
     coalesce((w.is_over_quota and not c.is_verified) or w.is_invalid or (w.is_barred and c.vetoes_other_queues), false)
-        as is_veto,
+    or ends_list as is_veto,
     w.if_forwarded,
     coalesce(w.blockers, []) as blockers,
     not c.wants_accelerators and coalesce(g.at_best.machine_accelerators, 0) > 0 as wastes_accelerators,

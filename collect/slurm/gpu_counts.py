@@ -1,0 +1,60 @@
+"""GPUs can be asked for the job, each node and each task at once. Slurm works out what that implies, or refuses."""
+
+from dataclasses import replace
+
+from nodetop.collect.request import Refusal, Request
+
+
+class _Contradiction(Exception):
+    pass
+
+
+def _quotient(whole: int, part: int, stated: int | None, flags: tuple[str, str, str]) -> int:
+    if whole % part:
+        raise _Contradiction(f"{flags[0]} is not a multiple of {flags[1]}")
+    if stated not in (None, whole // part):
+        raise _Contradiction(f"{flags[0]} and {flags[1]} imply {flags[2]}={whole // part}, not {stated}")
+    return whole // part
+
+
+def _stated_tasks(request: Request) -> int | None:
+    if request.tasks or request.max_nodes not in (None, request.nodes):
+        return request.tasks
+    if request.tasks_per_node:
+        return request.tasks_per_node * max(request.nodes or 1, len(request.required_nodes))
+    return None if request.cpus_per_task else request.nodes
+
+
+def _implied(request: Request) -> Request:
+    job, node, task = (
+        request.accelerators_per_job,
+        request.accelerators_per_node,
+        request.accelerators_per_task,
+    )
+    if 0 < job < (request.nodes or 1):
+        raise _Contradiction("--gpus gives fewer GPUs than there are nodes")
+    if task:
+        tasks = _stated_tasks(request)
+        if job:
+            tasks = _quotient(job, task, tasks, ("--gpus", "--gpus-per-task", "--ntasks"))
+        if not tasks:
+            raise _Contradiction("--gpus-per-task needs --ntasks or --gpus")
+        request, job = replace(request, tasks=tasks, accelerators_per_job=0), tasks * task
+    if node and task:
+        flags = ("--gres", "--gpus-per-task", "--ntasks-per-node")
+        each = _quotient(node, task, request.tasks_per_node, flags)
+        return replace(request, tasks_per_node=each, accelerators_per_node=0)
+    if node and job:
+        most = request.max_nodes or job
+        nearest = min(max(job // node, request.nodes or 1), most)
+        nodes = _quotient(job, node, nearest, ("--gpus", "--gres", "--nodes"))
+        return replace(request, nodes=nodes, max_nodes=nodes, accelerators_per_job=0)
+    return request
+
+
+def settled(request: Request) -> Request:
+    """The same job with its GPUs counted one way, or with the reason that sbatch refuses it."""
+    try:
+        return _implied(request)
+    except _Contradiction as error:
+        return replace(request, refusals=(*request.refusals, Refusal("INVALID_REQUEST", str(error))))

@@ -37,7 +37,7 @@ def request_words(page: Page, request: Row) -> str:
         counted(request[key], noun) for key, noun in (("nodes", "node"), ("tasks", "task")) if key in request
     ]
     most_nodes = request.get("max_nodes") or request.get("nodes") or 1
-    if most_nodes > request.get("nodes", most_nodes):
+    if most_nodes > (request.get("nodes") or most_nodes):
         words[0] = f"{request['nodes']} to {most_nodes} nodes"
     if "tasks_per_node" in request:
         words.append(f"{counted(request['tasks_per_node'], 'task')} a node")

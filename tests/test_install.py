@@ -23,9 +23,8 @@ def test_a_wheel_and_a_git_url_both_run_the_demo(tmp_path):
     call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     pip = [tmp_path / "env/bin/pip", "--quiet", "--disable-pip-version-check"]
     nodetop = [tmp_path / "env/bin/nodetop", "--replay", "demo", "--json"]
-    shipped = call(
-        "git", "ls-files", "collect", "queries", "analyze", "reports", "data", cwd=tmp_path / "clone"
-    ).split()
+    folders = ("collect", "queries", "analyze", "reports", "data")
+    shipped = call("git", "ls-files", *folders, ":!*/.sqlfluff", cwd=tmp_path / "clone").split()
 
     for source in (next((tmp_path / "dist").glob("*.whl")), f"git+file://{tmp_path / 'clone'}"):
         call(*pip, "install", "-c", ROOT / "constraints.txt", source, cwd=tmp_path)

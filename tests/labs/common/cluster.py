@@ -58,11 +58,12 @@ class Cluster(ABC):
         return []
 
     def inherited(self) -> dict[str, str]:
-        """The caller's environment, less the shims on its PATH, which work only from outside."""
+        """The caller's environment, less its own XDG folders and the shims on its PATH, which work only outside."""
         if not self.inherits_environment:
             return {}
         folders = os.environ.get("PATH", namespaces.SYSTEM_PATH).split(":")
-        return {**os.environ, "PATH": ":".join(f for f in folders if Path(f).parent != self.shims)}
+        kept = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
+        return {**kept, "PATH": ":".join(f for f in folders if Path(f).parent != self.shims)}
 
     def holder(self) -> Process:
         if holder := self.record.find("holder"):

@@ -62,7 +62,17 @@ def outage(snapshot: ParsedSnapshot) -> SchedulerUnavailableError | None:
         return None
     is_absent = all(output.exit_code == 127 for output in capture.outputs)
     kind = NoBackendError if is_absent else SchedulerUnavailableError
-    return kind(f"cannot read the {capture.backend} cluster: " + "; ".join(dict.fromkeys(failures)))
+    return kind(f"cannot read the {capture.backend} cluster: {_by_cause(failures)}")
+
+
+def _by_cause(failures: list[str]) -> str:
+    """Each reads `command: cause`, and a controller that is down gives every command the same cause."""
+    alike: dict[str, list[str]] = {}
+    for failure in dict.fromkeys(failures):
+        alike.setdefault(failure.partition(": ")[2] or failure, []).append(failure)
+    return "; ".join(
+        first + f" ({len(rest)} more failed likewise)" * bool(rest) for first, *rest in alike.values()
+    )
 
 
 def _captured_at(text: str | None) -> datetime | None:

@@ -74,7 +74,7 @@ def test_an_outage_is_stored_under_the_clusters_name_and_exits_3(slurm, root):
     (slurm / "down").touch()
     ran = run("collect")
     assert (ran.status, ran.stdout) == (3, "")
-    assert "Unable to contact" in ran.stderr
+    assert ran.stderr.count("Unable to contact") == 1
     assert [(e.cluster, e.is_outage) for e in history(root).entries] == [("tiny", False), ("tiny", True)]
     replayed = run("--replay", "latest")
     assert (replayed.status, replayed.stdout) == (3, "")

@@ -24,7 +24,6 @@ class Cluster(ABC):
     clients: ClassVar[Sequence[str]]
     """The programs that `env` puts on PATH."""
     default_folder: ClassVar[str] = "nodetop-lab"
-    private_pids: ClassVar[bool] = True
     keeps_directory: ClassVar[bool] = True
     """Whether `run` and `env` start a command in the caller's directory rather than the user's home."""
     inherits_environment: ClassVar[bool] = True
@@ -75,7 +74,7 @@ class Cluster(ABC):
             raise LabError(f"no such user {user}; there are {', '.join(self.users)}")
 
     def enter(self) -> list[str]:
-        return namespaces.enter(self.holder(), private_pids=self.private_pids)
+        return namespaces.enter(self.holder())
 
     def command(self, user: str, argv: Sequence[str | Path], cwd: Path | None = None) -> list[str]:
         """The argv that runs a command inside as `user`, by default in their home."""
@@ -137,11 +136,7 @@ class Cluster(ABC):
     def create_namespaces(self, setup: str = "") -> None:
         """Start the holder. `setup` is shell text that runs inside, in the state folder."""
         log = self.logs / "holder.out"
-        self.record.add(
-            namespaces.create(
-                self.hostname, setup, folder=self.state, log=log, private_pids=self.private_pids
-            )
-        )
+        self.record.add(namespaces.create(self.hostname, setup, folder=self.state, log=log))
 
     def stop(self) -> None:
         """End the processes and keep the files."""

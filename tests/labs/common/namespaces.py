@@ -1,7 +1,8 @@
 """Making, entering and emptying a lab's private namespaces.
 
 A holder process keeps them open. The network namespace has a loopback device and nothing else, and only
-the lab's processes are in it.
+the lab's processes are in it. Process ids are private too: a scheduler signals jobs as root, by ids that may
+have been reused, and must not be able to reach a process outside.
 """
 
 import os
@@ -27,11 +28,9 @@ while :; do sleep 86400; done
 """
 
 
-def create(hostname: str, setup: str, *, folder: Path, log: Path, private_pids: bool) -> Process:
+def create(hostname: str, setup: str, *, folder: Path, log: Path) -> Process:
     """Start a holder, which first runs the shell commands `setup` in `folder`."""
-    argv = ["unshare", "--net", "--mount", "--uts"]
-    if private_pids:
-        argv += ["--pid", "--fork", "--mount-proc"]
+    argv = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc"]
     with log.open("ab") as errors:
         child = subprocess.Popen(
             [*argv, "bash", "-c", _HOLDER.format(hostname=hostname, setup=setup), _HOLDER_NAME],
@@ -51,15 +50,12 @@ def create(hostname: str, setup: str, *, folder: Path, log: Path, private_pids: 
         os.killpg(child.pid, signal.SIGKILL)
         child.wait()
         raise
-    if not private_pids:
-        return Process.of("holder", child.pid)
     return Process.of("holder", int(Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text()))
 
 
-def enter(holder: Process, *, private_pids: bool) -> list[str]:
+def enter(holder: Process) -> list[str]:
     """The argv prefix that steps into the holder's namespaces."""
-    argv = ["/usr/bin/nsenter", f"--target={holder.pid}", "--net", "--mount", "--uts"]
-    return [*argv, "--pid"] if private_pids else argv
+    return ["/usr/bin/nsenter", f"--target={holder.pid}", "--net", "--mount", "--uts", "--pid"]
 
 
 def become(uid: int, gid: int) -> list[str]:

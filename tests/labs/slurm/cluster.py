@@ -30,7 +30,6 @@ class Slurm(Cluster):
         "sshare",
     )
     default_folder = "slurm-lab"
-    private_pids = False
     keeps_directory = False
 
     @property

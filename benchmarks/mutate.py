@@ -44,9 +44,9 @@ _LIMITS, _HISTORY = "tests/analyze/test_limits.py", "tests/analyze/test_trend.py
 _TESTS = {
     "fit": [_FIT],
     "access.sql": [_FIT, _CAPACITY],
-    "limits.sql": [f"{_FIT}::test_limits", _LIMITS],
+    "limits.sql": [_LIMITS, _FIT],
     "funnel.sql": [_CAPACITY, _LIMITS, "tests/analyze/test_dry_runs.py"],
-    "history.sql": [_HISTORY],
+    "history.sql": [_LIMITS, _HISTORY],
     "rules": [_CAPACITY],
 }
 

@@ -33,10 +33,33 @@ def test_a_percentage_is_worked_out_for_each_host_with_its_holders():
     scene.job("1", "q", "a", cpus=3, ends_at=hours(2))
     scene.job("2", "q", "b", cpus=1, ends_at=hours(5))
     scene.job("3", "q", "b", cpus=1, ends_at=hours(4))
-    half, winner, loser = limits.limits(scene.open()).body["limits"]
+    half, *rivals = limits.limits(scene.open()).body["limits"]
     found = [(i["host"], i["used"], i["capacity"], i["jobs"], i["first_ends_at"]) for i in half["instances"]]
     assert found == [("a", 3, 4, ["1"], hours(2)), ("b", 2, 8, ["3", "2"], hours(4))]
-    assert (winner["overridden"], loser["overridden"], loser["overridden_by"]) == (False, True, ["winner"])
+    assert [(limit["name"], limit["overridden"], limit["overridden_by"]) for limit in rivals] == [
+        ("winner", False, []),
+        ("loser", True, ["winner"]),
+    ]
+
+
+def test_usage_that_the_scheduler_reports_still_names_its_holders():
+    scene = Scene()
+    scene.node("q")
+    scene.limit("pool", "cpus", "running", 4)
+    scene.add("reported_usage", limit_id="pool", used=3)
+    scene.job("1", "q", "q", cpus=3)
+    [pool] = limits.limits(scene.open()).body["limits"]
+    assert [(instance["used"], instance["jobs"]) for instance in pool["instances"]] == [(3, ["1"])]
+
+
+def test_headroom_is_that_of_the_fullest_instance():
+    scene = Scene()
+    scene.limit("each", "cpus", "running", 4, per_user=True)
+    for user, used in (("ada", 4), ("bob", 1), ("cy", 2)):
+        scene.add("reported_usage", limit_id="each", user_name=user, used=used)
+    assert scene.open().rows("select headroom, fraction, instances_full from limit_headroom") == [
+        {"headroom": 0, "fraction": 1, "instances_full": 1}
+    ]
 
 
 def test_the_lab_limits_that_bind_ada_come_fullest_first():

@@ -26,6 +26,7 @@ def stranded_scene():
     scene.add("reservations", reservation="over", starts_at=hours(-2), ends_at=hours(-1), nodes=["later"])
     scene.job("1", "a,b", cpus=2, job_count=3, accelerators=1)
     scene.job("2", "a", state="held")
+    scene.job("3", "a")
     return scene.open()
 
 
@@ -58,19 +59,29 @@ def test_free_means_usable():
     assert by_queue == {"a": (4, 11, 0), "b": (4, 6, 1), "closed": (2, 0, 0)}
     [cluster] = analysis.rows("from cluster_capacity")
     assert (
+        cluster["cpus_total"],
         cluster["cpus_free_advertised"],
         cluster["effective_free_cpus"],
         cluster["effective_free_accelerators"],
-    ) == (58, 19, 3)
+    ) == (72, 58, 19, 3)
     stranded = analysis.rows("select sum(cpus) as cpus, sum(accelerators) as cards from stranded_capacity")
     assert stranded == [{"cpus": 58 - 19, "cards": 6}]
     assert analysis.rows("select queue, jobs, cpus from pending_demand") == [
-        {"queue": "a", "jobs": 3, "cpus": 6}
+        {"queue": "a", "jobs": 4, "cpus": 7}
     ]
     models = analysis.rows(
         "select model, accelerators_total, effective_free_accelerators from model_capacity order by model"
     )
     assert [tuple(row.values()) for row in models] == [("A100", 8, 3), (None, 2, 0)]
+
+
+def test_a_reservation_of_some_cores_leaves_the_rest():
+    scene = Scene()
+    scene.node("n")
+    scene.add(
+        "reservations", reservation="r", starts_at=hours(-1), ends_at=hours(1), nodes=["n"], cpus_per_node=3
+    )
+    assert scene.open().rows("select effective_free_cpus from node_capacity") == [{"effective_free_cpus": 5}]
 
 
 def test_degraded_needs_a_schedulable_node_and_a_whole_word():
@@ -109,6 +120,17 @@ def test_models_come_from_the_type_first_and_the_smaller_size():
     report = accelerators.accelerators(analysis).body
     assert (report["accelerators_unidentifiable"], report["capability_reach"]["bf16"]["installed"]) == (1, 3)
     assert queues.queues(analysis).body["queues"][0]["accelerator_models"]["A100"] == 2
+
+
+def test_a_time_slice_is_not_called_a_card():
+    scene = Scene()
+    for name, shared_by in (("sliced", 4), ("whole", 1)):
+        scene.node(name, accelerators_total=4)
+        scene.add(
+            "accelerators", node=name, kind="t4", hints=["t4"], total=4, allocated=0, shared_by=shared_by
+        )
+    labels = scene.open().rows("select label from node_accelerators order by node")
+    assert [row["label"] for row in labels] == ["time slice (1/4)", "t4"]
 
 
 def test_a_site_can_extend_the_catalogue(tmp_path, monkeypatch):

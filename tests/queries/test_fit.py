@@ -170,6 +170,71 @@ def test_limits():
     )
 
 
+def test_a_limit_counts_what_is_given_and_not_what_is_asked():
+    scene = Scene()
+    scene.node("threads", cpu_step=2)
+    scene.limit("small", "cpus", "job", 4)
+    scene.check(
+        ("threads", {"tasks": 3}, "starts"),
+        ("threads", {"tasks": 3, "takes_whole_cores": True}, "stuck"),
+    )
+
+
+def test_a_limit_on_usage_alone_lets_a_job_overrun_it():
+    scene = Scene()
+    scene.node("q")
+    for account, used in (("left", 99), ("spent", 100)):
+        scene.limit(account, "cpus", "budget_minutes", 100, accounts=[account], counts_request=False)
+        scene.add("reported_usage", limit_id=account, used=used)
+    scene.check(("q", {"account": "left"}, "starts"), ("q", {"account": "spent"}, "waits"))
+
+
+def test_a_waiting_job_counts_under_its_own_group_when_its_owners_are_not_known():
+    scene = Scene()
+    scene.node("q")
+    scene.limit("chem", "cpus", "job", 2, groups=["chem"])
+    scene.job("1", "q", cpus=3, group_name="chem", flags=["--partition=q", "--cpus-per-task=3"])
+    assert trace.why_job(scene.open(), "1").body["outcome"] == "stuck"
+
+
+def test_the_size_of_a_queue():
+    scene = Scene()
+    scene.queue("pairs", default_min_nodes=2, when_outgrown="stuck")
+    scene.node("free", ["pairs"])
+    scene.node("full", ["pairs"], cpus_allocated=8)
+    scene.queue("strict", nodes_declared=1, cpus_declared=8, when_outgrown="rejected")
+    scene.node("strict")
+    scene.check(
+        ("pairs", {"nodes": 1, "max_nodes": 2}, "waits"),
+        ("strict", {"nodes": 2}, "rejected"),
+        ("strict", {"cpus_per_task": 9}, "rejected"),
+        ("strict", {"accelerators_per_node": 1}, "stuck"),
+    )
+
+
+def test_one_queue_can_refuse_a_job_for_all_that_it_names():
+    scene = Scene()
+    scene.queue("strict", vetoes_other_queues=True)
+    for name in ("strict", "lenient", "open"):
+        scene.node(name)
+    scene.add("access_rules", queue="strict", effect="deny", users=["ada"], outcome="rejected")
+    scene.add("access_rules", queue="lenient", effect="deny", users=["ada"], outcome="rejected")
+    scene.check(("strict,open", {}, "rejected"), ("lenient,open", {}, "starts"))
+
+
+def test_the_worst_blocker_names_the_verdict_and_only_free_nodes_are_offered():
+    scene = Scene()
+    scene.node("free", ["open"])
+    scene.node("full", ["open", "capped"], cpus_allocated=8)
+    scene.limit("pool", "cpus", "running", 4, queues=["capped"])
+    scene.add("reported_usage", limit_id="pool", used=4)
+    found = placement.where(scene.open(), Request(queues=("capped", "open"))).body["placements"]
+    assert [(place["verdict"], place["some_free_nodes"]) for place in found] == [
+        ("RUN NOW", ["free"]),
+        ("LIMIT", []),
+    ]
+
+
 def timed_scene():
     scene = Scene()
     for name in ("maint", "planned", "contested", "capped"):
@@ -233,6 +298,15 @@ def test_time():
     )
 
 
+def test_a_higher_tier_goes_first_whatever_the_priority():
+    scene = Scene()
+    for name, tier in (("low", 0), ("middle", 1), ("high", 2)):
+        scene.queue(name, priority_tier=tier)
+    scene.node("n", ["low", "middle", "high"])
+    scene.job("1", "middle", cpus=8, priority=10, is_contending=True)
+    scene.check(("low", {}, "waits JOBS_AHEAD"), ("high", {}, "starts"))
+
+
 def test_estimates_jobs_ahead_and_fixes():
     analysis = timed_scene().open()
     starts = [
@@ -257,6 +331,8 @@ def test_routes_and_missing_facts():
     scene.queue("large", is_route_only=True)
     scene.queue("shut", accepts_jobs=False)
     scene.queue("to shut", routes_to=["shut"])
+    scene.queue("guarded", routes_to=["large"])
+    scene.add("access_rules", queue="guarded", effect="deny", users=["ada"], outcome="rejected")
     scene.node("small", cpus_allocated=8)
     for name in ("large", "shut", "blind"):
         scene.node(name)
@@ -266,6 +342,7 @@ def test_routes_and_missing_facts():
         ("route", {}, "waits"),
         ("route", {"cpus_per_task": 4}, "starts"),
         ("large", {}, "rejected ROUTE_ONLY"),
+        ("guarded", {}, "rejected USER_NOT_ALLOWED"),
         ("to shut", {}, "stuck"),
         ("blind", {}, "unknown FACT_MISSING"),
         ("blind", {"cpus_per_task": 9}, "stuck"),

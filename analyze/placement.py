@@ -176,6 +176,9 @@ def check(analysis: Analysis, request: Request, *, accounts: Sequence[str] = ())
     queues = dict(sorted({a["queue"]: _checked(a, places[a["queue"]]) for a in telling}.items()))
     not_covered = ["--needs"] * bool(request.needs) + ["--gpu-mem"] * bool(request.accelerator_memory_bytes)
     not_covered += [*request.unmodelled, *request.ignored]
+    not_covered += sorted(
+        {flag for answer in answers if "said" in answer for flag in answer["said"].left_out}
+    )
     if request.tolerates and not analysis.backend.dry_run_rewrites:
         not_covered.append("--tolerates")
     body = {

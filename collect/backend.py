@@ -35,6 +35,7 @@ class DryRun:
     predicted_start: datetime | None = None
     predicted_nodes: str | None = None
     admitted: Request | None = None  # The request as admission rewrote it; this is what gets fitted.
+    left_out: tuple[str, ...] = ()  # The request's flags that the dry run was not given.
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class Slurm(Backend):
     def read_dry_run(
         self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
     ) -> DryRun:
-        return dry_run.read(outputs[0], zone)
+        return dry_run.read(request, outputs[0], zone)
 
 
 BACKEND = Slurm()

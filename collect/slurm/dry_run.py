@@ -43,13 +43,20 @@ _CATEGORIES = (
 )
 
 
+def _outgrows_its_list(request: Request) -> bool:
+    """The test looks only at the nodes of --nodelist, so it refuses any job that needs others besides."""
+    return 0 < len(request.required_nodes) < (request.nodes or 1)
+
+
 def query(request: Request) -> Query:
     """Only options that we model are passed on, so that nothing from a script can undo --test-only."""
     known = replace(request, native={name: text for name, text in request.native.items() if name in MODELLED})
+    if _outgrows_its_list(request):
+        known = replace(known, required_nodes=())
     return Query("dry_run", ("sbatch", "--test-only", *flags.write(known), "--wrap=true"), 20)
 
 
-def read(output: Output, zone: tzinfo) -> DryRun:
+def read(request: Request, output: Output, zone: tzinfo) -> DryRun:
     text = output.stderr + output.stdout
     lines = [re.sub(r"^sbatch: (?:error: )?", "", line).strip() for line in text.splitlines() if line.strip()]
     chosen = _CHOSEN_QOS.search(text)
@@ -57,8 +64,12 @@ def read(output: Output, zone: tzinfo) -> DryRun:
     said = "rejected" if rejected else "passed" if passed else None
     start = _START.search(text)
     if output.ok and start and not rejected:
-        when = records.clock_reader(zone)(start[1])
-        return DryRun("OK", "", "", said, chosen and chosen[1].lower(), when, start[2])
+        accepted = DryRun("OK", "", "", said, chosen and chosen[1].lower())
+        if _outgrows_its_list(request):
+            return replace(accepted, left_out=("--nodelist",))  # Its estimate is for other nodes.
+        return replace(
+            accepted, predicted_start=records.clock_reader(zone)(start[1]), predicted_nodes=start[2]
+        )
     category = next(
         (name for name, pattern in _CATEGORIES if re.search(pattern, text, re.IGNORECASE)), "UNKNOWN"
     )

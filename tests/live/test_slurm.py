@@ -87,6 +87,12 @@ def test_every_run_now_line_starts_when_submitted(lab, shape):
         assert "bf16" not in shape or truth["nodes"] not in ("gn-05", "gt-02")  # V100 and T4
 
 
+def test_a_job_may_need_more_nodes_than_it_names(lab):
+    flags = ["-p", "amd", "-N", "2", "-w", "amd-02", "-t", "10"]
+    assert (ask(lab, "why", "--", *flags)["outcome"], lab.truth(flags)["outcome"]) == ("starts", "started")
+    assert ask(lab, "check", "--", *flags)["not_covered"] == ["--nodelist"]
+
+
 def test_random_requests(lab):
     differential(lab, draws(20)).check()
 

@@ -1,4 +1,4 @@
-from nodetop.analyze import placement, trace
+from nodetop.analyze import fit, placement, trace
 from nodetop.collect.request import Clause, Demand, Request
 from tests.queries.scene import GIB, HOUR, Scene, hours
 
@@ -220,6 +220,36 @@ def test_one_queue_can_refuse_a_job_for_all_that_it_names():
     scene.add("access_rules", queue="strict", effect="deny", users=["ada"], outcome="rejected")
     scene.add("access_rules", queue="lenient", effect="deny", users=["ada"], outcome="rejected")
     scene.check(("strict,open", {}, "rejected"), ("lenient,open", {}, "starts"))
+
+
+def test_a_dry_run_that_a_queues_list_explains_leaves_the_other_queues_open():
+    scene = Scene()
+    for name in ("listed", "unexplained", "open"):
+        scene.node(name)
+    scene.add("memberships", user_name="ada", account="a", is_default=True)
+    scene.add("access_rules", queue="listed", effect="deny", accounts=["a"], outcome="rejected")
+    queues = ("listed", "unexplained")
+    denial = {"answer": "denied", "category": "ACCOUNT_MISMATCH", "account": "a"}
+    asks = [fit.Ask(Request(queues=(queue, "open"))) for queue in queues]
+    found = fit.judge(scene.open(), asks, known=[denial | {"queue": queue} for queue in queues])
+    assert [best["outcome"] for best in found] == ["starts", "rejected"]
+
+
+def test_a_queues_own_bounds_refuse_a_job_for_all_only_where_it_has_the_veto():
+    scene = Scene()
+    scene.node("big", cpus_total=16)
+    for name, vetoes, starts in (("all", True, True), ("any", False, True), ("down", True, False)):
+        scene.queue(
+            name, vetoes_other_queues=vetoes, starts_jobs=starts, cpus_declared=8, when_unfit="rejected"
+        )
+        scene.node(name)
+    scene.limit("short", "walltime_seconds", "job", HOUR, queues=["all", "any"], when_too_big="rejected")
+    scene.check(
+        ("all,big", {"walltime_seconds": 2 * HOUR}, "rejected"),
+        ("any,big", {"walltime_seconds": 2 * HOUR}, "starts"),
+        ("all,big", {"tasks": 9}, "rejected"),
+        ("down,big", {"tasks": 9}, "starts"),
+    )
 
 
 def test_the_worst_blocker_names_the_verdict_and_only_free_nodes_are_offered():

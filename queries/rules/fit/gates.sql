@@ -40,8 +40,10 @@ machines as (
             when stage = 6 then ['room', 'ROOM_UNKNOWN', 'unknown', 'NO ANSWER']
         end as found,
         min_nodes as asked,
-        stage = 0 and coalesce(is_outgrown and (vetoes_other_queues or (when_outgrown = 'stuck' and len(queues) < 2)), false)
-            as is_checked_first,
+        -- A queue that starts nothing does not weigh a job against its size.
+        stage = 0 and coalesce(
+            is_outgrown and starts_jobs and (vetoes_other_queues or (when_outgrown = 'stuck' and len(queues) < 2)), false
+        ) as is_checked_first,
         case when stage < 3 then nodes_capable when stage = 3 then nodes_with_room else nodes_free end as capacity
     from placed
     where stage < 7 and is_known_queue and len(routes_to) = 0

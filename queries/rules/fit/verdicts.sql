@@ -60,11 +60,19 @@ worst as (
         way_id,
         arg_max(outcome, _outcome_rank(outcome)) as outcome,
         arg_max(verdict, _verdict_rank(verdict)) as verdict,
-        bool_or(outcome = 'rejected' and gate = 'limits' and subject is distinct from 'dry run') as is_over_quota,
+        -- A queue's own bounds on a job are no quota: another queue that the job names may take it.
+        bool_or(
+            outcome = 'rejected' and gate = 'limits' and subject is distinct from 'dry run' and not starts_with(code, 'QUEUE_M')
+        ) as is_over_quota,
         bool_or(
             outcome = 'rejected' and code not in ('QUEUE_DISABLED', 'QUEUE_CLOSED') and (gate != 'hardware' or is_checked_first)
         ) as is_barred,
-        bool_or(code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS') and outcome = 'rejected') as is_invalid,
+        -- A dry run calls an account or QOS invalid also when it is only this queue's list that leaves it out.
+        bool_or(code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS') and outcome = 'rejected')
+        and (
+            bool_or(code in ('ACCOUNT_MISMATCH', 'INVALID_QOS') and subject is distinct from 'dry run')
+            or not bool_or(code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED') and outcome = 'rejected')
+        ) as is_invalid,
         bool_or(
             code = 'REQUIRES_RESERVATION' or (code in ('GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED') and outcome = 'rejected')
         ) as is_shut_out,

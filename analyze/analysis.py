@@ -1,4 +1,4 @@
-"""One snapshot, opened for questions, and the envelope that every answer comes in."""
+"""One snapshot, opened for questions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,26 +6,15 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from nodetop.analyze.database import Database
 from nodetop.collect import registry
 from nodetop.collect.backend import Backend, Settings
+from nodetop.collect.database import Database
 from nodetop.collect.record import Row
 from nodetop.collect.rows import NO_OUTPUT
 from nodetop.collect.runner import Runner
 from nodetop.collect.snapshot import Snapshot
-from nodetop.errors import SourceError, UsageError
-
-
-@dataclass
-class Result:
-    """An answer. Every renderer draws from this alone."""
-
-    command: str
-    snapshot: Row
-    errors: dict[str, str]
-    caveats: list[str]
-    body: Row
-    exit_status: int = 0
+from nodetop.errors import SourceError, UsageError, near
+from nodetop.result import Result
 
 
 @dataclass
@@ -76,7 +65,7 @@ class Analysis:
 
     @cached_property
     def settings(self) -> Settings:
-        return {row["name"]: row["value"] for row in self.rows("select name, value from settings")}
+        return Settings(lambda table: self.rows(f"select * from {table}"))
 
     @cached_property
     def queues(self) -> dict[str, Row]:
@@ -140,20 +129,3 @@ class Analysis:
         unknown = [] if self.user else ["this source does not say whose view it is; add --as USER for access"]
         said = [*partial, *self.notes, *(caveats or []), *unknown, *missing]
         return Result(command, self.header, errors, list(dict.fromkeys(said)), body, exit_status)
-
-
-def near(name: str, names: list[str]) -> str:
-    """What to try instead of a name that does not exist."""
-    import difflib
-
-    close = (
-        difflib.get_close_matches(name, names, 4, 0.5)
-        or [known for known in names if name.lower() in known.lower()][:4]
-    )
-    if close:
-        return f"did you mean {' or '.join(close)}?"
-    if not names:
-        return "there are none"
-    return f"choose from {', '.join(known[:40] for known in names[:12])}" + (
-        " and more" if len(names) > 12 else ""
-    )

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from nodetop.analyze.sources import DEMO
 from nodetop.collect import snapshot_file
 from nodetop.collect.record import Capture
+from nodetop.collect.source import DEMO
 
 STEP = timedelta(minutes=5)
 USERS = 150

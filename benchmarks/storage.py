@@ -12,10 +12,9 @@ import tempfile
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.slurm_days import STEP, Cluster
-from nodetop.analyze import store_upkeep
-from nodetop.analyze.sources import Source
-from nodetop.analyze.store_writing import add_captures
-from nodetop.collect.store import index, upkeep
+from nodetop.collect.source import Source
+from nodetop.collect.store import commands, index, upkeep
+from nodetop.collect.store.arrivals import add_captures
 from nodetop.collect.store.layout import Store
 
 MIDNIGHT = datetime(2026, 1, 5, tzinfo=UTC)
@@ -34,7 +33,7 @@ def weigh(store: Store) -> dict[str, int]:
 
 def report(store: Store) -> None:
     whole = weigh(store)
-    store_upkeep.prune(Source(store=str(store.root)), "now", raw=True)
+    commands.prune(Source(store=str(store.root)), "now", raw=True)
     bare = weigh(store)
     for name, size in sorted(whole.items(), key=lambda pair: -pair[1]):
         print(f"{name:20}{size:8,} bytes")

@@ -18,10 +18,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks.slurm_days import STEP, Cluster
-from nodetop.analyze.store_writing import add_captures
 from nodetop.collect import duck
 from nodetop.collect.record import Capture
 from nodetop.collect.store import index, packing, scans, schema
+from nodetop.collect.store.arrivals import add_captures
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 

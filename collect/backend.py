@@ -7,11 +7,25 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import ClassVar
 
-from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.record import Capture, Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 
-Settings = Mapping[str, str]
+
+class Settings(dict[str, str]):
+    """One snapshot's `settings`, by name. A request whose meaning depends on the cluster reads `table`."""
+
+    def __init__(self, read: Callable[[str], Sequence[Row]]) -> None:
+        super().__init__((row["name"], row["value"]) for row in read("settings"))
+        self._read = read
+        self.tables_read: dict[str, Sequence[Row]] = {}
+
+    def table(self, name: str) -> Sequence[Row]:
+        """The snapshot's rows of a neutral table, with every column."""
+        if name not in self.tables_read:
+            self.tables_read[name] = self._read(name)
+        return self.tables_read[name]
+
 
 # What a dry run can say. Only refusals about access hold for other shapes and later minutes.
 ACCESS_REFUSALS = frozenset(

@@ -66,6 +66,7 @@ class Request:
     required_nodes: tuple[str, ...] = ()  # The job gets every one of these.
     only_nodes: tuple[str, ...] = ()  # The job gets no machine outside these.
     any_machine: bool = False  # Not held to its queue's machines; the selector says which.
+    barred_nodes: tuple[tuple[str, str], ...] = ()  # Nodes that `prepare` rules out, each with the reason.
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.

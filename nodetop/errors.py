@@ -23,3 +23,20 @@ class SchedulerUnavailableError(NodetopError):
 
 class NoBackendError(SchedulerUnavailableError):
     """The scheduler that was asked for is not installed here."""
+
+
+def near(name: str, names: list[str]) -> str:
+    """What to try instead of a name that does not exist."""
+    import difflib
+
+    close = (
+        difflib.get_close_matches(name, names, 4, 0.5)
+        or [known for known in names if name.lower() in known.lower()][:4]
+    )
+    if close:
+        return f"did you mean {' or '.join(close)}?"
+    if not names:
+        return "there are none"
+    return f"choose from {', '.join(known[:40] for known in names[:12])}" + (
+        " and more" if len(names) > 12 else ""
+    )

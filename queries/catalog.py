@@ -2,7 +2,8 @@
 
 A statement's comment is the block of `--` lines above it. There, `@stable NAME...` lists the columns
 that are public contract, and `@column NAME text` describes a view's column. A table describes each
-column at the end of its line.
+column at the end of its line, and `@was NAME expression` gives a column for stored rows that an earlier
+release wrote without it, from the columns that they have.
 """
 
 import re
@@ -50,6 +51,10 @@ class Statement:
         if self.kind == "table":
             return {column.name: column.comment for column in self.columns}
         return dict(re.findall(r"^-- @column (\w+) +(.*)$", self.header, re.MULTILINE))
+
+    @property
+    def migrations(self) -> dict[str, str]:
+        return dict(re.findall(r"^-- @was (\w+) +(.*)$", self.header, re.MULTILINE))
 
     @property
     def stable_columns(self) -> list[str]:

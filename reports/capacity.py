@@ -1,12 +1,12 @@
 """Text for `status`, `queues` and `zoom`."""
 
-from nodetop.analyze.analysis import Result
 from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
 from nodetop.reports import machines
 from nodetop.reports.common import models, number, of, plural, span
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page, meter
+from nodetop.result import Result
 
 FUNNEL_WORDS = {
     "shown": "open to you",

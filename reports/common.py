@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 
 from nodetop.analyze import wording
-from nodetop.analyze.analysis import Result
 from nodetop.collect.record import Row, zone_named
 from nodetop.reports.page import BAD, QUIET, STRONG, WARN, Cell, Page
+from nodetop.result import Result
 
 _CLOCK_SLACK_SECONDS = 120
 

@@ -4,12 +4,12 @@ from datetime import datetime
 from typing import Any
 
 from nodetop.analyze import wording
-from nodetop.analyze.analysis import Result
 from nodetop.analyze.wording import counted
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.reports.common import local_time, number, size, span
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page
+from nodetop.result import Result
 
 _ROWS = 6
 _TOTALS = {

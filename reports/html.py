@@ -6,15 +6,15 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from nodetop._version import __version__
-from nodetop.analyze.analysis import Result
-from nodetop.analyze.trend_findings import CAUSES, WEEKDAYS, about, percent
-from nodetop.analyze.trend_period import SIMULATED, zone_of
+from nodetop.analyze.history.trend_findings import CAUSES, WEEKDAYS, about, percent
+from nodetop.analyze.history.trend_period import SIMULATED, zone_of
 from nodetop.analyze.wording import resource_name
 from nodetop.collect.record import Row
 from nodetop.collect.text import printable
 from nodetop.reports import charts, common, html_charts
 from nodetop.reports.html_charts import Layer, Timeline
 from nodetop.reports.trend import KINDS, limit_amount
+from nodetop.result import Result
 
 _SHADES = 7
 _COLOURS = 8

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from itertools import groupby
 
-from nodetop.analyze.trend_findings import about
+from nodetop.analyze.history.trend_findings import about
 from nodetop.collect.record import Row
 from nodetop.reports import charts
 from nodetop.reports.charts import Values

@@ -1,10 +1,10 @@
 """Text for `nodes`, `health`, `gpus`, `exclude` and `backends`."""
 
-from nodetop.analyze.analysis import Result
 from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.reports.common import number, of, since, size
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page, meter
+from nodetop.result import Result
 
 NODE_COLUMNS = (
     Column("node", least=18),

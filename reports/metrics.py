@@ -2,8 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from nodetop.analyze.analysis import Result
 from nodetop.collect.text import printable
+from nodetop.result import Result
 
 
 def exposition(result: Result) -> str:

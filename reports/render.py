@@ -5,9 +5,9 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import Any
 
-from nodetop.analyze.analysis import Result
 from nodetop.reports import common
 from nodetop.reports.page import Look, Page
+from nodetop.result import Result
 
 SCHEMA_VERSION = 1
 

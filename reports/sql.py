@@ -7,13 +7,13 @@ from datetime import datetime
 from decimal import Decimal
 from typing import IO, Any
 
-from nodetop.analyze.analysis import Result
 from nodetop.analyze.wording import counted, number
 from nodetop.collect.record import Row
 from nodetop.collect.text import CONTROLS
 from nodetop.reports import common
 from nodetop.reports.page import QUIET, STRONG, Column, Page
 from nodetop.reports.render import plain
+from nodetop.result import Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LEAST_TEXT = 20

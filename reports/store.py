@@ -2,11 +2,11 @@
 
 from datetime import UTC, datetime
 
-from nodetop.analyze.analysis import Result
 from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.reports import common
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page
+from nodetop.result import Result
 
 _GAPS_SHOWN = 10
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import IO, Any
 
-from nodetop.analyze.analysis import Result
-from nodetop.analyze.trend_findings import WEEKDAYS, about, percent
-from nodetop.analyze.trend_period import zone_of
+from nodetop.analyze.history.trend_findings import WEEKDAYS, about, percent
+from nodetop.analyze.history.trend_period import zone_of
 from nodetop.analyze.wording import resource_name
 from nodetop.collect.record import Row
 from nodetop.reports import charts, common
 from nodetop.reports.page import GOOD, QUIET, STRONG, WARN, Cell, Column, Look, Page
 from nodetop.reports.sql import write_csv
+from nodetop.result import Result
 
 _MARGIN = 9
 _HEIGHT = 8

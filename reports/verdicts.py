@@ -1,11 +1,11 @@
 """Text for `where`, `why` and `check`."""
 
-from nodetop.analyze.analysis import Result
 from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
 from nodetop.reports.common import models, number, of, plural, size, span, until
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page
+from nodetop.result import Result
 
 _MOST_EXPLAINED = 8
 _VERDICTS = {

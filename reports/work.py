@@ -1,10 +1,10 @@
 """Text for `jobs` and `limits`."""
 
 from nodetop.analyze import wording
-from nodetop.analyze.analysis import Result
 from nodetop.collect.record import Row
 from nodetop.reports.common import number, size, span, until
 from nodetop.reports.page import GOOD, QUIET, STRONG, WARN, Cell, Column, Page, meter
+from nodetop.result import Result
 
 _MOST_NAMES = 8
 _MEASURES = {

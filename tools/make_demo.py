@@ -16,14 +16,13 @@ from pathlib import Path
 import demo_listings
 from demo_workload import DAY, Site
 
-from nodetop.analyze.history import DEMO_STORE
-from nodetop.analyze.sources import DEMO
-from nodetop.analyze.store_upkeep import compact_days
-from nodetop.analyze.store_writing import add_captures
-from nodetop.analyze.trend_period import SIMULATED
+from nodetop.analyze.history.trend_period import SIMULATED
 from nodetop.collect import snapshot_file
 from nodetop.collect.parse import parse
 from nodetop.collect.record import Capture
+from nodetop.collect.source import DEMO, DEMO_STORE
+from nodetop.collect.store.arrivals import add_captures
+from nodetop.collect.store.commands import compact_days
 from nodetop.collect.store.layout import Store
 
 SEED = 7

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from nodetop.analyze.sources import Source
-from tests.reports.browser.driving import browser
+from nodetop.collect.source import Source
+from tests.browser.driving import browser
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 COLUMNS, LINES = 96, 20

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nodetop.analyze import sql_schema
+from nodetop.analyze.sql import schema
 from nodetop.collect.record import Row
 
 _OPENING = """\
@@ -30,7 +30,7 @@ def _standing(thing: Row) -> str:
 
 
 def page() -> str:
-    tables = sorted(sql_schema.schema().body["tables"], key=lambda table: not table["stable"])
+    tables = sorted(schema.schema().body["tables"], key=lambda table: not table["stable"])
     lines = [_OPENING, "| | tables | views |", "|---|---|---|"]
     for is_stable, title in ((True, "With stable columns"), (False, "Internal")):
         links = (

@@ -162,7 +162,7 @@ def _add_sizes(rows: Rows, queue: str | None, attributes: Attributes, site: Site
                     measure=measure,
                     amount=quantity[1],
                     queues=[queue] if queue else None,
-                    rivalry=f"{family}.{name}",
+                    precedence_group=f"{family}.{name}",
                     rank=0 if queue else 1,
                     when_too_big="rejected",
                     usage_source="jobs",

@@ -218,7 +218,7 @@ class _Quotas:
             measure="running" if is_counted else "job",
             amount=None if amount is None else max(min(amount, LARGEST_SIZE), 0),
             **self._scope_columns(rule.scope),
-            rivalry=f"quota/{written.set_name}",
+            precedence_group=f"quota/{written.set_name}",
             rank=written.rank,
             is_enforced=written.is_enabled,
             usage_source="reported" if not is_counted or self._is_usage_known(rule, entry) else "hidden",

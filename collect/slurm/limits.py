@@ -17,7 +17,7 @@ OVER_PARTITION, PARTITION_QOS, JOB_QOS, ASSOCIATION = 1, 2, 3, 4
 
 class Kind(NamedTuple):
     name: str
-    rivalry: str  # Only like replaces like.
+    precedence_group: str  # Only like replaces like.
     measure: str
     resource: str | None = None  # None for a TRES list.
     counter: str | None = None  # Its usage in assoc_mgr.
@@ -86,7 +86,7 @@ def _limits(level: str, owner: str, record: Fields, config: Config) -> Iterator[
                     "resource": resource,
                     "measure": kind.measure,
                     "amount": amount,
-                    "rivalry": f"{kind.rivalry}:{resource}",
+                    "precedence_group": f"{kind.precedence_group}:{resource}",
                     "when_too_big": too_big,
                     "when_full": "rejected" if kind.measure == "submitted" else "waits",
                     "counts_request": kind.measure != "budget_minutes" or config.enforces("safe"),

@@ -55,6 +55,10 @@ def rules_version() -> str:
 
 
 def by_name(table: str, present: Collection[str]) -> str:
-    """A select list for a file with these columns. One that it lacks takes its default."""
-    values = ((c, f'"{c.name}"' if c.name in present else c.default or "null") for c in columns(table))
+    """A select list for a file with these columns. One that it lacks is migrated, or takes its default."""
+    migrations = catalog.tables()[table].migrations if present and table in catalog.tables() else {}
+    values = (
+        (c, f'"{c.name}"' if c.name in present else migrations.get(c.name) or c.default or "null")
+        for c in columns(table)
+    )
     return ", ".join(f'cast({value} as {c.type}) as "{c.name}"' for c, value in values) or "*"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
     from nodetop.analyze.analysis import Analysis
-    from nodetop.analyze.history import History
+    from nodetop.analyze.sources.history import History
 
 R = TypeVar("R", bound="DataclassInstance")
 Path = str | os.PathLike[str]
@@ -116,11 +116,11 @@ def import_polars() -> None:
 
 
 def frame(over: "Analysis | History", query: str, parameters: Parameters) -> "polars.DataFrame":
-    from nodetop.analyze import sql
+    from nodetop.analyze.sql import statements
 
     if not isinstance(query, str):
         raise UsageError(f"query must be a string of SQL, not {query!r}")
     if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence | Mapping | None):
         raise UsageError(f"parameters must be a list or a dict, not {parameters!r}")
     import_polars()
-    return sql.frame(over, query, parameters)
+    return statements.frame(over, query, parameters)

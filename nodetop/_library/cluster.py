@@ -13,10 +13,13 @@ from nodetop._library import boundary, records, verdicts
 from nodetop._library.records import Job, Limit, Node, Queue
 from nodetop._library.shape import JobShape, to_request
 from nodetop._library.verdicts import Explanation, Placement
-from nodetop.analyze import jobs, limits, nodes, placement, queues, trace
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.capacity import jobs, limits, nodes, queues
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import where
+from nodetop.analyze.verdicts import why as trace
 from nodetop.collect import snapshot_file
+from nodetop.collect.source import Source
 from nodetop.errors import SourceError, UsageError
 
 if TYPE_CHECKING:
@@ -241,7 +244,7 @@ def rank(
     if not isinstance(cluster, Cluster):
         raise UsageError(f"rank takes a Cluster and then a JobShape, not {cluster!r}")
     with cluster._open() as analysis:
-        result = placement.where(
+        result = where.where(
             analysis,
             to_request(analysis, shape, boundary.names("queues", queues)),
             accounts=boundary.names("accounts", accounts),

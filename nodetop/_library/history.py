@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from nodetop._library import boundary
 from nodetop._library.cluster import Cluster
-from nodetop.analyze import history, trend_period
-from nodetop.analyze.sources import Source
-from nodetop.analyze.store_times import step_seconds
+from nodetop.analyze.history import trend_period
+from nodetop.analyze.sources import history
+from nodetop.collect.source import Source
+from nodetop.collect.store.times import parse_moment, step_seconds
 from nodetop.errors import SourceError, UsageError
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class History:
         with self._open() as stored:
             trend_period.require_one_cluster(stored)
             now = self.times[-1] if stored.source.replay == "demo" else datetime.now(UTC)
-            moment = history.parse_moment(boundary.moment("when", when) or "latest", now)
+            moment = parse_moment(boundary.moment("when", when) or "latest", now)
             earlier = [entry for entry in stored.entries if entry.captured_at <= moment]
             if not earlier:
                 raise SourceError(
@@ -132,7 +133,7 @@ class History:
             boundary.import_polars()
             import polars
 
-            from nodetop.analyze import trend
+            from nodetop.analyze.history import trend
 
             seconds = step_seconds(step)
             body = trend.trend(stored, queues=boundary.names("queues", queues), step=seconds).body

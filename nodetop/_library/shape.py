@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from nodetop._library import boundary
-from nodetop.analyze import shape
 from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.verdicts import shape
 from nodetop.collect.request import Request
 from nodetop.errors import UsageError
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Literal
 
 from nodetop._library.boundary import record, reworded
-from nodetop.analyze.analysis import Result
 from nodetop.collect.record import Row
+from nodetop.result import Result
 
 Verdict = Literal["RUN NOW", "QUEUE", "LIMIT", "TOO FEW", "WRONG HW", "BLOCKED", "NO ANSWER"]
 Outcome = Literal["starts", "waits", "stuck", "rejected", "unknown"]

@@ -16,11 +16,10 @@ from pydantic import ValidationError
 from nodetop._mcp.session import Session
 from nodetop._mcp.tools import TOOLS, Tool
 from nodetop._version import __version__
-from nodetop.analyze.analysis import near
-from nodetop.analyze.sources import Source
 from nodetop.collect.runner import end_children
+from nodetop.collect.source import Source
 from nodetop.collect.text import printable
-from nodetop.errors import NodetopError
+from nodetop.errors import NodetopError, near
 from nodetop.reports import render
 
 _INSTRUCTIONS = """\

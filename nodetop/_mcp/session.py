@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from nodetop.analyze.analysis import Analysis, Result
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.sources.opening import open_analysis
 from nodetop.collect.backend import Backend
 from nodetop.collect.record import Output, Query
 from nodetop.collect.runner import Runner
+from nodetop.collect.source import Source
 from nodetop.errors import NodetopError, UsageError
+from nodetop.result import Result
 
 REUSE_SECONDS = 10
 DEFAULT_PROBE_INTERVAL_SECONDS = 10

@@ -7,27 +7,20 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from nodetop._mcp.session import Session
-from nodetop.analyze import (
-    accelerators,
-    diff,
-    limits,
-    nodes,
-    overview,
-    placement,
-    queues,
-    shape,
-    sql,
-    sql_schema,
-    trace,
-)
-from nodetop.analyze.analysis import Analysis, Result
-from nodetop.analyze.history import open_history, parse_moment
-from nodetop.analyze.store_times import step_seconds
+from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.capacity import gpus as accelerators
+from nodetop.analyze.capacity import limits, nodes, queues, status
+from nodetop.analyze.history import diff
+from nodetop.analyze.sources.history import open_history
+from nodetop.analyze.sql import schema, statements
+from nodetop.analyze.verdicts import shape, where, why
 from nodetop.collect.request import Request
+from nodetop.collect.store.times import parse_moment, step_seconds
 from nodetop.errors import UsageError
+from nodetop.result import Result
 
 MOST_NODES = 500
-SQL_BOUNDS = sql.Guard(rows=1000, seconds=20, characters=250_000)
+SQL_BOUNDS = statements.Guard(rows=1000, seconds=20, characters=250_000)
 
 Queues = Annotated[str | None, Field(description="Only these queues or partitions, with commas.")]
 Declared = Annotated[bool, Field(description="Trust the access lists, and make no dry run.")]
@@ -99,7 +92,7 @@ class WhereCanIRun(_Job):
         shape.check(self._shape)
         return session.probing(
             self.declared,
-            lambda analysis, declared: placement.where(
+            lambda analysis, declared: where.where(
                 analysis, self._request(analysis), declared=declared, show_all=self.all
             ),
         )
@@ -118,8 +111,8 @@ class Why(_Job):
 
         def ask(analysis: Analysis, declared: bool) -> Result:
             if self.job_id is not None:
-                return trace.why_job(analysis, self.job_id, declared=declared)
-            return trace.why(analysis, self._request(analysis), declared=declared)
+                return why.why_job(analysis, self.job_id, declared=declared)
+            return why.why(analysis, self._request(analysis), declared=declared)
 
         return session.probing(self.declared, ask)
 
@@ -133,7 +126,7 @@ class ClusterStatus(Tool):
     def answer(self, session: Session) -> Result:
         return session.probing(
             self.declared,
-            lambda analysis, declared: overview.status(analysis, declared=declared, show_all=self.all),
+            lambda analysis, declared: status.status(analysis, declared=declared, show_all=self.all),
         )
 
 
@@ -230,7 +223,7 @@ class Trend(Tool):
     points: int = Field(24, ge=1, le=200, description="With no step: about how many points each series has.")
 
     def answer(self, session: Session) -> Result:
-        from nodetop.analyze import trend
+        from nodetop.analyze.history import trend
 
         history = open_history(session.source, self.since, self.until)
         seconds = step_seconds(self.step)
@@ -252,12 +245,12 @@ class Sql(Tool):
 
     def answer(self, session: Session) -> Result:
         if self.query is None:
-            return sql_schema.schema(self.describe)
+            return schema.schema(self.describe)
         if self.describe is not None:
             raise UsageError("give query or describe, not both")
         is_past = self.history or self.since or self.until
         over = open_history(session.source, self.since, self.until) if is_past else session.analysis()
-        return sql.query(over, self.query, self.parameters, guard=SQL_BOUNDS)
+        return statements.query(over, self.query, self.parameters, guard=SQL_BOUNDS)
 
 
 TOOLS: dict[str, type[Tool]] = {

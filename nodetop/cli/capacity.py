@@ -19,7 +19,7 @@ def status(
     static: Annotated[bool, Option("--static", help="Print, even on a terminal.")] = False,
 ) -> None:
     """What is open to you and free, roomiest first (the default)."""
-    from nodetop.analyze import overview
+    from nodetop.analyze.capacity import status as overview
     from nodetop.cli import interactive
     from nodetop.reports import capacity
 
@@ -43,7 +43,8 @@ def queues(
     show_all: All = False,
 ) -> None:
     """Each queue's room, time limit and blockers (alias: partitions)."""
-    from nodetop.analyze import queues, shape
+    from nodetop.analyze.capacity import queues
+    from nodetop.analyze.verdicts import shape
     from nodetop.reports import capacity
 
     cli = context(ctx)
@@ -62,7 +63,7 @@ def zoom(
     show_all: All = False,
 ) -> None:
     """One queue, and the nodes in it (alias: in)."""
-    from nodetop.analyze import nodes, queues
+    from nodetop.analyze.capacity import nodes, queues
     from nodetop.reports import capacity
 
     cli = context(ctx)
@@ -80,7 +81,8 @@ def nodes(
     show_all: All = False,
 ) -> None:
     """Nodes, roomiest first; twenty unless told otherwise."""
-    from nodetop.analyze import nodes, shape
+    from nodetop.analyze.capacity import nodes
+    from nodetop.analyze.verdicts import shape
     from nodetop.reports import machines
 
     cli = context(ctx)
@@ -93,7 +95,7 @@ def nodes(
 @app.command(epilog=examples("health"))
 def health(ctx: Context, show_all: Annotated[bool, Option("--all", hidden=True)] = False) -> None:
     """Nodes that are out or degraded, by cause."""
-    from nodetop.analyze import nodes
+    from nodetop.analyze.capacity import nodes
     from nodetop.reports import machines
 
     cli = context(ctx)
@@ -103,7 +105,8 @@ def health(ctx: Context, show_all: Annotated[bool, Option("--all", hidden=True)]
 @app.command(epilog=examples("gpus", "gpus -q gpu"))
 def gpus(ctx: Context, names: Queues = None, show_all: All = False) -> None:
     """GPUs by model, and what they can do (aliases: accelerators, accel)."""
-    from nodetop.analyze import accelerators, shape
+    from nodetop.analyze.capacity import gpus as accelerators
+    from nodetop.analyze.verdicts import shape
     from nodetop.reports import machines
 
     cli = context(ctx)
@@ -119,7 +122,8 @@ def exclude(
     degraded: Annotated[bool, Option("--degraded", help="Nodes that take jobs despite a fault.")] = False,
 ) -> None:
     """A host list to keep a job off, and nothing else on stdout."""
-    from nodetop.analyze import nodes, shape
+    from nodetop.analyze.capacity import nodes
+    from nodetop.analyze.verdicts import shape
     from nodetop.reports import render
 
     cli = context(ctx)
@@ -141,7 +145,8 @@ def jobs(
     show_all: Annotated[bool, Option("--all", help="Everyone's jobs.")] = False,
 ) -> None:
     """Running and waiting jobs; yours unless told otherwise."""
-    from nodetop.analyze import jobs, shape
+    from nodetop.analyze.capacity import jobs
+    from nodetop.analyze.verdicts import shape
     from nodetop.reports import work
 
     cli = context(ctx)

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from nodetop.analyze.analysis import Analysis, Result
-    from nodetop.analyze.sources import Source
+    from nodetop.analyze.analysis import Analysis
+    from nodetop.collect.source import Source
     from nodetop.reports.page import Look
     from nodetop.reports.render import Drawing
+    from nodetop.result import Result
 
 _WIDEST = 160
 _WIDTH_IN_A_PIPE = 120
@@ -38,12 +39,12 @@ class Context:
 
     @property
     def source(self) -> "Source":
-        from nodetop.analyze.sources import Source
+        from nodetop.collect.source import Source
 
         return Source(**self.source_options, units=self.units)
 
     def open(self) -> "Analysis":
-        from nodetop.analyze.sources import open_analysis
+        from nodetop.analyze.sources.opening import open_analysis
 
         if self.opened is None:
             with self.progress("reading the cluster"):

@@ -14,8 +14,8 @@ from nodetop.cli.options import All, Queues, Top
 from nodetop.errors import SchedulerUnavailableError, UsageError
 
 if TYPE_CHECKING:
-    from nodetop.analyze.history import History
-    from nodetop.analyze.shape import Shape
+    from nodetop.analyze.sources.history import History
+    from nodetop.analyze.verdicts.shape import Shape
 
 app = Typer()
 Since = Annotated[str | None, Option(metavar="TIME", help="From this time, or an age such as 7d.")]
@@ -46,7 +46,7 @@ class By(StrEnum):
 
 
 def _history(cli: contexts.Context, since: str | None, until: str | None) -> "History":
-    from nodetop.analyze.history import open_history
+    from nodetop.analyze.sources.history import open_history
 
     with cli.progress("reading the store"):
         return open_history(cli.source, since, until)
@@ -125,7 +125,8 @@ def sql(
     list_saved: Annotated[bool, Option("--list", help="List the saved queries.")] = False,
 ) -> None:
     """Query the tables and rule views of one snapshot, or of the store."""
-    from nodetop.analyze import sql_saved, sql_schema
+    from nodetop.analyze.sql import saved as sql_saved
+    from nodetop.analyze.sql import schema as sql_schema
     from nodetop.reports import sql as drawing
     from nodetop.shell import output as printing
 
@@ -164,7 +165,7 @@ def diff(
     show_all: All = False,
 ) -> None:
     """What changed between two instants or files."""
-    from nodetop.analyze import diff
+    from nodetop.analyze.history import diff
     from nodetop.reports import diff as drawing
 
     cli = context(ctx)
@@ -200,8 +201,9 @@ def trend(
     show_all: All = False,
 ) -> None:
     """Capacity, stranded capacity, demand and limits over the store's history."""
-    from nodetop.analyze import shape, trend
-    from nodetop.analyze.store_times import step_seconds
+    from nodetop.analyze.history import trend
+    from nodetop.analyze.verdicts import shape
+    from nodetop.collect.store.times import step_seconds
     from nodetop.reports import render
     from nodetop.reports import trend as drawing
     from nodetop.shell import output as printing
@@ -245,7 +247,7 @@ def metrics(
     ] = "-",
 ) -> None:
     """Write usable and stranded capacity, limit headroom and collector health for Prometheus."""
-    from nodetop.analyze import metrics
+    from nodetop.analyze.capacity import metrics
     from nodetop.reports import render
     from nodetop.reports.metrics import exposition
     from nodetop.shell.output import written
@@ -292,9 +294,9 @@ def where_over_time(
     show_all: bool,
     every_snapshot: bool = False,
 ) -> None:
-    from nodetop.analyze import availability, trend_period
-    from nodetop.analyze.shape import listed, to_request
-    from nodetop.reports import availability as drawing
+    from nodetop.analyze.history import trend_period, where_since
+    from nodetop.analyze.verdicts.shape import listed, to_request
+    from nodetop.reports import where_since as drawing
     from nodetop.shell import output as printing
 
     history = _history(cli, since, until)
@@ -302,7 +304,7 @@ def where_over_time(
     last = trend_period.newest(history)
     request = to_request(last, shape, script, cli.native_flags)
     with cli.progress("judging each snapshot"):
-        result = availability.availability(
+        result = where_since.availability(
             history,
             request,
             accounts=listed(shape.accounts),

@@ -22,7 +22,7 @@ def _can_browse() -> bool:
         return False
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         return False
-    from nodetop.reports.browser import is_in_foreground
+    from nodetop.browser import is_in_foreground
 
     size = shutil.get_terminal_size()
     return size.columns >= _LEAST_COLUMNS and size.lines >= _LEAST_LINES and is_in_foreground()
@@ -33,10 +33,10 @@ def browse(cli: Context, show_all: bool) -> bool:
     # In the shell a snapshot is already open, and every command prints.
     if cli.json or cli.opened is not None or not _can_browse():
         return False
-    from nodetop.reports.browser import terminal
-    from nodetop.reports.browser.app import Browser
-    from nodetop.reports.browser.feed import Feed
-    from nodetop.reports.browser.levels import Overview
+    from nodetop.browser import terminal
+    from nodetop.browser.app import Browser
+    from nodetop.browser.feed import Feed
+    from nodetop.browser.levels import Overview
 
     feed = Feed(cli.source, cli.open(), declared=cli.declared)
     cli.opened = None  # Or the first snapshot would stay in memory after every refresh.

@@ -49,7 +49,7 @@ def with_shape(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        from nodetop.analyze import shape
+        from nodetop.analyze.verdicts import shape
 
         given = shape.Shape(**{name: value for name in _SHAPE if (value := arguments.pop(name)) is not None})
         shape.check(given)

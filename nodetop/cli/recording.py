@@ -39,7 +39,7 @@ def snapshot(
 @app.command(epilog=examples("backends"))
 def backends(ctx: Context) -> None:
     """Which schedulers are here, and which can confirm access."""
-    from nodetop.analyze import backends
+    from nodetop.analyze.capacity import backends
     from nodetop.reports import machines
 
     cli = context(ctx)

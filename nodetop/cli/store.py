@@ -12,14 +12,14 @@ from nodetop.cli.context import context, examples
 from nodetop.errors import NodetopError, UsageError
 
 if TYPE_CHECKING:
-    from nodetop.analyze.analysis import Result
+    from nodetop.result import Result
 
 app = Typer()
 Shared = Annotated[bool, Option("--shared", help="Let the store's group read it, from now on.")]
 
 
 def _interval(text: str) -> timedelta:
-    from nodetop.analyze.store_times import parse_span
+    from nodetop.collect.store.times import parse_span
 
     interval = parse_span(text.strip())
     if interval is None or not timedelta(seconds=1) <= interval <= timedelta(days=7):
@@ -67,11 +67,11 @@ def collect(
     if probe and cli.declared:
         raise UsageError("--probe makes dry runs and --declared forbids them; give one")
     if crontab or systemd:
-        from nodetop.analyze import store_schedule
+        from nodetop.collect.store import schedule
 
         if crontab and systemd:
             raise UsageError("give --crontab or --systemd, not both")
-        write = store_schedule.crontab if crontab else store_schedule.systemd
+        write = schedule.crontab if crontab else schedule.systemd
         text = write(cli.source, interval, ["--shared"] * shared + ["--probe"] * probe)
         _print_schedule(cli, "crontab" if crontab else "systemd", text)
     elif cli.source.replay is None:
@@ -79,14 +79,14 @@ def collect(
     elif every or probe:
         raise UsageError("--every and --probe need the live cluster; leave out --replay")
     else:
-        from nodetop.analyze import store_upkeep
+        from nodetop.collect.store import commands
 
-        _report(cli, store_upkeep.import_files(cli.source, [cli.source.replay], shared=shared))
+        _report(cli, commands.import_files(cli.source, [cli.source.replay], shared=shared))
 
 
 def _print_schedule(cli: contexts.Context, kind: str, text: str) -> None:
-    from nodetop.analyze.analysis import Result
     from nodetop.reports import render
+    from nodetop.result import Result
 
     sys.stdout.write(render.as_json(Result("collect", {}, {}, [], {kind: text})) if cli.json else text)
 
@@ -94,9 +94,9 @@ def _print_schedule(cli: contexts.Context, kind: str, text: str) -> None:
 def _collect(
     cli: contexts.Context, shared: bool, probe: bool, every: timedelta | None, count: int | None
 ) -> None:
-    from nodetop.analyze.analysis import Result
-    from nodetop.analyze.store_collecting import Collector
+    from nodetop.analyze.sources.collector import Collector
     from nodetop.collect.store.locks import BusyError
+    from nodetop.result import Result
 
     collector = Collector(cli.source, shared=shared, probe=probe)
     try:
@@ -118,12 +118,12 @@ def import_files(
     shared: Shared = False,
 ) -> None:
     """Add snapshot files to the store, each once however often it is given."""
-    from nodetop.analyze import store_upkeep
+    from nodetop.collect.store import commands
     from nodetop.reports import store
 
     cli = context(ctx)
     with cli.progress("importing"):
-        result = store_upkeep.import_files(cli.source, files, shared=shared)
+        result = commands.import_files(cli.source, files, shared=shared)
     cli.show(result, store.imported)
 
 
@@ -135,24 +135,24 @@ def store(
     ] = False,
 ) -> None:
     """What the store spans, its size and its gaps."""
-    from nodetop.analyze import store_overview
+    from nodetop.collect.store import overview
     from nodetop.reports import store
 
     cli = context(ctx)
     with cli.progress("reading the store"):
-        result = store_overview.overview(cli.source, verify=verify)
+        result = overview.overview(cli.source, verify=verify)
     cli.show(result, store.overview)
 
 
 @app.command(epilog=examples("compact"))
 def compact(ctx: Context) -> None:
     """Merge the store's recent snapshots into their days now, today's too."""
-    from nodetop.analyze import store_upkeep
+    from nodetop.collect.store import commands
     from nodetop.reports import store
 
     cli = context(ctx)
     with cli.progress("compacting"):
-        result = store_upkeep.compact(cli.source)
+        result = commands.compact(cli.source)
     cli.show(result, store.compacted)
 
 
@@ -166,7 +166,7 @@ def rebuild(
     until: Annotated[str | None, Option(metavar="TIME", help="Up to the day of this time or age.")] = None,
 ) -> None:
     """Parse the store's raw output again, with this release's parsers and rules."""
-    from nodetop.analyze import store_rebuilding
+    from nodetop.collect.store import rebuild as store_rebuilding
     from nodetop.reports import store
 
     cli = context(ctx)
@@ -189,10 +189,10 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Delete old history. Nothing else ever does."""
-    from nodetop.analyze import store_upkeep
+    from nodetop.collect.store import commands
     from nodetop.reports import store
 
     cli = context(ctx)
     with cli.progress("pruning"):
-        result = store_upkeep.prune(cli.source, before, raw=raw, damaged=damaged, dry_run=dry_run)
+        result = commands.prune(cli.source, before, raw=raw, damaged=damaged, dry_run=dry_run)
     cli.show(result, store.pruned)

@@ -10,7 +10,7 @@ from nodetop.cli.options import All, with_shape
 from nodetop.errors import UsageError
 
 if TYPE_CHECKING:
-    from nodetop.analyze.shape import Shape
+    from nodetop.analyze.verdicts.shape import Shape
 
 app = Typer()
 Script = Annotated[
@@ -41,8 +41,8 @@ def where(
     ] = False,
 ) -> None:
     """Rank every queue for a job (alias: fit). The scheduler's own flags can follow --."""
-    from nodetop.analyze import placement
-    from nodetop.analyze.shape import listed, to_request
+    from nodetop.analyze.verdicts import where as placement
+    from nodetop.analyze.verdicts.shape import listed, to_request
     from nodetop.reports import verdicts
 
     cli = context(ctx)
@@ -73,8 +73,8 @@ def why(
     ] = False,
 ) -> None:
     """Judge one request or waiting job, gate by gate, and say what to change."""
-    from nodetop.analyze import trace
-    from nodetop.analyze.shape import to_request
+    from nodetop.analyze.verdicts import why as trace
+    from nodetop.analyze.verdicts.shape import to_request
     from nodetop.reports import verdicts
 
     cli = context(ctx)
@@ -101,8 +101,8 @@ def why(
 @with_shape
 def check(ctx: Context, shape: "Shape", script: Script = None) -> None:
     """Ask the scheduler's dry run, afresh (alias: probe). Exits 0 only if it accepts."""
-    from nodetop.analyze import placement
-    from nodetop.analyze.shape import listed, to_request
+    from nodetop.analyze.verdicts import where as placement
+    from nodetop.analyze.verdicts.shape import listed, to_request
     from nodetop.reports import verdicts
 
     cli = context(ctx)
@@ -124,7 +124,7 @@ def limits(
     show_all: Annotated[bool, Option("--all", help="The same as the name `all`.")] = False,
 ) -> None:
     """The limits that bind you, closest to full first, with their usage."""
-    from nodetop.analyze import limits
+    from nodetop.analyze.capacity import limits
     from nodetop.reports import work
 
     cli = context(ctx)

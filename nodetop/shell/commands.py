@@ -9,11 +9,12 @@ from functools import cache
 
 import typer
 
-from nodetop.analyze import jobs, trend_period
-from nodetop.analyze.analysis import Analysis, near
+from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.capacity import jobs
+from nodetop.analyze.history import trend_period
 from nodetop.cli import main
 from nodetop.cli.context import Context
-from nodetop.errors import UsageError
+from nodetop.errors import UsageError, near
 from nodetop.reports import work
 from nodetop.reports.page import STRONG, Page
 from nodetop.shell import output

@@ -8,18 +8,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any
 
-from nodetop.analyze import sql
-from nodetop.analyze.analysis import Analysis, Result
+from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.sql import statements
 from nodetop.cli.context import Context
 from nodetop.errors import SourceError
 from nodetop.reports import render
 from nodetop.reports import sql as drawing
 from nodetop.reports.page import Page
+from nodetop.result import Result
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Cursor
 
-    from nodetop.analyze.history import History
+    from nodetop.analyze.sources.history import History
 
 _ROWS_ON_A_TERMINAL = 200
 _BATCH = 10_000
@@ -80,7 +81,7 @@ def _write_parquet(cursor: "Cursor", file: IO[Any], top: int | None) -> None:
     import pyarrow
     from pyarrow import parquet
 
-    names, reader = sql.column_names(cursor), sql.arrow_batches(cursor, 10 * _BATCH)
+    names, reader = statements.column_names(cursor), statements.arrow_batches(cursor, 10 * _BATCH)
     schema = pyarrow.schema(field.with_name(name) for field, name in zip(reader.schema, names, strict=True))
     with reader, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         for batch in reader:
@@ -93,7 +94,7 @@ def answer_sql(
     cli: Context,
     over: "Analysis | History",
     text: str,
-    parameters: sql.Parameters = None,
+    parameters: statements.Parameters = None,
     *,
     form: str = "table",
     path: str | None = None,
@@ -104,7 +105,7 @@ def answer_sql(
     if form == "table":
         is_capped = top is None and not show_all and sys.stdout.isatty()
         with cli.progress("running the query"):
-            result = sql.query(over, text, parameters, top=_ROWS_ON_A_TERMINAL if is_capped else top)
+            result = statements.query(over, text, parameters, top=_ROWS_ON_A_TERMINAL if is_capped else top)
         if is_capped and result.body["truncated"]:
             result.caveats.append("`sql --all` shows every row")
         show(cli, result, drawing.rows)
@@ -121,11 +122,13 @@ def answer_sql(
             if form == "parquet":
                 _write_parquet(cursor, file, top)
             else:
-                drawing.write_csv(file, sql.column_names(cursor), itertools.islice(_batches(cursor), top))
+                drawing.write_csv(
+                    file, statements.column_names(cursor), itertools.islice(_batches(cursor), top)
+                )
 
         if form == "json":
-            file.write(render.as_json(sql.query(over, text, parameters, top=top)))
+            file.write(render.as_json(statements.query(over, text, parameters, top=top)))
         else:
-            sql.execute(over, text, parameters, stream)
+            statements.execute(over, text, parameters, stream)
     if path or form != "json":
-        tell(cli, sql.result_over(over, "sql", {}, []), path)
+        tell(cli, statements.result_over(over, "sql", {}, []), path)

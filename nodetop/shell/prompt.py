@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from nodetop.analyze import sql_schema
+from nodetop.analyze.sql import schema
 from nodetop.cli.context import Context
 from nodetop.collect.text import decode
 from nodetop.errors import NodetopError
@@ -34,7 +34,7 @@ def completions(commands: Commands, before: str, word: str) -> list[str]:
     elif words[0] in reports() and (words[0] != "sql" or word.startswith("-")):
         choices = reports()[words[0]]
     else:
-        tables = sql_schema.public()
+        tables = schema.public()
         named = [tables[name] for name in re.findall(r"\w+", before.lower()) if name in tables]
         columns = (column for table in named or tables.values() for column in table.column_comments)
         choices = tables if words[-1].lower() in ("from", "join") else [*tables, *columns]
@@ -148,7 +148,7 @@ def run(cli: Context, since: str | None, until: str | None, given: list[str] | N
     def is_command(line: str) -> bool:
         word = re.split(r"\s", line)[0]
         # WHERE, IN and a table's name can also go on with a query.
-        if word in ("where", "in") or word in sql_schema.public():
+        if word in ("where", "in") or word in schema.public():
             return bool(re.match(r"\S+\s+--?[a-zA-Z]", line))
         return word in (*commands.own, *reports(), *_LEAVE) and word != "when"
 

@@ -5,11 +5,15 @@ from bisect import bisect_right
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from nodetop.analyze import sql_conditions, trend_period
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.history import Entry, History, open_history, parse_moment
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.history import trend_period
+from nodetop.analyze.sources.history import History, open_history
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.sql import conditions
+from nodetop.collect.source import Source
+from nodetop.collect.store.index import Entry
 from nodetop.collect.store.layout import Store
+from nodetop.collect.store.times import parse_moment
 from nodetop.errors import UsageError
 
 
@@ -79,7 +83,7 @@ class Session:
     def add_condition(self, condition: str) -> bool:
         """Whether it holds here. One that cannot be evaluated is refused now, not when it is needed."""
         here = [self.entries[self.position].snapshot_id] if self.entries else []
-        holds = sql_conditions.first(self.need_history(), here, [condition]) is not None
+        holds = conditions.first(self.need_history(), here, [condition]) is not None
         self.conditions.append(condition)
         return holds
 
@@ -89,6 +93,6 @@ class Session:
         if not self.conditions:
             raise UsageError("there is nothing to stop at; try `break nodes_schedulable < nodes`")
         ahead = self.entries[self.position + 1 :] if direction > 0 else self.entries[: self.position][::-1]
-        found = sql_conditions.first(history, [entry.snapshot_id for entry in ahead], self.conditions)
+        found = conditions.first(history, [entry.snapshot_id for entry in ahead], self.conditions)
         self.step(direction * (found[0] + 1 if found else len(ahead)))
         return found[1] if found else None

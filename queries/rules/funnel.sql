@@ -99,7 +99,7 @@ rivals as (
         and _binds_user(l.scope, w.user_name, w.limit_groups) and _binds_work(l.scope, w.account, w.queue, w.qos)
     qualify
         _rank(l.scope, w.queue, w.qos)
-        = min(_rank(l.scope, w.queue, w.qos)) over (partition by w.way_id, coalesce(l.rivalry, l.limit_id))
+        = min(_rank(l.scope, w.queue, w.qos)) over (partition by w.way_id, coalesce(l.precedence_group, l.limit_id))
 )
 
 select
@@ -127,7 +127,7 @@ with matched as (
         where _binds_user(limits.scope, _me.user_name, _me.limit_groups)
     ) as l on w.snapshot_id = l.snapshot_id
     where w.is_listed is not false and _binds_work(l.scope, w.account, w.queue, w.qos)
-    window rivals as (partition by w.way_id, coalesce(l.rivalry, l.limit_id))
+    window rivals as (partition by w.way_id, coalesce(l.precedence_group, l.limit_id))
 )
 
 select

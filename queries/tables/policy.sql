@@ -51,6 +51,7 @@ create table access_rules (
 -- and per_X counts each member apart. Users and groups together form one dimension.
 -- Measures of one job: job, job_min, job_floor (a minimum that binds unasked resources too), job_minutes,
 -- node (on one machine). Measures of usage: running, submitted, running_minutes, budget_minutes.
+-- @was precedence_group rivalry
 create table limits (
     snapshot_id varchar, -- The capture.
     limit_id varchar, -- Unique in the snapshot, and the same from one snapshot to the next.
@@ -79,8 +80,8 @@ create table limits (
     is_per_host_implied boolean default false, -- Whether per_host follows from the resource, unwritten.
     traits varchar[] default [], -- It binds only requests with all of these traits.
     traits_excluded varchar[] default [], -- It binds no request with any of these.
-    rivalry varchar, -- Of the limits that bind a job and share this key, only those of the lowest rank count.
-    rank integer default 0, -- Its place in the rivalry.
+    precedence_group varchar, -- Of the limits that bind a job and share this key, only those of the lowest rank count.
+    rank integer default 0, -- Its precedence in that group; the lowest wins.
     attached_queues varchar[] default [], -- Queues whose jobs it binds whatever their QOS.
     attached_rank integer, -- Its rank for those jobs.
     when_too_big varchar default 'stuck', -- If the job alone breaks it: rejected, stuck or by_policy.

@@ -1,6 +1,6 @@
 import pytest
 
-from nodetop.analyze import limits
+from nodetop.analyze.capacity import limits
 from nodetop.errors import UsageError
 from tests.queries.scene import GIB, Scene, hours
 from tests.support import replay_of, run, run_json
@@ -28,8 +28,8 @@ def test_a_percentage_is_worked_out_for_each_host_with_its_holders():
     scene.node("a", ["q"])
     scene.node("b", ["q"], cpus_total=16)
     scene.limit("half", "cpus", "running", None, percent=50, per_host=True, usage_source="jobs")
-    scene.limit("loser", "memory_bytes", "job", GIB, rivalry="r", rank=2)
-    scene.limit("winner", "memory_bytes", "job", 2 * GIB, rivalry="r", rank=1)
+    scene.limit("loser", "memory_bytes", "job", GIB, precedence_group="r", rank=2)
+    scene.limit("winner", "memory_bytes", "job", 2 * GIB, precedence_group="r", rank=1)
     scene.job("1", "q", "a", cpus=3, ends_at=hours(2))
     scene.job("2", "q", "b", cpus=1, ends_at=hours(5))
     scene.job("3", "q", "b", cpus=1, ends_at=hours(4))

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from nodetop.analyze import fit, shape
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge, shape
+from nodetop.collect.source import Source
 from tests.live.differential import OBSERVABLE, Score
 from tests.support import FIXTURES
 
@@ -30,9 +31,9 @@ def recorded(scene):
 def test_every_recorded_outcome_is_foretold(scene, count):
     analysis, score = opened(scene), Score()
     cases = recorded(scene)
-    asks = [fit.Ask(shape.to_request(analysis, shape.Shape(), flags=flags)) for flags, _ in cases]
+    asks = [judge.Ask(shape.to_request(analysis, shape.Shape(), flags=flags)) for flags, _ in cases]
     # `why` makes this same call for one request. All at once is a hundred times quicker.
-    for (flags, truth), best in zip(cases, fit.judge(analysis, asks), strict=True):
+    for (flags, truth), best in zip(cases, judge.judge(analysis, asks), strict=True):
         score.add(" ".join(flags), best["outcome"], truth)
     assert (score.total, score.wrong, score.unknown) == (count, [], []), str(score)
 
@@ -71,6 +72,6 @@ def test_what_random_draws_on_the_lab_have_shown():
         "-p open,staff -t 60": "started",
     }
     analysis = opened("slurm-22.05")
-    asks = [fit.Ask(shape.to_request(analysis, shape.Shape(), flags=line.split())) for line in really]
-    said = [OBSERVABLE[best["outcome"]] for best in fit.judge(analysis, asks)]
+    asks = [judge.Ask(shape.to_request(analysis, shape.Shape(), flags=line.split())) for line in really]
+    said = [OBSERVABLE[best["outcome"]] for best in judge.judge(analysis, asks)]
     assert dict(zip(really, said, strict=True)) == really

@@ -6,11 +6,12 @@ import re
 import pytest
 from pyarrow import parquet
 
-from nodetop.analyze import sql, sql_saved, sql_schema
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.history import open_history
-from nodetop.analyze.sources import Source
+from nodetop.analyze.sources.history import open_history
+from nodetop.analyze.sql import saved as sql_saved
+from nodetop.analyze.sql import schema, statements
 from nodetop.collect.snapshot import ParsedSnapshot
+from nodetop.collect.source import Source
 from nodetop.errors import UsageError
 from tests.shell.stores import at, capture, saved, tiny
 from tests.support import ROOT, run, run_json
@@ -27,7 +28,7 @@ def replay(tmp_path):
 
 
 def values(over, text, *parameters, **options):
-    return [list(row.values()) for row in sql.query(over, text, *parameters, **options).body["rows"]]
+    return [list(row.values()) for row in statements.query(over, text, *parameters, **options).body["rows"]]
 
 
 @pytest.mark.parametrize(
@@ -51,8 +52,8 @@ def test_parameters_are_values_and_never_sql(four):
 
 
 def test_columns_of_one_name_are_all_kept(four):
-    assert sql.query(four, "select 1 as a, 2 as a").body["rows"] == [{"a": 1, "a_1": 2}]
-    assert sql.frame(four, "select 1 as a, 2 as a").row(0, named=True) == {"a": 1, "a_1": 2}
+    assert statements.query(four, "select 1 as a, 2 as a").body["rows"] == [{"a": 1, "a_1": 2}]
+    assert statements.frame(four, "select 1 as a, 2 as a").row(0, named=True) == {"a": 1, "a_1": 2}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_columns_of_one_name_are_all_kept(four):
 )
 def test_an_error_is_one_line_with_its_place(four, text, message):
     with pytest.raises(UsageError, match=re.escape(message)) as raised:
-        sql.query(four, text)
+        statements.query(four, text)
     assert "\n" not in str(raised.value)
 
 
@@ -109,19 +110,23 @@ def test_the_guard_refuses_what_reaches_past_our_tables(four, tmp_path, text):
     path = tmp_path / "own.csv"
     path.write_text("word\nunseen\n")
     with pytest.raises(UsageError, match=r"allowed here|no table or view|cannot be the name"):
-        sql.query(four, text.format(path=path), guard=sql.Guard())
+        statements.query(four, text.format(path=path), guard=statements.Guard())
     assert path.read_text() == "word\nunseen\n"
 
 
 def test_the_guard_bounds_rows_size_and_time(four):
     text = "with up as (from node_capacity where is_schedulable) select node from up, range(9) order by 1"
-    body = sql.query(four, text, guard=sql.Guard(rows=2)).body
+    body = statements.query(four, text, guard=statements.Guard(rows=2)).body
     assert (body["rows"], body["truncated"]) == ([{"node": "n1"}] * 2, True)
-    assert sql.query(four, "select repeat('x', 999)", guard=sql.Guard(characters=100)).body["truncated"]
+    assert statements.query(four, "select repeat('x', 999)", guard=statements.Guard(characters=100)).body[
+        "truncated"
+    ]
     with pytest.raises(UsageError, match="over 2 rows"):
-        sql.arrow(four, text, guard=sql.Guard(rows=2))
+        statements.arrow(four, text, guard=statements.Guard(rows=2))
     with pytest.raises(UsageError, match="was stopped"):
-        sql.query(four, "select sum(hash(range)) from range(1000000000000000)", guard=sql.Guard(seconds=0.2))
+        statements.query(
+            four, "select sum(hash(range)) from range(1000000000000000)", guard=statements.Guard(seconds=0.2)
+        )
     assert values(four, "select count(*) from nodes") == [[4]]
 
 
@@ -183,7 +188,7 @@ def test_every_saved_query_answers_on_the_demo_under_the_guard():
     last = history.analysis(history.entries[-1].snapshot_id)
     for name, query in sql_saved.every().items():
         over = history if query.needs_history else last
-        assert values(over, query.sql, query.values({}), guard=sql.Guard(seconds=300)), name
+        assert values(over, query.sql, query.values({}), guard=statements.Guard(seconds=300)), name
 
 
 def test_the_schema_page_is_that_of_the_catalogue():
@@ -193,7 +198,7 @@ def test_the_schema_page_is_that_of_the_catalogue():
 
 
 def test_every_public_column_is_described():
-    for table in sql_schema.schema().body["tables"]:
-        statement, names = sql_schema.public()[table["name"]], {column["name"] for column in table["columns"]}
+    for table in schema.schema().body["tables"]:
+        statement, names = schema.public()[table["name"]], {column["name"] for column in table["columns"]}
         assert set(statement.column_comments) == names, table["name"]
         assert set(statement.stable_columns) <= names, table["name"]

@@ -7,9 +7,10 @@ from functools import cache
 import pytest
 from rich.cells import cell_len
 
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.sources.opening import open_analysis
 from nodetop.cli.context import Context
 from nodetop.collect import registry, snapshot_file
+from nodetop.collect.source import Source
 from nodetop.reports import render
 from nodetop.reports.page import Look
 from tests.standins import StandIns

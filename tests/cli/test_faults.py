@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodetop.analyze import fit
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.database import Database
+from nodetop.analyze.verdicts import judge
 from nodetop.collect import duck, registry, snapshot_file
 from nodetop.collect.capture import redacted
+from nodetop.collect.database import Database
 from nodetop.collect.parse import parse
 from nodetop.collect.record import TIMED_OUT
 from nodetop.collect.request import Request
@@ -93,7 +93,7 @@ def test_no_damage_claims_more_without_saying_so(scene):
     ]
     database = Database(Many(silent))
     database.bind("_viewer", [{"user_name": analysis.user}])
-    database.bind("_requests", fit.bind_asks(analysis, [fit.Ask(request) for request in requests]).rows)
+    database.bind("_requests", judge.bind_asks(analysis, [judge.Ask(request) for request in requests]).rows)
     gained = """
         select snapshot_id, entry from _best where outcome = 'starts'
         and request_id not in (select request_id from _best where snapshot_id = 'whole' and outcome = 'starts')

@@ -11,11 +11,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from nodetop.analyze.sources import Source, open_analysis
-from nodetop.analyze.store_times import parse_moment
+from nodetop.analyze.sources.opening import open_analysis
 from nodetop.collect import snapshot_file
+from nodetop.collect.source import Source
 from nodetop.collect.store import locks
 from nodetop.collect.store.layout import Store
+from nodetop.collect.store.times import parse_moment
 from tests.collect.store.history import START, capture, compacted, history, listings, outage, recent, tree
 from tests.support import run, run_json
 

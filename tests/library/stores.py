@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from nodetop.analyze.store_writing import add_captures
 from nodetop.collect import snapshot_file
+from nodetop.collect.store.arrivals import add_captures
 from nodetop.collect.store.layout import Store
 from tests.support import FIXTURES
 

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 
 from nodetop._mcp.server import build
 from nodetop._mcp.session import Session
-from nodetop.analyze.sources import Source
+from nodetop.collect.source import Source
 from tests.library.stores import fill
 from tests.standins import StandIns
 from tests.support import FIXTURES, ROOT, run, run_json

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from nodetop.analyze import fit
 from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.verdicts import judge
 from nodetop.collect.request import Request
 from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.queries import catalog
@@ -82,11 +82,11 @@ class Scene:
     def check(self, *cases):
         """Each case is a queue, the fields of a request, and `outcome` or `outcome CODE`. All are judged at once."""
         asks = [
-            fit.Ask(Request(queues=tuple(q.split(",")), **{"walltime_seconds": HOUR} | fields))
+            judge.Ask(Request(queues=tuple(q.split(",")), **{"walltime_seconds": HOUR} | fields))
             for q, fields, _ in cases
         ]
         found = []
-        for best, (queue, fields, expected) in zip(fit.judge(self.open(), asks), cases, strict=True):
+        for best, (queue, fields, expected) in zip(judge.judge(self.open(), asks), cases, strict=True):
             codes = [blocker["code"] for blocker in best["blockers"]]
             found.append((queue, fields, " ".join([best["outcome"], *codes[: " " in expected]])))
         assert found == list(cases), [pair for pair in zip(found, cases, strict=True) if pair[0] != pair[1]]

@@ -1,4 +1,5 @@
-from nodetop.analyze import accelerators, nodes, overview, queues
+from nodetop.analyze.capacity import gpus, nodes, queues
+from nodetop.analyze.capacity import status as overview
 from tests.queries.scene import GIB, Scene, hours
 
 
@@ -117,7 +118,7 @@ def test_models_come_from_the_type_first_and_the_smaller_size():
         "glued": ("T4", 16, False),
         "none": (None, 0, False),
     }
-    report = accelerators.accelerators(analysis).body
+    report = gpus.accelerators(analysis).body
     assert (report["accelerators_unidentifiable"], report["capability_reach"]["bf16"]["installed"]) == (1, 3)
     assert queues.queues(analysis).body["queues"][0]["accelerator_models"]["A100"] == 2
 
@@ -140,9 +141,7 @@ def test_a_site_can_extend_the_catalogue(tmp_path, monkeypatch):
     monkeypatch.setenv("NODETOP_ACCELERATORS", str(tmp_path / "ours.toml"))
     scene = Scene()
     scene.node("n", cards=[("Z_9", 2, 0)])
-    assert accelerators.accelerators(scene.open()).body["capability_reach"] == {
-        "fp8": {"installed": 2, "free": 2}
-    }
+    assert gpus.accelerators(scene.open()).body["capability_reach"] == {"fp8": {"installed": 2, "free": 2}}
 
 
 def test_each_queue_is_in_one_term_of_the_funnel():
@@ -157,8 +156,8 @@ def test_each_queue_is_in_one_term_of_the_funnel():
     scene.add("access_rules", queue="theirs", effect="allow", accounts=["x"], outcome="rejected")
     scene.add("access_rules", queue="nobody", effect="allow", qos=[], outcome="stuck")
     scene.limit("own", "walltime_seconds", "job", 7200, queues=["roomy"])
-    scene.limit("tight", "walltime_seconds", "job", 60, rivalry="wall", rank=2)
-    scene.limit("winner", "walltime_seconds", "job", 3600, rivalry="wall", rank=1)
+    scene.limit("tight", "walltime_seconds", "job", 60, precedence_group="wall", rank=2)
+    scene.limit("winner", "walltime_seconds", "job", 3600, precedence_group="wall", rank=1)
     analysis = scene.open()
     status = overview.status(analysis).body
     assert status["funnel"] == {

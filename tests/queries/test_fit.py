@@ -1,4 +1,5 @@
-from nodetop.analyze import fit, placement, trace
+from nodetop.analyze.verdicts import judge, where
+from nodetop.analyze.verdicts import why as trace
 from nodetop.collect.request import Clause, Demand, Request
 from tests.queries.scene import GIB, HOUR, Scene, hours
 
@@ -34,7 +35,7 @@ def test_access():
         ("nowhere", {}, "rejected UNKNOWN_QUEUE"),
         ("users,any", {}, "starts"),
     )
-    found = placement.where(scene.open(), Request(queues=("qos", "any"))).body["placements"]
+    found = where.where(scene.open(), Request(queues=("qos", "any"))).body["placements"]
     assert [place["submit_flags"] for place in found] == [
         ["--partition=any", "--account=a"],
         ["--partition=qos", "--account=a", "--qos=hi"],
@@ -106,18 +107,18 @@ def test_limits():
         "job",
         2,
         queues=["q", "attached", "strict"],
-        rivalry="r",
+        precedence_group="r",
         rank=4,
         when_too_big="by_policy",
     )
-    scene.limit("qos", "cpus", "job", 6, qos=["big"], rivalry="r", rank=3)
+    scene.limit("qos", "cpus", "job", 6, qos=["big"], precedence_group="r", rank=3)
     scene.limit(
         "queue",
         "cpus",
         "job",
         4,
         qos=["part"],
-        rivalry="r",
+        precedence_group="r",
         rank=3,
         attached_queues=["attached"],
         attached_rank=2,
@@ -230,8 +231,8 @@ def test_a_dry_run_that_a_queues_list_explains_leaves_the_other_queues_open():
     scene.add("access_rules", queue="listed", effect="deny", accounts=["a"], outcome="rejected")
     queues = ("listed", "unexplained")
     denial = {"answer": "denied", "category": "ACCOUNT_MISMATCH", "account": "a"}
-    asks = [fit.Ask(Request(queues=(queue, "open"))) for queue in queues]
-    found = fit.judge(scene.open(), asks, known=[denial | {"queue": queue} for queue in queues])
+    asks = [judge.Ask(Request(queues=(queue, "open"))) for queue in queues]
+    found = judge.judge(scene.open(), asks, known=[denial | {"queue": queue} for queue in queues])
     assert [best["outcome"] for best in found] == ["starts", "rejected"]
 
 
@@ -258,7 +259,7 @@ def test_the_worst_blocker_names_the_verdict_and_only_free_nodes_are_offered():
     scene.node("full", ["open", "capped"], cpus_allocated=8)
     scene.limit("pool", "cpus", "running", 4, queues=["capped"])
     scene.add("reported_usage", limit_id="pool", used=4)
-    found = placement.where(scene.open(), Request(queues=("capped", "open"))).body["placements"]
+    found = where.where(scene.open(), Request(queues=("capped", "open"))).body["placements"]
     assert [(place["verdict"], place["some_free_nodes"]) for place in found] == [
         ("RUN NOW", ["free"]),
         ("LIMIT", []),

@@ -20,9 +20,9 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from nodetop.analyze.store_writing import add_captures
 from nodetop.collect import snapshot_file
 from nodetop.collect.record import Capture, Output
+from nodetop.collect.store.arrivals import add_captures
 from nodetop.collect.store.layout import Store
 from tests.support import ROOT
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from nodetop.analyze.sources import Source
 from nodetop.cli.context import Context
+from nodetop.collect.source import Source
 from nodetop.shell.commands import Commands
 from nodetop.shell.prompt import completions
 from nodetop.shell.session import Session

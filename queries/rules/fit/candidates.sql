@@ -121,7 +121,7 @@ matched as (
 
 select * from matched
 qualify rank <= coalesce(
-    min(rank) filter (where not is_by_host and not is_scope_unknown) over (partition by way_id, coalesce(rivalry, limit_id)), rank
+    min(rank) filter (where not is_by_host and not is_scope_unknown) over (partition by way_id, coalesce(precedence_group, limit_id)), rank
 );
 
 -- One row per candidate: the time that it would be given; null for no limit.

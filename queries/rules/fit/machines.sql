@@ -197,7 +197,7 @@ with rivals as (
     inner join _candidates as c on l.way_id = c.way_id
     inner join _classes as k on c.snapshot_id = k.snapshot_id and c.pool = k.queue
     where l.is_by_host and _within(l.hosts, l.hosts_excluded, k.node)
-    qualify l.rank = min(l.rank) over (partition by l.way_id, k.node, coalesce(l.rivalry, l.limit_id))
+    qualify l.rank = min(l.rank) over (partition by l.way_id, k.node, coalesce(l.precedence_group, l.limit_id))
 ),
 
 sized as (

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from nodetop.analyze import fit, shape, trace
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge, shape, why
 from nodetop.collect import snapshot_file
+from nodetop.collect.source import Source
 from tests.collect.kubernetes.scenes import FOLDER, cluster, records
 from tests.labs.kubernetes.objects import node, obj, pod
 from tests.live.differential import Score
@@ -25,7 +26,7 @@ def is_listed(record):
 
 
 def outcomes(analysis, requests):
-    return [best["outcome"] for best in fit.judge(analysis, [fit.Ask(request) for request in requests])]
+    return [best["outcome"] for best in judge.judge(analysis, [judge.Ask(request) for request in requests])]
 
 
 def of_flags(analysis, *lines):
@@ -88,7 +89,7 @@ def test_any_gpu_names_the_vendor_that_has_room():
         (shape.Shape(gpus=7), "waits", "amd.com/gpu"),
         (shape.Shape(gpus=8, tolerates=["nvidia.com/gpu"]), "starts", "nvidia.com/gpu"),
     ]
-    judged = fit.judge(analysis, [fit.Ask(shape.to_request(analysis, each)) for each, _, _ in shapes])
+    judged = judge.judge(analysis, [judge.Ask(shape.to_request(analysis, each)) for each, _, _ in shapes])
     assert [(best["outcome"], best["request"].accelerator_kind) for best in judged] == [
         each[1:] for each in shapes
     ]
@@ -102,7 +103,7 @@ def test_the_command_line_reads_a_manifest(tmp_path):
 
 @pytest.mark.parametrize(("job", "outcome"), [("batch/too-big", "stuck"), ("gated", "waits")])
 def test_a_waiting_pod_is_judged_where_the_viewer_may_not_submit(job, outcome):
-    assert trace.why_job(opened("saved"), job, with_fixes=False).body["outcome"] == outcome
+    assert why.why_job(opened("saved"), job, with_fixes=False).body["outcome"] == outcome
 
 
 def test_a_waiting_pod_is_not_charged_to_its_quota_twice(tmp_path):
@@ -112,7 +113,7 @@ def test_a_waiting_pod_is_not_charged_to_its_quota_twice(tmp_path):
     capture = cluster(nodes=[node("n1", "8", "8Gi")], pods=pods, resourcequotas=[quota])
     snapshot_file.write(capture, tmp_path / "made.json")
     analysis = opened(tmp_path / "made.json")
-    assert trace.why_job(analysis, "lab/next", with_fixes=False).body["outcome"] == "waits"
+    assert why.why_job(analysis, "lab/next", with_fixes=False).body["outcome"] == "waits"
     assert of_flags(analysis, ["-n", "lab", "--cpus", "1"]) == ["rejected"]
 
 

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from nodetop.analyze import fit, shape, trace
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge, shape, why
+from nodetop.collect.source import Source
 from tests.support import FIXTURES, replay_of, run, run_json
 
 HARBOR = replay_of("lsf-10.1")
@@ -80,8 +81,8 @@ CASES = [
 
 def outcomes(replay, user, lines):
     analysis = open_analysis(Source(replay=str(replay), as_user=user))
-    asks = [fit.Ask(shape.to_request(analysis, shape.Shape(), flags=shlex.split(line))) for line in lines]
-    return {line: best["outcome"] for line, best in zip(lines, fit.judge(analysis, asks), strict=True)}
+    asks = [judge.Ask(shape.to_request(analysis, shape.Shape(), flags=shlex.split(line))) for line in lines]
+    return {line: best["outcome"] for line, best in zip(lines, judge.judge(analysis, asks), strict=True)}
 
 
 @pytest.mark.parametrize("user", ["ada", "bob", "cyd"])
@@ -138,4 +139,4 @@ def test_a_job_that_lsf_passed_over_is_not_said_to_start(tmp_path):
         "JOBID^STAT^USER^QUEUE^MIN_REQ_PROC^PEND_REASON\n9^PEND^cyd^idle^1^Job group limit reached;\n"
     )
     analysis = open_analysis(Source(replay=str(tmp_path), captured_at="2026-03-04T10:00:00+01:00"))
-    assert trace.why_job(analysis, "9", with_fixes=False).body["outcome"] == "waits"
+    assert why.why_job(analysis, "9", with_fixes=False).body["outcome"] == "waits"

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from nodetop.analyze import fit, trace
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge, why
 from nodetop.collect.pbs import BACKEND
+from nodetop.collect.source import Source
 from tests.collect.pbs.scenes import LAB, TORQUE, job, node, queue, server
 from tests.support import replay_of, run_json
 
@@ -21,8 +22,8 @@ def opened(path, **options):
 
 
 def judged(analysis, lines):
-    asks = [fit.Ask(BACKEND.read_flags(line.split(), analysis.settings)) for line in lines]
-    return dict(zip(lines, fit.judge(analysis, asks), strict=True))
+    asks = [judge.Ask(BACKEND.read_flags(line.split(), analysis.settings)) for line in lines]
+    return dict(zip(lines, judge.judge(analysis, asks), strict=True))
 
 
 def check(analysis, expected):
@@ -142,7 +143,7 @@ def test_arrays_partial_reservations_and_jobs_already_routed(tmp_path):
         "-q main -l select=1:ncpus=3,walltime=2:00:00": "rejected",
     }
     check(analysis, expected)
-    assert trace.why_job(analysis, "2", with_fixes=False).body["outcome"] == "waits"
+    assert why.why_job(analysis, "2", with_fixes=False).body["outcome"] == "waits"
 
 
 def test_torque():
@@ -161,7 +162,7 @@ def test_torque():
 
 @pytest.mark.parametrize(("job_id", "outcome"), [("8[]", "waits"), ("23", "stuck"), ("24.head", "waits")])
 def test_a_waiting_job(job_id, outcome):
-    assert trace.why_job(opened(LAB / "saved"), job_id, with_fixes=False).body["outcome"] == outcome
+    assert why.why_job(opened(LAB / "saved"), job_id, with_fixes=False).body["outcome"] == outcome
 
 
 @pytest.mark.parametrize(("scene", "needs"), [(LAB, "bf16"), (TORQUE, "cuda")], ids=["pbs", "torque"])

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from nodetop.analyze import fit, trace
-from nodetop.analyze.fit import Ask
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge, why
+from nodetop.analyze.verdicts.judge import Ask
+from nodetop.collect.source import Source
 from tests.live.differential import Score
 from tests.support import replay_of, run_json
 
@@ -21,7 +22,7 @@ def score_of(truth, source_of):
         analysis = open_analysis(source_of(user))
         own = [case for case in cases if case["user"] == user]
         asks = [Ask(analysis.backend.read_flags(case["options"], analysis.settings)) for case in own]
-        for case, best in zip(own, fit.judge(analysis, asks), strict=True):
+        for case, best in zip(own, judge.judge(analysis, asks), strict=True):
             score.add(" ".join([user, *case["options"]]), best["outcome"], case)
     return score
 
@@ -55,7 +56,7 @@ def test_an_old_snapshot_gives_no_false_start(lab):
 def test_waiting_jobs(lab, job, code):
     """6 is an array at its -tc, and 8 is over its owner's quota."""
     analysis = open_analysis(Source(replay=str(lab / "snapshot.json.gz")))
-    answer = trace.why_job(analysis, job, with_fixes=False).body
+    answer = why.why_job(analysis, job, with_fixes=False).body
     assert (answer["outcome"], answer["blockers"][0]["code"]) == ("waits", code)
 
 
@@ -80,4 +81,4 @@ def test_the_first_host_that_is_tried_can_hold_a_parallel_job(lab):
     }
     analysis = open_analysis(Source(replay=str(lab / "snapshot.json.gz"), as_user="bob"))
     asks = [Ask(analysis.backend.read_flags(line.split(), analysis.settings)) for line in outcomes]
-    assert [best["outcome"] for best in fit.judge(analysis, asks)] == list(outcomes.values())
+    assert [best["outcome"] for best in judge.judge(analysis, asks)] == list(outcomes.values())

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from nodetop.analyze import fit
-from nodetop.analyze.sources import Source, open_analysis
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge
 from nodetop.collect import capture, snapshot_file
 from nodetop.collect.parse import parse
 from nodetop.collect.request import Request
 from nodetop.collect.runner import Runner
+from nodetop.collect.source import Source
 from nodetop.collect.sshpool import BACKEND
 from nodetop.collect.units import GIB, MIB
 from nodetop.errors import UsageError
@@ -157,8 +158,8 @@ def test_a_job_script_is_not_taken_for_a_one_cpu_job():
 
 def verdicts(replay, lines):
     analysis = open_analysis(Source(replay=str(FIXTURES / "sshpool-1" / replay)))
-    asks = [fit.Ask(BACKEND.read_flags(line.split(), {})) for line in lines]
-    return {line: best["verdict"] for line, best in zip(lines, fit.judge(analysis, asks), strict=True)}
+    asks = [judge.Ask(BACKEND.read_flags(line.split(), {})) for line in lines]
+    return {line: best["verdict"] for line, best in zip(lines, judge.judge(analysis, asks), strict=True)}
 
 
 def test_where_a_shape_fits():

@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
-from nodetop.analyze import store_writing
-from nodetop.analyze.history import open_history
-from nodetop.analyze.sources import Source
-from nodetop.analyze.store_writing import Arrival
+from nodetop.analyze.sources.history import open_history
 from nodetop.collect.record import Capture, Output
 from nodetop.collect.snapshot import ParsedSnapshot
+from nodetop.collect.source import Source
+from nodetop.collect.store import arrivals
+from nodetop.collect.store.arrivals import Arrival
 from nodetop.collect.store.layout import Store
 
 START = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -48,13 +48,13 @@ def outage(minutes, start=START):
 
 
 def compacted(root, *captures):
-    store_writing.add_captures(Store(root), captures)
+    arrivals.add_captures(Store(root), captures)
     return root
 
 
 def recent(root, *captures):
     for one in captures:
-        store_writing.add_recent(Store(root).create(), Arrival(ParsedSnapshot(one)))
+        arrivals.add_recent(Store(root).create(), Arrival(ParsedSnapshot(one)))
     return root
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pyarrow.parquet as pq
 import pytest
 
-from nodetop.analyze import store_database, store_writing
-from nodetop.analyze.history import open_history
-from nodetop.analyze.sources import DEMO, Source, open_analysis
+from nodetop.analyze.sources.history import open_history
+from nodetop.analyze.sources.opening import open_analysis
 from nodetop.collect import snapshot_file
-from nodetop.collect.store import index, reading, schema
+from nodetop.collect.source import DEMO, Source
+from nodetop.collect.store import arrivals, database, index, reading, schema
 from nodetop.collect.store.layout import Store
 from nodetop.errors import SourceError
 from nodetop.queries import catalog
@@ -200,14 +200,14 @@ def test_figures_of_other_rules_are_not_served_and_can_be_refreshed_without_raw_
 
 @pytest.mark.parametrize("rows_at_once", [1, 2 * NODES + 1])
 def test_figures_of_other_rules_are_worked_out_in_stretches(root, monkeypatch, rows_at_once):
-    monkeypatch.setattr(store_database, "ROWS_AT_ONCE", rows_at_once)
+    monkeypatch.setattr(database, "ROWS_AT_ONCE", rows_at_once)
     as_another_release_wrote(root, "cluster_capacity", lambda rows: rows.slice(0, 0))
     assert usable(history(root)) == [(NODES - drained) * CPUS for drained in (0, 1, 2, 0)]
 
 
 def test_another_parsers_snapshots_are_noted_until_rebuilt(root, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(store_writing, "PARSER_VERSION", 0)
+        patch.setattr(arrivals, "PARSER_VERSION", 0)
         compacted(root, capture(5))
     assert "1 of these 5 snapshots were parsed by another release" in history(root).notes[0]
     assert run_json("--store", root, "rebuild", "--outdated")["reparsed"] == 2

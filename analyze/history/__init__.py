@@ -1,0 +1,1 @@
+"""The reports on a stretch of history, a module for each command."""

@@ -1,0 +1,117 @@
+"""`collect`: one snapshot of the live cluster into the store, or one every few minutes."""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from nodetop.analyze.analysis import Analysis
+from nodetop.collect import identity
+from nodetop.collect.record import Capture
+from nodetop.collect.runner import Runner
+from nodetop.collect.snapshot import ParsedSnapshot
+from nodetop.collect.source import Source, outage, take_live
+from nodetop.collect.store import arrivals, commands, locks
+from nodetop.collect.store.arrivals import Arrival
+from nodetop.collect.store.layout import LOCKS, Store
+from nodetop.collect.store.schedule import CLUSTER_VARIABLES
+from nodetop.errors import NodetopError, SourceError
+from nodetop.result import Result
+
+_KEPT_OF_AN_ANSWER = ("queue", "account", "qos", "answer", "category", "reason", "outcome", "effective_qos")
+
+
+class Collector:
+    """One user's collection of one cluster. Others may share its store."""
+
+    def __init__(self, source: Source, *, shared: bool = False, probe: bool = False) -> None:
+        self._source, self._probe = source, probe
+        self._store = Store(source.store).create(shared=shared)
+        pointers = [os.environ.get(name) for name in CLUSTER_VARIABLES]
+        target = (source.backend, source.cluster, source.via or os.uname().nodename, pointers)
+        self._name = locks.name_for("collect", identity.local_user(), *target)
+        self._cluster: str | None = None
+
+    def once(self) -> Result:
+        """Raises BusyError if the last run is still going. An outage is stored, and then raised."""
+        with locks.hold(self._store, self._name, 0):
+            result = self._take()
+        return self._tidy(result)
+
+    def every(self, interval: timedelta) -> Iterator[Result | NodetopError]:
+        """Now, and then on the clock's multiples of the interval. A failure does not end it."""
+        seconds = interval.total_seconds()
+        with locks.hold(self._store, self._name, 0):
+            while True:
+                try:
+                    yield self._tidy(self._take())
+                except NodetopError as error:
+                    yield error
+                time.sleep(seconds - time.time() % seconds)
+
+    def _named(self, capture: Capture) -> ParsedSnapshot:
+        """A scheduler that is down cannot say its cluster's name, so the last one that it gave is kept."""
+        snapshot, memo = ParsedSnapshot(capture), self._store.root / LOCKS / f"{self._name}.json"
+        name, last = snapshot.tables["snapshots"][0]["cluster"], None
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            last = str(json.loads(memo.read_bytes())[capture.backend])
+        if name == last or capture.cluster:
+            return snapshot
+        if name != capture.backend:
+            with self._store.writing():
+                self._store.write_json(memo, {capture.backend: name}, self._name)
+        elif last and any(gap["cause"] in ("failed", "damaged") for gap in snapshot.tables["gaps"]):
+            return ParsedSnapshot(replace(capture, cluster=last))
+        return snapshot
+
+    def _take(self) -> Result:
+        runner = Runner(self._source.via)
+        snapshot = self._named(take_live(self._source, runner))
+        analysis, failure = Analysis(snapshot, "live", None, runner), outage(snapshot)
+        with contextlib.closing(analysis.database):
+            arrival = Arrival(snapshot, _dry_runs(analysis) if self._probe and not failure else None)
+            warnings = self._exposures(analysis)
+            if self._probe and analysis.why_no_dry_run:
+                warnings.append(f"--probe did nothing: {analysis.why_no_dry_run}")
+            body = {"store": str(self._store.root), "stored": 1, "warnings": warnings}
+            # Made first, since storing frees the parsed rows.
+            result = analysis.result("collect", body, warnings)
+        arrivals.add_recent(self._store, arrival, self._name)
+        self._cluster = arrival.entry.cluster
+        if failure:
+            raise type(failure)(f"{failure} (stored as an outage)")
+        return result
+
+    def _exposures(self, analysis: Analysis) -> list[str]:
+        seen = [value for name, value in analysis.settings.items() if name.startswith("_privileged:")]
+        if not (seen and self._store.is_shared):
+            return []
+        return [
+            f"this shared store shows its group what the scheduler hides: {'; '.join(seen)};"
+            " collect as an ordinary user to avoid that"
+        ]
+
+    def _tidy(self, result: Result) -> Result:
+        """The snapshot is safe by now, so trouble with older days is only a warning."""
+        today = datetime.now(UTC).date().isoformat()
+        try:
+            warnings = commands.compact_days(self._store, str(self._cluster), before=today, patience=0)[1]
+        except locks.BusyError:
+            warnings = []
+        except SourceError as error:
+            warnings = [f"the snapshot was stored, but finished days were not compacted: {error}"]
+        result.body["warnings"] += warnings
+        result.caveats += warnings
+        return result
+
+
+def _dry_runs(analysis: Analysis) -> str | None:
+    from nodetop.analyze.verdicts import access
+
+    answers = [
+        {key: row[key] for key in _KEPT_OF_AN_ANSWER if key in row} for row in access.confirm(analysis)
+    ]
+    return json.dumps(answers) if answers else None

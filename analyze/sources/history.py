@@ -1,0 +1,134 @@
+"""Opens a range of the store's snapshots."""
+
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import cached_property
+
+from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.collect import identity
+from nodetop.collect.database import Database
+from nodetop.collect.parse import PARSER_VERSION
+from nodetop.collect.source import DEMO_STORE, Source
+from nodetop.collect.store import index, schema
+from nodetop.collect.store.database import StoreDatabase
+from nodetop.collect.store.days import clusters_of, days_of
+from nodetop.collect.store.index import Entry
+from nodetop.collect.store.layout import Store
+from nodetop.collect.store.reading import StoredTables
+from nodetop.collect.store.snapshot import StoredSnapshot
+from nodetop.collect.store.times import parse_range, replay_moment
+
+# Working out this many snapshots' figures takes long enough to be worth a note.
+_MANY = 2000
+
+
+class History:
+    """Snapshots in time order. `entries` and `notes` change if a query finds a file damaged."""
+
+    def __init__(self, tables: StoredTables, source: Source, viewer: str | None) -> None:
+        self._tables = tables
+        self.source = source
+        self.viewer = viewer
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self._tables.entries
+
+    @cached_property
+    def database(self) -> Database:
+        database = StoreDatabase(self._tables)
+        database.bind("_viewer", [{"user_name": self.viewer}])
+        return database
+
+    def analysis(self, snapshot_id: str) -> Analysis:
+        """An outage opens too, with its gaps and no machines."""
+        [entry] = [entry for entry in self.entries if entry.snapshot_id == snapshot_id]
+        name = "demo" if self.source.replay == "demo" else "store"
+        return Analysis(StoredSnapshot(self._tables, entry), name, self.viewer, None, self.source.units)
+
+    def subset(self, snapshot_ids: Iterable[str]) -> "History":
+        wanted = set(snapshot_ids)
+        entries = [entry for entry in self.entries if entry.snapshot_id in wanted]
+        return History(self._tables.only(entries), self.source, self.viewer)
+
+    @property
+    def notes(self) -> list[str]:
+        indexes = [str(day.damaged_index) for day in self._tables.days.values() if day.damaged_index]
+        notes = [
+            f"{path} is damaged, so its snapshots are left out" for path in indexes + self._tables.damaged
+        ]
+        if count := sum(entry.parser_version != PARSER_VERSION for entry in self.entries):
+            notes.append(
+                f"{count:,} of these {len(self.entries):,} snapshots were parsed by another release;"
+                " `nodetop rebuild` parses them again where their raw output is kept"
+            )
+        elif len(self.entries) > _MANY and not self._tables.has_current_figures:
+            notes.append(
+                "the stored figures follow other rules and were not used; `nodetop rebuild` is quicker"
+            )
+        return notes
+
+
+class _OneSnapshot(History):
+    def __init__(self, analysis: Analysis, source: Source) -> None:
+        self._analysis, self.source, self.viewer = analysis, source, analysis.user
+
+    @property
+    def entries(self) -> list[Entry]:
+        header, version = self._analysis.header, schema.rules_version()
+        moment = header["captured_at"].astimezone(UTC)
+        return [Entry(header["snapshot_id"], header["cluster"], moment, False, PARSER_VERSION, version)]
+
+    @cached_property
+    def database(self) -> Database:
+        database = Database(self._analysis.snapshot, staging=False)
+        database.bind("_viewer", [{"user_name": self.viewer}])
+        return database
+
+    def analysis(self, snapshot_id: str) -> Analysis:
+        return self._analysis
+
+    def subset(self, snapshot_ids: Iterable[str]) -> History:
+        return self if self.entries[0].snapshot_id in snapshot_ids else _nothing(self.source, self.viewer)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._analysis.notes
+
+
+def _nothing(source: Source, viewer: str | None) -> History:
+    return History(StoredTables(Store(DEMO_STORE), [], []), source, viewer)
+
+
+def open_history(source: Source, since: str | None = None, until: str | None = None) -> History:
+    """Every cluster's snapshots in a range, both ends included, unless --cluster names one.
+
+    In the demo, ages count back from its last snapshot. `--replay TIME` stands for a missing `until`.
+    """
+    now, viewer = datetime.now(UTC), source.as_user or identity.local_user()
+    if source.replay == "demo" and DEMO_STORE.is_dir():
+        store = Store(DEMO_STORE)
+        clusters = clusters_of(store, source.cluster)
+        day = index.read_day(store, clusters[0], index.dates(store, clusters[0])[-1])
+        last = day.entries[-1]
+        now = last.captured_at
+        viewer = (
+            source.as_user
+            or History(StoredTables(store, [day], [last]), source, None).analysis(last.snapshot_id).user
+        )
+    elif source.replay is not None and (source.replay == "demo" or os.path.lexists(source.replay)):
+        one = _OneSnapshot(open_analysis(source), source)
+        moment = one.entries[0].captured_at
+        start, end = parse_range(since, until, moment)
+        return one if start <= moment <= end else _nothing(source, one.viewer)
+    else:
+        if source.replay is not None:
+            replay_moment(source.replay, now)
+        store, until = Store(source.store), until or source.replay
+        clusters = clusters_of(store, source.cluster)
+    start, end = parse_range(since, until, now)
+    days = list(days_of(store, clusters, start.date().isoformat(), end.date().isoformat()))
+    entries = (e for day in days for e in (*day.compacted, *day.recent) if start <= e.captured_at <= end)
+    return History(StoredTables(store, days, entries), source, viewer)

@@ -1,0 +1,32 @@
+"""Opens what the user pointed at: the live cluster, a file, the demo or the store."""
+
+import os
+
+from nodetop.analyze.analysis import Analysis
+from nodetop.collect import registry
+from nodetop.collect.runner import Runner
+from nodetop.collect.snapshot import ParsedSnapshot
+from nodetop.collect.source import Source, outage, read_file, take_live
+
+
+def open_analysis(source: Source) -> Analysis:
+    if source.replay is None:
+        runner = Runner(source.via)
+        live = ParsedSnapshot(take_live(source, runner))
+        if error := outage(live):
+            others = [
+                b.name
+                for b in registry.every()
+                if b.submit_command and b.name != live.capture.backend and b.detect(runner.host)
+            ]
+            raise (
+                type(error)(f"{error}; or try --backend {others[0]}")
+                if others and not source.backend
+                else error
+            )
+        return Analysis(live, "live", source.as_user, runner, source.units)
+    if source.replay != "demo" and not os.path.lexists(source.replay):
+        from nodetop.analyze.sources.replay import replay
+
+        return replay(source)
+    return Analysis(read_file(source, source.replay), source.replay, source.as_user, None, source.units)

@@ -1,0 +1,1 @@
+"""Judging a job: `where`, `why` and `check`, with their dry runs and fixes."""

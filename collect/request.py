@@ -1,6 +1,7 @@
 """A job request in scheduler-neutral terms."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ class Request:
     accelerator_memory_bytes: int | None = None
     needs: tuple[str, ...] = ()
     walltime_seconds: int | None = None
+    min_walltime_seconds: int | None = (
+        None  # The scheduler may cut the time limit to this, to start it sooner.
+    )
+    begins_at: datetime | None = None  # It may not start before this. Set by `prepare`.
+    nice: int = 0  # Taken off its priority.
     demands: tuple[Demand, ...] = ()
     selector: tuple[tuple[Clause, ...], ...] = ()  # Any one term, with all of its clauses.
     tolerates: tuple[str, ...] = ()  # Glob patterns over taints.

@@ -2,13 +2,15 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from nodetop.collect import hostlist, units
 from nodetop.collect.backend import Settings
+from nodetop.collect.record import zone_named
 from nodetop.collect.request import Demand, Refusal, Request
-from nodetop.collect.slurm import constraint, gpu_counts, gres, records
+from nodetop.collect.slurm import constraint, gpu_counts, gres, records, times
 from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
 from nodetop.collect.slurm.options import HARMLESS, MODELLED, Options
 from nodetop.errors import UsageError
@@ -31,7 +33,7 @@ _GPUS = {
     "gpus-per-task": "accelerators_per_task",
 }
 # These have no neutral field that says all of it, and are written again as they were given.
-_VERBATIM = ("constraint", "licenses", "array", "hold", "dependency", "begin")
+_VERBATIM = ("constraint", "licenses", "array", "hold", "dependency", "begin", "nice", "time-min")
 
 
 def _bad(name: str, text: str, example: str) -> UsageError:
@@ -70,6 +72,10 @@ def _shape(options: Options) -> dict[str, Any]:
         if seconds is None:
             raise _bad("time", options["time"], "1-12:00:00")
         shape["walltime_seconds"] = -(-seconds // 60) * 60 or FOREVER
+    if "time-min" in options:
+        shape["min_walltime_seconds"] = -(-(units.clock(options["time-min"]) or 0) // 60) * 60 or None
+    if "nice" in options:
+        shape["nice"] = units.count(options["nice"] or "100") or 0
     if "array" in options:
         shape["job_count"] = records.indexes(options["array"].partition("%")[0])
         if not shape["job_count"]:
@@ -178,6 +184,11 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     on_one = [
         Demand(ONE_DEVICE.format(name), per_node=amount) for name, amount in shares if name in SHARED_KINDS
     ]
+    if "begin" in request.native:
+        [snapshot] = settings.table("snapshots")
+        now = snapshot["captured_at"].astimezone(zone_named(snapshot["time_zone"]))
+        with suppress(ValueError):
+            changes["begins_at"] = times.instant(request.native["begin"], now)
     if "CR_ONE_TASK_PER_CORE" in settings.get("SelectTypeParameters", ""):
         changes["takes_whole_cores"] = True
     # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.

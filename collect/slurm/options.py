@@ -35,7 +35,7 @@ MODELLED = frozenset(
     """
     account array begin constraint cpus-per-gpu cpus-per-task dependency exclude exclusive gpus
     gpus-per-node gpus-per-task gres hold licenses mem mem-per-cpu mem-per-gpu nodelist nodes ntasks
-    ntasks-per-node partition qos reservation time
+    nice ntasks-per-node partition qos reservation time time-min
     """.split()
 )
 _PLACING = frozenset(

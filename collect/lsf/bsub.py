@@ -2,13 +2,13 @@
 
 import json
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from math import ceil
 
 from nodetop.collect.backend import Settings
+from nodetop.collect.directives import Syntax, scan
 from nodetop.collect.lsf import resreq, site, times
 from nodetop.collect.lsf.resreq import ResReq
 from nodetop.collect.lsf.site import Site
@@ -17,6 +17,7 @@ from nodetop.collect.units import LARGEST_COUNT, MIB, count, size
 from nodetop.errors import UsageError
 
 Options = list[tuple[str, str | None]]
+SYNTAX = Syntax("LSF", "#BSUB", r"#\s*BSUB\s+(?=-)", stops_at_first_command=False, allows_hash_in_word=True)
 
 
 def _flags(names: str) -> set[str]:
@@ -57,17 +58,7 @@ _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
 
 
 def directives(script: str) -> list[str]:
-    words = []
-    for number, line in enumerate(script.splitlines(), start=1):
-        if match := re.match(r"#\s*BSUB\s+(-.*)", line):
-            try:
-                # A # inside a word, as in a reservation's name, starts no comment.
-                words += shlex.split(re.sub(r"""("[^"]*"|'[^']*')|\s#.*""", r"\1", match[1]))
-            except ValueError as error:
-                raise UsageError(f"line {number} of the script: {str(error).lower()}") from None
-    if not words and (other := re.search(r"^#(SBATCH|PBS|\$)\s+-", script, re.MULTILINE)):
-        raise UsageError(f"the script has #{other[1]} lines and no #BSUB line; LSF would ignore them")
-    return words
+    return scan(script, SYNTAX).words
 
 
 def _options(words: Sequence[str], *, ends_in_command: bool) -> Options:

@@ -1,17 +1,16 @@
 """Splits qsub's command line and `#PBS` lines into options, as qsub does."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from nodetop.collect.directives import Syntax, scan
 from nodetop.collect.pbs import values
 from nodetop.errors import UsageError
 
 # Letters that take a value, and switches.
 _PBS = ("aAcCejJklmMNopPqrRSuvW", "fhIVXzG")
 _TORQUE = ("aAbcCdDeFijJkKlLmMNopPqrStTuvwW", "EfhInVXxz")
-_OTHER_DIRECTIVE = re.compile(r"^#(SBATCH|BSUB|\$) ", re.MULTILINE)
 
 
 @dataclass
@@ -69,33 +68,18 @@ def read(words: Sequence[str], is_torque: bool, options: Options | None = None) 
     return options
 
 
-def _words(line: str, number: int) -> list[str]:
-    # A # starts a comment only after a space, since nodes=2#excl holds one.
-    for text in (re.sub(r"(?:^|\s)#.*", "", line), line):
-        try:
-            return shlex.split(text)
-        except ValueError:
-            continue
-    raise UsageError(f"line {number} of the script has an unclosed quote")
+def syntax(prefix: str = "#PBS") -> Syntax:
+    pattern = rf"{re.escape(prefix)}(?=[ \t-])"
+    return Syntax("PBS", prefix, pattern, may_be_indented=True, allows_hash_in_word=True)
 
 
 def read_script(text: str, flags: Sequence[str], is_torque: bool) -> Options:
     """The directives above the first command, under the flags."""
-    prefix = read(flags, is_torque).letters.get("C", "#PBS")
-    options, has_begun, has_directive = Options(), False, False
-    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
-        if prefix and line.startswith(prefix) and line[len(prefix) : len(prefix) + 1] in (" ", "\t", "-"):
-            has_directive = True
-            if has_begun:
-                options.unread.append(f"line {number}, which is below the first command")
-                continue
-            words = _words(line[len(prefix) :], number)
-            try:
-                read(words, is_torque, options)
-            except UsageError as error:
-                raise UsageError(f"line {number} of the script: {error}") from None
-        elif line and not line.startswith("#") and not (number == 1 and line.startswith(":")):
-            has_begun = True
-    if not has_directive and (other := _OTHER_DIRECTIVE.search(text)):
-        raise UsageError(f"the script has #{other[1]} lines and no #PBS lines, and this cluster runs PBS")
+    script = scan(text, syntax(read(flags, is_torque).letters.get("C", "#PBS")))
+    options = Options(unread=[str(line) for line in script.skipped])
+    for directive in script.directives:
+        try:
+            read(directive.words, is_torque, options)
+        except UsageError as error:
+            raise UsageError(f"line {directive.line} of the script: {error}") from None
     return read(flags, is_torque, options)

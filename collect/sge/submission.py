@@ -1,10 +1,10 @@
 """qsub's options, on a command line or in a script."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from nodetop.collect.directives import Syntax, scan
 from nodetop.collect.sge.values import assignments, names, ranges
 from nodetop.errors import UsageError
 
@@ -71,17 +71,12 @@ def _wishes(queues: list[str], resources: dict[str, str]) -> list[str]:
     return (["-q", ",".join(queues)] if queues else []) + (["-l", listed] if listed else [])
 
 
+def syntax(prefix: str = "#$") -> Syntax:
+    return Syntax("Grid Engine", prefix, stops_at_first_command=False)
+
+
 def directives(script: str, flags: Sequence[str]) -> list[str]:
-    """The options in a script. qsub reads them on any line, not only above the first command."""
-    prefix = flags[flags.index("-C") + 1] if "-C" in flags[:-1] else "#$"
-    words = []
-    for number, line in enumerate(script.split("\n") if prefix else (), start=1):
-        if line.startswith(prefix):
-            try:
-                words += shlex.split(line[len(prefix) :], comments=True)
-            except ValueError:
-                raise UsageError(f"line {number} of the script has an unclosed quote") from None
-    return words
+    return scan(script, syntax(flags[flags.index("-C") + 1] if "-C" in flags[:-1] else "#$")).words
 
 
 def read(*layers: Sequence[str]) -> Submission:

@@ -1,12 +1,12 @@
 """Splits sbatch's command line and `#SBATCH` lines into options, as sbatch does."""
 
 import difflib
-import re
-import shlex
 from collections.abc import Mapping, Sequence
 
+from nodetop.collect.directives import Syntax, scan
 from nodetop.errors import UsageError
 
+SYNTAX = Syntax("Slurm", "#SBATCH", "#SBATCH|#SLURM")
 _SHORT = dict(
     pair.split(":")
     for pair in """
@@ -116,17 +116,10 @@ def overlay(script: Options, command_line: Options) -> Options:
 
 def directives(text: str) -> list[str]:
     """The words of the `#SBATCH` lines before the first command."""
-    words: list[str] = []
-    for number, line in enumerate(text.split("\n"), start=1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            break
-        if directive := re.match(r"#(?:SBATCH|SLURM)(.*)", line):
-            try:
-                words += shlex.split(directive[1], comments=True)
-            except ValueError:
-                raise UsageError(f"line {number} of the job script has an unclosed quote") from None
+    script = scan(text, SYNTAX)
+    words = script.words
     # sbatch obeys these too, wherever they stand.
-    if "--ignore-pbs" not in words and re.search(r"^#(?:PBS|BSUB)\s", text, re.MULTILINE):
+    if "--ignore-pbs" not in words and script.other_prefixes & {"#PBS", "#BSUB"}:
         words.append("--pbs-or-lsf-directives=")
     if "hetjob" in words or "packjob" in words:
         first = next(i for i, word in enumerate(words) if word in ("hetjob", "packjob"))

@@ -109,7 +109,7 @@ def test_both_the_filter_and_the_controller_are_read(code, stderr, expected):
 
 
 def test_directives_for_another_scheduler_are_not_passed_over():
-    assert BACKEND.read_script("#!/bin/sh\n#PBS -l nodes=9\n", [], {}).unmodelled
+    assert BACKEND.read_script("#!/bin/sh\n#SBATCH -t 5\n#PBS -l nodes=9\n", [], {}).unmodelled
 
 
 def test_qos_columns_are_recognised_in_any_order():

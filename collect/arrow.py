@@ -26,7 +26,13 @@ _TYPES = {
     "boolean": pa.bool_(),
     "timestamptz": pa.timestamp("us", "UTC"),
 }
-COMMANDS = pa.schema([(column.name, _TYPES[column.type]) for column in catalog.tables()["commands"].columns])
+
+
+def schema_of(columns: Iterable[catalog.Column]) -> pa.Schema:
+    return pa.schema([(column.name, _TYPES[column.type]) for column in columns])
+
+
+COMMANDS = schema_of(catalog.tables()["commands"].columns)
 
 
 def _encoded(value: object) -> object:

@@ -79,8 +79,8 @@ def tables() -> dict[str, Statement]:
 
 @cache
 def statements() -> dict[str, Statement]:
-    """Every table and rule."""
-    return tables() | _read("rules")
+    """Every table and rule, and what the store keeps outside any snapshot."""
+    return tables() | _read("store") | _read("rules")
 
 
 def names_in(sql: str) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from nodetop.collect import parse
 from nodetop.collect.store import locks, schema
@@ -18,6 +18,7 @@ _DATE = re.compile(r"(?:date=)?(\d{4}-\d\d-\d\d)(?:\.json)?")
 _RECENT = re.compile(r"(\d{6}\.\d{6})-([0-9a-f]{20})-p(\d{1,9})-([0-9a-f]{8})(-outage)?-[0-9a-f]{8}\.parquet")
 _IDS = re.compile(r"(?:[0-9a-f]{20},)*")
 _LARGEST_INDEX = 2**26
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 Checksum = tuple[int, int]  # A file's size and CRC-32.
 
@@ -102,11 +103,10 @@ def read_day(store: Store, cluster: str, date: str) -> Day:
     names = sorted(names_in(folder))
     day, path = Day(cluster, date), store.index_file(cluster, date)
     try:
-        with path.open("rb") as file:
-            _read_index(day, file.read(_LARGEST_INDEX))
+        _read_index(day, read_sealed(path, "day"))
     except FileNotFoundError:
         pass
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except UNREADABLE:
         day = Day(cluster, date, damaged_index=path)
     known = {entry.snapshot_id for entry in day.compacted} if names else set()
     for match in filter(None, map(_RECENT.fullmatch, names)):
@@ -127,11 +127,20 @@ def _seal(body: object) -> int:
     return zlib.crc32(json.dumps(body, separators=(",", ":")).encode())
 
 
-def _read_index(day: Day, data: bytes) -> None:
-    document = json.loads(data)
-    body = document["day"]
-    if document["crc32"] != _seal(body):
+def read_sealed(path: Path, key: str) -> Any:
+    """JSON that carries its own checksum. Raises one of UNREADABLE."""
+    with path.open("rb") as file:
+        document = json.loads(file.read(_LARGEST_INDEX))
+    if document["crc32"] != _seal(document[key]):
         raise ValueError("checksum")
+    return document[key]
+
+
+def write_sealed(store: Store, path: Path, key: str, body: object, prefix: str) -> None:
+    store.write_json(path, {"crc32": _seal(body), key: body}, prefix)
+
+
+def _read_index(day: Day, body: Any) -> None:
     day.written_with = body["written_with"]
     day.files = {table: [(size, crc) for size, crc in sums] for table, sums in body["files"].items()}
     for group in body["snapshots"]:
@@ -158,8 +167,4 @@ def write_index(store: Store, day: Day) -> None:
         for shared, entries in groups.items()
     ]
     body = {"written_with": day.written_with, "files": day.files, "snapshots": snapshots}
-    store.write_json(
-        store.index_file(day.cluster, day.date),
-        {"crc32": _seal(body), "day": body},
-        locks.rewrite_name(day.cluster),
-    )
+    write_sealed(store, store.index_file(day.cluster, day.date), "day", body, locks.rewrite_name(day.cluster))

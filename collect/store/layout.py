@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 MARKER = "nodetop-store.json"
 # Spark and Trino pass over names that begin with an underscore.
 INDEX, RECENT, DRAFTS, LOCKS = "_index", "_recent", "_drafts", "_locks"
+RUNS, LEDGERS = "job_runs", "_runs"
 
 _LONGEST_NAME = 200
 _DRAFT_LIFE_SECONDS = 86400
@@ -106,7 +107,7 @@ class Store:
         return self
 
     def clusters(self) -> list[str]:
-        tops = [self.root / part for part in (RECENT, INDEX, "captures")]
+        tops = [self.root / part for part in (RECENT, INDEX, "captures", RUNS)]
         folders = {
             name
             for top in tops
@@ -152,7 +153,7 @@ class Store:
         if mode | 0o2050 != mode:
             self.root.chmod(mode | 0o2050)
         group = self.root.stat().st_gid
-        for top in (INDEX, RECENT, DRAFTS, LOCKS, *schema.stored_tables()):
+        for top in (INDEX, RECENT, DRAFTS, LOCKS, RUNS, LEDGERS, *schema.stored_tables()):
             for folder, _, files in os.walk(self.root / top):
                 for path in (Path(folder), *(Path(folder, name) for name in files)):
                     with contextlib.suppress(FileNotFoundError):
@@ -212,8 +213,8 @@ class Store:
             self.place(folder / "json", path)
 
     def remove(self, path: Path) -> None:
-        """Delete a file, and its day's folder if that leaves it empty."""
+        """Delete a file, and its day's or month's folder if that leaves it empty."""
         path.unlink(missing_ok=True)
-        if path.parent.name.startswith("date="):
+        if path.parent.name.startswith(("date=", "month=")):
             with contextlib.suppress(OSError):
                 path.parent.rmdir()

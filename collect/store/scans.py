@@ -23,9 +23,9 @@ def by_version(recent: Mapping[Entry, Path]) -> Files:
     return files
 
 
-def parquet(paths: Sequence[str | Path]) -> str:
+def parquet(paths: Sequence[str | Path], *, by_name: bool = False) -> str:
     listed = ", ".join(duck.quote(duck.literal_path(path)) for path in paths)
-    return f"read_parquet([{listed}], hive_partitioning = false)"
+    return f"read_parquet([{listed}], hive_partitioning = false, union_by_name = {by_name})"
 
 
 def _columns(connection: "Connection", source: str) -> list[str]:

@@ -5,11 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from typing import ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from nodetop.collect.record import Capture, Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
+
+T = TypeVar("T")
 
 
 class Settings(dict[str, str]):
@@ -19,12 +21,20 @@ class Settings(dict[str, str]):
         super().__init__((row["name"], row["value"]) for row in read("settings"))
         self._read = read
         self.tables_read: dict[str, Sequence[Row]] = {}
+        self._built: dict[object, Any] = {}
 
     def table(self, name: str) -> Sequence[Row]:
         """The snapshot's rows of a neutral table, with every column."""
         if name not in self.tables_read:
             self.tables_read[name] = self._read(name)
         return self.tables_read[name]
+
+    def once(self, build: Callable[["Settings"], T]) -> T:
+        """What `build` makes of this snapshot, shared by all the requests that are prepared for it."""
+        if build not in self._built:
+            self._built[build] = build(self)
+        built: T = self._built[build]
+        return built
 
 
 # What a dry run can say. Only refusals about access hold for other shapes and later minutes.

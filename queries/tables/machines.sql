@@ -62,6 +62,7 @@ create table queues (
     is_default boolean default false, -- Whether a job that names no queue may go here. Several can be.
     routes_to varchar[] default [], -- For a queue that only forwards: its destinations, in order.
     is_route_only boolean default false, -- Whether it takes jobs only from a forwarding queue.
+    is_searched boolean default true, -- Whether where tries it unasked: false if its jobs belong in other queues.
     nodes_declared integer, -- How many machines it claims, where the scheduler says.
     cpus_declared double, -- How many CPUs it claims.
     is_node_list_partial boolean default false, -- Whether some of its machines could not be listed.
@@ -97,6 +98,7 @@ create table queue_nodes (
     out_cause varchar, -- As in nodes, when only this pair takes no jobs.
     cpus_limit double, -- The most CPUs that this queue's jobs may hold here together; null for no limit.
     cpus_used double, -- CPUs that this queue's jobs hold here; only set beside cpus_limit.
+    try_order integer default 0, -- The scheduler tries lower numbers first; equal ones in any order.
     max_walltime_seconds bigint, -- A time limit for this pair alone.
     labels varchar[] default [], -- Labels that the machine has only through this queue.
     taints varchar[] default [] -- Taints that it has only through this queue.

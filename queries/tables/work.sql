@@ -31,6 +31,10 @@ create table jobs (
     ends_at timestamptz, -- When a running job's time runs out.
     expected_start_at timestamptz, -- The scheduler's estimate for a waiting job.
     planned_nodes varchar[] default [], -- Machines that the scheduler keeps for it from expected_start_at.
+    traits varchar[] default [], -- The traits of its request that limits match on, where they are known.
+    labels varchar[] default [], -- What other jobs can ask to be near or away from, as key=value.
+    repels varchar[] default [], -- Its rules that keep other jobs away, in the scheduler's syntax.
+    sole_uses varchar[] default [], -- What it uses that may serve one job at a time, such as a port or a volume.
     flags varchar[] default [] -- A waiting job's request, in the scheduler's submit syntax.
 );
 

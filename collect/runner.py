@@ -95,7 +95,9 @@ class Runner:
         # Debian's /etc/profile resets PATH, so the one that ssh gave is put back behind it.
         login = f'exec sh -lc {shlex.quote("PATH=$PATH:$0; " + script)} "$PATH" "$@"'
         remote = shlex.join(["sh", "-c", login, "sh", *words])
-        return ["ssh", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", "--", str(self.via), remote]
+        # With a RemoteCommand configured ssh refuses ours, and a terminal would merge the two streams.
+        options = ["-T", "-oBatchMode=yes", "-oConnectTimeout=10", "-oRemoteCommand=none"]
+        return ["ssh", *options, "--", str(self.via), remote]
 
     def _spawn(self, argv: Sequence[str], env: dict[str, str], query: Query) -> tuple[int, bytes, bytes]:
         timeout, pipe = _timeout(query), subprocess.PIPE

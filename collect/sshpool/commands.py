@@ -21,6 +21,7 @@ _SSH_OPTIONS = (
     "UpdateHostKeys=no",
     "ControlMaster=no",  # Uses a shared connection that exists, and leaves none behind.
     "ClearAllForwardings=yes",
+    "RemoteCommand=none",  # With one configured, ssh refuses any other command.
 )
 _SSH = ("ssh", "-Tax", *(f"-o{option}" for option in _SSH_OPTIONS), "--")
 _LEGACY_SSH = re.compile(r"ssh (?:-o \S+ )*(\S+)")

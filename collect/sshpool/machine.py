@@ -23,7 +23,9 @@ class Card:
     busy_percent: int | None = None
     is_split: bool | None = None  # By MIG.
     slices: int | None = None
-    is_prohibited: bool | None = None  # Its compute mode lets nothing run.
+    mode: str | None = None  # Its compute mode, as printed.
+    fault: str | None = None  # What the driver prints in place of a reading, such as "GPU requires reset".
+    shares_memory: bool | None = None  # It uses the node's memory, and reports none of its own.
 
 
 @dataclass
@@ -86,11 +88,16 @@ class Machine:
 
     def is_taken(self, card: Card) -> bool | None:
         """Whether a new job could not have this card to itself; None if nothing tells."""
-        if card.is_split or card.is_prohibited:
+        if card.is_split or card.fault or card.mode == "Prohibited":
             return True
-        if any(process.cards & card.keys for process in self.processes.values()):
-            return True
-        if card.used_bytes is None:
-            return True if (card.busy_percent or 0) >= _WORKING_PERCENT else None
+        # Exclusive_Process, which the table prints as "E. Process", admits one process however small.
+        is_exclusive = (card.mode or "").startswith("E")
+        for process in self.processes.values():
+            if card.keys.intersection(process.gpu_bytes if is_exclusive else process.cards):
+                return True
         is_resting = card.busy_percent is not None and card.busy_percent < _WORKING_PERCENT
+        if card.used_bytes is None:
+            if is_resting:
+                return False if card.shares_memory and "jobs" not in self.troubles else None
+            return True if card.busy_percent else None
         return card.used_bytes > (_DESKTOP_BYTES if is_resting else _CONTEXT_BYTES)

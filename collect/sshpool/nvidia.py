@@ -9,7 +9,7 @@ _UNIT = re.compile(r" \[[^\]]*\]$")
 _LISTED = re.compile(r"^GPU ([0-9]+): (.*?) \(UUID: ([^)]*)\)[ \t]*((?:\n[ \t]+MIG .*)*)", re.MULTILINE)
 _TABLE_CARD = re.compile(
     r"^\| +([0-9]+) +(\S.*?) +(?:On|Off|TCC|WDDM|MCDM) +\| +([0-9A-Fa-f:.]+) .*\n"
-    r"\|[^|\n]*\|([^|\n]*)\|([^|\n]*)\|[ \t]*\n(?:\|[^|\n]*\|[^|\n]*\|([^|\n]*)\|)?",
+    r"\|([^|\n]*)\|([^|\n]*)\|([^|\n]*)\|[ \t]*\n(?:\|[^|\n]*\|[^|\n]*\|([^|\n]*)\|)?",
     re.MULTILINE,
 )
 _TABLE_SLICE = re.compile(r"^\| +([0-9]+) +[0-9]+ +[0-9]+ +[0-9]+ +\|", re.MULTILINE)
@@ -25,6 +25,10 @@ _BARE_ROW = re.compile(
     r"(?:, (Enabled|Disabled|\[?N/A\]?))?"
 )
 _BARE_FIELDS = ("index", "name", "memory.total", "memory.used", "utilization.gpu", "mig.mode.current")
+_FAULT = re.compile(r"GPU requires reset|GPU is lost|Unknown Error|ERR!", re.IGNORECASE)
+_NO_READING = re.compile(r"\s*\[?(?:N/A|Not Supported)\]?\s*")
+# A fan or power sensor can fail on a card that works.
+_HEALTH_FIELDS = ("pstate", "temperature.gpu", "utilization.gpu", "memory.total", "memory.used")
 _ALIASES = {
     "gpu_name": "name",
     "gpu_uuid": "uuid",
@@ -94,6 +98,15 @@ def _percent(text: str | None) -> int | None:
     return count((text or "").rstrip(" %"))
 
 
+def _fault(*readings: str | None) -> str | None:
+    match = _FAULT.search(" ".join(filter(None, readings)))
+    return match[0] if match else None
+
+
+def _shares_memory(total: str | None) -> bool | None:
+    return bool(_NO_READING.fullmatch(total or "")) or None
+
+
 def _program(name: str) -> str:
     """A program's own name, without its folder or arguments."""
     return re.split(r"[/\\]", name.split()[0])[-1] if name.strip() else ""
@@ -114,7 +127,9 @@ def read_gpus(text: str, machine: Machine) -> None:
                 used_bytes=used,
                 busy_percent=_percent(row.get("utilization.gpu")),
                 is_split=row.get("mig.mode.current") == "Enabled" or None,
-                is_prohibited=row.get("compute_mode") == "Prohibited" or None,
+                mode=row.get("compute_mode"),
+                fault=_fault(*(row.get(name) for name in _HEALTH_FIELDS)),
+                shares_memory=_shares_memory(row.get("memory.total")),
             )
         )
     if not cards:
@@ -154,8 +169,9 @@ def read_table(text: str, machine: Machine) -> None:
     top, found, processes = text.partition("| Processes:")
     slices = _TABLE_SLICE.findall(top)
     cards = []
-    for index, model, bus, memory, load, mig in _TABLE_CARD.findall(top):
+    for index, model, bus, sensors, memory, load, mig in _TABLE_CARD.findall(top):
         used, _, total = memory.partition("/")
+        mode = re.search(r"Prohibited|E\. \w+", load)
         cards.append(
             Card(
                 _keys(index, None, bus),
@@ -165,7 +181,9 @@ def read_table(text: str, machine: Machine) -> None:
                 busy_percent=_percent(load.strip().partition(" ")[0]),
                 is_split="Enabled" in mig or None,
                 slices=slices.count(index) or None,
-                is_prohibited="Prohibited" in load or None,
+                mode=mode[0] if mode else None,
+                fault=_fault(*sensors.split()[1:3], memory, load),  # Temp and Perf, between Fan and Pwr.
+                shares_memory=_shares_memory(memory),
             )
         )
     if not cards:
@@ -206,7 +224,9 @@ def read_xml(text: str, machine: Machine) -> None:
                 busy_percent=_percent(gpu.findtext("utilization/gpu_util")),
                 is_split=gpu.findtext("mig_mode/current_mig") == "Enabled" or None,
                 slices=len(gpu.findall("mig_devices/mig_device")) or None,
-                is_prohibited=gpu.findtext("compute_mode") == "Prohibited" or None,
+                mode=gpu.findtext("compute_mode"),
+                fault=_fault(gpu.findtext("performance_state"), gpu.findtext("temperature/gpu_temp")),
+                shares_memory=_shares_memory(gpu.findtext("fb_memory_usage/total")),
             )
             for index, gpu in enumerate(gpus)
         ]

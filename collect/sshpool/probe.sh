@@ -14,7 +14,7 @@ section() {
 }
 
 nvidia() {
-    fields=index,uuid,name,memory.total,memory.used,utilization.gpu,compute_mode
+    fields=index,uuid,name,memory.total,memory.used,utilization.gpu,compute_mode,pstate
     listing=$(bounded nvidia-smi --query-gpu=$fields,mig.mode.current --format=csv 2>&1)
     status=$?
     if [ $status = 2 ]; then # A driver from before MIG does not know the last field.

@@ -102,11 +102,12 @@ def _add_machine(name: str, machine: Machine, rows: Rows) -> None:
         rows.add("node_resources", node=name, resource="mig_slices", total=slices)
     taken = [is_taken for kind in kinds.values() for is_taken in kind]
     is_counted = machine.knows_cards or bool(machine.cards)
+    faults = [f"GPU {index}: {card.fault}" for index, card in enumerate(machine.cards) if card.fault]
     rows.add(
         "nodes",
         node=name,
         state="up",
-        reason=machine.troubles.get("nodes") if not machine.knows_cards else None,
+        reason=("; ".join(faults) or None) if machine.knows_cards else machine.troubles.get("nodes"),
         cpus_total=machine.cpus,
         cpus_allocated=machine.busy_cpus,
         memory_total_bytes=machine.memory_bytes,

@@ -122,7 +122,7 @@ def test_a_programs_arguments_survive_no_redaction(shape, cut):
             assert BACKEND.redact(question, clean) == clean
 
 
-SAMPLES = [path.read_text() for path in sorted((FIXTURES / "sshpool-1").glob("*/*"))]
+SAMPLES = [path.read_text() for path in sorted((FIXTURES / "sshpool-1").glob("*/**/*.*"))]
 
 
 @settings(max_examples=150, derandomize=True, database=None, deadline=None)

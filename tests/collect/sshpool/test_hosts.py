@@ -1,6 +1,10 @@
+import os
+import shutil
+
 import pytest
 
 from nodetop.collect.record import Output
+from nodetop.collect.runner import Runner
 from nodetop.collect.sshpool import BACKEND, hosts
 from nodetop.errors import SourceError, UsageError
 
@@ -64,3 +68,18 @@ def test_only_other_machines_are_asked_over_ssh(monkeypatch):
     assert other[0] == "ssh"
     assert other[-4:] == ("--", "ws2", "sh", "-s")
     assert {"-oBatchMode=yes", "-oStrictHostKeyChecking=yes"} <= set(other)
+
+
+@pytest.mark.skipif(not shutil.which("ssh"), reason="needs OpenSSH's client")
+@pytest.mark.parametrize("is_via", [False, True], ids=["pool", "via"])
+def test_a_configured_remote_command_does_not_stop_ours(is_via, monkeypatch, tmp_path):
+    (tmp_path / "config").write_text("Host *\n  RemoteCommand tmux new -A\n  RequestTTY yes\n")
+    # With -G, ssh prints the configuration that it would use and connects to nothing.
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -G -F {tmp_path}/config "$@"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("NODETOP_HOSTS", "box.invalid")
+    (name,) = BACKEND.queries({})
+    (probe,) = BACKEND.queries({name.question: Output(name.question, name.argv, 0, "here\n")})
+    output = Runner(via="box.invalid").run(name) if is_via else Runner().run(probe)
+    assert (output.exit_code, output.stderr) == (0, "")

@@ -14,7 +14,7 @@ from nodetop.collect.source import Source
 from nodetop.collect.sshpool import BACKEND
 from nodetop.collect.units import GIB, MIB
 from nodetop.errors import UsageError
-from tests.support import FIXTURES, replay_of, run, table
+from tests.support import FIXTURES, capture_of, replay_of, run, table
 
 POOL = snapshot_file.read(FIXTURES / "sshpool-1" / "snapshot.json.gz").capture
 FIGURES = (
@@ -181,3 +181,30 @@ def test_a_gpu_listing_answers_only_for_gpus():
 
 def test_the_way_in_is_ssh_to_a_host_with_room():
     assert "ssh -- ws1" in run(*replay_of("sshpool-1"), "where", "-g", "2").stdout
+
+
+@pytest.mark.parametrize(
+    ("card", "verdict"),
+    [
+        ("requires-reset", "QUEUE"),
+        ("unified-memory", "RUN NOW"),
+        ("unified-memory-idle", "RUN NOW"),
+        ("unified-memory-busy", "QUEUE"),
+    ],
+)
+def test_cards_that_print_no_numbers(card, verdict):
+    assert verdicts(f"cards/{card}", ["-g 1"]) == {"-g 1": verdict}
+
+
+def test_a_faulty_card_is_named():
+    taken = snapshot_file.read(FIXTURES / "sshpool-1/cards/requires-reset").capture
+    assert parse(taken)["nodes"][0]["reason"] == "GPU 0: GPU requires reset"
+
+
+@pytest.mark.parametrize(("mode", "taken"), [("Default", 0), ("Exclusive_Process", 1)])
+def test_one_small_process_takes_a_card_in_exclusive_mode(mode, taken):
+    listings = {
+        "nvidia-gpus": f"uuid, name, memory.used, utilization.gpu, compute_mode\nGPU-1, Tesla T4, 60, 0, {mode}\n",
+        "nvidia-apps": "gpu_uuid, pid, used_memory\nGPU-1, 7, 60\n",
+    }
+    assert parse(capture_of("sshpool", **listings))["nodes"][0]["accelerators_allocated"] == taken

@@ -13,7 +13,7 @@ from datetime import UTC, datetime, timedelta
 
 from benchmarks.slurm_days import STEP, Cluster
 from nodetop.collect.source import Source
-from nodetop.collect.store import commands, index, upkeep
+from nodetop.collect.store import index, prune, upkeep
 from nodetop.collect.store.arrivals import add_captures
 from nodetop.collect.store.layout import Store
 
@@ -33,7 +33,7 @@ def weigh(store: Store) -> dict[str, int]:
 
 def report(store: Store) -> None:
     whole = weigh(store)
-    commands.prune(Source(store=str(store.root)), "now", raw=True)
+    prune.prune(Source(store=str(store.root)), "now", raw=True)
     bare = weigh(store)
     for name, size in sorted(whole.items(), key=lambda pair: -pair[1]):
         print(f"{name:20}{size:8,} bytes")

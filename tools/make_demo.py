@@ -22,7 +22,7 @@ from nodetop.collect.parse import parse
 from nodetop.collect.record import Capture
 from nodetop.collect.source import DEMO, DEMO_STORE
 from nodetop.collect.store.arrivals import add_captures
-from nodetop.collect.store.commands import compact_days
+from nodetop.collect.store.compact import compact_days
 from nodetop.collect.store.layout import Store
 
 SEED = 7

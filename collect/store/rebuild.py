@@ -12,11 +12,11 @@ from nodetop.collect.snapshot import ParsedSnapshot, TableSource
 from nodetop.collect.source import Source
 from nodetop.collect.store import arrivals, index, locks, raw, schema, snapshot, upkeep, writing
 from nodetop.collect.store.arrivals import Arrival
-from nodetop.collect.store.commands import own_store, report
 from nodetop.collect.store.days import clusters_of
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import INDEX, RECENT, Store
 from nodetop.collect.store.reading import StoredTables
+from nodetop.collect.store.results import own_store, report
 from nodetop.collect.store.times import parse_range
 from nodetop.collect.store.writing import Part
 from nodetop.errors import SourceError

@@ -127,8 +127,8 @@ def sql(
     """Query the tables and rule views of one snapshot, or of the store."""
     from nodetop.analyze.sql import saved as sql_saved
     from nodetop.analyze.sql import schema as sql_schema
+    from nodetop.cli import output as printing
     from nodetop.reports import sql as drawing
-    from nodetop.shell import output as printing
 
     cli = context(ctx)
     output = None if output == "-" else output
@@ -203,10 +203,10 @@ def trend(
     """Capacity, stranded capacity, demand and limits over the store's history."""
     from nodetop.analyze.history import trend
     from nodetop.analyze.verdicts import shape
+    from nodetop.cli import output as printing
     from nodetop.collect.store.times import step_seconds
     from nodetop.reports import render
     from nodetop.reports import trend as drawing
-    from nodetop.shell import output as printing
 
     cli = context(ctx)
     output = None if output == "-" else output
@@ -248,9 +248,9 @@ def metrics(
 ) -> None:
     """Write usable and stranded capacity, limit headroom and collector health for Prometheus."""
     from nodetop.analyze.capacity import metrics
+    from nodetop.cli.output import written
     from nodetop.reports import render
     from nodetop.reports.metrics import exposition
-    from nodetop.shell.output import written
 
     cli = context(ctx)
     path, failure = None if output == "-" else output, None
@@ -268,23 +268,6 @@ def metrics(
     cli.warn(result)
 
 
-@app.command(epilog=examples("shell -c 'goto 7d' -c 'break nodes_schedulable < 50' -c continue"))
-def shell(
-    ctx: Context,
-    since: Since = None,
-    until: Until = None,
-    commands: Annotated[
-        list[str] | None,
-        Option("--command", "-c", metavar="LINE", help="Run this line and no prompt; repeatable."),
-    ] = None,
-) -> None:
-    """A prompt over a replay or the store: reports, SQL, and steps through time."""
-    from nodetop.shell import prompt
-
-    cli = context(ctx)
-    cli.exit_status = prompt.run(cli, since, until, commands)
-
-
 def where_over_time(
     cli: contexts.Context,
     shape: "Shape",
@@ -296,8 +279,8 @@ def where_over_time(
 ) -> None:
     from nodetop.analyze.history import trend_period, where_since
     from nodetop.analyze.verdicts.shape import listed, to_request
+    from nodetop.cli import output as printing
     from nodetop.reports import where_since as drawing
-    from nodetop.shell import output as printing
 
     history = _history(cli, since, until)
     trend_period.require_one_cluster(history)

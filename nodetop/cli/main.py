@@ -103,6 +103,33 @@ def options(
     }
 
 
+def _flags() -> dict[str, list[str]]:
+    """Each command's long flags."""
+    return {
+        name: [flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")]
+        for name, command in getattr(typer.main.get_command(app), "commands", {}).items()
+    }
+
+
+# The shell runs the other commands, so it is handed them here, above them all.
+@app.command(epilog=examples("shell -c 'goto 7d' -c 'break nodes_schedulable < 50' -c continue"))
+def shell(
+    ctx: typer.Context,
+    since: history.Since = None,
+    until: history.Until = None,
+    commands: Annotated[
+        list[str] | None,
+        Option("--command", "-c", metavar="LINE", help="Run this line and no prompt; repeatable."),
+    ] = None,
+) -> None:
+    """A prompt over a replay or the store: reports, SQL, and steps through time."""
+    from nodetop.cli.shell import prompt
+    from nodetop.cli.shell.commands import CommandLine
+
+    cli = context(ctx)
+    cli.exit_status = prompt.run(cli, CommandLine(run, _flags(), ALIASES), since, until, commands)
+
+
 def _arrange(arguments: Sequence[str], cli: Context) -> list[str]:
     """Global options first, then the command under its own name. The scheduler's flags are set aside."""
     hoisted, rest, left = [], [], list(arguments)

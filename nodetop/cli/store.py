@@ -2,6 +2,7 @@
 
 import sys
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
@@ -79,9 +80,9 @@ def collect(
     elif every or probe:
         raise UsageError("--every and --probe need the live cluster; leave out --replay")
     else:
-        from nodetop.collect.store import commands
+        from nodetop.collect.store import importing
 
-        _report(cli, commands.import_files(cli.source, [cli.source.replay], shared=shared))
+        _report(cli, importing.import_files(cli.source, [cli.source.replay], shared=shared))
 
 
 def _print_schedule(cli: contexts.Context, kind: str, text: str) -> None:
@@ -94,11 +95,12 @@ def _print_schedule(cli: contexts.Context, kind: str, text: str) -> None:
 def _collect(
     cli: contexts.Context, shared: bool, probe: bool, every: timedelta | None, count: int | None
 ) -> None:
-    from nodetop.analyze.sources.collector import Collector
+    from nodetop.analyze.capacity.collected import describe
+    from nodetop.collect.store.collector import Collector
     from nodetop.collect.store.locks import BusyError
     from nodetop.result import Result
 
-    collector = Collector(cli.source, shared=shared, probe=probe)
+    collector = Collector(cli.source, partial(describe, probe=probe), shared=shared)
     try:
         for outcome in islice(collector.every(every), count) if every else [collector.once()]:
             cli.exit_status = outcome.exit_status
@@ -118,12 +120,12 @@ def import_files(
     shared: Shared = False,
 ) -> None:
     """Add snapshot files to the store, each once however often it is given."""
-    from nodetop.collect.store import commands
+    from nodetop.collect.store import importing
     from nodetop.reports import store
 
     cli = context(ctx)
     with cli.progress("importing"):
-        result = commands.import_files(cli.source, files, shared=shared)
+        result = importing.import_files(cli.source, files, shared=shared)
     cli.show(result, store.imported)
 
 
@@ -147,12 +149,12 @@ def store(
 @app.command(epilog=examples("compact"))
 def compact(ctx: Context) -> None:
     """Merge the store's recent snapshots into their days now, today's too."""
-    from nodetop.collect.store import commands
+    from nodetop.collect.store.compact import compact
     from nodetop.reports import store
 
     cli = context(ctx)
     with cli.progress("compacting"):
-        result = commands.compact(cli.source)
+        result = compact(cli.source)
     cli.show(result, store.compacted)
 
 
@@ -189,10 +191,10 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Delete old history. Nothing else ever does."""
-    from nodetop.collect.store import commands
+    from nodetop.collect.store.prune import prune
     from nodetop.reports import store
 
     cli = context(ctx)
     with cli.progress("pruning"):
-        result = commands.prune(cli.source, before, raw=raw, damaged=damaged, dry_run=dry_run)
+        result = prune(cli.source, before, raw=raw, damaged=damaged, dry_run=dry_run)
     cli.show(result, store.pruned)

@@ -4,11 +4,12 @@ import re
 
 import pytest
 
+from nodetop.cli import main
 from nodetop.cli.context import Context
+from nodetop.cli.shell.commands import CommandLine, Commands
+from nodetop.cli.shell.prompt import completions
+from nodetop.cli.shell.session import Session
 from nodetop.collect.source import Source
-from nodetop.shell.commands import Commands
-from nodetop.shell.prompt import completions
-from nodetop.shell.session import Session
 from tests.shell.stores import at, tiny
 from tests.support import run
 
@@ -109,5 +110,7 @@ def test_info_on_each_topic_and_asking_changes_nothing(shell):
     ],
 )
 def test_completion(before, word, offered):
-    commands = Commands(Context(), Session(Source(store=str(tiny()[1]))))
+    commands = Commands(
+        Context(), CommandLine(main.run, main._flags(), main.ALIASES), Session(Source(store=str(tiny()[1])))
+    )
     assert completions(commands, before, word) == offered

@@ -13,7 +13,7 @@ import pytest
 
 from nodetop.collect import snapshot_file
 from nodetop.collect.source import Source
-from nodetop.collect.store import commands, index, upkeep
+from nodetop.collect.store import compact, index, upkeep
 from nodetop.collect.store.layout import Store
 from tests.collect.store.history import NODES, capture, compacted, counts, history, recent, tree
 from tests.support import run, run_json
@@ -115,7 +115,7 @@ def test_a_reader_keeps_up_with_a_writer_that_never_stops(root):
         try:
             for minutes in range(20, 35, 5):
                 recent(root, capture(minutes))
-                commands.compact(Source(store=str(root)))
+                compact.compact(Source(store=str(root)))
         finally:
             done.set()
 

@@ -4,21 +4,17 @@ import re
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache
-
-import typer
+from dataclasses import dataclass, replace
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity import jobs
 from nodetop.analyze.history import trend_period
-from nodetop.cli import main
+from nodetop.cli import output
 from nodetop.cli.context import Context
+from nodetop.cli.shell.session import Session
 from nodetop.errors import UsageError, near
 from nodetop.reports import work
 from nodetop.reports.page import STRONG, Page
-from nodetop.shell import output
-from nodetop.shell.session import Session
 
 SQL_WORDS = (
     "select",
@@ -48,7 +44,7 @@ HELP = {
     "units [human|raw|both]": "how byte amounts are written",
     "help [COMMAND], quit": "",
 }
-_NOT_REPORTS = ("collect", "import", "compact", "rebuild", "prune", "shell", "mcp")
+_NOT_REPORTS = ("collect", "import", "backfill", "compact", "rebuild", "prune", "shell", "mcp")
 _OTHER_SOURCE = ("--replay", "--store", "--cluster", "--backend", "--via", "--captured-at")
 _NODE = """
 select n.node, n.state, n.reason, c.* exclude (snapshot_id, node), n.labels,
@@ -58,16 +54,17 @@ from nodes as n inner join node_capacity as c using (node) where node = $node
 """
 
 
-@cache
-def reports() -> dict[str, list[str]]:
-    """Each command that only answers, with its flags."""
-    found = getattr(typer.main.get_command(main.app), "commands", {})
-    flags = {
-        name: [flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")]
-        for name, command in found.items()
-        if name not in _NOT_REPORTS
-    }
-    return flags | {alias: flags[name] for alias, name in main.ALIASES.items()}
+@dataclass(frozen=True)
+class CommandLine:
+    run: Callable[[list[str], Context], int]
+    flags: dict[str, list[str]]  # By command.
+    aliases: dict[str, str]
+
+    @property
+    def reports(self) -> dict[str, list[str]]:
+        """Each command that only answers, with its flags."""
+        own = {name: flags for name, flags in self.flags.items() if name not in _NOT_REPORTS}
+        return own | {alias: own[name] for alias, name in self.aliases.items()}
 
 
 def is_sql(line: str) -> bool:
@@ -81,7 +78,8 @@ def _count(text: str, command: str) -> int:
 
 
 class Commands:
-    def __init__(self, cli: Context, session: Session) -> None:
+    def __init__(self, cli: Context, command_line: CommandLine, session: Session) -> None:
+        self._command_line, self.reports = command_line, command_line.reports
         self.cli, self.session = cli, session
         self.has_failed = False
         self.own: dict[str, Callable[[str], None]] = {
@@ -113,12 +111,12 @@ class Commands:
             self.own[word](rest.strip())
         elif word == "sql" and is_sql(rest):
             self.run(rest)
-        elif word in reports():
+        elif word in self.reports:
             self._report(_words(line))
         elif word in _NOT_REPORTS:
             raise UsageError(f"`{word}` is not run from this prompt, where asking changes nothing")
         else:
-            raise UsageError(f"no command {word!r}; {near(word, ['help', *self.own, *reports()])}")
+            raise UsageError(f"no command {word!r}; {near(word, ['help', *self.own, *self.reports])}")
 
     def _context(self) -> Context:
         options = self.cli.source_options | {"replay": self.session.source.replay}
@@ -140,7 +138,7 @@ class Commands:
             cli.opened = replace(
                 here, viewer=value.get("--as", here.viewer), units=value.get("--units", here.units)
             )
-        status = main.run([*words, "--static"] if words[0] == "status" else words, cli)
+        status = self._command_line.run([*words, "--static"] if words[0] == "status" else words, cli)
         self.has_failed |= status > 1
 
     def _info(self, text: str) -> None:
@@ -245,7 +243,7 @@ class Commands:
         self.say(f"{outcome} {self.place()}")
 
     def _help(self, text: str) -> None:
-        if text in reports():
+        if text in self.reports:
             self._report([text, "--help"])
             return
         page = Page(self.cli.look)

@@ -4,31 +4,31 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from nodetop.analyze.analysis import Analysis
 from nodetop.collect import identity
 from nodetop.collect.record import Capture
 from nodetop.collect.runner import Runner
 from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.collect.source import Source, outage, take_live
-from nodetop.collect.store import arrivals, commands, locks
+from nodetop.collect.store import arrivals, compact, locks
 from nodetop.collect.store.arrivals import Arrival
 from nodetop.collect.store.layout import LOCKS, Store
 from nodetop.collect.store.schedule import CLUSTER_VARIABLES
 from nodetop.errors import NodetopError, SourceError
 from nodetop.result import Result
 
-_KEPT_OF_AN_ANSWER = ("queue", "account", "qos", "answer", "category", "reason", "outcome", "effective_qos")
+# Gives the report on a snapshot, and any dry runs' answers as JSON.
+Describe = Callable[[ParsedSnapshot, Runner], tuple[Result, str | None]]
 
 
 class Collector:
     """One user's collection of one cluster. Others may share its store."""
 
-    def __init__(self, source: Source, *, shared: bool = False, probe: bool = False) -> None:
-        self._source, self._probe = source, probe
+    def __init__(self, source: Source, describe: Describe, *, shared: bool = False) -> None:
+        self._source, self._describe = source, describe
         self._store = Store(source.store).create(shared=shared)
         pointers = [os.environ.get(name) for name in CLUSTER_VARIABLES]
         target = (source.backend, source.cluster, source.via or os.uname().nodename, pointers)
@@ -70,23 +70,19 @@ class Collector:
     def _take(self) -> Result:
         runner = Runner(self._source.via)
         snapshot = self._named(take_live(self._source, runner))
-        analysis, failure = Analysis(snapshot, "live", None, runner), outage(snapshot)
-        with contextlib.closing(analysis.database):
-            arrival = Arrival(snapshot, _dry_runs(analysis) if self._probe and not failure else None)
-            warnings = self._exposures(analysis)
-            if self._probe and analysis.why_no_dry_run:
-                warnings.append(f"--probe did nothing: {analysis.why_no_dry_run}")
-            body = {"store": str(self._store.root), "stored": 1, "warnings": warnings}
-            # Made first, since storing frees the parsed rows.
-            result = analysis.result("collect", body, warnings)
+        # These come first, since storing frees the parsed rows.
+        result, dry_runs = self._describe(snapshot, runner)
+        result.body.update(store=str(self._store.root), stored=1)
+        _warn(result, self._exposures(snapshot))
+        arrival, failure = Arrival(snapshot, dry_runs), outage(snapshot)
         arrivals.add_recent(self._store, arrival, self._name)
         self._cluster = arrival.entry.cluster
         if failure:
             raise type(failure)(f"{failure} (stored as an outage)")
         return result
 
-    def _exposures(self, analysis: Analysis) -> list[str]:
-        seen = [value for name, value in analysis.settings.items() if name.startswith("_privileged:")]
+    def _exposures(self, snapshot: ParsedSnapshot) -> list[str]:
+        seen = [row["value"] for row in snapshot.tables["settings"] if row["name"].startswith("_privileged:")]
         if not (seen and self._store.is_shared):
             return []
         return [
@@ -98,20 +94,15 @@ class Collector:
         """The snapshot is safe by now, so trouble with older days is only a warning."""
         today = datetime.now(UTC).date().isoformat()
         try:
-            warnings = commands.compact_days(self._store, str(self._cluster), before=today, patience=0)[1]
+            warnings = compact.compact_days(self._store, str(self._cluster), before=today, patience=0)[1]
         except locks.BusyError:
             warnings = []
         except SourceError as error:
             warnings = [f"the snapshot was stored, but finished days were not compacted: {error}"]
-        result.body["warnings"] += warnings
-        result.caveats += warnings
+        _warn(result, warnings)
         return result
 
 
-def _dry_runs(analysis: Analysis) -> str | None:
-    from nodetop.analyze.verdicts import access
-
-    answers = [
-        {key: row[key] for key in _KEPT_OF_AN_ANSWER if key in row} for row in access.confirm(analysis)
-    ]
-    return json.dumps(answers) if answers else None
+def _warn(result: Result, warnings: list[str]) -> None:
+    result.body["warnings"] += warnings
+    result.caveats += warnings

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from nodetop.analyze.sql import schema
 from nodetop.cli.context import Context
+from nodetop.cli.shell.commands import SQL_WORDS, TOPICS, UNITS, CommandLine, Commands, is_sql
+from nodetop.cli.shell.session import Session
 from nodetop.collect.text import decode
 from nodetop.errors import NodetopError
-from nodetop.shell.commands import SQL_WORDS, TOPICS, UNITS, Commands, is_sql, reports
-from nodetop.shell.session import Session
 
 _HISTORY_LINES = 1000
 _LEAVE = ("quit", "exit")
@@ -22,17 +22,17 @@ def completions(commands: Commands, before: str, word: str) -> list[str]:
     words = before.split()
     choices: Iterable[str]
     if not words or words == ["help"]:
-        choices = [*commands.own, *reports(), *_LEAVE, *SQL_WORDS]
+        choices = [*commands.own, *commands.reports, *_LEAVE, *SQL_WORDS]
     elif words == ["info"]:
         choices = TOPICS
     elif words[0] == "info" and len(words) == 2 and words[1] in TOPICS[:-1]:
         choices = ["all", *commands.names(words[1])]
     elif words[0] in ("units", "goto"):
         choices = UNITS if words[0] == "units" else ("first", "last")
-    elif words[-1] in ("-q", "-p", "--queue", "--partition", "zoom", "in") and words[0] in reports():
+    elif words[-1] in ("-q", "-p", "--queue", "--partition", "zoom", "in") and words[0] in commands.reports:
         choices = commands.names("queue")
-    elif words[0] in reports() and (words[0] != "sql" or word.startswith("-")):
-        choices = reports()[words[0]]
+    elif words[0] in commands.reports and (words[0] != "sql" or word.startswith("-")):
+        choices = commands.reports[words[0]]
     else:
         tables = schema.public()
         named = [tables[name] for name in re.findall(r"\w+", before.lower()) if name in tables]
@@ -139,10 +139,12 @@ def _obey(commands: Commands, lines: Iterable[str], is_typed: bool) -> None:
         sys.stdout.flush()
 
 
-def run(cli: Context, since: str | None, until: str | None, given: list[str] | None) -> int:
+def run(
+    cli: Context, command_line: CommandLine, since: str | None, until: str | None, given: list[str] | None
+) -> int:
     """The exit status: without a terminal, 2 if any line failed."""
     with cli.progress("reading"):
-        commands = Commands(cli, Session(cli.source, since, until))
+        commands = Commands(cli, command_line, Session(cli.source, since, until))
     pending: list[str] = []
 
     def is_command(line: str) -> bool:
@@ -150,7 +152,7 @@ def run(cli: Context, since: str | None, until: str | None, given: list[str] | N
         # WHERE, IN and a table's name can also go on with a query.
         if word in ("where", "in") or word in schema.public():
             return bool(re.match(r"\S+\s+--?[a-zA-Z]", line))
-        return word in (*commands.own, *reports(), *_LEAVE) and word != "when"
+        return word in (*commands.own, *commands.reports, *_LEAVE) and word != "when"
 
     if given:
         _obey(commands, filter(None, map(str.strip, given)), False)

@@ -8,7 +8,7 @@ from nodetop.collect import identity, registry
 from nodetop.collect.backend import Backend
 from nodetop.collect.capture import redacted
 from nodetop.collect.record import Capture, Output, zone_named
-from nodetop.collect.text import MAX_FILE_BYTES, read_text, without_prompts
+from nodetop.collect.text import MAX_FILE_BYTES, NotTextError, read_text, without_prompts
 from nodetop.errors import SourceError
 
 MAX_FILES = 20_000
@@ -20,7 +20,10 @@ def read_folder(folder: Path, captured_at: datetime | None, backend: str | None)
         raise SourceError(f"{folder} holds more than {MAX_FILES:,} files, the most that are read")
     texts, left = {}, MAX_FILE_BYTES
     for path in paths:
-        texts[path] = read_text(path, left)
+        try:
+            texts[path] = read_text(path, left)
+        except NotTextError:
+            texts[path] = ""
         left -= len(texts[path])
     return read_files(texts, folder, captured_at, backend)
 

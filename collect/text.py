@@ -1,7 +1,7 @@
 """Text from outside: decoding files as people save them, and making it safe to show."""
 
-import codecs
 import gzip
+import io
 import re
 import zlib
 from pathlib import Path
@@ -19,25 +19,23 @@ _PROMPT = re.compile(
 )
 
 
+class NotTextError(SourceError):
+    pass
+
+
 def printable(text: str) -> str:
     """The text with a space for each character that would act on a terminal."""
     return text if text.isprintable() else CONTROLS.sub(" ", text)
 
 
-def decode(data: bytes | bytearray) -> str:
-    """UTF-8 or UTF-16, with or without a byte order mark, and with any line endings."""
-    if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        text = data.decode("utf-16", errors="replace")
-    elif len(data) > 3 and data[0] and not data[1] and not data[3]:
-        text = data.decode("utf-16-le", errors="replace")
-    elif len(data) > 3 and data[1] and not data[0] and not data[2]:
-        text = data.decode("utf-16-be", errors="replace")
-    else:
-        text = data.decode("utf-8-sig", errors="backslashreplace")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+def decode(data: bytes | bytearray, name: str = "the input", newline: str | None = None) -> str:
+    """UTF-8, with or without a byte order mark. `newline` is as in `open`: "" keeps line endings."""
+    if b"\0" in data[:64]:
+        raise NotTextError(f"{name} is not UTF-8 text; if it was saved as UTF-16, save it again as UTF-8")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "backslashreplace", newline).read()
 
 
-def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES, newline: str | None = None) -> str:
     """A file's text, gunzipped if need be."""
     too_large = SourceError(f"{path} holds more than {limit // 2**20} MiB, the most that is read")
     try:
@@ -52,7 +50,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
                     raise too_large
     except (OSError, EOFError, zlib.error) as error:
         raise SourceError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return decode(data)
+    return decode(data, str(path), newline)
 
 
 def without_prompts(text: str) -> str:

@@ -153,7 +153,7 @@ def test_a_failed_query_leaves_the_old_file(replay, tmp_path):
     assert [path.read_text() for path in tmp_path.glob("a.csv*")] == ["old"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_sql_from_a_file_or_stdin_as_people_save_it(replay, tmp_path, monkeypatch, encoding):
     data = "-- how many\r\nselect count(*) as n\r\nfrom nodes;\r\n\r\n".encode(encoding)
     (tmp_path / "q.sql").write_bytes(data)

@@ -60,7 +60,7 @@ def test_a_bad_flag_says_what_would_work(line, hint):
     ("content", "hint"),
     [
         (b"", "scontrol show node"),
-        (b"\x00\x01\xfe" * 99, "scontrol show node"),
+        (b"\x00\x01\xfe" * 99, "not UTF-8"),
         (b"PAR1 not really", "not a readable"),
         (b"\x1f\x8b\x08 cut", "cannot read"),
         (gzip.decompress(SNAPSHOT.read_bytes())[:5000], "cut-off"),

@@ -43,10 +43,9 @@ def test_cached_tables_of_another_parser_version_are_not_used(tmp_path, monkeypa
     "save",
     [
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
         lambda text: f"\n[ada@login1 ~]$ the command\n{text}\n\n[ada@login1 ~]$ ".encode(),
     ],
-    ids=["CRLF and BOM", "UTF-16", "prompts"],
+    ids=["CRLF and BOM", "prompts"],
 )
 def test_files_as_people_save_them(save, tmp_path):
     _, folder, *dated = replay_of("slurm-22.05")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodetop.collect import hostlist, units
-from nodetop.collect.text import decode, printable, without_prompts
+from nodetop.collect.text import NotTextError, decode, printable, without_prompts
 
 hosts = st.lists(
     st.builds(
@@ -66,9 +66,15 @@ def test_no_text_gives_a_negative_amount(text):
         assert all("[" not in host for host in hostlist.expand(text))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
-def test_text_is_decoded_however_it_was_saved(encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_text_is_decoded_with_or_without_a_mark(encoding):
     assert decode("Node=é\r\nb\r\n".encode(encoding)) == "Node=é\nb\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf_16_is_refused_with_the_cure(encoding):
+    with pytest.raises(NotTextError, match="save it again as UTF-8"):
+        decode("Node=a\n".encode(encoding))
 
 
 @pytest.mark.parametrize(

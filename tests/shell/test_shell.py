@@ -77,7 +77,7 @@ def test_reports_and_sql_see_the_snapshot_that_it_stands_at(shell):
     assert whole["rows"] == [{"n": 9}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_units_in_a_script_as_windows_saves_it(shell, encoding):
     ran = shell("info node n1\r\nunits raw\r\ninfo node n1\r\nquit\r\nnonsense\r\n", encoding=encoding)
     assert re.findall(r"memory_total_bytes +(.*)", ran.stdout) == ["15.6 GiB", str(16000 * 2**20)]

@@ -78,10 +78,7 @@ def _line_editing(commands: Commands) -> Iterator[None]:
 def _piped() -> Iterator[str]:
     """Line by line, so that a program can wait for each answer."""
     stream = sys.stdin.buffer if sys.stdin else io.BytesIO()
-    for number, line in enumerate(stream):
-        if number == 0 and (b"\0" in line[:4] or line[:2] in (b"\xff\xfe", b"\xfe\xff")):
-            yield from decode(line + stream.read()).split("\n")
-            return
+    for line in stream:
         yield from decode(line).removesuffix("\n").split("\n")
 
 

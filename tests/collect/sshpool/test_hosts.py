@@ -23,7 +23,7 @@ def test_the_variable_outranks_the_file(hosts_file, monkeypatch):
     assert hosts.configured() == ["gpu08", "gpu09", "gpu10", "ada@ws1"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("prompt", ["", "ada@laptop:~$ cat hosts\r\n", "root@laptop:~# cat hosts\r\n"])
 def test_a_file_as_people_save_it(hosts_file, encoding, prompt):
     text = prompt + "ada@ws1 # mine\r\n\r\n# the lab\r\n  gpu[1-2]#new\r\nbob@ws2 # his\r\n"

@@ -378,3 +378,76 @@ def test_routes_and_missing_facts():
         ("blind", {}, "unknown FACT_MISSING"),
         ("blind", {"cpus_per_task": 9}, "stuck"),
     )
+
+
+def test_jobs_ahead_compete_for_gpus_and_for_memory():
+    scene = Scene()
+    scene.node("gpus", cards=[("a100", 4, 0)])
+    scene.node("memory")
+    scene.job("1", "gpus", accelerators=3, priority=10, is_contending=True)
+    scene.job("2", "memory", memory_bytes=24 * GIB, priority=10, is_contending=True)
+    scene.check(
+        ("gpus", {"accelerators_per_node": 1}, "starts"),
+        ("gpus", {"accelerators_per_node": 2}, "waits JOBS_AHEAD"),
+        ("memory", {"memory_per_node_bytes": 8 * GIB}, "starts"),
+        ("memory", {"memory_per_node_bytes": 9 * GIB}, "waits JOBS_AHEAD"),
+    )
+
+
+def test_a_qos_preempts_only_the_qos_that_it_names():
+    scene = Scene()
+    scene.node("q", cpus_allocated=8)
+    scene.job("1", "q", "q", cpus=3, qos="low", is_preemptible=True)
+    scene.job("2", "q", "q", cpus=5, qos="other", is_preemptible=True)
+    scene.add("qos", qos="high", preempts=["low"])
+    scene.check(
+        ("q", {}, "waits NO_ROOM"),
+        ("q", {"qos": "high", "cpus_per_task": 3}, "starts"),
+        ("q", {"qos": "high", "cpus_per_task": 4}, "waits NO_ROOM"),
+    )
+
+
+def test_a_node_that_is_held_or_flagged_reserved_has_no_room():
+    scene = Scene()
+    scene.node("mine", owner_name="ada", cpus_allocated=1)
+    scene.node("theirs", owner_name="bob", cpus_allocated=1)
+    scene.node("whole", is_held_whole=True, cpus_allocated=1)
+    scene.node("flagged", is_reserved=True)
+    scene.check(
+        ("mine", {}, "starts"),
+        ("theirs", {}, "waits NO_ROOM"),
+        ("whole", {}, "waits NO_ROOM"),
+        ("flagged", {}, "waits NO_ROOM"),
+    )
+
+
+def test_a_job_must_end_a_minute_before_a_reservation():
+    scene = Scene()
+    scene.node("q")
+    scene.add("reservations", reservation="r", starts_at=hours(1), ends_at=hours(2), nodes=["q"])
+    scene.check(
+        ("q", {"walltime_seconds": HOUR - 60}, "starts"),
+        ("q", {"walltime_seconds": HOUR - 59}, "waits NODES_SPOKEN_FOR"),
+    )
+
+
+def test_billing_is_the_sum_or_the_largest_part():
+    scene = Scene()
+    for name, largest in (("sum", False), ("largest", True)):
+        scene.queue(name, billing_per_gib=1, bills_largest=largest)
+        scene.node(name)
+    scene.limit("billing", "billing", "job", 5)
+    job = {"cpus_per_task": 4, "memory_per_node_bytes": 4 * GIB}
+    scene.check(
+        ("sum", job, "stuck MAX_RESOURCE_JOB"),
+        ("largest", job, "starts"),
+        ("largest", job | {"memory_per_node_bytes": 6 * GIB}, "stuck MAX_RESOURCE_JOB"),
+    )
+
+
+def test_a_usage_factor_scales_the_minutes_that_a_job_counts_for():
+    scene = Scene()
+    scene.node("q")
+    scene.add("qos", qos="double", usage_factor=2)
+    scene.limit("minutes", "cpus", "running_minutes", 100)
+    scene.check(("q", {}, "starts"), ("q", {"qos": "double"}, "stuck MAX_CPU_MINUTES"))

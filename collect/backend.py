@@ -3,10 +3,11 @@
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Any, ClassVar, TypeVar
 
+from nodetop.collect.command_line import CommandLine
 from nodetop.collect.record import Capture, Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
@@ -76,6 +77,8 @@ class Backend(ABC):
     queue_term: ClassVar[str] = "queue"
     account_term: ClassVar[str] = "project"
     submit_command: ClassVar[str]
+    submit_programs: ClassVar[tuple[str, ...]] = ()  # Those whose whole command line `read_command` takes.
+    redirects_script: ClassVar[bool] = False  # Whether directives count only on stdin, as in `bsub < job.sh`.
     dry_run_command: ClassVar[str | None] = None  # For people; its first word is the program needed.
     dry_run_rewrites: ClassVar[bool] = False  # Whether admission can change what a job needs.
     saved_commands: ClassVar[tuple[str, ...]] = ()  # The commands whose saved output is read.
@@ -126,6 +129,10 @@ class Backend(ABC):
     def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
         """A job script or manifest, with flags that win over it. Raises UsageError."""
 
+    def read_command(self, words: Sequence[str]) -> CommandLine:
+        """A whole command line, whose first word names one of `submit_programs`. Raises UsageError."""
+        return CommandLine(words[0], tuple(words[1:]))
+
     def flags_from(self, environment: Mapping[str, str]) -> list[str]:
         """What the submit command would take from these variables, as flags that its own override."""
         return []
@@ -144,6 +151,25 @@ class Backend(ABC):
 
     def submit_line(self, flags: Sequence[str]) -> str:
         return shlex.join([*self.submit_command.split(), *flags])
+
+    def write_command(self, command: CommandLine, flags: Sequence[str]) -> list[str]:
+        """The user's command again, with these flags from `write_flags` in the place of its own."""
+        program = [command.program] if command.program else self.submit_command.split()
+        return [*program, *flags, *command.kept, *command.operands]
+
+    def piped(self, command: CommandLine) -> CommandLine | None:
+        """The command for the same script on stdin, which is how a directive that no flag undoes is left out.
+
+        None where that would be another job; the user is then told to edit the file.
+        """
+        return replace(command, operands=()) if len(command.operands) <= 1 else None
+
+    def alter(self, job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
+        """The commands with which its owner turns a waiting job, a row of `jobs`, into `wanted`.
+
+        Empty unless they make the whole change: the job must then be submitted again.
+        """
+        return []
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         """Commands that test the request and create nothing."""

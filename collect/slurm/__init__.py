@@ -8,7 +8,7 @@ from nodetop.collect.backend import Backend, DryRun, Host, Settings
 from nodetop.collect.record import Capture, Output, Query
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import commands, dry_run, options, tables
+from nodetop.collect.slurm import commands, dry_run, options, redaction, tables
 from nodetop.collect.slurm import flags as sbatch
 
 
@@ -50,7 +50,7 @@ class Slurm(Backend):
         return commands.legacy_question(command)
 
     def redact(self, question: str, stdout: str) -> str:
-        return commands.redact(question, stdout)
+        return redaction.redact(question, stdout)
 
     def unix_groups(self, capture: Capture) -> set[str]:
         return tables.unix_groups(capture)

@@ -1,15 +1,19 @@
 """`sacctmgr`: associations, QOS and users."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from nodetop.collect.record import Capture
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import records
+from nodetop.collect.slurm import coverage, records
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, names
-from nodetop.collect.slurm.usage import Usage, read_usage
+from nodetop.collect.slurm.usage import Usage, group_limits, read_usage
 from nodetop.collect.units import count
+
+NO_RESERVATION = "no reservation"
 
 _LEGACY_QOS = "Name|MaxWall|MaxTRESPU|MaxTRES|MaxJobsPU|MaxSubmitPU|Priority|Flags\n"
 
@@ -20,6 +24,7 @@ class Accounting:
     qos: list[Fields] = field(default_factory=list)
     default_accounts: dict[str, str] = field(default_factory=dict)
     usage: Usage | None = None
+    limit_factors: dict[str, float | None] = field(default_factory=dict)  # Empty if they were not listed.
 
     def qos_with(self, flag: str) -> list[str]:
         return [qos["Name"] for qos in self.qos if flag in names(qos.get("Flags"))]
@@ -63,6 +68,38 @@ def _read_own(text: str, user: str) -> list[Fields]:
     ]
 
 
+def _decimal(text: str | None) -> float | None:
+    return float(text) if text and re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]*)?", text) else None
+
+
+def _limit_factors(capture: Capture, qos: list[Fields]) -> dict[str, float | None]:
+    """sacctmgr refuses this column before 21.08, where no QOS has a factor."""
+    output = capture.by_question.get("limit_factors")
+    if output and "Unknown field" in output.stderr:
+        return {record["Name"]: None for record in qos}
+    if output and output.ok:
+        with suppress(ValueError):
+            qos = list(records.table(output.stdout, "Name"))
+    return {
+        record["Name"]: _decimal(record["LimitFactor"]) or None for record in qos if "LimitFactor" in record
+    }
+
+
+def _hidden_accounts(associations: list[Fields], usage: Usage | None) -> list[Fields]:
+    """Under PrivateData=users in slurmdbd.conf, sacctmgr lists one user's rows and no account's.
+
+    The controller still has the accounts' limits, unless slurm.conf hides usage too.
+    """
+    if not usage or not associations or len({association["User"] for association in associations}) > 1:
+        return []
+    listed = {association["Account"] for association in associations if not association["User"]}
+    return [
+        {"Account": account, "User": "", **group_limits(record)}
+        for (account, user, _), record in usage.associations.items()
+        if not user and account not in listed and associations[0]["User"]
+    ]
+
+
 def read_accounting(rows: Rows, config: Config) -> Accounting:
     if not config.has_accounting:
         return Accounting()
@@ -88,8 +125,10 @@ def read_accounting(rows: Rows, config: Config) -> Accounting:
         {user["User"]: user.get("Def Acct", "") for user in users or ()}
         | (usage.default_accounts if usage else {}),
         usage,
+        _limit_factors(capture, qos or []),
     )
     _check_whole(rows, accounting, config)
+    accounting.associations += _hidden_accounts(accounting.associations, usage)
     return accounting
 
 
@@ -101,7 +140,11 @@ def _check_whole(rows: Rows, accounting: Accounting, config: Config) -> None:
         rows.gap("limits", "absent", detail)
         return
     listed = {(a["Account"], a["User"], a.get("Partition", "")) for a in accounting.associations}
-    if usage and not config.hides("users") and listed and usage.associations.keys() - listed:
+    users = {user for _, user, _ in listed}
+    if len(users) == 1 and "" not in users:
+        if not usage or all(user for _, user, _ in usage.associations):
+            rows.gap("limits", "hidden", "PrivateData hides the limits of accounts, which can hold a job")
+    elif usage and not config.hides("users") and listed and usage.associations.keys() - listed:
         rows.gap(
             "limits",
             "damaged",
@@ -121,6 +164,22 @@ def _check_whole(rows: Rows, accounting: Accounting, config: Config) -> None:
             "the account tree is not known, so neither is whom its limits bind",
             prevents_start=limits,
         )
+
+
+def _is_plain(qos: Fields) -> bool:
+    """Whether nothing that is listed sets a QOS apart, so that it is there for something that is not."""
+    unset = ("", "0", "00:00:00", "cluster", "1.000000")
+    return all(text in unset for column, text in qos.items() if column != "Name")
+
+
+def add_qos_rules(rows: Rows, accounting: Accounting, partitions: list[Fields]) -> None:
+    deny = {"effect": "deny", "outcome": "rejected"}
+    if reserved := accounting.qos_with("RequiresReservation"):
+        detail = "Flags=RequiresReservation"
+        rows.add("access_rules", for_trait=NO_RESERVATION, qos=reserved, detail=detail, **deny)
+    attached = {partition.get("QoS") for partition in partitions}
+    if relative := [name for name in accounting.qos_with("Relative") if name in attached]:
+        rows.add("access_rules", qos=relative, detail="Flags=Relative on a partition's QOS", **deny)
 
 
 def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
@@ -149,8 +208,13 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
             if highest
             else 0,
             rejects_over_limit="DenyOnLimit" in names(qos.get("Flags")),
-            usage_factor=float(factor[0])
-            if (factor := re.fullmatch(r"[0-9]{1,9}\.[0-9]*", qos.get("UsageFactor", "")))
-            else None,
+            usage_factor=_decimal(qos.get("UsageFactor")),
+            limit_factor=accounting.limit_factors.get(qos["Name"]),
+            has_unseen_factor=not accounting.limit_factors and qos["Name"] != "normal" and _is_plain(qos),
+            overrides_queue="OverPartQOS" in names(qos.get("Flags")),
+            unmodelled=[
+                *coverage.QOS_FLAGS.unmodelled(coverage.flags_of(qos.get("Flags"))),
+                *coverage.in_force(coverage.ACCOUNTING_FIELDS, qos),
+            ],
             preempts=names(qos.get("Preempt")) if config.preempts_by("qos") else [],
         )

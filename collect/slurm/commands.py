@@ -1,4 +1,4 @@
-"""The listings that are run, how their saved output is recognised, and what is removed from it."""
+"""The listings that are run, and how their saved output is recognised."""
 
 import re
 
@@ -16,6 +16,8 @@ QUERIES = (
     Query("jobs", ("scontrol", "--all", "--details", "show", "job"), 120),
     Query("associations", ("sacctmgr", "-P", "show", "assoc", f"format={_ASSOCIATION_COLUMNS}"), 60),
     Query("qos", ("sacctmgr", "-P", "show", "qos")),
+    # Not among the default columns, whose names differ between releases.
+    Query("limit_factors", ("sacctmgr", "-P", "show", "qos", "format=Name,LimitFactor")),
     Query("usage", ("scontrol", "show", "assoc_mgr"), 60),
     Query("partitions", ("scontrol", "--all", "show", "partition")),
     Query("config", ("scontrol", "show", "config")),
@@ -28,16 +30,15 @@ SAVED = (
     "sacctmgr -P show assoc, qos and user",
 )
 
-NODE_HEAD = r"NodeName=\S+\s+(?:Arch|CoresPerSocket|CPU\w+|State)="
-
 _OPENINGS = {
-    "nodes": NODE_HEAD,
+    "nodes": records.NODE_HEAD,
     "partitions": r"PartitionName=\S+\s+\w+=",
     "jobs": f"{records.JOB_HEAD}|No jobs in the system",
     "reservations": r"ReservationName=|No reservations in the system",
     "licenses": r"LicenseName=|No licenses configured",
     "config": r"Configuration data as of |AccountingStorageBackupHost += ",
     "usage": r"Current Association Manager state",
+    "limit_factors": r"Name\|LimitFactor$",
     "users": r"User\|Def Acct\|",
     "qos": r"(?=(?:\w+\|)*Name(?:\||$))(?=(?:\w+\|)*(?:Priority|Flags|MaxWall)(?:\||$))[\w|]+$",
     "associations": r"(?=(?:[\w ]+\|)*Account(?:\||$))(?=(?:[\w ]+\|)*User(?:\||$))[\w |]+$",
@@ -52,10 +53,6 @@ _LEGACY = {
     "sacctmgr -nP show assoc": "own_associations",
     "squeue -h -t RUNNING -o %N|%e": "end_times",
 }
-_KEPT_AFTER_COMMAND = re.compile(
-    r"(?<=\s)(?:TresPer(?:Job|Node|Socket|Task)|CpusPerTres|MemPerTres)=[\w:/=,.-]+"
-)
-_PASSWORD = re.compile(r"^(\w*(?:Pass|Password|JobCompLoc|JobCompParams) += ).*$", re.MULTILINE)
 
 
 def recognise(text: str) -> str | None:
@@ -73,36 +70,3 @@ def recognise(text: str) -> str | None:
 
 def legacy_question(command: str) -> str | None:
     return next((question for start, question in _LEGACY.items() if command.startswith(start)), None)
-
-
-def _without_command(record: str) -> str:
-    """A job up to its command line. All that follows is the user's own text, but for a few counts."""
-    start = record.find("\n   Command=")
-    if start < 0:
-        found = re.search(r"\s(?:Command|SubmitLine)=", record[max(0, record.find(" Contiguous=")) :])
-        if not found:
-            return record
-        start = max(0, record.find(" Contiguous=")) + found.start()
-    tail = record[start:]
-    counts = (
-        _KEPT_AFTER_COMMAND.findall(tail, max(0, tail.rfind("StdOut=")))
-        if "PerT" in tail or "TresP" in tail
-        else []
-    )
-    gap = "\n   " if tail[0] == "\n" else " "
-    ending = "\n" * min(2, tail[len(tail.rstrip()) :].count("\n"))
-    return record[:start] + gap.join(["", "Command=", *counts]) + ending
-
-
-def redact(question: str, text: str) -> str:
-    if question == "config":
-        return _PASSWORD.sub(r"\1", text)
-    if question != "jobs":
-        return text
-    first = re.search(f"^ ?{records.JOB_HEAD}", text, re.MULTILINE)
-    preamble = text[: first.start()] if first else text
-    if "=" in preamble:
-        raise ValueError("the listing starts in mid-record")
-    if all(_without_command(job) == job for job in records.split_jobs(text)):
-        return text
-    return preamble + "".join(map(_without_command, records.split_jobs(text)))

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from nodetop.collect import units
+from nodetop.collect.slurm import coverage
 from nodetop.collect.slurm.records import Fields, names
 
 _LINE = re.compile(r"^(\w+) +=(?: (.*?))? *$", re.MULTILINE)
+_SECTION = re.compile(r"^[A-Z][\w ]+ Configuration:", re.MULTILINE)
 # These change by themselves, and would show in every comparison of two snapshots.
 VOLATILE = frozenset({"BOOT_TIME", "NEXT_JOB_ID", "HASH_VAL"})
 _NEEDED = ("AccountingStorageEnforce", "SelectType", "SLURM_VERSION")
 
 
 def read_config(text: str) -> Fields:
-    values = dict(reversed(_LINE.findall(text)))
+    """The controller's settings. The sections after them belong to plugins that run on the nodes."""
+    values = dict(reversed(_LINE.findall(_SECTION.split(text, maxsplit=1)[0])))
     if missing := [name for name in _NEEDED if name not in values]:
         raise ValueError(f"the output is cut off before {missing[0]}")
     return values
@@ -67,6 +70,27 @@ class Config:
 
     def preempts_by(self, plugin: str) -> bool:
         return self.values.get("PreemptType", "").endswith(plugin)
+
+    def parameter(self, setting: str, name: str) -> str | None:
+        """The value of `name=value` in a list; empty for a bare name, None if it is not there."""
+        pairs = (word.partition("=") for word in self._words(setting))
+        return next((text for key, _, text in pairs if key == name), None)
+
+    @property
+    def has_submit_filter(self) -> bool:
+        return not self.values or bool(self._words("JobSubmitPlugins") | self._words("CliFilterPlugins"))
+
+    @cached_property
+    def unmodelled(self) -> list[str]:
+        """What is in force for every job, and is not modelled."""
+        found = coverage.in_force(coverage.SETTINGS, self.values)
+        for name, table in coverage.PARAMETERS.items():
+            words = table.unmodelled(coverage.flags_of(self.values.get(name)))
+            # Those that are declared bear on few jobs, and are named when such a job is asked about.
+            found += [f"{name}={word}" for word in words if word not in table]
+        if self.parameter("MCSParameters", "select") is not None:
+            found.append("MCSParameters=select")
+        return found
 
     def weight(self, factor: str) -> int:
         multifactor = "multifactor" in self.values.get("PriorityType", "")

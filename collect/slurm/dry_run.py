@@ -68,7 +68,9 @@ def read(request: Request, output: Output, zone: tzinfo) -> DryRun:
         if _outgrows_its_list(request):
             return replace(accepted, left_out=("--nodelist",))  # Its estimate is for other nodes.
         return replace(
-            accepted, predicted_start=records.clock_reader(zone)(start[1]), predicted_nodes=start[2]
+            accepted,
+            predicted_start=records.local_time(start[1], zone, output.started_at),
+            predicted_nodes=start[2],
         )
     category = next(
         (name for name, pattern in _CATEGORIES if re.search(pattern, text, re.IGNORECASE)), "UNKNOWN"

@@ -1,6 +1,5 @@
 """sbatch's options as a neutral request, and back."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -146,16 +145,17 @@ def to_request(options: Options) -> Request:
 def _refusals(request: Request, settings: Settings) -> list[Refusal]:
     """What sbatch or the controller refuses before it looks at any partition."""
     found = []
-    if "_features" in settings:
-        known = json.loads(settings["_features"])
-        missing = [
-            name for name in constraint.features(request.native.get("constraint", "")) if name not in known
-        ]
+    nodes = settings.table("nodes") if "constraint" in request.native else ()
+    if nodes:
+        known = {name for node in nodes for name in (*node["labels"], *node["labels_after_reboot"])}
+        missing = [name for name in constraint.features(request.native["constraint"]) if name not in known]
         found += [Refusal("UNKNOWN_FEATURE", f"no node has the feature {name}") for name in missing]
-    if "_licenses" in settings and "--licenses" not in request.unmodelled:
-        known = [f"license:{name}" for name in json.loads(settings["_licenses"])]
-        missing = [d.resource for d in request.demands if d.per_job and d.resource not in known]
-        found += [Refusal("UNKNOWN_RESOURCE", f"there is no {name}") for name in missing]
+    licenses = [d.resource for d in request.demands if d.per_job]
+    if licenses and "Licenses" in settings and "--licenses" not in request.unmodelled:
+        known = {row["resource"] for table in ("limits", "node_resources") for row in settings.table(table)}
+        found += [
+            Refusal("UNKNOWN_RESOURCE", f"there is no {name}") for name in licenses if name not in known
+        ]
     largest = units.count(settings.get("MaxArraySize"))
     indexes = re.findall(r"(?<![:%0-9])[0-9]{1,9}", request.native.get("array", ""))
     if largest is not None and any(int(index) >= largest for index in indexes):
@@ -171,6 +171,13 @@ def _refusals(request: Request, settings: Settings) -> list[Refusal]:
 
 def _is_before(settings: Settings, version: str) -> bool:
     return settings.get("SLURM_VERSION", "") < version
+
+
+def _capped(settings: Settings) -> set[str]:
+    """The partitions whose MaxCPUsPerNode is less than any of their nodes has."""
+    pairs = [pair for pair in settings.table("queue_nodes") if pair["cpus_limit"]]
+    cpus = {node["node"]: node["cpus_total"] or 0 for node in settings.table("nodes")} if pairs else {}
+    return {p["queue"] for p in pairs} - {p["queue"] for p in pairs if cpus[p["node"]] <= p["cpus_limit"]}
 
 
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
@@ -192,11 +199,11 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if "CR_ONE_TASK_PER_CORE" in settings.get("SelectTypeParameters", ""):
         changes["takes_whole_cores"] = True
     # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
-    if set(request.queues) & set(json.loads(settings.get("_whole_node", "[]"))):
-        changes["sharing"] = "node"
-    if changes.get("sharing", request.sharing) == "node" and queue in json.loads(
-        settings.get("_capped", "[]")
+    if len(request.queues) > 1 and any(
+        row["queue"] in request.queues and row["sharing"] == "node" for row in settings.table("queues")
     ):
+        changes["sharing"] = "node"
+    if changes.get("sharing", request.sharing) == "node" and queue in settings.once(_capped):
         detail = "a whole node is more than the partition's MaxCPUsPerNode"
         outcome = "rejected" if request.sharing == "node" else "stuck"
         changes["refusals"] += (Refusal("UNAVAILABLE_RESOURCE", detail, outcome),)

@@ -15,6 +15,7 @@ class Gres(NamedTuple):
     kind: str | None
     amount: int | None
     note: str  # What stood in brackets.
+    is_consumed: bool = True
 
 
 @lru_cache(maxsize=4096)
@@ -22,16 +23,18 @@ def read(text: str | None) -> tuple[Gres, ...]:
     found = []
     for body, note in _ITEM.findall((text or "").replace(":(null)", "").replace("(null)", "")):
         name, *rest = re.sub(r"^gres[:/]", "", body).replace("=", ":").split(":")
-        if "no_consume" in rest or name == "N/A":
+        if name == "N/A":
             continue
+        is_consumed = "no_consume" not in rest
+        rest = [word for word in rest if word != "no_consume"]
         amount: int | None = 1
         if counted := re.search(r"CNT:([0-9]{1,9})", note):
             amount = int(counted[1])
-        elif rest and (len(rest) > 1 or re.fullmatch(r"-?[0-9]+[KMGTP]?", rest[-1])):
+        elif rest and (len(rest) > 1 or re.fullmatch(r"-?[0-9]+[KMGTPkmgtp]?", rest[-1])):
             amount = units.size(rest.pop(), bare=1)
         elif "IDX:" in note:
             amount = indexes(note.partition("IDX:")[2].rstrip(")"))
-        found.append(Gres(name, rest[0] if rest else None, amount, note))
+        found.append(Gres(name, rest[0] if rest else None, amount, note, is_consumed))
     return tuple(found)
 
 

@@ -3,14 +3,16 @@
 import re
 import sys
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 from nodetop.collect import hostlist
-from nodetop.collect.record import Row
+from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import gres, reasons, records
-from nodetop.collect.slurm.records import Fields, mebibytes, names, tres, value
+from nodetop.collect.slurm.cores import Holding
+from nodetop.collect.slurm.preemption import Preemption
+from nodetop.collect.slurm.records import Fields, mebibytes, tres, value
 from nodetop.collect.units import LARGEST_COUNT, clock, count
 
 # A name is free text. It ends at the last place where the fixed fields can begin.
@@ -33,7 +35,17 @@ _FLAGS = {
     "ReqNodeList": "--nodelist",
     "ExcNodeList": "--exclude",
     "Dependency": "--dependency",
+    "TimeMin": "--time-min",
+    "Deadline": "--deadline",
+    "Prefer": "--prefer",
+    "Nice": "--nice",
+    "MinTmpDiskNode": "--tmp",
 }
+_SWITCHES = (
+    ("GresEnforceBind", "Yes", "--gres-flags=enforce-binding"),
+    ("OverSubscribe", "YES", "--oversubscribe"),
+    ("Contiguous", "1", "--contiguous"),
+)
 
 
 def _named_fields(record: str) -> tuple[str | None, Fields]:
@@ -41,7 +53,7 @@ def _named_fields(record: str) -> tuple[str | None, Fields]:
     fixed = [match.start() for match in _FIXED_START.finditer(record, start)]
     if not fixed:
         return None, records.fields(record[:start])
-    name = re.sub(r"\s+SLUID=\S+\s*$", "", record[start + 5 : fixed[-1]]).strip()
+    name = re.sub(r"(?:\s+(?:SLUID|HetJobIdSet)=\S+)+\s*$", "", record[start + 5 : fixed[-1]]).strip()
     return name, records.fields(record[fixed[-1] :]) | records.fields(record[:start])
 
 
@@ -69,16 +81,28 @@ def _gres_flags(job: Fields) -> list[str]:
 def _flags(job: Fields, row: Row) -> list[str]:
     """A waiting job's request, as sbatch would take it."""
     given = {key: text for key in _FLAGS if (text := value(job, key))}
+    for key in ("Nice", "MinTmpDiskNode"):
+        if given.get(key) == "0":
+            del given[key]
     if "MemPerTres" in job:
         given.pop("MinMemoryNode", None)
     flags = [f"{_FLAGS[key]}={text}" for key, text in given.items()] + _gres_flags(job)
     tasks, nodes = count(job.get("NumTasks")), job.get("NumNodes", "")
-    if "-" in nodes:
-        flags.append(f"--nodes={nodes}")
+    # Once backfill has planned a job, NumNodes begins with the planned count. The TRES keep what was asked.
+    least, most = row["node_count"] or count(nodes.partition("-")[0]) or 1, nodes.partition("-")[2]
+    if most or least > 1:
+        flags.append(f"--nodes={least}-{most}" if most else f"--nodes={least}")
     if tasks and tasks > 1:
         flags.append(f"--ntasks={tasks}")
     if per_node := count(job.get("NtasksPerN:B:S:C", "").partition(":")[0]):
         flags.append(f"--ntasks-per-node={per_node}")
+    if job.get("NtasksPerN:B:S:C", "").endswith(":1"):
+        flags.append("--ntasks-per-core=1")
+    if threads := count(job.get("ReqB:S:C:T", "").rpartition(":")[2]):
+        flags.append(f"--threads-per-core={threads}")
+    flags += [flag for key, word, flag in _SWITCHES if job.get(key) == word]
+    if "HetJobId" in job:
+        flags.append("--hetjob")
     if (cpus := count(job.get("CPUs/Task"))) and "CpusPerTres" not in job:
         flags.append(f"--cpus-per-task={cpus}")
     if row["walltime_seconds"]:
@@ -103,14 +127,12 @@ def _sharing(job: Fields) -> str:
 def _totals(text: str | None, licenses: str | None) -> Row:
     amounts = tres(text)
     others = {name: amount for name, amount in amounts.items() if name not in _OWN_COLUMNS and amount}
-    for name, _, amount in (item.partition(":") for item in names(licenses)):
-        others[f"license:{name}"] = count(amount) or 1
     return {
         "cpus": amounts.get("cpus"),
         "memory_bytes": amounts.get("memory_bytes"),
         "node_count": min(amounts.get("nodes") or 0, LARGEST_COUNT) or None,
         "accelerators": min(amounts.get("accelerators") or 0, LARGEST_COUNT),
-        "resources": others,
+        "resources": others | records.licenses(licenses),
     }
 
 
@@ -121,19 +143,20 @@ def _hosts(text: str | None) -> list[str]:
         return []
 
 
-def _shares(record: str, job: Fields, row: Row) -> list[Row]:
-    job_id = row["job_id"]
-    shares = [
-        {
+def _shares(record: str, job: Fields, row: Row, held: dict[str, list[Holding]]) -> list[Row]:
+    job_id, shares = row["job_id"], []
+    for hosts, cpus, memory, devices in _SHARE.findall(record, max(0, record.rfind("Socks/Node="))):
+        share = {
             "job_id": job_id,
-            "node": node,
             "cpus": records.indexes(cpus),
             "memory_bytes": mebibytes(memory),
             "accelerators": gres.total(gres.read(devices), "gpu"),
         }
-        for nodes, cpus, memory, devices in _SHARE.findall(record, max(0, record.rfind("Socks/Node=")))
-        for node in _hosts(nodes)
-    ]
+        holding = Holding(row["queue"], row["reservation"], cpus, devices, job.get("OverSubscribe") == "YES")
+        for node in _hosts(hosts):
+            shares.append(share | {"node": node})
+            if row["state"] == "running":
+                held.setdefault(node, []).append(holding)
     if shares:
         # The TRES leave out GPUs where they are not tracked.
         row["accelerators"] = row["accelerators"] or min(
@@ -158,14 +181,31 @@ def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | N
         "expected_start_at": expected,
         "planned_nodes": planned,
         "job_count": records.indexes(job.get("ArrayTaskId", "").partition("%")[0]) or 1,
-        "node_count": count(job.get("NumNodes", "").partition("-")[0]),
+        "node_count": len(planned) or count(re.split("[-,]", job.get("NumNodes", ""))[0]),
         "flags": list(map(sys.intern, _flags(job, row))),
     }
 
 
-def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | None], bool]) -> bool:
-    """Add the unfinished jobs. Returns whether the listing was whole."""
-    instant = records.clock_reader(rows.capture.zone)
+def _spelled(job: Fields) -> str | None:
+    """The id that squeue prints for a task of an array, or for a part of a heterogeneous job."""
+    if task := job.get("ArrayTaskId"):
+        return f"{job.get('ArrayJobId')}_{task if task.isdigit() else f'[{task}]'}"
+    return f"{job['HetJobId']}+{job.get('HetJobOffset')}" if "HetJobId" in job else None
+
+
+def _times(job: Fields, row: Row, capture: Capture) -> Row:
+    """How long a job has run, and may run, settles which pass of a repeated hour its times are in."""
+    now, zone = capture.captured_at, capture.zone
+    start = records.local_time(
+        job.get("StartTime"), zone, now - timedelta(seconds=clock(job.get("RunTime")) or 0)
+    )
+    due = (start or now) + timedelta(seconds=min(row["walltime_seconds"] or 0, 2**31))
+    return {"started_at": start, "ends_at": records.local_time(job.get("EndTime"), zone, due)}
+
+
+def add_jobs(rows: Rows, text: str, preemption: Preemption, held: dict[str, list[Holding]]) -> bool:
+    """Add the unfinished jobs, and note in `held` what they hold. Returns whether the listing was whole."""
+    instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
     is_whole, record = True, ""
     for record in records.split_jobs(text):
         name, job = _named_fields(record)
@@ -176,8 +216,7 @@ def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | 
         state = _STATES.get(word, "other")
         if state == "pending" and (job.get("Priority") == "0" or job.get("Reason", "").startswith("JobHeld")):
             state = "held"
-        task = job.get("ArrayTaskId")
-        spelled = task and f"{job.get('ArrayJobId')}_{task if task.isdigit() else f'[{task}]'}"
+        spelled = _spelled(job)
         row = rows.add(
             "jobs",
             job_id=spelled or job["JobId"],
@@ -200,11 +239,10 @@ def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | 
         if state in ("pending", "held"):
             row |= _waiting(job, row, instant)
             continue
-        row["started_at"], row["ends_at"] = instant(job.get("StartTime")), instant(job.get("EndTime"))
-        if state == "running" and is_preemptible(row["queue"], row["qos"]):
-            exempt_until = instant(job.get("PreemptEligibleTime"))
-            row["is_preemptible"] = not exempt_until or exempt_until <= rows.capture.captured_at
-        rows.tables["allocations"] += _shares(record, job, row)
+        row |= _times(job, row, rows.capture)
+        if state == "running":
+            row |= preemption.of(row, instant(job.get("PreemptEligibleTime")), rows.capture.captured_at)
+        rows.tables["allocations"] += _shares(record, job, row, held)
     if not record and "No jobs in the system" not in text:
         raise ValueError("it printed no job, and did not say that there are none")
     is_whole = is_whole and (not record or (record.endswith("\n") and "Contiguous=" in record))
@@ -215,7 +253,7 @@ def add_jobs(rows: Rows, text: str, is_preemptible: Callable[[str | None, str | 
 
 def add_end_times(rows: Rows, text: str) -> None:
     """All that nodetop 0.x recorded of jobs: where each runs, and when it ends."""
-    instant = records.clock_reader(rows.capture.zone)
+    instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
     for number, line in enumerate(text.splitlines(), start=1):
         nodes, _, end = line.partition("|")
         rows.add("jobs", job_id=f"unnamed-{number}", state="running", ends_at=instant(end))

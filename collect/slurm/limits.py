@@ -1,5 +1,6 @@
 """The limits of QOS and associations, with Slurm's precedence as ranks, and their usage."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,11 +9,15 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import usage
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.records import Fields, names, tres
-from nodetop.collect.units import clock, count
+from nodetop.collect.slurm.records import Fields, names, resource_of, tres
+from nodetop.collect.units import MIB, clock, count
 
 # The first level that sets a limit wins, even over a stricter one.
 OVER_PARTITION, PARTITION_QOS, JOB_QOS, ASSOCIATION = 1, 2, 3, 4
+
+# The limits that Flags=Relative makes percentages, and those that a LimitFactor multiplies.
+_RELATIVE = ("GrpTRES", "MaxTRES", "MaxTRESPerNode", "MaxTRESPU", "MaxTRESPA", "MinTRES")
+_SCALED = ("GrpTRES", "MaxTRESPerJob")
 
 
 class Kind(NamedTuple):
@@ -121,6 +126,40 @@ class _Counter:
             )
 
 
+def _absolute(qos: Fields, totals: Mapping[str, int | None]) -> Fields:
+    """Under Flags=Relative, a limit on TRES is a percentage of the partition's, or else of the cluster's."""
+
+    def amount(item: str) -> str:
+        name, _, share = item.partition("=")
+        percent, total = count(share.rstrip("M")), totals.get(resource_of(name))
+        if percent is None or total is None:
+            return f"{name}=unknown"
+        return f"{name}={(total // MIB if name == 'mem' else total) * percent // 100}"
+
+    return qos | {key: ",".join(map(amount, names(qos[key]))) for key in _RELATIVE if qos.get(key)}
+
+
+def _cluster_totals(rows: Rows) -> dict[str, int | None]:
+    nodes, totals = rows.tables["nodes"], Counter[str]()
+    for node in nodes:
+        totals.update(cpus=node["cpus_total"] or 0, memory_bytes=node["memory_total_bytes"] or 0, nodes=1)
+    for card in rows.tables["accelerators"]:
+        totals.update(
+            dict.fromkeys(["accelerators", f"accelerators:{card['kind']}".lower()], card["total"] or 0)
+        )
+    return dict(totals)
+
+
+def add_job_count_limit(rows: Rows, config: Config) -> None:
+    """MaxJobCount is shown only where an array could reach it."""
+    most, jobs = count(config.values.get("MaxJobCount")), rows.tables["jobs"]
+    used = sum(job.get("job_count", 1) for job in jobs)
+    if most and used + (count(config.values.get("MaxArraySize")) or 1) >= most > used:
+        limit = {"name": "MaxJobCount", "resource": "jobs", "measure": "submitted", "amount": most - 1}
+        rows.add("limits", limit_id="MaxJobCount", when_too_big="rejected", when_full="rejected", **limit)
+        rows.add("reported_usage", limit_id="MaxJobCount", used=used)
+
+
 def add_limits(
     rows: Rows,
     accounting: Accounting,
@@ -139,6 +178,9 @@ def add_limits(
             "attached_queues": [p["PartitionName"] for p in partitions if p.get("QoS") == name],
             "attached_rank": PARTITION_QOS,
         }
+        if "Relative" in names(qos.get("Flags")):
+            own = next((p.get("TRES", "") for p in partitions if p.get("QoS") == name), None)
+            qos = _absolute(qos, _cluster_totals(rows) if own is None else tres(own))
         record = counted.qos.get(name) if counted else None
         for kind, limit in _limits("qos", name, qos, config):
             instances: list[tuple[Row, Fields]] | None = None
@@ -175,4 +217,8 @@ def add_limits(
                 limit["accounts"] = accounting.family(account)
             else:
                 continue  # sacctmgr repeats an account's Max limits on each user that inherits them.
-            counter.add(kind, limit | {"rank": ASSOCIATION}, [({}, fields)] if fields else None)
+            counter.add(
+                kind,
+                limit | {"rank": ASSOCIATION, "is_scaled": kind.name in _SCALED},
+                [({}, fields)] if fields else None,
+            )

@@ -1,14 +1,14 @@
 """`scontrol show node`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import gres, records
-from nodetop.collect.slurm.commands import NODE_HEAD
+from nodetop.collect.slurm import cores, coverage, gres, records
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.records import Fields, mebibytes, names, tres, value
 from nodetop.collect.units import count
 
@@ -40,35 +40,47 @@ def _state(text: str) -> Row:
     words = set(re.findall(r"[A-Z_]+", text)) | {word for mark, word in _SUFFIXES.items() if mark in text}
     if words & _ASLEEP:
         words.discard("NOT_RESPONDING")
+    # A busy node that is to reboot takes jobs until it is idle. Only `reboot ASAP` drains it.
+    if words & {"MIXED", "ALLOCATED"}:
+        words.discard("REBOOT_REQUESTED")
+    unknown = coverage.NODE_STATES.unmodelled(sorted(words))
     cause = next((cause for cause, signs in _OUT if words & signs), None if words & _RUNNING else "unknown")
     return {
         "state": text or None,
         "out_cause": cause,
         "is_asleep": bool(words & _ASLEEP),
+        "is_changing_power": bool(words & {"POWERING_DOWN", "POWERING_UP"}),
+        "doubt": f"in the state {unknown[0]}, which is not modelled" if unknown else None,
         "is_planned": "PLANNED" in words,
         "is_reserved": "RESERVED" in words,
         "is_held_whole": bool(words & {"BLOCKED", "COMPLETING"}),
     }
 
 
-def _cpus(node: Fields, config: Config) -> tuple[int | None, int]:
+def _cpus(node: Fields, by_socket: bool) -> Row:
     """What can be handed out, and in what steps."""
     installed, threads = count(node.get("CPUTot")), count(node.get("ThreadsPerCore")) or 1
-    per_socket = count(node.get("CoresPerSocket")) or 1
-    cores = per_socket * (count(node.get("Sockets")) or 1)
-    step = threads if installed != cores else 1
+    per_socket, sockets = count(node.get("CoresPerSocket")) or 1, count(node.get("Sockets")) or 1
+    step = threads if installed != per_socket * sockets else 1
     effective = count(node.get("CPUEfctv"))
     if effective is None and installed is not None:
         listed = records.indexes(node.get("CPUSpecList", ""))
         effective = max(0, installed - (listed or (count(node.get("CoreSpecCount")) or 0) * step))
-    return effective, min(step * per_socket if config.selects_by("cr_socket") else step, 2**20)
+    return {
+        "cpus_total": effective,
+        "cpus_allocated": count(node.get("CPUAlloc")),
+        "cpu_step": min(step * per_socket if by_socket else step, 2**20),
+        "sockets": min(sockets, 2**10),
+        "cores_per_socket": per_socket,
+        "threads_per_core": step,
+    }
 
 
 def _used(node: Fields, name: str, kind: str | None = None) -> int | None:
     """From GresUsed, which only --details prints; else from the TRES, which hold only tracked kinds."""
     if "GresUsed" in node and name not in SHARED_KINDS:
         return gres.total(gres.read(node["GresUsed"]), name, kind)
-    resource = records.resource_of(f"gres/{name}:{kind}" if kind else f"gres/{name}")
+    resource = records.resource_of(f"gres/{name}:{kind.lower()}" if kind else f"gres/{name}")
     if resource in tres(node.get("CfgTRES")) and "AllocTRES" in node:
         return tres(node["AllocTRES"]).get(resource, 0)
     if "GresUsed" in node:
@@ -106,14 +118,15 @@ def _add_gres(rows: Rows, node: Fields, row: Row) -> None:
         taken = _taken(node, kind, amount)
         rows.add("accelerators", node=row["node"], kind=kind, hints=hints, total=amount, allocated=taken)
     for name in dict.fromkeys(item.name for item in installed if item.name != "gpu"):
-        amount, used = gres.total(installed, name), _used(node, name)
+        is_consumed = any(item.name == name and item.is_consumed for item in installed)
+        amount, used = gres.total(installed, name), _used(node, name) if is_consumed else 0
         rows.add("node_resources", node=row["node"], resource=name, total=amount, allocated=used)
         if name in SHARED_KINDS and gpus and amount and used is not None:
             largest = _largest_share(row, amount // gpus, used, _devices_shared(node, None))
             on_one = {"resource": ONE_DEVICE.format(name), "total": amount, "allocated": amount - largest}
             rows.add("node_resources", node=row["node"], **on_one)
         for kind in dict.fromkeys(item.kind for item in installed if item.name == name and item.kind):
-            amount, used = gres.total(installed, name, kind), _used(node, name, kind)
+            amount, used = gres.total(installed, name, kind), _used(node, name, kind) if is_consumed else 0
             rows.add(
                 "node_resources", node=row["node"], resource=f"{name}:{kind}", total=amount, allocated=used
             )
@@ -136,36 +149,61 @@ def _reason(text: str, instant: Callable[[str | None], datetime | None]) -> Row:
     return {"reason": plain[1].strip()} if plain else {}
 
 
-def add_nodes(rows: Rows, text: str, config: Config) -> dict[str, list[str]]:
+def _features(node: Fields) -> Row:
+    available = node.get("AvailableFeatures") or node.get("Features")
+    active = names(node.get("ActiveFeatures") or available)
+    if node.get("ActiveFeatures", available) == available:
+        return {"labels": active}
+    return {
+        "labels": active,
+        "labels_after_reboot": [name for name in names(available) if name not in active],
+    }
+
+
+def _doubt(node: Fields, unknown_fields: set[str]) -> str | None:
+    if label := value(node, "MCS_label"):
+        return f"kept for the MCS label {label}"
+    odd = coverage.in_force(coverage.NODE_FIELDS, {key: node[key] for key in unknown_fields if key in node})
+    return f"has {odd[0]}, which is not modelled" if odd else None
+
+
+def add_nodes(
+    rows: Rows, text: str, config: Config, held: Mapping[str, list[Holding]]
+) -> dict[str, list[str]]:
     """Add every node, and return the partitions that each names."""
-    found = records.split(text, NODE_HEAD)
+    found = records.split(text, records.NODE_HEAD)
     if not found and "No nodes in the system" not in text:
         raise ValueError("it printed no node")
-    instant = records.clock_reader(rows.capture.zone)
-    memory_enforced = config.enforces_memory
+    instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
+    memory_enforced, by_socket = config.enforces_memory, config.selects_by("cr_socket")
+    has_bound_gpus = "(S:" in text
     states: dict[str, Row] = {}
     partitions: dict[str, list[str]] = {}
+    seen_fields: set[str] = set()
+    unknown_fields: set[str] = set()
     for record in found:
         free_text = _FREE_TEXT.search(record)
         node = records.fields(record[: free_text.start()] if free_text else record)
         name, state = node["NodeName"], node.get("State", "")
         if name in partitions:
             continue
+        if not seen_fields.issuperset(node):
+            seen_fields.update(node)
+            unknown_fields = set(coverage.NODE_FIELDS.unmodelled(seen_fields))
         partitions[name] = names(node.get("Partitions"))
         memory = mebibytes(node.get("RealMemory"))
-        cpus, step = _cpus(node, config)
         row = rows.add(
             "nodes",
             node=name,
             **(states.get(state) or states.setdefault(state, _state(state))),
-            cpus_total=cpus,
-            cpus_allocated=count(node.get("CPUAlloc")),
-            cpu_step=step,
+            **_cpus(node, by_socket),
+            **_features(node),
             memory_total_bytes=memory and max(0, memory - (mebibytes(node.get("MemSpecLimit")) or 0)),
             memory_allocated_bytes=mebibytes(node.get("AllocMem")),
             is_memory_enforced=memory_enforced,
-            labels=names(node.get("ActiveFeatures") or node.get("AvailableFeatures") or node.get("Features")),
+            scratch_bytes=mebibytes(node.get("TmpDisk")),
         )
+        row["doubt"] = row["doubt"] or _doubt(node, unknown_fields)
         if owner := value(node, "Owner"):
             row["owner_name"] = owner.partition("(")[0]
         if free_text:
@@ -176,6 +214,12 @@ def add_nodes(rows: Rows, text: str, config: Config) -> dict[str, list[str]]:
             row["accelerators_total"] = row["accelerators_allocated"] = 0
         else:
             _add_gres(rows, node, row)
+        if row["accelerators_total"]:
+            holdings = held.get(name, [])
+            row |= cores.restricted(row, node.get("RestrictedCoresPerGPU", ""), holdings)
+            if has_bound_gpus:
+                used = node.get("GresUsed", "")
+                rows.tables["node_resources"] += cores.beside_gpus(row, node["Gres"], used, holdings)
         if record is found[-1] and not (text.endswith("\n") and "AllocTRES" in node and "State" in node):
             # Whatever was lost may have been what keeps jobs off it.
             row["out_cause"] = row["out_cause"] or (None if text.endswith("\n") else "unknown")

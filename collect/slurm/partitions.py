@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import records
+from nodetop.collect.slurm import coverage, records
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.queue_nodes import Pairs
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
 from nodetop.collect.units import clock, count
 
@@ -18,6 +19,7 @@ _ACCEPTS_AND_STARTS = {
     "DRAIN": (False, True),
     "INACTIVE": (False, False),
 }
+_WHOLE_BLOCK = (("ExclusiveTopo", "YES"), ("Exclusive", "TOPO"))
 
 
 def read_partitions(text: str) -> list[Fields]:
@@ -27,6 +29,11 @@ def read_partitions(text: str) -> list[Fields]:
     if found and not (text.endswith("\n") and {"MaxMemPerNode", "MaxMemPerCPU"} & found[-1].keys()):
         # Its memory settings are lost, so its state is not to be trusted either.
         found[-1].pop("State", None)
+    # slurm.conf may spell a QOS in any case. Everywhere else it is in lower case.
+    for partition in found:
+        for key in ("QoS", "AllowQos", "DenyQos"):
+            if partition.get(key, "ALL") not in ("ALL", "N/A"):
+                partition[key] = partition[key].lower()
     return found
 
 
@@ -44,24 +51,33 @@ def _memory(partition: Fields, config: Config, prefix: str) -> tuple[int | None,
 
 
 def _billing(partition: Fields, config: Config) -> Row:
-    """Of weights for several GPU types, the heaviest stands for all."""
-    weights = re.findall(
-        r"([\w/:.-]+)=([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)([KMGTP]?)",
-        partition.get("TRESBillingWeights", "").upper(),
+    listed = re.findall(
+        r"([\w/:.@-]+)=([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)([kmgtp]?)",
+        partition.get("TRESBillingWeights", "").lower(),
     )
-    if not weights:
+    if not listed:
         return {}
-
-    def rate(name: str) -> float:
-        return max((float(amount) for key, amount, _ in weights if key.partition(":")[0] == name), default=0)
-
-    unit = next((unit for key, _, unit in weights if key == "MEM"), "") or "M"
+    weights = {records.resource_of(name): float(amount) for name, amount, _ in listed}
+    unit = next((unit for name, _, unit in listed if name == "mem"), "") or "m"
+    flags = config.values.get("PriorityFlags", "")
     return {
-        "billing_per_cpu": rate("CPU"),
-        "billing_per_gib": rate("MEM") * 1024.0 ** (2 - "KMGTP".index(unit)),
-        "billing_per_accelerator": rate("GRES/GPU"),
-        "billing_per_node": rate("NODE"),
-        "bills_largest": "MAX_TRES" in config.values.get("PriorityFlags", ""),
+        "billing_per_cpu": weights.pop("cpus", 0),
+        "billing_per_gib": weights.pop("memory_bytes", 0) * 1024.0 ** (2 - "kmgtp".index(unit)),
+        "billing_per_accelerator": weights.pop("accelerators", 0),
+        "billing_per_node": weights.pop("nodes", 0),
+        "billing_weights": weights,
+        "bills_largest": "MAX_TRES" in flags,
+        "bills_devices_apart": "MAX_TRES_GRES" in flags,
+    }
+
+
+def _doubts(partition: Fields, config: Config) -> Row:
+    unmodelled = [*config.unmodelled, *coverage.in_force(coverage.PARTITION_FIELDS, partition)]
+    unmodelled += [f"{key}={word}" for key, word in _WHOLE_BLOCK if partition.get(key) == word]
+    hosts = partition.get("AllocNodes", "ALL")
+    return {
+        "unmodelled": unmodelled,
+        "submit_hosts": None if hosts == "ALL" else hosts,
     }
 
 
@@ -102,6 +118,9 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "preempts_lower_tiers": config.preempts_by("partition_prio"),
         "keeps_order": config.values.get("SchedulerType") == "sched/builtin",
         **_billing(partition, config),
+        **_doubts(partition, config),
+        "alternate": value(partition, "Alternate"),
+        "limit_factor": accounting.limit_factors.get(partition.get("QoS", "")),
         "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
         "vetoes_other_queues": config.partition_limits == "ALL",
         "when_outgrown": config.over_partition_limit if starts else "rejected",
@@ -131,15 +150,10 @@ def _add_access(rows: Rows, partition: Fields, config: Config, accounting: Accou
         effect = "allow" if key.startswith("Allow") else "deny"
         rule = {"effect": effect, column: members, "outcome": outcome, "detail": f"{key}={written}"}
         rows.add("access_rules", queue=queue, **rule)
-    if partition.get("RootOnly") == "YES":
-        rows.add(
-            "access_rules",
-            queue=queue,
-            effect="allow",
-            users=["root"],
-            outcome="rejected",
-            detail="RootOnly=YES",
-        )
+    for key, effect in (("RootOnly", "allow"), ("DisableRootJobs", "deny")):
+        if partition.get(key) == "YES":
+            rule = {"effect": effect, "users": ["root"], "outcome": "rejected", "detail": f"{key}=YES"}
+            rows.add("access_rules", queue=queue, **rule)
 
 
 def _add_limits(rows: Rows, partition: Fields, config: Config, accounting: Accounting) -> None:
@@ -182,29 +196,21 @@ def add_partitions(
     named_by: Mapping[str, list[str]],
     config: Config,
     accounting: Accounting,
+    pairs: Pairs,
 ) -> None:
     """`named_by` has the partitions that each node says it is in."""
-    used = _cpus_by_queue(rows) if any(count(p.get("MaxCPUsPerNode")) for p in partitions) else {}
     for partition in partitions:
         queue = rows.add("queues", **_queue(partition, config, accounting))
         name, members = queue["queue"], _members(partition, named_by)
         known = [node for node in members if node in named_by]
         queue["is_node_list_partial"] = len(known) < len(members) and not named_by
-        pairs = [{"queue": name, "node": node} for node in known]
-        if cap := count(partition.get("MaxCPUsPerNode")):
-            pairs = [
-                pair | {"cpus_limit": cap, "cpus_used": used.get((name, pair["node"]), 0)} for pair in pairs
-            ]
-        rows.tables["queue_nodes"] += pairs
+        rows.tables["queue_nodes"] += pairs.of(partition, known)
         _add_access(rows, partition, config, accounting)
         _add_limits(rows, partition, config, accounting)
         if queue["accepts_jobs"] is None:
             rows.gap(
                 "queues", "damaged", f"the partition listing is cut off or unreadable in {name}", queue=name
             )
-        if count(partition.get("MaxCPUsPerSocket")):
-            detail = f"MaxCPUsPerSocket of {name} is not modelled"
-            rows.gap("limits", "absent", detail, queue=name, prevents_start=True)
 
     # A partition that only the nodes name is real, but nothing is known of its state.
     unlisted = {queue for queues in named_by.values() for queue in queues}
@@ -215,20 +221,3 @@ def add_partitions(
         ]
         if partitions:
             rows.gap("queues", "damaged", f"nodes name the partition {name}, which is not listed", queue=name)
-
-
-def capped(rows: Rows) -> list[str]:
-    """The partitions whose MaxCPUsPerNode is less than a whole node, on every node."""
-    cpus = {node["node"]: node["cpus_total"] or 0 for node in rows.tables["nodes"]}
-    pairs = [pair for pair in rows.tables["queue_nodes"] if "cpus_limit" in pair]
-    roomy = {pair["queue"] for pair in pairs if pair["cpus_limit"] >= cpus[pair["node"]]}
-    return sorted({pair["queue"] for pair in pairs} - roomy)
-
-
-def _cpus_by_queue(rows: Rows) -> dict[tuple[str, str], float]:
-    queue_of = {job["job_id"]: job.get("queue") for job in rows.tables["jobs"]}
-    used: dict[tuple[str, str], float] = {}
-    for share in rows.tables["allocations"]:
-        key = (str(queue_of[share["job_id"]]), share["node"])
-        used[key] = used.get(key, 0) + (share.get("cpus") or 0)
-    return used

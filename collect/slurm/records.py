@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from itertools import pairwise
 
@@ -11,8 +11,11 @@ from nodetop.collect import units
 Fields = dict[str, str]
 
 JOB_HEAD = r"JobId=\d+ (?:\S+=\S+ )*?(?:Job)?Name="
+NODE_HEAD = r"NodeName=\S+\s+(?:Arch|CoresPerSocket|CpuBind|CPU\w+|State)="
 
 _TRES_NAMES = {"cpu": "cpus", "mem": "memory_bytes", "node": "nodes", "gres/gpu": "accelerators"}
+_COMMAND = re.compile(r"(?:\n *| )(?:Command|SubmitLine)=")
+_NO_COMMAND = re.compile(r"\s+Command=(?:\s+\w+=\S+)*\s*")
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "None", "NONE", "Unknown"})
 
 
@@ -22,16 +25,46 @@ def split(text: str, head: str) -> list[str]:
     return [text[start:end] for start, end in pairwise([*starts, len(text)])]
 
 
-def split_jobs(text: str) -> Iterator[str]:
-    """Users write part of each job, so a line that only looks like a header must start no record.
+def whole_listing(text: str, head: str, last_field: str, none: str) -> list[Fields]:
+    """The fields of each record. Raises ValueError unless the last is complete, or the text says `none`."""
+    found = [fields(re.split(r"\sComment=", record)[0]) for record in split(text, head)]
+    if not found and none not in text:
+        raise ValueError("it printed nothing that could be read")
+    if found and not (text.endswith("\n") and last_field in found[-1]):
+        raise ValueError("the output is cut off")
+    return found
 
-    It is inside a name if no owner has been printed yet, and inside a script if blank lines part the others.
-    """
+
+def command_start(record: str) -> int | None:
+    """Where a job's command begins. Its name, which comes before its owner, may hold the same word."""
+    fixed = record.find(" Contiguous=", max(record.find("UserId="), 0))
+    found = _COMMAND.search(record, fixed if fixed >= 0 else max(record.find("UserId="), 0))
+    return found.start() if found else None
+
+
+def _is_finished(record: str, later: set[str]) -> bool:
+    """Whether the fields that Slurm prints after a job's name, command and comment have all come."""
+    if "UserId=" not in record:
+        return False
+    if ("StdOut=" in record and "WorkDir=" in record) or not later:
+        return True
+    start = command_start(record)
+    if start is None or _NO_COMMAND.fullmatch(record, start):
+        return True
+    last = "WorkDir=" if "BatchFlag=0" in record[:start] or "StdOut=" not in later else "StdOut="
+    return last in record[start:]
+
+
+def split_jobs(text: str) -> Iterator[str]:
+    """Users write part of each job, so a line that only looks like a header must start no record."""
     heads = [match.start() for match in re.finditer(f"^ ?{JOB_HEAD}", text, re.MULTILINE)]
-    parted = [head for head in heads[1:] if text[max(head - 8, 0) : head].replace(" ", "").endswith("\n\n")]
+    later = {field for field in ("WorkDir=", "StdOut=") if field in text}
+    # Blank lines part the records, unless each is on one line.
+    is_parted = 2 * text.count("\n   UserId=") > len(heads) and "\n\n" in text
     start = heads[0] if heads else len(text)
-    for head in parted or heads[1:]:
-        if text.find("UserId=", start, head) >= 0:
+    for head in heads[1:]:
+        follows_blank = text[max(head - 8, 0) : head].replace(" ", "").endswith("\n\n")
+        if (follows_blank or not is_parted) and _is_finished(text[start:head], later):
             yield text[start:head]
             start = head
     if heads:
@@ -73,6 +106,12 @@ def tres(text: str | None) -> dict[str, int | None]:
     }
 
 
+def licenses(text: str | None) -> dict[str, int]:
+    """Amounts by neutral name, from `matlab:2,ansys`."""
+    pairs = (item.replace("*", ":").partition(":") for item in names((text or "").replace(";", ",")))
+    return {f"license:{name}": units.count(amount) or 1 for name, _, amount in pairs}
+
+
 def indexes(text: str) -> int | None:
     """How many numbers a list such as 0-3,8 or 1-9:2 holds."""
     total = 0
@@ -84,18 +123,30 @@ def indexes(text: str) -> int | None:
     return min(total, units.LARGEST_COUNT)
 
 
-def clock_reader(zone: tzinfo) -> Callable[[str | None], datetime | None]:
-    @lru_cache(maxsize=4096)
-    def instant(text: str | None) -> datetime | None:
-        try:
-            if text and text.isdigit():
-                return datetime.fromtimestamp(int(text), zone)
-            moment = datetime.fromisoformat(text or "")
-        except (ValueError, OverflowError, OSError):
-            return None
-        return moment.replace(tzinfo=moment.tzinfo or zone) if 1970 < moment.year < 9000 else None
+def local_time(text: str | None, zone: tzinfo, near: datetime | None) -> datetime | None:
+    """In UTC. A time in the hour that daylight saving repeats is read as the one nearer to `near`."""
+    readings = _readings(text, zone)
+    if near and len(readings) > 1:
+        return min(readings, key=lambda moment: abs(moment - near))
+    return readings[0] if readings else None
 
-    return instant
+
+@lru_cache(maxsize=4096)
+def _readings(text: str | None, zone: tzinfo) -> tuple[datetime, ...]:
+    try:
+        if text and text.isdigit():
+            return (datetime.fromtimestamp(int(text), UTC),)
+        moment = datetime.fromisoformat(text or "")
+        if not 1970 < moment.year < 9000:
+            return ()
+        local = moment.replace(tzinfo=moment.tzinfo or zone)
+        return tuple(sorted({local.astimezone(UTC), local.replace(fold=1).astimezone(UTC)}))
+    except (ValueError, OverflowError, OSError):
+        return ()
+
+
+def clock_reader(zone: tzinfo, near: datetime) -> Callable[[str | None], datetime | None]:
+    return lambda text: local_time(text, zone, near)
 
 
 def table(text: str, first_columns: str) -> Iterator[Fields]:

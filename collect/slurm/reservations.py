@@ -1,73 +1,101 @@
-"""`scontrol show reservation` and `show licenses`."""
+"""`scontrol show reservation`."""
 
 import re
+from collections.abc import Mapping, Sequence
 
 from nodetop.collect import hostlist
+from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import records
+from nodetop.collect.slurm import cores, coverage, gres, records
 from nodetop.collect.slurm.accounting import Accounting
+from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.records import Fields, names, tres, value
-from nodetop.collect.units import count
 
+RESERVED = "{} of the reservation {}"
 
-def _records(text: str, head: str, last_field: str, none: str) -> list[Fields]:
-    found = [records.fields(re.split(r"\sComment=", record)[0]) for record in records.split(text, head)]
-    if not found and none not in text:
-        raise ValueError("it printed nothing that could be read")
-    if found and not (text.endswith("\n") and last_field in found[-1]):
-        raise ValueError("the output is cut off")
-    return found
+_CORES = re.compile(r"\sNodeName=(\S+) CoreIDs=(\S+)")
 
 
 def read_reservations(text: str) -> list[Fields]:
-    return _records(text, "ReservationName=", "Users", "No reservations")
+    return records.whole_listing(text, "ReservationName=", "Users", "No reservations")
 
 
 def unix_groups(reservations: list[Fields]) -> set[str]:
     return {group for reservation in reservations for group in names(reservation.get("Groups"))}
 
 
-def add_reservations(rows: Rows, text: str, accounting: Accounting) -> None:
-    instant = records.clock_reader(rows.capture.zone)
-    for record in read_reservations(text):
-        name, flags = record["ReservationName"], names(record.get("Flags"))
+def _add_access(rows: Rows, record: Fields, accounting: Accounting) -> None:
+    guard = {"reservation": record["ReservationName"], "outcome": "rejected"}
+    for key in ("Users", "Groups", "Accounts", "QOS", "AllowedPartitions"):
+        if not (members := names(record.get(key))):
+            continue
+        is_denied = members[0].startswith("-")
+        members = [member.lstrip("-") for member in members]
+        rule = guard | {"detail": f"{key}={record[key]}"}
+        if key == "AllowedPartitions":
+            closed = [q["queue"] for q in rows.tables["queues"] if (q["queue"] in members) == is_denied]
+            rows.tables["access_rules"] += [
+                rule | {"queue": q, "effect": "allow", "users": []} for q in closed
+            ]
+            continue
+        if key == "Accounts":
+            members = [child for member in members for child in accounting.family(member.lower())]
+        if key == "QOS":
+            members = [member.lower() for member in members]
+        rows.add("access_rules", effect="deny" if is_denied else "allow", **rule, **{key.lower(): members})
+    if "TIME_FLOAT" in names(record.get("Flags")):
+        rows.add("access_rules", effect="allow", users=[], detail="Flags=TIME_FLOAT", **guard)
+
+
+def _add_share(rows: Rows, name: str, node: Row, cpus: int, gpus: int, inside: Sequence[Holding]) -> None:
+    """Other jobs lose what the reservation's own jobs have not taken yet, and its jobs get no more than that."""
+    cpus_used = min(len(cores.taken(inside)), cpus)
+    gpus_used = min(sum(gres.total(gres.read(holding.devices), "gpu") or 0 for holding in inside), gpus)
+    unused = {"cpus": cpus - cpus_used, "accelerators": gpus - gpus_used}
+    rows.add("booked_shares", reservation=name, node=node["node"], **unused)
+    for noun, total, used in [("CPUs", cpus, cpus_used), ("GPUs", gpus, gpus_used)][: 1 + bool(gpus)]:
+        resource = RESERVED.format(noun, name)
+        rows.add("node_resources", node=node["node"], resource=resource, total=total, allocated=used)
+
+
+def add_reservations(
+    rows: Rows, text: str, accounting: Accounting, held: Mapping[str, list[Holding]]
+) -> None:
+    instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
+    known = {node["node"]: node for node in rows.tables["nodes"]} if "CoreIDs=" in text else {}
+    for record, raw in zip(read_reservations(text), records.split(text, "ReservationName="), strict=True):
+        name, flags = record["ReservationName"], coverage.flags_of(record.get("Flags"))
         nodes = hostlist.expand(value(record, "Nodes") or "")
         starts_at = instant(record.get("StartTime"))
         if starts_at is None:
             raise ValueError(f"the start of {name} is not a standard time; unset SLURM_TIME_FORMAT")
-        cpus = tres(record.get("TRES")).get("cpus") if "CoreIDs" in record else None
+        amounts = tres(record.get("TRES")) if "CoreIDs" in record and nodes else {}
+        # The listing gives the GPUs of all its nodes together.
+        cpus, gpus = (-(-(amounts.get(key) or 0) // (len(nodes) or 1)) for key in ("cpus", "accelerators"))
+        unknown = coverage.in_force(coverage.RESERVATION_FIELDS, record)
         rows.add(
             "reservations",
             reservation=name,
             starts_at=starts_at,
             ends_at=instant(record.get("EndTime")),
             nodes=nodes,
-            cpus_per_node=-(-cpus // len(nodes)) if cpus and nodes else None,
+            cpus_per_node=cpus or None,
+            resources=records.licenses(record.get("Licenses")),
             is_maintenance="MAINT" in flags,
             is_magnetic="MAGNETIC" in flags,
+            allows_other_nodes=bool({"FLEX", "ANY_NODES", "LICENSE_ONLY"} & set(flags)),
+            allows_other_times="FLEX" in flags,
+            overlaps_others=bool({"OVERLAP", "MAINT"} & set(flags)),
             queue=value(record, "PartitionName"),
+            unmodelled=[*unknown, *coverage.RESERVATION_FLAGS.unmodelled(flags)],
         )
-        for key in ("Users", "Groups", "Accounts", "QOS"):
-            if members := names(record.get(key)):
-                effect = "deny" if members[0].startswith("-") else "allow"
-                members = [member.lstrip("-") for member in members]
-                if key == "Accounts":
-                    members = [child for member in members for child in accounting.family(member)]
-                rule = {key.lower(): members, "effect": effect, "detail": f"{key}={record[key]}"}
-                rows.add("access_rules", reservation=name, outcome="rejected", **rule)
-
-
-def add_licenses(rows: Rows, text: str) -> list[str]:
-    """A licence is a limit on everyone. Returns their names."""
-    licenses = _records(text, "LicenseName=", "Free", "No licenses")
-    for record in licenses:
-        name, total, free = record["LicenseName"], count(record.get("Total")), count(record.get("Free"))
-        limit = {"name": f"{name}:Licenses", "resource": f"license:{name}", "amount": total}
-        rows.add("limits", limit_id=f"license:{name}", measure="running", when_too_big="rejected", **limit)
-        used = (
-            None
-            if total is None or free is None
-            else max(0, total - free + (count(record.get("Reserved")) or 0))
-        )
-        rows.add("reported_usage", limit_id=f"license:{name}", used=used)
-    return [record["LicenseName"] for record in licenses]
+        _add_access(rows, record, accounting)
+        listed = {
+            node: core_ids for hosts, core_ids in _CORES.findall(raw) for node in hostlist.expand(hosts)
+        }
+        for node in filter(known.__contains__, nodes if cpus else ()):
+            own = (
+                len(cores.cpus_of(listed[node], known[node])) if node in listed else known[node]["cpus_total"]
+            )
+            inside = [holding for holding in held.get(node, ()) if holding.reservation == name]
+            _add_share(rows, name, known[node], own or cpus, gpus, inside)

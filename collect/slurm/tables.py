@@ -1,14 +1,13 @@
 """Reads Slurm's listings in the order in which they explain each other."""
 
-import json
-from collections.abc import Callable
-
 from nodetop.collect.record import Capture
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import jobs, limits, nodes, partitions, reservations
-from nodetop.collect.slurm.accounting import Accounting, add_memberships, read_accounting
+from nodetop.collect.slurm import jobs, licenses, limits, nodes, partitions, reservations
+from nodetop.collect.slurm.accounting import add_memberships, add_qos_rules, read_accounting
 from nodetop.collect.slurm.config import VOLATILE, Config, read_config
-from nodetop.collect.slurm.records import Fields, names
+from nodetop.collect.slurm.cores import Holding
+from nodetop.collect.slurm.preemption import Preemption
+from nodetop.collect.slurm.queue_nodes import Pairs
 
 
 def unix_groups(capture: Capture) -> set[str]:
@@ -18,19 +17,17 @@ def unix_groups(capture: Capture) -> set[str]:
     return partitions.unix_groups(queues or []) | reservations.unix_groups(booked or [])
 
 
-def _preemptible(
-    config: Config, queues: list[Fields], accounting: Accounting
-) -> Callable[[str | None, str | None], bool]:
-    """Suspension is left out: it frees no memory, so it does not promise a start."""
-    cluster = config.values.get("PreemptMode", "OFF")
-    by_queue = {queue["PartitionName"]: queue.get("PreemptMode", cluster) for queue in queues}
-    by_qos = {
-        qos["Name"]: qos.get("PreemptMode", "cluster").upper().replace("CLUSTER", cluster)
-        for qos in accounting.qos
-    }
-    modes = by_qos if config.preempts_by("qos") else by_queue if config.preempts_by("partition_prio") else {}
-    yielding = {name for name, mode in modes.items() if {"REQUEUE", "CANCEL"} & set(names(mode))}
-    return lambda queue, qos: (qos if modes is by_qos else queue) in yielding
+def _respell_gpu_kinds(rows: Rows) -> None:
+    """Accounting has GPU types in lower case. Nodes and requests have them as gres.conf does."""
+    kinds = {f"accelerators:{card['kind']}" for card in rows.tables["accelerators"]}
+    spelled = {kind.lower(): kind for kind in kinds if kind != kind.lower() and kind.lower() not in kinds}
+    if not spelled:
+        return
+    for limit in rows.tables["limits"]:
+        limit["resource"] = spelled.get(limit["resource"], limit["resource"])
+    for table, column in (("jobs", "resources"), ("queues", "billing_weights")):
+        for row in rows.tables[table]:
+            row[column] = {spelled.get(name, name): amount for name, amount in row.get(column, {}).items()}
 
 
 def fill(capture: Capture, rows: Rows) -> None:
@@ -40,25 +37,24 @@ def fill(capture: Capture, rows: Rows) -> None:
     queues = (
         rows.read("partitions", "queues", partitions.read_partitions, absent="scontrol show partition") or []
     )
-    named_by = rows.read(
-        "nodes", "nodes", lambda t: nodes.add_nodes(rows, t, config), absent="scontrol show node"
-    )
-
-    preemptible = _preemptible(config, queues, accounting)
+    held: dict[str, list[Holding]] = {}
+    preemption = Preemption(config, queues, accounting.qos)
     whole = rows.read(
-        "jobs", "jobs", lambda t: jobs.add_jobs(rows, t, preemptible), absent="scontrol -d show job"
+        "jobs", "jobs", lambda t: jobs.add_jobs(rows, t, preemption, held), absent="scontrol -d show job"
     )
     rows.read("end_times", "jobs", lambda text: jobs.add_end_times(rows, text), absent=None, decides=False)
-    partitions.add_partitions(rows, queues, named_by or {}, config, accounting)
+    named_by = rows.read(
+        "nodes", "nodes", lambda t: nodes.add_nodes(rows, t, config, held), absent="scontrol show node"
+    )
+    pairs = Pairs(rows.tables["nodes"], queues, config, held)
+    partitions.add_partitions(rows, queues, named_by or {}, config, accounting, pairs)
     rows.read(
         "reservations",
         "reservations",
-        lambda text: reservations.add_reservations(rows, text, accounting),
+        lambda text: reservations.add_reservations(rows, text, accounting, held),
         absent="scontrol show reservation",
     )
-    licenses = rows.read(
-        "licenses", "other", lambda t: reservations.add_licenses(rows, t), absent=None, decides=False
-    )
+    rows.read("licenses", "other", lambda t: licenses.add_licenses(rows, t), absent=None, decides=False)
 
     is_operator = capture.user == "root" or bool(
         accounting.usage and capture.user in accounting.usage.operators
@@ -78,6 +74,8 @@ def fill(capture: Capture, rows: Rows) -> None:
             rows.gap(fact, "hidden", detail, prevents_start=what in ("jobs", "reservations"))
     visible = {what: is_operator or what not in hidden for what in ("jobs", "usage")}
     add_memberships(rows, accounting, config)
+    add_qos_rules(rows, accounting, queues)
+    limits.add_job_count_limit(rows, config)
     limits.add_limits(
         rows,
         accounting,
@@ -86,16 +84,7 @@ def fill(capture: Capture, rows: Rows) -> None:
         sees_jobs=bool(whole) and visible["jobs"],
         sees_usage=visible["usage"],
     )
-
-    settings = {name: text for name, text in config.values.items() if name not in VOLATILE}
-    if named_by:
-        settings["_features"] = json.dumps(
-            sorted({label for node in rows.tables["nodes"] for label in node["labels"]})
-        )
-    settings["_whole_node"] = json.dumps(
-        [q["queue"] for q in rows.tables["queues"] if q.get("sharing") == "node"]
-    )
-    settings["_capped"] = json.dumps(partitions.capped(rows))
-    if licenses is not None:
-        settings["_licenses"] = json.dumps(licenses)
-    rows.tables["settings"] += [{"name": name, "value": text} for name, text in settings.items()]
+    _respell_gpu_kinds(rows)
+    rows.tables["settings"] += [
+        {"name": name, "value": text} for name, text in config.values.items() if name not in VOLATILE
+    ]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from nodetop.collect.slurm import records
 from nodetop.collect.slurm.records import Fields
@@ -42,6 +43,15 @@ def used(record: Fields, key: str, resource: str) -> float | None:
     return None
 
 
+def group_limits(record: Fields) -> Fields:
+    """An account's limits, under sacctmgr's names and as it would print them."""
+    found = {}
+    for key in ("GrpTRES", "GrpTRESMins", "GrpTRESRunMins", "GrpJobs", "GrpSubmitJobs", "GrpWall"):
+        amounts = re.findall(r"(?:^|,)((?:[^=,]+=)?[0-9]+)\(", record.get(key, ""))
+        found[key.removesuffix("Jobs") if "Submit" in key else key] = ",".join(amounts)
+    return found
+
+
 def read_usage(text: str) -> Usage:
     if "QOS Records" not in text and "No QOS currently cached" not in text:
         raise ValueError("the output is cut off before its QOS records")
@@ -59,6 +69,9 @@ def read_usage(text: str) -> Usage:
         usage.associations[record["Account"], user, record.get("Partition", "")] = record
         if not user and record.get("ParentAccount"):
             usage.parents[record["Account"]] = _name(record["ParentAccount"])
+        # From 23.11 a record names all its ancestors, also where PrivateData hides theirs.
+        lineage = ["root", *filter(None, record.get("Lineage", "").partition("/0-")[0].split("/"))]
+        usage.parents |= {child: parent for parent, child in pairwise(lineage)}
     for block in re.split(r"^(?=QOS=)", qos_part, flags=re.MULTILINE)[1:]:
         pooled, *members = _MEMBER.split(block)
         qos = usage.qos[_name(records.fields(pooled)["QOS"])] = QosUsage(records.fields(pooled))

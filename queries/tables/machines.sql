@@ -17,6 +17,14 @@ create table nodes (
     accelerators_allocated integer, -- Those that cannot be given to a new job; null if unknown.
     is_memory_enforced boolean default true, -- Whether allocated memory is closed to new jobs.
     cpu_step integer default 1, -- CPUs are handed out in multiples of this (threads per core).
+    sockets integer, -- Its sockets, where the scheduler says.
+    cores_per_socket integer, -- The cores of each.
+    threads_per_core integer, -- The CPUs that a core counts for.
+    cpus_kept_per_accelerator double, -- CPUs that only a job with accelerators may use, for each accelerator.
+    cpus_kept_free double, -- How many of all such CPUs no job holds.
+    scratch_bytes bigint, -- Local disk that a job can ask for. It is not used up.
+    labels_after_reboot varchar[] default [], -- Labels that it takes by rebooting, if a job asks for them.
+    is_changing_power boolean default false, -- Whether it is powering up or down.
     labels varchar[] default [], -- What a job can select it by: features, or key=value.
     taints varchar[] default [], -- A job must tolerate each of these to land here.
     is_held_whole boolean default false, -- Whether a job holds it against all others, whatever is unallocated.
@@ -83,6 +91,12 @@ create table queues (
     billing_per_gib double default 0, -- What a GiB of memory counts for.
     billing_per_accelerator double default 0, -- What an accelerator counts for.
     billing_per_node double default 0, -- What a machine counts for.
+    billing_weights map (varchar, double), -- What any other resource counts for, such as accelerators:KIND.
+    bills_devices_apart boolean default false, -- Whether accelerators are added to the largest, under bills_largest.
+    limit_factor double, -- Multiplies the scaled limits of its jobs, in place of their QOS's factor.
+    alternate varchar, -- The queue that gets its jobs while it accepts none.
+    submit_hosts varchar, -- The only hosts that may submit to it; null for any.
+    unmodelled varchar[] default [], -- Its settings that could hold a job, and that are not modelled.
     bills_largest boolean default false, -- Whether only the largest of those counts, and not their sum.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
     vetoes_other_queues boolean default false, -- Whether its refusal rejects a job that names other queues too.
@@ -98,6 +112,10 @@ create table queue_nodes (
     out_cause varchar, -- As in nodes, when only this pair takes no jobs.
     cpus_limit double, -- The most CPUs that this queue's jobs may hold here together; null for no limit.
     cpus_used double, -- CPUs that this queue's jobs hold here; only set beside cpus_limit.
+    cpus_free double, -- The CPUs that a job of this queue finds here, if not the node's unallocated ones.
+    cpus_free_if_shared double, -- The same, for a job that agrees to share its CPUs.
+    cpu_step integer, -- As in nodes, where this queue overrides it.
+    is_memory_enforced boolean, -- Likewise.
     try_order integer default 0, -- The scheduler tries lower numbers first; equal ones in any order.
     max_walltime_seconds bigint, -- A time limit for this pair alone.
     labels varchar[] default [], -- Labels that the machine has only through this queue.
@@ -114,5 +132,10 @@ create table reservations (
     cpus_per_node double, -- Its share of each; null for whole machines.
     is_maintenance boolean default false, -- Whether it is for maintenance.
     is_magnetic boolean default false, -- Whether permitted jobs use it without naming it.
+    resources map (varchar, double), -- What it holds that is on no node, such as licences.
+    allows_other_nodes boolean default false, -- Whether its jobs may also run outside its nodes.
+    allows_other_times boolean default false, -- Whether they may run before its start and after its end.
+    overlaps_others boolean default false, -- Whether they may use nodes that other reservations hold too.
+    unmodelled varchar[] default [], -- Its settings that could hold a job, and that are not modelled.
     queue varchar -- The queue that a job in it goes to by default.
 );

@@ -25,6 +25,10 @@ create table qos (
     least_priority double default 0, -- The priority that a new job in it has at least.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject its jobs.
     usage_factor double default 1, -- What a minute of its jobs counts for.
+    limit_factor double, -- Multiplies the scaled limits of its jobs; null for none.
+    has_unseen_factor boolean default false, -- Whether it may have a factor that the source does not list.
+    overrides_queue boolean default false, -- Whether its factor wins over the queue's.
+    unmodelled varchar[] default [], -- Its settings that could hold a job, and that are not modelled.
     preempts varchar[] default [] -- The QOS whose jobs it displaces.
 );
 
@@ -89,6 +93,7 @@ create table limits (
     counts_request boolean default true, -- False if it holds a job only once usage alone has reached it.
     is_checked_first boolean default false, -- Whether a job that it holds is accepted even if no machine could run it.
     is_enforced boolean default true, -- False for a limit that is shown and ignored.
+    is_scaled boolean default false, -- Whether the limit_factor of a job's queue or QOS multiplies it.
     unseen_usage double, -- The most that jobs we cannot see may add to an instance; null if not known or none.
     usage_source varchar default 'reported' -- reported (in reported_usage), jobs (summed from them) or hidden.
 );

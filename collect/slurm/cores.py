@@ -1,0 +1,116 @@
+"""Which cores of a node are taken, from the CPU_IDs of its jobs. Most settings need only the count; these do not."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from nodetop.collect.record import Row
+from nodetop.collect.slurm import gres
+
+BESIDE_GPUS = "CPUs on the sockets of {} of its GPUs"
+MOST_BOUND_GPUS = 8
+_MOST_IDS = 2**16
+
+
+class Holding(NamedTuple):
+    """One running job's share of one node, as it is listed."""
+
+    queue: str | None
+    reservation: str | None
+    cpu_ids: str
+    devices: str
+    may_share: bool  # Submitted with --oversubscribe.
+
+
+def ids(text: str) -> set[int]:
+    """The numbers in a list such as 0-3,8."""
+    ranges = re.findall(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", text)
+    return {n for first, last in ranges for n in range(int(first), min(int(last or first) + 1, _MOST_IDS))}
+
+
+def taken(holdings: Iterable[Holding]) -> set[int]:
+    return {cpu for holding in holdings for cpu in ids(holding.cpu_ids)}
+
+
+def cpus_of(core_ids: str, node: Row) -> set[int]:
+    threads = node["threads_per_core"]
+    return {core * threads + thread for core in ids(core_ids) for thread in range(min(threads, 16))}
+
+
+def socket_size(node: Row) -> int:
+    size: int = node["cores_per_socket"] * node["threads_per_core"]
+    return size
+
+
+def used_by_socket(node: Row, holdings: Iterable[Holding]) -> list[int]:
+    used, size = [0] * node["sockets"], socket_size(node)
+    for cpu in taken(holdings):
+        used[min(cpu // size, len(used) - 1)] += 1
+    return used
+
+
+def free_by_socket(node: Row, holdings: Sequence[Holding]) -> list[int]:
+    """CPUs of jobs that we cannot see may be on any socket, so they are taken off each."""
+    used = used_by_socket(node, holdings)
+    unseen = max(int(node["cpus_allocated"] or 0) - sum(used), 0)
+    return [max(socket_size(node) - cpus - unseen, 0) for cpus in used]
+
+
+def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int) -> float:
+    """OverSubscribe=FORCE:n keeps n rows of a node's CPUs, and a job must fit in one of them."""
+    rows: list[set[int]] = []
+    for cpus in sorted((ids(holding.cpu_ids) for holding in holdings), key=len, reverse=True):
+        row = next((row for row in rows if row.isdisjoint(cpus)), None)
+        if row is None:
+            rows.append(cpus)
+        else:
+            row |= cpus
+    total: float = node["cpus_total"] or 0
+    return total if len(rows) < depth else max(total - min(map(len, rows)), 0)
+
+
+def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
+    """Slurm takes the sockets with the most free cores, until they hold enough GPUs."""
+    found = 0
+    for free, near in sorted(zip(cpus, gpus, strict=True), reverse=True):
+        if free and near and wanted > 0:
+            found, wanted = found + free, wanted - near
+    return found if wanted <= 0 else 0
+
+
+def beside_gpus(node: Row, installed: str, used: str, holdings: Sequence[Holding]) -> list[Row]:
+    """For --gres-flags=enforce-binding: the CPUs that go with each count of GPUs.
+
+    `Gres=gpu:4(S:0-1)` names only the sockets, so the GPUs are taken to be spread evenly over them, in order.
+    """
+    socket_of: list[int] = []
+    for item in gres.read(installed):
+        if item.name == "gpu" and item.amount:
+            near = sorted(ids(item.note.partition("S:")[2]) & set(range(node["sockets"])))
+            count = min(item.amount, 256)
+            socket_of += [near[i * len(near) // count] if near else -1 for i in range(count)]
+    busy = {i for item in gres.read(used) if item.name == "gpu" for i in ids(item.note.partition("IDX:")[2])}
+    sockets = range(node["sockets"])
+    all_gpus = [socket_of.count(socket) for socket in sockets]
+    free_gpus = [sum(s == socket and i not in busy for i, s in enumerate(socket_of)) for socket in sockets]
+    all_cpus, free_cpus = [socket_size(node)] * len(sockets), free_by_socket(node, holdings)
+    found = []
+    for count in range(1, min(len(socket_of), MOST_BOUND_GPUS) + 1):
+        total, free = sum(all_cpus), sum(all_cpus)
+        if -1 not in socket_of:
+            total, free = _beside(all_cpus, all_gpus, count), _beside(free_cpus, free_gpus, count)
+        own = {"resource": BESIDE_GPUS.format(count), "total": total, "allocated": max(total - free, 0)}
+        found.append({"node": node["node"], **own})
+    return found
+
+
+def restricted(node: Row, text: str, holdings: Sequence[Holding]) -> Row:
+    """From `RestrictedCoresPerGPU=4(0-7,16-23)`: the cores that only jobs with GPUs may use."""
+    each, _, listed = text.partition("(")
+    if not each.isdigit() or len(each) > 4 or not node["accelerators_total"]:
+        return {}
+    per_gpu = int(each) * node["threads_per_core"]
+    kept = cpus_of(listed, node)
+    free = len(kept - taken(holdings)) if kept else per_gpu * node["accelerators_total"]
+    unallocated = max((node["cpus_total"] or 0) - (node["cpus_allocated"] or 0), 0)
+    return {"cpus_kept_per_accelerator": per_gpu, "cpus_kept_free": min(free, unallocated)}

@@ -1,0 +1,39 @@
+"""Which running jobs give way to a job that may preempt them, and how."""
+
+from datetime import datetime
+
+from nodetop.collect.record import Row
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.records import Fields, names
+from nodetop.collect.units import clock, count
+
+
+class Preemption:
+    """PreemptMode and GraceTime come from a job's QOS under preempt/qos, and from its partition otherwise."""
+
+    def __init__(self, config: Config, partitions: list[Fields], qos: list[Fields]) -> None:
+        cluster = config.values.get("PreemptMode", "OFF")
+        self._key = "qos" if config.preempts_by("qos") else "queue"
+        self._exempt_above = count(config.parameter("PreemptParameters", "min_exempt_priority"))
+        settings: dict[str, tuple[str, int | None]] = {}
+        if config.preempts_by("qos"):
+            settings = {q["Name"]: (q.get("PreemptMode", "cluster"), clock(q.get("GraceTime"))) for q in qos}
+        elif config.preempts_by("partition_prio"):
+            settings = {
+                p["PartitionName"]: (p.get("PreemptMode", cluster), count(p.get("GraceTime")))
+                for p in partitions
+            }
+        self._columns: dict[str, Row] = {}
+        for name, (mode, grace) in settings.items():
+            words = set(names(mode.upper().replace("CLUSTER", cluster)))
+            if words & {"REQUEUE", "CANCEL"}:
+                self._columns[name] = {"is_preemptible": True, "grace_seconds": grace}
+            elif "SUSPEND" in words:
+                self._columns[name] = {"is_preemptible": True, "yields_only_cpus": True}
+
+    def of(self, job: Row, exempt_until: datetime | None, now: datetime) -> Row:
+        """The columns of `jobs` that say so."""
+        is_exempt = self._exempt_above is not None and (job["priority"] or 0) > self._exempt_above
+        if is_exempt or (exempt_until and exempt_until > now):
+            return {}
+        return self._columns.get(job[self._key], {})

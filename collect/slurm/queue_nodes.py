@@ -1,0 +1,82 @@
+"""A partition's nodes, with what its own settings change about each."""
+
+from collections.abc import Mapping, Sequence
+
+from nodetop.collect.record import Row
+from nodetop.collect.slurm import cores
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.cores import Holding
+from nodetop.collect.slurm.records import Fields
+from nodetop.collect.units import count
+
+
+def _depth(partition: Fields) -> int:
+    """How many jobs may share a CPU: n in OverSubscribe=FORCE:n or YES:n."""
+    word, _, depth = partition.get("OverSubscribe", "").partition(":")
+    return count(depth or "4") or 1 if word in ("FORCE", "YES") else 1
+
+
+class Pairs:
+    """Makes the rows of `queue_nodes`."""
+
+    def __init__(
+        self,
+        nodes: Sequence[Row],
+        partitions: Sequence[Fields],
+        config: Config,
+        held: Mapping[str, list[Holding]],
+    ) -> None:
+        self._nodes, self._config, self._held = {node["node"]: node for node in nodes}, config, held
+        self._sharing = {p["PartitionName"] for p in partitions if _depth(p) > 1}
+        self._forced = {
+            p["PartitionName"] for p in partitions if p.get("OverSubscribe", "").startswith("FORCE")
+        }
+
+    def of(self, partition: Fields, members: Sequence[str]) -> list[Row]:
+        pairs: list[Row] = [{"queue": partition["PartitionName"], "node": node} for node in members]
+        is_capped = count(partition.get("MaxCPUsPerNode")) or count(partition.get("MaxCPUsPerSocket"))
+        steps = [self._select] * partition.get("SelectTypeParameters", "").upper().startswith("CR_")
+        steps += [self._cap] * bool(is_capped) + [self._share] * bool(self._sharing)
+        for step in steps:
+            for pair in pairs:
+                pair |= step(partition, self._nodes[pair["node"]], self._held.get(pair["node"], []))
+        return pairs
+
+    def _select(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
+        """A partition's SelectTypeParameters count only where the cluster allocates cores or sockets."""
+        own = partition["SelectTypeParameters"].upper()
+        if not (self._config.selects_by("cr_core") or self._config.selects_by("cr_socket")):
+            return {}
+        found: Row = {"is_memory_enforced": "MEMORY" in own, "cpu_step": node["threads_per_core"]}
+        if "SOCKET" in own:
+            size = cores.socket_size(node)
+            found |= {"cpu_step": size, "cpus_free": size * cores.free_by_socket(node, held).count(size)}
+        return found
+
+    def _cap(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
+        own = [holding for holding in held if holding.queue == partition["PartitionName"]]
+        per_node, per_socket = (count(partition.get(f"MaxCPUsPer{unit}")) for unit in ("Node", "Socket"))
+        limit = min(filter(None, [per_node, per_socket and per_socket * node["sockets"]]))
+        found = {"cpus_limit": limit, "cpus_used": sum(len(cores.ids(holding.cpu_ids)) for holding in own)}
+        if per_socket:
+            sockets = zip(cores.free_by_socket(node, held), cores.used_by_socket(node, own), strict=True)
+            found["cpus_free"] = sum(max(min(free, per_socket - used), 0) for free, used in sockets)
+        return found
+
+    def _share(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
+        """Jobs that may share CPUs and jobs that may not never share a node, unless one can preempt the other."""
+        name = partition["PartitionName"]
+        others = {holding.queue for holding in held} - {name}
+        is_forced = name in self._forced and name in self._sharing
+        if not held or (others and self._config.preempts_by("partition_prio") and name not in self._sharing):
+            return {}
+        if (others - self._forced) if is_forced else (others & self._sharing):
+            return {"cpus_free": 0}
+        # Under preempt/partition_prio, the jobs of a partition with PreemptMode=OFF keep their CPUs to themselves.
+        is_defeated = self._config.preempts_by("partition_prio") and partition.get("PreemptMode") == "OFF"
+        if name not in self._sharing or is_defeated or others or not all(h.cpu_ids for h in held):
+            return {}
+        free = cores.free_in_best_row(node, held, _depth(partition))
+        if is_forced:
+            return {"cpus_free": free}
+        return {"cpus_free_if_shared": free if all(holding.may_share for holding in held) else 0}

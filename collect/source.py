@@ -74,7 +74,7 @@ def _by_cause(failures: list[str]) -> str:
     )
 
 
-def _captured_at(text: str | None) -> datetime | None:
+def captured_at(text: str | None) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text) if text else None
         if moment and not 1970 < moment.year < 9000:
@@ -88,7 +88,7 @@ def read_file(source: Source, name: str) -> Snapshot:
     """A snapshot file, saved output or the demo."""
     path = DEMO if name == "demo" else Path(name)
     snapshot = snapshot_file.read(
-        path, captured_at=_captured_at(source.captured_at), backend=source.backend, cluster=source.cluster
+        path, captured_at=captured_at(source.captured_at), backend=source.backend, cluster=source.cluster
     )
     if isinstance(snapshot, ParsedSnapshot) and (error := outage(snapshot)):
         raise error

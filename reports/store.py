@@ -52,8 +52,12 @@ def overview(page: Page, result: Result) -> None:
         Column("size", right=True, optional=1),
         Column("with raw output", right=True, optional=4),
     ]
-    if clusters:
-        page.table(columns, [_cluster_row(page, cluster) for cluster in clusters])
+    if rows := [_cluster_row(page, cluster) for cluster in clusters if cluster["snapshots"]]:
+        page.table(columns, rows)
+    for cluster in clusters:
+        if (runs := cluster["job_runs"])["runs"]:
+            span = f"{_time(runs['first'])} to {_time(runs['last'])} (UTC)"
+            page.prose(f"{cluster['cluster']} has {counted(runs['runs'], 'job run')}, from {span}")
     _gaps(page, [gap | {"cluster": cluster["cluster"]} for cluster in clusters for gap in cluster["gaps"]])
     if count := sum(len(cluster["damaged"]) for cluster in clusters):
         page.line((f"✗ {counted(count, 'damaged file')}", BAD))
@@ -95,9 +99,22 @@ def _gaps(page: Page, gaps: list[Row]) -> None:
 
 
 def imported(page: Page, result: Result) -> None:
-    known = result.body["already_stored"]
+    body = result.body
+
+    def say(what: str, known: int) -> None:
+        page.prose(f"stored {what}" + f"; {known:,} already there" * bool(known))
+
+    if body["stored"] or body["already_stored"] or not body["run_clusters"]:
+        say(counted(body["stored"], "snapshot"), body["already_stored"])
+    if clusters := ", ".join(body["run_clusters"]):
+        say(f"{counted(body['runs_stored'], 'job run')} of {clusters}", body["runs_already_stored"])
+
+
+def backfilled(page: Page, result: Result) -> None:
+    body = result.body
     page.prose(
-        f"stored {counted(result.body['stored'], 'snapshot')}" + f"; {known:,} already there" * bool(known)
+        f"stored {counted(body['runs_stored'], 'job run')} of {body['cluster']} from {body['source']},"
+        f" for {_time(body['since'])} to {_time(body['until'])} (UTC)"
     )
 
 
@@ -115,6 +132,7 @@ def rebuilt(page: Page, result: Result) -> None:
 def pruned(page: Page, result: Result) -> None:
     body = result.body
     which = f" before {body['before']} (UTC)" if body["before"] else " in damaged files"
-    what = "the raw output of " * body["raw_only"] + counted(body["pruned"], "snapshot") + which
+    runs = f" and {counted(body['runs_pruned'], 'job run')}" * bool(body["runs_pruned"])
+    what = "the raw output of " * body["raw_only"] + counted(body["pruned"], "snapshot") + runs + which
     verb = "would delete" if body["dry_run"] else "deleted"
     page.prose(f"{verb} {what}: {common.size(page, body['freed_bytes'])}")

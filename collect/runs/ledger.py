@@ -1,13 +1,13 @@
 """What a store holds of one cluster's runs: a file for each month of submission, and how far accounting was read."""
 
 import os
-from collections.abc import Iterable
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from nodetop.collect.store import index, locks
 from nodetop.collect.store.index import Checksum
-from nodetop.collect.store.layout import LEDGERS, RUNS, Store, cluster_folder
+from nodetop.collect.store.layout import LEDGERS, RUNS, Store, cluster_folder, names_in
 
 ABSENT: Checksum = (-1, 0)
 EVERYONE = ""
@@ -26,31 +26,46 @@ class Month:
 
 
 @dataclass
+class Progress:
+    """How far runs have been gathered."""
+
+    wanted_from: int = 0  # Where `collect` leaves no hole from.
+    accounted: list[Span] = field(default_factory=list)  # In order. Every job that ended in these was read.
+    asked_at: int = 0
+    answered_at: int = 0
+    failure: str | None = None  # Of the last query.
+    compared_until: float = 0  # The last snapshot that runs were worked out from.
+
+    def missing(self, span: Span) -> list[Span]:
+        """The parts of a stretch that accounting was not read for, oldest first."""
+        edges = [span[0], *(edge for known in self.accounted for edge in known), span[1]]
+        holes = zip(edges[::2], edges[1::2], strict=True)
+        within = ((max(first, span[0]), min(last, span[1])) for first, last in holes)
+        return [(first, last) for first, last in within if first < last]
+
+    def mark(self, first: int, last: int) -> None:
+        if first < last:
+            touching = [(a, b) for a, b in self.accounted if a <= last and b >= first]
+            edges = [first, last, *(edge for known in touching for edge in known)]
+            self.accounted = sorted({*self.accounted} - {*touching} | {(min(edges), max(edges))})
+
+    def unmark(self, first: int, last: int) -> None:
+        parts = (part for a, b in self.accounted for part in ((a, min(b, first)), (max(a, last), b)))
+        self.accounted = [(a, b) for a, b in parts if a < b]
+
+
+@dataclass
 class Ledger:
     months: dict[str, Month] = field(default_factory=dict)
-    # The stretches whose finished jobs were all read from accounting: for EVERYONE, or for one user.
-    accounted: dict[str, list[Span]] = field(default_factory=dict)
-    compared_until: float = 0  # The last snapshot that runs were worked out from.
-    seen_only_by: list[str] = field(default_factory=list)  # Collectors who saw only their own jobs.
+    # For EVERYONE's jobs, or for a user from whom the scheduler hides the others'.
+    progress: dict[str, Progress] = field(default_factory=dict)
     is_damaged: bool = False
 
-    def missing(self, span: Span, viewer: str) -> list[Span]:
-        """The parts of a stretch that accounting was not read for, oldest first."""
-        start, holes = span[0], []
-        for first, last in joined([*self.accounted.get(EVERYONE, []), *self.accounted.get(viewer, [])]):
-            holes.append((start, min(first, span[1])))
-            start = max(start, last)
-        return [hole for hole in [*holes, (start, span[1])] if hole[0] < hole[1]]
-
-
-def joined(spans: Iterable[Span]) -> list[Span]:
-    whole: list[Span] = []
-    for first, last in sorted(spans):
-        if whole and first <= whole[-1][1]:
-            whole[-1] = (whole[-1][0], max(last, whole[-1][1]))
-        else:
-            whole.append((first, last))
-    return whole
+    def notes(self, cluster: str) -> list[str]:
+        if not self.progress or EVERYONE in self.progress:
+            return []
+        whose = ", ".join(sorted(self.progress))
+        return [f"{cluster} hides other users' jobs, so the collected job runs are only those of {whose}"]
 
 
 def path_of(store: Store, cluster: str) -> Path:
@@ -59,6 +74,12 @@ def path_of(store: Store, cluster: str) -> Path:
 
 def month_file(store: Store, cluster: str, month: str) -> Path:
     return store.root / RUNS / cluster_folder(cluster) / f"month={month}" / "data.parquet"
+
+
+def month_names(store: Store, cluster: str) -> list[str]:
+    """Going by the folders."""
+    names = names_in(store.root / RUNS / cluster_folder(cluster))
+    return sorted(name[6:] for name in names if re.fullmatch(r"month=[0-9]{4}-[0-9]{2}", name))
 
 
 def lock_name(cluster: str) -> str:
@@ -84,8 +105,11 @@ def read(store: Store, cluster: str) -> Ledger:
             )
             for name, month in body["months"].items()
         }
-        accounted = {who: [(int(a), int(b)) for a, b in spans] for who, spans in body["accounted"].items()}
-        return Ledger(months, accounted, float(body["compared_until"]), list(map(str, body["seen_only_by"])))
+        progress = {
+            viewer: Progress(**known | {"accounted": [(first, last) for first, last in known["accounted"]]})
+            for viewer, known in body.get("progress", {}).items()
+        }
+        return Ledger(months, progress)
     except FileNotFoundError:
         return Ledger()
     except index.UNREADABLE:

@@ -48,12 +48,7 @@ class StoredRuns:
     def notes(self) -> list[str]:
         """What a report that has read these runs must say."""
         notes = [f"{path} is damaged, so its job runs are left out" for path in self.damaged]
-        if users := self.ledger.seen_only_by:
-            notes.append(
-                f"{self.cluster} hides other users' jobs, so the collected job runs are only those of"
-                f" {', '.join(users)}"
-            )
-        return notes
+        return notes + self.ledger.notes(self.cluster)
 
     def frame(self, columns: Sequence[str] | None = None) -> "polars.DataFrame":
         """In order of submission. Naming the columns makes it quicker."""

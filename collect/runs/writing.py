@@ -14,17 +14,20 @@ from nodetop.collect.record import Row
 from nodetop.collect.runs import ledger, reading
 from nodetop.collect.runs.ledger import ABSENT, Ledger, Month
 from nodetop.collect.store import index, locks
-from nodetop.collect.store.layout import Store, names_in
+from nodetop.collect.store.layout import Store
 from nodetop.collect.store.writing import plain_errors
+from nodetop.collect.text import printable
 from nodetop.errors import SourceError
 
 SCHEMA = arrow.schema_of(reading.table_columns())
 _ROWS_AT_ONCE = 100_000
 _GROUP_ROWS = 32_768
 # A scheduler's own record replaces what snapshots suggested, and a run that has ended replaces itself running.
+# Some listings give a submission only to the minute.
 _DISTINCT = """
     select * exclude (is_new) from ({old} union all by name select *, true as is_new from arriving)
-    qualify (source != 'snapshots' or bool_and(source = 'snapshots') over (partition by job_id, submitted_at))
+    window same_job as (partition by job_id, date_trunc('minute', submitted_at::timestamp))
+    qualify (source != 'snapshots' or bool_and(source = 'snapshots') over same_job)
         and 1 = row_number() over (
             partition by job_id, submitted_at, started_at
             order by source = 'snapshots', ended_at is null, is_new nulls first, ended_at desc
@@ -46,8 +49,8 @@ class Writer:
     ledger: Ledger
 
     def add(self, runs: Iterable[Row]) -> int:
-        """Gives how many are new. Each needs `job_id`, `submitted_at` and `source`."""
-        before, rows = self._count(), iter(runs)
+        """Gives how many are new. Each needs `job_id` and `source`; one with no `submitted_at` is left out."""
+        before, rows = self._count(), (run for run in runs if run.get("submitted_at"))
         while some := [self._complete(run) for run in islice(rows, _ROWS_AT_ONCE)]:
             table = pa.Table.from_pylist(some, SCHEMA)
             months = pc.strftime(table["submitted_at"].cast(pa.timestamp("us")), "%Y-%m")
@@ -62,7 +65,12 @@ class Writer:
         return sum(month.runs for month in self.ledger.months.values())
 
     def _complete(self, run: Row) -> Row:
-        return run | {"cluster": self.cluster, "eligible_at": run.get("eligible_at") or run["submitted_at"]}
+        texts = {name: printable(text) for name, text in run.items() if isinstance(text, str)}
+        return (
+            run
+            | texts
+            | {"cluster": self.cluster, "eligible_at": run.get("eligible_at") or run["submitted_at"]}
+        )
 
     def rewrite(self, month: str, sql: str, arriving: pa.Table | None = None) -> None:
         """Replace a month by the rows of a query over `{old}` and `arriving`."""
@@ -115,8 +123,7 @@ def _recovered(store: Store, cluster: str) -> Ledger:
     import duckdb
 
     found = Ledger()
-    for name in names_in(ledger.month_file(store, cluster, "").parent.parent):
-        month = name.removeprefix("month=")
+    for month in ledger.month_names(store, cluster):
         if (path := ledger.month_file(store, cluster, month)).exists():
             try:
                 found.months[month] = _described(path)
@@ -129,8 +136,8 @@ def _recovered(store: Store, cluster: str) -> Ledger:
 def writer(store: Store, cluster: str, patience: float = locks.PATIENCE_SECONDS) -> Iterator[Writer]:
     with locks.hold(store.create(), ledger.lock_name(cluster), patience):
         held = Writer(store, cluster, ledger.read(store, cluster))
-        if not held.ledger.months and (found := _recovered(store, cluster)).months:
-            held.ledger = found
+        if held.ledger.is_damaged or (not held.ledger.months and ledger.month_names(store, cluster)):
+            held.ledger = _recovered(store, cluster)
             held.save()
         yield held
 

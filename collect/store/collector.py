@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from nodetop.collect import identity
 from nodetop.collect.record import Capture
 from nodetop.collect.runner import Runner
+from nodetop.collect.runs.gathering import Gatherer
 from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.collect.source import Source, outage, take_live
 from nodetop.collect.store import arrivals, compact, locks
@@ -75,10 +76,15 @@ class Collector:
         result.body.update(store=str(self._store.root), stored=1)
         _warn(result, self._exposures(snapshot))
         arrival, failure = Arrival(snapshot, dry_runs), outage(snapshot)
+        gatherer = None if failure else Gatherer(self._store, snapshot, runner)
         arrivals.add_recent(self._store, arrival, self._name)
         self._cluster = arrival.entry.cluster
         if failure:
             raise type(failure)(f"{failure} (stored as an outage)")
+        result.body["runs_stored"] = 0
+        with _as_warning(result, "its finished jobs were not"):
+            result.body["runs_stored"], warnings = gatherer.add_newest() if gatherer else (0, [])
+            _warn(result, warnings)
         return result
 
     def _exposures(self, snapshot: ParsedSnapshot) -> list[str]:
@@ -91,16 +97,21 @@ class Collector:
         ]
 
     def _tidy(self, result: Result) -> Result:
-        """The snapshot is safe by now, so trouble with older days is only a warning."""
         today = datetime.now(UTC).date().isoformat()
-        try:
-            warnings = compact.compact_days(self._store, str(self._cluster), before=today, patience=0)[1]
-        except locks.BusyError:
-            warnings = []
-        except SourceError as error:
-            warnings = [f"the snapshot was stored, but finished days were not compacted: {error}"]
-        _warn(result, warnings)
+        with _as_warning(result, "finished days were not compacted"):
+            _warn(result, compact.compact_days(self._store, str(self._cluster), before=today, patience=0)[1])
         return result
+
+
+@contextlib.contextmanager
+def _as_warning(result: Result, what: str) -> Iterator[None]:
+    """For work after the snapshot is safe. What another writer is busy with is left to the next run."""
+    try:
+        yield
+    except locks.BusyError:
+        pass
+    except SourceError as error:
+        _warn(result, [f"the snapshot was stored, but {what}: {error}"])
 
 
 def _warn(result: Result, warnings: list[str]) -> None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from nodetop.collect import duck
 from nodetop.collect.database import Database
 from nodetop.collect.record import Row
+from nodetop.collect.runs import upkeep as runs_upkeep
 from nodetop.collect.snapshot import TableSource
 from nodetop.collect.source import DEMO_STORE, Source
 from nodetop.collect.store import index, schema, upkeep
@@ -75,6 +76,8 @@ def _cluster(store: Store, cluster: str, *, verify: bool) -> Row:
         for path in [store.index_file(cluster, day.date), *day.recent.values(), *day.leftovers]:
             with contextlib.suppress(OSError):
                 sizes.append(os.stat(path).st_size)
+    runs = runs_upkeep.overview(store, cluster, verify=verify)
+    sizes += runs.pop("sizes")
     usual = usual_interval(entries)
     indexed = {day.date for day in days}
     strays = [date for date in index.dates(store, cluster, (schema.CAPTURES,)) if date not in indexed]
@@ -91,8 +94,10 @@ def _cluster(store: Store, cluster: str, *, verify: bool) -> Row:
         "files": len(sizes),
         "size_bytes": sum(sizes),
         "gaps": sorted(_gaps(entries), key=lambda gap: gap["from"]),
-        "damaged": [path for day in days for path in _damaged(store, day, verify=verify)],
+        "damaged": [path for day in days for path in _damaged(store, day, verify=verify)]
+        + runs.pop("damaged"),
         "days_without_index": strays,
+        "job_runs": runs,
     }
 
 
@@ -117,6 +122,7 @@ def overview(source: Source, *, verify: bool = False) -> Result:
         for cluster in clusters
         for date in cluster["days_without_index"]
     ]
+    caveats += [note for cluster in clusters for note in cluster["job_runs"].pop("notes")]
     body = {
         "store": str(store.root),
         "format_version": (store.marker or {})["format_version"],

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from nodetop.collect.runs import upkeep as runs_upkeep
 from nodetop.collect.source import Source
 from nodetop.collect.store import index, locks, schema, upkeep
 from nodetop.collect.store.days import clusters_of
@@ -50,7 +51,7 @@ def prune(
     if damaged == (before is not None) or (damaged and raw):
         raise UsageError("say what to delete: --before 1y, --before 30d --raw, or --damaged")
     cutoff = parse_moment(before, datetime.now(UTC)).date().isoformat() if before is not None else None
-    snapshots = freed = 0
+    snapshots = runs = freed = 0
     problems: list[str] = []
     for cluster in clusters_of(store, source.cluster):
         for date in index.dates(store, cluster, (RECENT, INDEX, *schema.stored_tables())):
@@ -71,5 +72,9 @@ def prune(
                     for path in () if dry_run else paths:
                         store.remove(path)
             snapshots, freed = snapshots + count, freed + size
+        if not raw:
+            midnight = datetime.fromisoformat(f"{cutoff}T00:00Z") if cutoff else None
+            count, size = runs_upkeep.prune(store, cluster, midnight, dry_run=dry_run)
+            runs, freed = runs + count, freed + size
     body = {"before": cutoff, "raw_only": raw, "dry_run": dry_run, "pruned": snapshots, "freed_bytes": freed}
-    return report("prune", store, body, problems)
+    return report("prune", store, body | {"runs_pruned": runs}, problems)

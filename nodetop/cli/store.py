@@ -1,6 +1,9 @@
 """The commands that fill and keep the store."""
 
+import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from itertools import islice
@@ -116,17 +119,51 @@ def _collect(
 @app.command("import", epilog=examples("import demo"))
 def import_files(
     ctx: Context,
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Snapshots or saved output, or demo.")],
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="Snapshots, saved output, SWF logs, or demo.")
+    ],
     shared: Shared = False,
+    columns: Annotated[
+        str | None, Option(metavar="A,B,...", help="The columns of sacct output that has no header.")
+    ] = None,
 ) -> None:
-    """Add snapshot files to the store, each once however often it is given."""
+    """Add snapshots, or the jobs in sacct output or an SWF log, to the store, each only once."""
     from nodetop.collect.store import importing
     from nodetop.reports import store
 
     cli = context(ctx)
+    named = re.findall(r"[^\s,|]+", columns or "")
     with cli.progress("importing"):
-        result = importing.import_files(cli.source, files, shared=shared)
+        result = importing.import_files(cli.source, files, shared=shared, columns=named)
     cli.show(result, store.imported)
+
+
+@contextmanager
+def _bar(doing: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share done. Only a terminal shows it."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task(doing, total=1)
+        yield lambda share: progress.update(task, completed=share)
+
+
+@app.command(epilog=examples("backfill --since 90d"))
+def backfill(
+    ctx: Context,
+    since: Annotated[str, Option(metavar="TIME", help="From this time or age.")] = "30d",
+    until: Annotated[str | None, Option(metavar="TIME", help="Up to this time or age.")] = None,
+    shared: Shared = False,
+) -> None:
+    """Fill in past job runs from the scheduler's accounting. If stopped, it goes on where it was."""
+    from nodetop.collect.runs import gathering
+    from nodetop.reports import store
+
+    cli = context(ctx)
+    with _bar("reading finished jobs") as advance:
+        result = gathering.backfill(cli.source, since, until, advance, shared=shared)
+    cli.show(result, store.backfilled)
 
 
 @app.command(epilog=examples("store", "store --verify"))

@@ -19,8 +19,8 @@ create table job_runs (
     submitted_at timestamptz, -- When it was submitted, or on Slurm requeued. Never null.
     eligible_at timestamptz, -- When its wait began, after any hold or dependency; else when it was submitted.
     started_at timestamptz, -- When it started; null if it never did, or was not seen to.
-    ended_at timestamptz, -- When it ended; from snapshots, the first that did not show it. Null if running.
+    ended_at timestamptz, -- When it ended; from snapshots, the first without it. Null if running or not known.
     state varchar, -- completed, failed, timeout, cancelled, preempted, requeued, running or unknown.
     scheduler_state varchar, -- The scheduler's own word.
-    source varchar -- sacct, qstat, bjobs, qacct or swf; or snapshots, where it was worked out from those.
+    source varchar -- sacct, qstat, bhist, qacct or swf; or snapshots, where it was worked out from those.
 );

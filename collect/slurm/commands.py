@@ -23,11 +23,13 @@ QUERIES = (
     Query("config", ("scontrol", "show", "config")),
     Query("reservations", ("scontrol", "show", "reservation")),
     Query("licenses", ("scontrol", "show", "licenses")),
+    Query("shares", ("sshare", "-a", "-m", "-P", "-o", "Account,User,Partition,FairShare")),
 )
 
 SAVED = (
     "scontrol show node, partition, job, config, reservation, licenses and assoc_mgr",
     "sacctmgr -P show assoc, qos and user",
+    "sshare -a -P",
 )
 
 _OPENINGS = {
@@ -39,6 +41,7 @@ _OPENINGS = {
     "config": r"Configuration data as of |AccountingStorageBackupHost += ",
     "usage": r"Current Association Manager state",
     "limit_factors": r"Name\|LimitFactor$",
+    "shares": r"Account\|User\|(?:\w+\|)*FairShare(?:\||$)",
     "users": r"User\|Def Acct\|",
     "qos": r"(?=(?:\w+\|)*Name(?:\||$))(?=(?:\w+\|)*(?:Priority|Flags|MaxWall)(?:\||$))[\w|]+$",
     "associations": r"(?=(?:[\w ]+\|)*Account(?:\||$))(?=(?:[\w ]+\|)*User(?:\||$))[\w |]+$",

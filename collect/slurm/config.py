@@ -92,6 +92,9 @@ class Config:
             found.append("MCSParameters=select")
         return found
 
+    @property
+    def is_multifactor(self) -> bool:
+        return "multifactor" in self.values.get("PriorityType", "")
+
     def weight(self, factor: str) -> int:
-        multifactor = "multifactor" in self.values.get("PriorityType", "")
-        return (units.count(self.values.get(f"PriorityWeight{factor}")) or 0) if multifactor else 0
+        return (units.count(self.values.get(f"PriorityWeight{factor}")) or 0) if self.is_multifactor else 0

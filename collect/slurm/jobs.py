@@ -9,7 +9,7 @@ from functools import lru_cache
 from nodetop.collect import hostlist
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import gres, reasons, records
+from nodetop.collect.slurm import gres, reasons, records, scheduling
 from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.preemption import Preemption
 from nodetop.collect.slurm.records import Fields, mebibytes, tres, value
@@ -179,6 +179,8 @@ def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | N
         and reason in reasons.AWAITING_TURN
         and not (planned and expected),
         "expected_start_at": expected,
+        "eligible_at": instant(job.get("EligibleTime")),
+        **scheduling.waiting_columns(job),
         "planned_nodes": planned,
         "job_count": records.indexes(job.get("ArrayTaskId", "").partition("%")[0]) or 1,
         "node_count": len(planned) or count(re.split("[-,]", job.get("NumNodes", ""))[0]),
@@ -203,8 +205,10 @@ def _times(job: Fields, row: Row, capture: Capture) -> Row:
     return {"started_at": start, "ends_at": records.local_time(job.get("EndTime"), zone, due)}
 
 
-def add_jobs(rows: Rows, text: str, preemption: Preemption, held: dict[str, list[Holding]]) -> bool:
-    """Add the unfinished jobs, and note in `held` what they hold. Returns whether the listing was whole."""
+def add_jobs(
+    rows: Rows, text: str, preemption: Preemption, held: dict[str, list[Holding]], ended: scheduling.Ends
+) -> bool:
+    """Add the unfinished jobs, and note what they hold and which others ended. Returns whether the listing was whole."""
     instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
     is_whole, record = True, ""
     for record in records.split_jobs(text):
@@ -212,6 +216,7 @@ def add_jobs(rows: Rows, text: str, preemption: Preemption, held: dict[str, list
         word = job.get("JobState")
         if word is None or word in _ENDED:
             is_whole = is_whole and word is not None
+            ended.append((_hosts(value(job, "NodeList")), instant(job.get("EndTime"))))
             continue
         state = _STATES.get(word, "other")
         if state == "pending" and (job.get("Priority") == "0" or job.get("Reason", "").startswith("JobHeld")):

@@ -2,7 +2,16 @@
 
 from nodetop.collect.record import Capture
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import jobs, licenses, limits, nodes, partitions, reservations
+from nodetop.collect.slurm import (
+    jobs,
+    licenses,
+    limits,
+    nodes,
+    partitions,
+    priority,
+    reservations,
+    scheduling,
+)
 from nodetop.collect.slurm.accounting import add_memberships, add_qos_rules, read_accounting
 from nodetop.collect.slurm.config import VOLATILE, Config, read_config
 from nodetop.collect.slurm.cores import Holding
@@ -38,14 +47,19 @@ def fill(capture: Capture, rows: Rows) -> None:
         rows.read("partitions", "queues", partitions.read_partitions, absent="scontrol show partition") or []
     )
     held: dict[str, list[Holding]] = {}
+    ended: scheduling.Ends = []
     preemption = Preemption(config, queues, accounting.qos)
     whole = rows.read(
-        "jobs", "jobs", lambda t: jobs.add_jobs(rows, t, preemption, held), absent="scontrol -d show job"
+        "jobs",
+        "jobs",
+        lambda t: jobs.add_jobs(rows, t, preemption, held, ended),
+        absent="scontrol -d show job",
     )
     rows.read("end_times", "jobs", lambda text: jobs.add_end_times(rows, text), absent=None, decides=False)
     named_by = rows.read(
         "nodes", "nodes", lambda t: nodes.add_nodes(rows, t, config, held), absent="scontrol show node"
     )
+    scheduling.mark_freed(rows, ended)
     pairs = Pairs(rows.tables["nodes"], queues, config, held)
     partitions.add_partitions(rows, queues, named_by or {}, config, accounting, pairs)
     rows.read(
@@ -76,6 +90,8 @@ def fill(capture: Capture, rows: Rows) -> None:
     add_memberships(rows, accounting, config)
     add_qos_rules(rows, accounting, queues)
     limits.add_job_count_limit(rows, config)
+    priority.add_priority_terms(rows, queues, config, accounting)
+    scheduling.add_scheduling(rows, config, accounting)
     limits.add_limits(
         rows,
         accounting,

@@ -37,6 +37,20 @@ create table jobs (
     labels varchar[] default [], -- What other jobs can ask to be near or away from, as key=value.
     repels varchar[] default [], -- Its rules that keep other jobs away, in the scheduler's syntax.
     sole_uses varchar[] default [], -- What it uses that may serve one job at a time, such as a port or a volume.
+    eligible_at timestamptz, -- When a waiting job became free to start, or will.
+    turn varchar, -- What a job that the scheduler's passes look at waits for: room, nodes (that are down or reserved) or a limit.
+    min_walltime_seconds bigint, -- The least time that it would start with; null for its time limit.
+    max_node_count integer, -- The most nodes that it would take; null for as many as it needs.
+    task_count integer, -- Its tasks, which share its CPUs equally.
+    max_running integer, -- The most tasks of its array that may run at once.
+    is_seen_by_backfill boolean, -- Whether backfill has ever got as far as this job; null if not known.
+    node_cpus double, -- The CPUs that it needs on each node.
+    node_memory_bytes bigint, -- The memory that it needs on each node, 0 for all; null if memory goes with its CPUs.
+    node_accelerators integer, -- The accelerators that it needs on each node.
+    accelerator_kind varchar, -- The kind that they must be.
+    selector struct(any_of varchar[], negated boolean)[][], -- The labels that its nodes must have, as in a request.
+    required_nodes varchar[], -- Nodes that it must get.
+    excluded_nodes varchar[], -- Nodes that it must not.
     flags varchar[] default [] -- A waiting job's request, in the scheduler's submit syntax.
 );
 

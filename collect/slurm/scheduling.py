@@ -1,0 +1,135 @@
+"""SchedulerType and SchedulerParameters: how the main scheduler and backfill treat a waiting job."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from functools import cache, lru_cache
+
+from nodetop.collect import hostlist
+from nodetop.collect.record import Row
+from nodetop.collect.rows import Rows
+from nodetop.collect.slurm import constraint, gres
+from nodetop.collect.slurm.accounting import Accounting
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.records import Fields, mebibytes, names, value
+from nodetop.collect.units import LARGEST_COUNT, clock, count
+
+Ends = list[tuple[list[str], datetime | None]]  # The nodes of each job that has ended, and when.
+_SLOWEST_JOBS_PER_SECOND = 50  # Of backfill, for how long a pass can take.
+
+_DEPTH_LIMITS: dict[str, Row] = {
+    "partition_job_depth": {"counts": "ordered", "per_queue": True},
+    "bf_max_job_user_part": {"counts": "seen", "per_user": True, "per_queue": True},
+    "bf_max_job_part": {"counts": "seen", "per_queue": True},
+    "bf_max_job_assoc": {"counts": "seen", "per_user": True, "per_account": True},
+    "bf_max_job_user": {"counts": "seen", "per_user": True},
+    "bf_job_part_count_reserve": {"counts": "plans", "per_queue": True},
+    "bf_max_job_test": {"counts": "tried"},
+    "bf_node_space_size": {"counts": "slots"},
+}
+
+# By the job's Reason. Limits on counts of jobs and on time are checked before backfill counts the job.
+_TURNS = (
+    (r"(?:None|Priority|Resources)$|Nodes.required", "room"),
+    (r"ReqNodeNotAvail|Reservation$", "nodes"),
+    (r"(?:QOS|Assoc|Max)\w*(?:Jobs?Limit|JobsPer|Wall)|QOSNotAllowed|QOSUsageThreshold", None),
+    (r"QOS|Assoc|Max\w+PerAccount|Licenses", "limit"),
+)
+
+
+def _number(parameters: Fields, name: str, default: int, least: int = 0, most: int = LARGEST_COUNT) -> int:
+    """Slurm takes the default for a value that is out of range."""
+    digits = re.match(r"-?[0-9]{1,10}", parameters.get(name, ""))
+    return int(digits[0]) if digits and least <= int(digits[0]) <= most else default
+
+
+def add_scheduling(rows: Rows, config: Config, accounting: Accounting) -> None:
+    if "SchedulerType" not in config.values:
+        return
+    words = names(config.values.get("SchedulerParameters", "").lower().replace(" ", ""))
+    given = {name: text for name, _, text in (word.partition("=") for word in reversed(words))}
+    has_backfill = config.values["SchedulerType"] == "sched/backfill" and given.get("bf_interval") != "-1"
+    if has_backfill:
+        pause = _number(given, "bf_interval", 30, 1, 10800)
+        longest = (
+            1 + sum(job["state"] == "pending" for job in rows.tables["jobs"]) // _SLOWEST_JOBS_PER_SECOND
+        )
+        pass_seconds = pause + min(longest, _number(given, "bf_max_time", pause, 1, 3600))
+    else:
+        pass_seconds = _number(given, "sched_interval", 60) + _number(given, "max_sched_time", 2)
+    rows.add(
+        "scheduling",
+        has_ordered_pass=given.get("sched_interval") != "-1",
+        has_backfill=has_backfill,
+        pass_seconds=pass_seconds,
+        window_seconds=60 * _number(given, "bf_window", 1440, 1, 43200),
+        resolution_seconds=_number(given, "bf_resolution", 60, 1, 3600),
+        rounds_ends_up=config.version >= (24, 11),
+        plans_per_array=_number(given, "bf_max_job_array_resv", 20, most=1000),
+        plans_each_queue="bf_one_resv_per_job" not in given,
+        least_priority_to_hold=_number(given, "bf_min_prio_reserve", 0, most=2**32),
+        least_wait_to_hold_seconds=_number(given, "bf_min_age_reserve", 0, most=30 * 86400),
+        limits_close_queues="assoc_limit_stop" in given,
+        unplanned_qos=accounting.qos_with("NoReserve"),
+        unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
+    )
+    tested = _number(given, "bf_max_job_test", 500, 1, 1_000_000)
+    amounts = {name: _number(given, name, 0) for name in _DEPTH_LIMITS} | {
+        "bf_max_job_test": tested,
+        "bf_node_space_size": _number(given, "bf_node_space_size", tested, 2, 2_000_000),
+    }
+    for name, scope in _DEPTH_LIMITS.items():
+        if amounts[name] and (has_backfill or scope["counts"] == "ordered"):
+            rows.add("depth_limits", name=name, amount=amounts[name], **scope)
+
+
+@cache
+def _turn(reason: str) -> str | None:
+    return next((turn for pattern, turn in _TURNS if re.match(pattern, reason)), None)
+
+
+@lru_cache(maxsize=4096)
+def _selector(features: str) -> constraint.Selector | None:
+    """Brackets and counts only narrow the choice among the nodes that have any of their features."""
+    return constraint.read(features) or constraint.read("|".join(constraint.features(features)))
+
+
+def waiting_columns(job: Fields) -> Row:
+    """What it takes to place a waiting job as Slurm would."""
+    columns: Row = {"turn": _turn(job.get("Reason", "None"))}
+    if columns["turn"] is None:
+        return columns
+    columns |= {
+        "max_node_count": count(job.get("NumNodes", "").partition("-")[2]),
+        "node_cpus": count(job.get("MinCPUsNode")),
+        "task_count": count(job.get("NumTasks")),
+        "max_running": count(job.get("ArrayTaskThrottle")) or None,
+    }
+    if "Scheduler" in job:
+        columns["is_seen_by_backfill"] = job["Scheduler"].startswith("Backfill")
+    if per_node := count(job.get("NtasksPerN:B:S:C", "").partition(":")[0]):
+        columns["node_cpus"] = max(columns["node_cpus"] or 1, per_node * (count(job.get("CPUs/Task")) or 1))
+    if "MinMemoryNode" in job and "MemPerTres" not in job:
+        columns["node_memory_bytes"] = mebibytes(job["MinMemoryNode"])
+    if shortest := value(job, "TimeMin"):
+        columns["min_walltime_seconds"] = clock(shortest)
+    if features := value(job, "Features"):
+        columns["selector"] = _selector(features)
+    for key, column in (("ReqNodeList", "required_nodes"), ("ExcNodeList", "excluded_nodes")):
+        if listed := value(job, key):
+            with suppress(ValueError):
+                columns[column] = hostlist.expand(listed)
+    for key in ("TresPerJob", "TresPerTask", "TresPerSocket", "TresPerNode"):
+        for wanted in gres.read(job.get(key)):
+            if wanted.name == "gpu":
+                columns["accelerator_kind"] = wanted.kind
+                columns["node_accelerators"] = wanted.amount if key != "TresPerJob" else 1
+    return columns
+
+
+def mark_freed(rows: Rows, ends: Ends) -> None:
+    """LastBusyTime moves only when a node's last job ends, but any job stays listed for MinJobAge."""
+    nodes = {node["node"]: node for node in rows.tables["nodes"]}
+    for hosts, end in ends:
+        for node in filter(None, map(nodes.get, hosts)):
+            node["freed_at"] = max(filter(None, [node.get("freed_at"), end]), default=None)

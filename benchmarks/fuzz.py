@@ -13,7 +13,7 @@ from nodetop.collect import duck, registry, snapshot_file
 from nodetop.collect.capture import redacted
 from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.errors import UsageError
-from tests.support import FIXTURES
+from tests.support import FIXTURES, settings_of
 
 _KEPT_BYTES = 6000
 
@@ -23,7 +23,7 @@ def main() -> None:
         backend = registry.named(sys.argv[1])
     recordings = (snapshot_file.read(path).capture for path in sorted(FIXTURES.glob("*/snapshot.json.gz")))
     capture = next(capture for capture in recordings if capture.backend == backend.name)
-    settings = {row["name"]: row["value"] for row in ParsedSnapshot(capture).tables["settings"]}
+    settings = settings_of(capture)
     # Long listings only repeat themselves, and slow every run down; JSON and XML cannot be cut.
     outputs = [
         output

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from nodetop.collect import duck
+from nodetop.collect.backend import Settings
 from nodetop.collect.record import Capture, Output
 from nodetop.collect.snapshot import ParsedSnapshot
 
@@ -59,3 +60,8 @@ def table(capture, name):
         cursor = connection.execute(f"from {name}")
         columns = [column[0] for column in cursor.description]
         return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
+
+
+def settings_of(capture):
+    """What a backend reads requests with."""
+    return Settings(lambda name: table(capture, name))

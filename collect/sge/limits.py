@@ -31,7 +31,7 @@ def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
     if not cell.sources.quota_sets:
         _add_reported_only(rows, cell)
     _add_job_counts(rows, cell, work)
-    _add_reservations(rows, cell, site)
+    _add_reservations(rows, cell)
 
 
 def _settled(stock: stocks.Stock) -> stocks.Stock:
@@ -73,9 +73,8 @@ def _add_job_counts(rows: Rows, cell: Cell, work: Work) -> None:
                 rows.add("reported_usage", limit_id=name, user_name=owner, used=used)
 
 
-def _add_reservations(rows: Rows, cell: Cell, site: Site) -> None:
+def _add_reservations(rows: Rows, cell: Cell) -> None:
     for number, reservation in cell.sources.advance.items():
-        site.reservations.append(number)
         slots: dict[str, int] = {}
         for instance, text in reservation.slots.items():
             if machine := cell.find(instance.partition("@")[2]):

@@ -1,16 +1,16 @@
-"""The tables of machines: one row a host, however many queue instances share it."""
+"""The tables of nodes: one row a host, however many queue instances share it."""
 
 from nodetop.collect.rows import Rows
 from nodetop.collect.sge import attributes, states, stocks
 from nodetop.collect.sge.cell import Cell, Machine
-from nodetop.collect.sge.site import WHOLE_HOST, Site
+from nodetop.collect.sge.site import WHOLE_HOST
 from nodetop.collect.sge.stocks import Stock, figure
 from nodetop.collect.sge.values import whole
 from nodetop.collect.sge.work import Work
 from nodetop.collect.units import LARGEST_SIZE, count
 
 
-def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
+def add(rows: Rows, cell: Cell, work: Work) -> None:
     whole_hosts = {share.host for job in work.running if job.is_exclusive(cell) for share in job.shares}
     exclusive = [entry.name for entry in cell.complexes.by_name.values() if entry.relation == "EXCL"]
     counted = cell.complexes.counted()
@@ -46,11 +46,14 @@ def add(rows: Rows, cell: Cell, work: Work, site: Site) -> None:
             ),
         )
         _add_resources(rows, cell, machine, found)
-        if cpus.total is not None:
-            site.host_slots[machine.name] = cpus.total, cpus.total - (cpus.taken or 0)
         if exclusive:
             taken = 1 if machine.name in booked else None if cpus.taken is None else min(cpus.taken, 1)
             rows.add("node_resources", node=machine.name, resource=WHOLE_HOST, total=1, allocated=taken)
+    for group in cell.records["host_group"]:
+        if (hosts := cell.members(group)) is not None:
+            rows.tables["node_groups"] += [
+                {"group_name": group, "node": host} for host in sorted(hosts) or [None]
+            ]
     if guessed:
         what = ", ".join(sorted(guessed))
         rows.gap(

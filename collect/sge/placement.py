@@ -10,7 +10,6 @@ from nodetop.collect.sge.parallel import Layout
 from nodetop.collect.sge.qconf import Complex
 from nodetop.collect.sge.site import (
     BATCH,
-    CLOSES_IN,
     INTERACTIVE,
     PARALLEL,
     WHOLE_HOST,
@@ -73,7 +72,9 @@ class _Placement:
         if entry is None or not translation.is_readable(entry, text):
             self.unmodelled.append(f"-l {name}")
         elif name == "hostname":
-            self.excluded |= {host for host in self.offer.hosts if not matches_host(text, host)}
+            self.excluded |= {
+                host for host in self.site.instances[self.queue] if not matches_host(text, host)
+            }
         elif name == "qname":
             if not complexes.satisfies(entry, text, self.queue):
                 self.clauses.append(Clause((f"qname={text}",)))
@@ -97,7 +98,7 @@ class _Placement:
 
     def _split(self, entry: Complex, text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The labels that satisfy the request, and those that do not."""
-        values = self.offer.values.get(entry.name, [])
+        values = self.site.values[self.queue].get(entry.name, [])
         fits = {f"{entry.name}={value}": complexes.satisfies(entry, text, value) for value in values}
         return tuple(label for label in fits if fits[label]), tuple(
             label for label in fits if not fits[label]
@@ -159,7 +160,7 @@ class _Placement:
             key = "job" if entry.consumable == "JOB" and self.shape.hosts != 1 and amount <= 1 else "node"
         self.fields[f"accelerators_per_{key}"] = whole(min(amount, 2**20)) or 1
 
-    def snag(self) -> first_host.Snag | None:
+    def first_unsuited(self) -> first_host.Unsuited | None:
         """A wildcard may be granted any of its environments, so for it every host counts."""
         is_spread = is_pattern(self.asked.pe or "") or self.is_spread
         return first_host.find(
@@ -167,28 +168,31 @@ class _Placement:
         )
 
     def mind_first_host(self, is_cautious: bool) -> None:
-        snag = self.snag()
-        if snag and is_cautious and snag.safe:
-            self.fields["only_nodes"] = tuple(snag.safe)
-        elif snag and snag.is_sure:
+        first = self.first_unsuited()
+        if first and is_cautious and first.safe:
+            self.fields["only_nodes"] = tuple(first.safe)
+        elif first and first.is_sure:
             self.refusals.append(
-                Refusal("FIRST_HOST_UNSUITED", first_host.DETAIL.format(host=snag.host), "waits")
+                Refusal("FIRST_HOST_UNSUITED", first_host.DETAIL.format(host=first.host), "waits")
             )
-        elif snag:
-            self.unmodelled.append(f"a quota may hold it if the scheduler tries {snag.host} first")
+        elif first:
+            self.unmodelled.append(f"a quota may hold it if the scheduler tries {first.host} first")
 
     def mind_calendar(self) -> None:
-        duration = self.fields.get("walltime_seconds") or self.site.default_duration or math.inf
-        too_soon = [
-            seconds for seconds in self.offer.closes_in if seconds is not None and seconds <= duration
-        ]
-        if too_soon and len(too_soon) == len(self.offer.closes_in):
-            detail = (
-                f"its calendar closes {self.queue} in {max(too_soon) // 60} minutes, before the job would end"
-            )
-            self.refusals.append(Refusal("QUEUE_MAX_WALLTIME", detail, "waits"))
-        elif too_soon:
-            self.clauses.append(Clause(tuple(f"{CLOSES_IN}={seconds}" for seconds in too_soon), negated=True))
+        seconds = self.fields.get("walltime_seconds")
+        for row in self.site.table("closed_periods"):
+            if row["queue"] != self.queue or row["holds_back"] == "none":
+                continue
+            left = (row["starts_at"] - self.site.table("snapshots")[0]["captured_at"]).total_seconds()
+            if not (left <= seconds if seconds else row["holds_back"] == "all"):
+                continue
+            if row["node"]:
+                self.excluded.add(row["node"])
+            else:
+                detail = (
+                    f"its calendar closes {self.queue} in {left // 60:.0f} minutes, before the job would end"
+                )
+                self.refusals.append(Refusal("QUEUE_MAX_WALLTIME", detail, "waits"))
 
 
 def _on_hosts(resource: str, amount: float, is_per_slot: bool) -> Demand:
@@ -202,7 +206,7 @@ def readings(request: Request, site: Site) -> list[Request]:
     for queue in (request.queues or site.queues) if asked.pe else ():
         placement = _Placement(asked, queue, site)
         placement.lay_out(plain)
-        if (snag := placement.snag()) and snag.safe:
+        if (first := placement.first_unsuited()) and first.safe:
             return [plain, replace(plain, native=plain.native | {_CAUTIOUS: ""})]
     return [plain]
 

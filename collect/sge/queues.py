@@ -6,7 +6,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.sge import attributes, complexes, states, stocks
 from nodetop.collect.sge.cell import Cell, Pair
-from nodetop.collect.sge.site import CLOSES_IN, Offer, Site
+from nodetop.collect.sge.site import Offer, Site
 from nodetop.collect.sge.values import finite, names, whole
 from nodetop.collect.sge.work import Work
 from nodetop.collect.units import LARGEST_SIZE, count
@@ -35,30 +35,26 @@ class _Queues:
         self.held_whole = {(share.pair.queue, share.host) for share in shares if share.pair}
 
     def add(self, queue: str, pairs: list[Pair]) -> None:
-        offer = self.site.queues[queue] = Offer([pair.host for pair in pairs])
+        offer = self.site.queues[queue] = Offer()
         offer.pes = sorted(
             {pe for text in {pair.config.get("pe_list") for pair in pairs} for pe in names(text)}
         )
         present = [self._consumables(pair) for pair in pairs]
         counts = Counter(name for found in present for name in found)
         offer.everywhere = sorted(name for name, times in counts.items() if times == len(pairs))
-        values: dict[str, dict[str, None]] = {}
         for pair, found in zip(pairs, present, strict=True):
-            row = self._add_pair(pair, offer, values)
+            row = self._add_pair(pair, offer)
             row["labels"] += sorted(found.difference(offer.everywhere))
-        offer.values = {name: list(texts) for name, texts in values.items()}
         self._add_ceilings(queue, pairs)
-        self._note_turns(offer, pairs)
+        self._add_closed_periods(queue, pairs)
         self._add_queue(queue, pairs)
 
-    def _note_turns(self, offer: Offer, pairs: list[Pair]) -> None:
-        variants: dict[tuple[tuple[str, str], ...], list[str]] = {}
-        for pair in pairs:
-            if not pair.listed.state and (pair.listed.slots or 0) > (pair.listed.used or 0):
-                offer.turns[pair.host] = self.turns[self.outlook.turn(pair)]
-                values = attributes.of_pair(self.cell, pair) | {"h_rt": pair.config.get("h_rt", "INFINITY")}
-                variants.setdefault(tuple(values.items()), []).append(pair.host)
-        offer.variants = [(dict(values), hosts) for values, hosts in variants.items()]
+    def _add_closed_periods(self, queue: str, pairs: list[Pair]) -> None:
+        periods = {pair.host: self.outlook.closed_periods(pair) for pair in pairs}
+        is_uniform = len({pair.config.get("calendar") for pair in pairs}) == 1
+        for host, found in list(periods.items())[: 1 if is_uniform else None]:
+            for period in found:
+                self.rows.add("closed_periods", queue=queue, node=None if is_uniform else host, **period)
 
     def _consumables(self, pair: Pair) -> set[str]:
         places = (pair.stock, pair.listed.values, pair.machine.stock, pair.machine.values)
@@ -99,15 +95,8 @@ class _Queues:
             detail = f"no listing shows the state of {len(pairs) - len(shown)} of the instances of {queue}"
             self.rows.gap("occupancy", "absent", detail, queue=queue)
 
-    def _add_pair(self, pair: Pair, offer: Offer, values: dict[str, dict[str, None]]) -> Row:
+    def _add_pair(self, pair: Pair, offer: Offer) -> Row:
         own = attributes.of_pair(self.cell, pair)
-        for name, text in (*own.items(), *attributes.of_host(self.cell, pair.machine).items()):
-            values.setdefault(name, {})[text] = None
-        closes_in = self.outlook.closes_in(pair)
-        if closes_in not in offer.closes_in:
-            offer.closes_in.append(closes_in)
-        if closes_in is not None:
-            own[CLOSES_IN] = str(closes_in)
         for name in self.forced:
             if name in pair.stock or name in pair.machine.values or name in pair.machine.stock:
                 _note(offer.forced, name)
@@ -122,6 +111,7 @@ class _Queues:
             out_cause=trouble[0] if trouble else "overloaded" if below == 0 else None,
             cpus_limit=slots,
             cpus_used=self._used(pair, slots, None if trouble else below),
+            try_order=self.turns[self.outlook.turn(pair)],
             max_walltime_seconds=whole(finite(pair.config.get("h_rt")), LARGEST_SIZE),
             labels=attributes.labels(own),
             taints=[name for name in self.forced if name in pair.stock],

@@ -36,7 +36,7 @@ def of(asked: Submission, site: Site) -> list[Refusal]:
             found.append(Refusal(_INVALID, detail, asked.when_hopeless))
     if "-h" in asked.kept:
         found.append(Refusal("HELD", "it is held, and starts only once it is released", "waits"))
-    if awaited := [job for job in names(asked.kept.get("-hold_jid")) if job in site.jobs]:
+    if awaited := [job for job in names(asked.kept.get("-hold_jid")) if site.has_job(job)]:
         found.append(Refusal("HELD", f"it waits for job {', '.join(awaited[:5])}", "waits"))
     return found
 
@@ -64,7 +64,7 @@ def _resource_fault(name: str, text: str, site: Site) -> str | None:
     if not is_readable(entry, text):
         return f"{text!r} is not a value of {name}, whose type is {entry.type}"
     if entry.name == "hostname" and not is_pattern(text):
-        hosts = (host for offer in site.queues.values() for host in offer.hosts)
+        hosts = (host for rows in site.instances.values() for host in rows)
         if "host" in site.listed and not any(matches_host(text, host) for host in hosts):
             return f"no queue has a host named {text}"
     return None
@@ -83,6 +83,6 @@ def _option_faults(asked: Submission, site: Site) -> list[str]:
         faults.append("array tasks are numbered from 1")
     if site.max_array_tasks and sum(map(len, tasks)) > site.max_array_tasks:
         faults.append(f"an array may have {site.max_array_tasks} tasks at most (max_aj_tasks)")
-    if asked.reservation and "reservation" in site.listed and asked.reservation not in site.reservations:
+    if asked.reservation and "reservation" in site.listed and not site.has_reservation(asked.reservation):
         faults.append(f"there is no advance reservation {asked.reservation}")
     return faults

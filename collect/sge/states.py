@@ -5,6 +5,7 @@ from collections import defaultdict
 from datetime import datetime
 from functools import cache
 
+from nodetop.collect.record import Row
 from nodetop.collect.sge import calendars
 from nodetop.collect.sge.cell import Cell, Pair
 from nodetop.collect.sge.stocks import evaluate, figure
@@ -51,14 +52,14 @@ class Outlook:
             for share in job.shares if left > 0 else ():
                 self._fresh_slots[share.host] += (share.slots or 0) * left
 
-    def _read_calendar(self, name: str) -> tuple[bool, datetime | None] | None:
+    def _read_calendar(self, name: str, moment: datetime) -> tuple[bool, datetime | None] | None:
         try:
-            return calendars.next_change(self._cell.records["calendar"][name], self._now)
+            return calendars.next_change(self._cell.records["calendar"][name], moment)
         except (LookupError, ValueError, OverflowError):
             return None
 
     def calendar(self, pair: Pair) -> tuple[bool, datetime | None] | None:
-        return self._next_change(pair.config.get("calendar", ""))
+        return self._next_change(pair.config.get("calendar", ""), self._now)
 
     def is_shut(self, pair: Pair) -> bool:
         """Whether only an administrator can open it."""
@@ -68,12 +69,24 @@ class Outlook:
             return "d" in state or (not is_open and change is None)
         return "d" in state or "s" in state
 
-    def closes_in(self, pair: Pair) -> int | None:
-        """Seconds until its calendar closes it, if the scheduler holds back jobs that would run past that."""
-        is_open, change = self.calendar(pair) or (False, None)
-        if self.looks_ahead and is_open and change:
-            return int(change.timestamp() - self._now.timestamp())
-        return None
+    def closed_periods(self, pair: Pair) -> list[Row]:
+        """The period in which its calendar has it closed now, and the next one."""
+        name = pair.config.get("calendar", "")
+        is_open, closes_at = self.calendar(pair) or (True, None)
+        found: list[Row] = []
+        if not is_open and closes_at:
+            found.append({"ends_at": closes_at})
+            closes_at = self._change_after(name, closes_at)
+        if closes_at:
+            found.append({"starts_at": closes_at, "ends_at": self._change_after(name, closes_at)})
+            # With max_reservation, a job must end first. One that names no time counts as default_duration.
+            usual = finite(self._cell.scheduler.get("default_duration"))
+            is_short = usual is not None and usual < closes_at.timestamp() - self._now.timestamp()
+            found[-1]["holds_back"] = "none" if not self.looks_ahead else "timed" if is_short else "all"
+        return [period | {"name": f"calendar {name}"} for period in found]
+
+    def _change_after(self, name: str, moment: datetime) -> datetime | None:
+        return (self._next_change(name, moment) or (False, None))[1]
 
     def turn(self, pair: Pair) -> tuple[float, float]:
         """The key by which the scheduler orders instances."""

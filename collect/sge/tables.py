@@ -4,7 +4,7 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.sge import access, attributes, jobs, limits, nodes, queues, quotas, sources
 from nodetop.collect.sge.cell import Cell
 from nodetop.collect.sge.site import SETTING, Site
-from nodetop.collect.sge.values import finite, names
+from nodetop.collect.sge.values import names
 from nodetop.collect.sge.work import Work
 from nodetop.collect.units import count
 
@@ -15,8 +15,8 @@ _CLUSTER_SETTINGS = ("enforce_project", "enforce_user", "max_u_jobs", "max_jobs"
 def fill(rows: Rows) -> None:
     cell = Cell(sources.read(rows), rows.capture)
     work = Work(cell)
-    site = _site(cell, work)
-    nodes.add(rows, cell, work, site)
+    site = _site(rows, cell, work)
+    nodes.add(rows, cell, work)
     queues.add(rows, cell, work, site)
     access.add(rows, cell)
     quotas.add(rows, cell, work, site)
@@ -27,18 +27,20 @@ def fill(rows: Rows) -> None:
     rows.add("settings", name=SETTING, value=site.dump())
 
 
-def _site(cell: Cell, work: Work) -> Site:
-    site = Site(cell.complexes, has_values=cell.has_values, listed=sorted(cell.sources.names))
-    if "reservations" in cell.capture.by_question:
+def _site(rows: Rows, cell: Cell, work: Work) -> Site:
+    site = Site(
+        rows.tables.__getitem__, cell.complexes, has_values=cell.has_values, listed=sorted(cell.sources.names)
+    )
+    # A reservation whose hosts are not known has no row.
+    if "reservations" in cell.capture.by_question and all(
+        each.slots for each in cell.sources.advance.values()
+    ):
         site.listed.append("reservation")
     if cell.queues and cell.queues.keys() <= cell.records["queue"].keys():
         # An environment that no queue offers is far likelier to be a slip of the pen than to exist.
         site.listed.append("pe")
     if work.is_whole and cell.sources.qstat:
         site.listed.append("job")
-    site.jobs = list(dict.fromkeys(job.line.number for job in work.jobs))
-    groups = {group: cell.members(group) for group in cell.records["host_group"]}
-    site.host_groups = {group: sorted(hosts) for group, hosts in groups.items() if hosts is not None}
 
     def known(kind: str, key: str, of_jobs: set[str | None]) -> list[str]:
         mentioned = {name for text in {pair.config.get(key) for pair in cell.pairs()} for name in names(text)}
@@ -54,7 +56,6 @@ def _site(cell: Cell, work: Work) -> Site:
     site.unfitted = sorted(
         {entry.name for entry, source in entries if entry and attributes.is_unfitted(entry, source)}
     )
-    site.default_duration = finite(cell.scheduler.get("default_duration"))
     site.max_array_tasks = count(cell.cluster.get("max_aj_tasks"))
     return site
 

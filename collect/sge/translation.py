@@ -247,10 +247,10 @@ def _selection(request: Request, site: Site, given: dict[str, str]) -> dict[str,
         if len({name for name, _, _ in labels}) == 1:
             values = "|".join(value or "true" for _, _, value in labels)
             terms.setdefault(labels[0][0], []).append(f"!({values})" if clause.negated else values)
-    for offer in site.offers(request.queues) if request.queues else ():
-        for name in offer.forced:
+    for queue in filter(site.queues.__contains__, request.queues):
+        for name in site.queues[queue].forced:
             if name not in given and any(matches(glob, name) for glob in request.tolerates):
-                terms.setdefault(name, offer.values.get(name, ["1"])[:1])
+                terms.setdefault(name, site.values[queue].get(name, ["1"])[:1])
     selection = {}
     for name, parts in terms.items():
         entry = site.complexes.by_name.get(name)

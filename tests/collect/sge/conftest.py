@@ -4,6 +4,7 @@ import pytest
 
 from nodetop.collect import snapshot_file
 from nodetop.collect.parse import parse
+from tests import support
 from tests.support import FIXTURES
 
 LAB = FIXTURES / "sge-8.1.9"
@@ -26,7 +27,7 @@ def annex():
 
 @pytest.fixture(scope="session")
 def settings_of():
-    return lambda capture: {row["name"]: row["value"] for row in parse(capture)["settings"]}
+    return support.settings_of
 
 
 @pytest.fixture(scope="session")

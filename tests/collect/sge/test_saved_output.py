@@ -199,7 +199,7 @@ def test_other_output_is_refused(lab, name):
 def test_no_other_schedulers_output_is_claimed():
     folders = [folder for root in (FIXTURES, PUBLIC) if root.is_dir() for folder in root.iterdir()]
     paths = [path for folder in folders if not folder.name.startswith("sge") for path in folder.rglob("*")]
-    texts = {path: read_text(path) for path in paths if path.is_file()}
+    texts = {path: read_text(path) for path in paths if path.is_file() and path.suffix != ".parquet"}
     assert texts
     assert [path for path, text in texts.items() if BACKEND.recognise(text)] == []
 

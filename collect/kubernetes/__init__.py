@@ -6,12 +6,22 @@ Every saved file is shown to every backend, so only what recognises one is impor
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
+from typing import TYPE_CHECKING
 
 from nodetop.collect.backend import Backend, DryRun, Host, Settings
 from nodetop.collect.kubernetes import commands, documents
 from nodetop.collect.record import Capture, Output, Query
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
+
+if TYPE_CHECKING:
+    from nodetop.collect.kubernetes.site import Site
+
+
+def _site(settings: Settings) -> "Site":
+    from nodetop.collect.kubernetes.site import Site
+
+    return settings.once(Site)
 
 
 class Kubernetes(Backend):
@@ -31,7 +41,11 @@ class Kubernetes(Backend):
     dry_run_rewrites = True
 
     def detect(self, host: Host) -> bool:
-        return host.has("kubectl")
+        """A kubectl with no context is not a cluster, except in a pod, where it needs none."""
+        if not host.has("kubectl"):
+            return False
+        has_context = "current-context is not set" not in host.run(commands.CURRENT_CONTEXT).stderr
+        return has_context or host.run(commands.IN_POD).ok
 
     def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:
         from nodetop.collect.kubernetes import rounds
@@ -70,24 +84,20 @@ class Kubernetes(Backend):
 
     def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
         """A pod cannot ask for any GPU: it must name one vendor's resource."""
-        from nodetop.collect.kubernetes.site import Site
-
         if request.accelerator_kind or not request.accelerators_per_node:
             return [request]
-        return [replace(request, accelerator_kind=kind) for kind in Site(settings).gpus]
+        return [replace(request, accelerator_kind=kind) for kind in _site(settings).gpus]
 
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         from nodetop.collect.kubernetes import placement
-        from nodetop.collect.kubernetes.site import Site
 
-        return placement.prepare(request, queue, Site(settings))
+        return placement.prepare(request, queue, _site(settings))
 
     def write_flags(self, request: Request, settings: Settings) -> list[str]:
         from nodetop.collect.kubernetes.flags import write
-        from nodetop.collect.kubernetes.site import Site
         from nodetop.collect.kubernetes.workload import workload_of
 
-        site = Site(settings)
+        site = _site(settings)
         return write(workload_of(request, site), site.namespace_for(request))
 
     def submit_line(self, flags: Sequence[str]) -> str:
@@ -97,17 +107,15 @@ class Kubernetes(Backend):
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         from nodetop.collect.kubernetes.dry_run import queries
-        from nodetop.collect.kubernetes.site import Site
 
-        return queries(request, Site(settings))
+        return queries(request, _site(settings))
 
     def read_dry_run(
         self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
     ) -> DryRun:
         from nodetop.collect.kubernetes.dry_run import read
-        from nodetop.collect.kubernetes.site import Site
 
-        return read(request, outputs, Site(settings))
+        return read(request, outputs, _site(settings))
 
 
 BACKEND = Kubernetes()

@@ -36,6 +36,8 @@ KINDS = {
     "deviceclasses": Kind("DeviceClass", "config"),
 }
 CONTEXT = Query("context", ("kubectl", "config", "view", "--minify", "-o", "json"), 15)
+CURRENT_CONTEXT = Query("current-context", ("kubectl", "config", "current-context"), 15)
+IN_POD = Query("in-pod", ("printenv", "KUBERNETES_SERVICE_HOST"), 15)
 WHOAMI = Query("whoami", ("kubectl", "auth", "whoami", "-o", "json"), 15)
 # What a user creates, with its API group and resource.
 CREATED = {"Pod": ("", "pods"), "Job": ("batch", "jobs")}

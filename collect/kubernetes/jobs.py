@@ -1,12 +1,13 @@
 """Pods as rows: each unfinished pod is a job."""
 
+import json
 from collections import defaultdict
 from datetime import timedelta
 
 from nodetop.collect.kubernetes import devices, flags, pods, resources
 from nodetop.collect.kubernetes.listings import Listings, instant, namespace_of
 from nodetop.collect.kubernetes.pods import Amounts
-from nodetop.collect.kubernetes.shapes import Object, at
+from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
 from nodetop.collect.kubernetes.workload import DEFAULT_SCHEDULER
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
@@ -76,6 +77,20 @@ def _times(pod: Object) -> Row:
     }
 
 
+def _neighbourly(pod: Object) -> Row:
+    """The columns by which it decides where other pods can go."""
+    spec = pod["spec"]
+    claims = (at(volume, "persistentVolumeClaim", "claimName") for volume in spec.get("volumes", []))
+    return {
+        "labels": [f"{key}={value}" for key, value in pod["metadata"].get("labels", {}).items()],
+        "repels": [json.dumps(term) for term in at(spec, "affinity", "podAntiAffinity", REQUIRED) or []],
+        "sole_uses": [
+            *(f"port {port} {address}" for port, address in pods.host_ports(spec)),
+            *(f"volume {namespace_of(pod)}/{name}" for name in claims if name),
+        ],
+    }
+
+
 def add_jobs(rows: Rows, listings: Listings, slices: devices.Slices) -> dict[str, Amounts]:
     """Returns what the pods hold on each node."""
     by_node: dict[str, Amounts] = defaultdict(dict)
@@ -107,6 +122,7 @@ def add_jobs(rows: Rows, listings: Listings, slices: devices.Slices) -> dict[str
             },
             **share,
             **_times(pod),
+            **_neighbourly(pod),
             **(_placed(pod) if node else _waiting(pod)),
         )
         if node:

@@ -30,6 +30,10 @@ def labels_of_node(node: str, labels: Labels) -> list[str]:
     )
 
 
+def read_labels(labels: Iterable[str]) -> dict[str, str]:
+    return {key: value for key, _, value in (label.partition("=") for label in labels)}
+
+
 def _holds(expression: Object, value: str | None) -> bool:
     operator, values = str(expression.get("operator")), expression.get("values", [])
     if operator in ("Gt", "Lt"):
@@ -155,6 +159,12 @@ def write_terms(selector: Sequence[Sequence[Clause]], existing: list[Object]) ->
 def taint_text(taint: Object) -> str:
     value = f"={taint['value']}" if taint.get("value") else ""
     return f"{taint.get('key', '')}{value}:{taint.get('effect', '')}"
+
+
+def read_taint(text: str) -> Object:
+    rest, _, effect = text.rpartition(":")
+    key, _, value = rest.partition("=")
+    return {"key": key, "value": value, "effect": effect}
 
 
 def tolerates(toleration: Object, taint: Object) -> bool:

@@ -53,9 +53,7 @@ def _affinity(workload: Workload, namespace: str, site: Site) -> Iterator[Clause
 
 def _ports(spec: Object, site: Site) -> Iterator[Clause]:
     for port, address in pods.host_ports(spec):
-        on_port = [(bound, node) for used, bound, node in site.ports if used == port]
-        taken = [node for bound, node in on_port if bound == address or "0.0.0.0" in (bound, address)]
-        if taken:
+        if taken := site.nodes_with_port(port, address):
             yield matching.name_clause(taken, site.nodes, negated=True)
 
 
@@ -113,7 +111,12 @@ def _is_spread_in_doubt(workload: Workload) -> bool:
     )
 
 
-def doubts(workload: Workload) -> Iterator[str]:
+def doubts(workload: Workload, site: Site) -> Iterator[str]:
+    minds_others = (
+        workload.terms("podAffinity") or workload.terms("podAntiAffinity") or _constraints(workload)
+    )
+    if site.lacks_pod_labels and (minds_others or pods.host_ports(workload.spec)):
+        yield "the labels and ports of other pods, which this stored snapshot no longer has"
     if _is_spread_in_doubt(workload):
         yield "topologySpreadConstraints"
     is_zoned = any(term.get("topologyKey") != HOSTNAME for term in workload.own_terms("podAntiAffinity"))

@@ -41,7 +41,7 @@ def _tolerated(spec: Object, site: Site) -> tuple[str, ...]:
     )
 
 
-def _doubts(workload: Workload) -> Iterator[str]:
+def _doubts(workload: Workload, site: Site) -> Iterator[str]:
     spec = workload.spec
     if (scheduler := spec.get("schedulerName") or DEFAULT_SCHEDULER) != DEFAULT_SCHEDULER:
         yield f"schedulerName {scheduler}"
@@ -49,7 +49,7 @@ def _doubts(workload: Workload) -> Iterator[str]:
         yield "a Kueue queue"
     if (manager := at(workload.job, "spec", "managedBy")) not in (None, _JOB_CONTROLLER):
         yield f"managedBy {manager}"
-    yield from neighbours.doubts(workload)
+    yield from neighbours.doubts(workload, site)
     if None in pods.requests({"spec": spec}).values():
         yield "a request that is not a quantity"
 
@@ -114,7 +114,7 @@ def prepared(request: Request, workload: Workload, namespace: str, site: Site, f
         is_retried=workload.job is not None,
         traits=tuple(dict.fromkeys(traits)),
         refusals=(*request.refusals, *found.refusals, *_holds(workload)),
-        unmodelled=(*request.unmodelled, *found.doubts, *_doubts(workload)),
+        unmodelled=(*request.unmodelled, *found.doubts, *_doubts(workload, site)),
     )
 
 

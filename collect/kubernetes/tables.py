@@ -1,6 +1,15 @@
 """A capture as the neutral tables."""
 
-from nodetop.collect.kubernetes import devices, jobs, limit_ranges, namespaces, nodes, quotas, security, site
+from nodetop.collect.kubernetes import (
+    configuration,
+    devices,
+    jobs,
+    limit_ranges,
+    namespaces,
+    nodes,
+    quotas,
+    security,
+)
 from nodetop.collect.kubernetes.listings import Listings
 from nodetop.collect.kubernetes.shapes import at
 from nodetop.collect.rows import Rows
@@ -22,4 +31,4 @@ def fill(rows: Rows) -> None:
     for name, namespace in known.items():
         if level := at(namespace, "metadata", "labels", security.ENFORCE):
             rows.add("settings", name=f"Namespace {name} Pod Security", value=level)
-    site.record(rows, listings, known)
+    configuration.add(rows, listings, known)

@@ -212,7 +212,7 @@ def _branch(value: Any, *path: str) -> Object:
 
 
 def _keep_apart(workload: Workload, site: Site) -> None:
-    group = {GROUP_LABEL: site.unused_group()}
+    group = {GROUP_LABEL: site.unused_group}
     _branch(workload.pod, "metadata", "labels").update(group)
     term = {"labelSelector": {"matchLabels": group}, "topologyKey": HOSTNAME}
     _branch(workload.spec, "affinity", "podAntiAffinity").setdefault(REQUIRED, []).append(term)

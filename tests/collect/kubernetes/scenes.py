@@ -32,9 +32,5 @@ def rows(capture, table, key):
     return {row[key]: row for row in parse.parse(capture)[table]}
 
 
-def settings(capture):
-    return {name: row["value"] for name, row in rows(capture, "settings", "name").items()}
-
-
 def records(name):
     return [json.loads(line) for line in (FOLDER / name).read_text().splitlines()]

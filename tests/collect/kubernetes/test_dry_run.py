@@ -8,8 +8,9 @@ from nodetop.collect.record import Output
 from nodetop.collect.request import Clause, Request
 from tests.collect.kubernetes import scenes
 from tests.collect.kubernetes.scenes import GIB
+from tests.support import settings_of
 
-SITE = scenes.settings(scenes.read("saved"))
+SITE = settings_of(scenes.read("saved"))
 RUNS = {run["name"].replace(".dry-run-", " "): run for run in scenes.records("dry-runs.jsonl")}
 REFUSED = {
     "ada quota-cpu": "QUOTA_EXCEEDED",
@@ -52,9 +53,9 @@ def test_the_listings_predict_the_pod_that_the_server_returns(name):
 
 
 def test_the_returned_pod_is_fitted_when_the_listings_are_hidden():
-    defaulted = answer("ada limitrange-defaults", {}).admitted
+    defaulted = answer("ada limitrange-defaults", settings_of(scenes.cluster())).admitted
     assert (defaulted.cpus_per_task, defaulted.memory_per_node_bytes) == (0.5, GIB)
-    assert answer("ada overhead", {}).admitted.cpus_per_task == 9
+    assert answer("ada overhead", settings_of(scenes.cluster())).admitted.cpus_per_task == 9
     assert answer("ada namespace-selector", {}).admitted.selector == (
         (Clause(("kubernetes.io/hostname=cpu-finished",)),),
     )

@@ -16,8 +16,9 @@ from tests.collect.kubernetes import scenes
 from tests.collect.kubernetes.scenes import GIB
 from tests.labs.kubernetes import draws
 from tests.labs.kubernetes.objects import GPU, container, node, pod
+from tests.support import settings_of
 
-SITE = scenes.settings(scenes.read("snapshot.json.gz"))
+SITE = settings_of(scenes.read("snapshot.json.gz"))
 JOB = """\
 # Trains the model.
 apiVersion: v1
@@ -68,7 +69,7 @@ def test_any_gpu_is_spelled_once_for_each_vendor():
 def test_several_pods_are_a_loop_and_avoid_no_earlier_group():
     earlier = pod("a", "lab", "n1")
     earlier["metadata"]["labels"] = {"nodetop/group": "job-1"}
-    site = scenes.settings(scenes.cluster(nodes=[node("n1", "1", "1Gi")], pods=[earlier]))
+    site = settings_of(scenes.cluster(nodes=[node("n1", "1", "1Gi")], pods=[earlier]))
     flags = BACKEND.write_flags(Request(queues=("lab",), nodes=3), site)
     assert BACKEND.submit_line(flags) == f"for i in $(seq 3); do kubectl run {shlex.join(flags)}; done"
     again = BACKEND.prepare(BACKEND.read_flags(flags, site), "lab", site)

@@ -32,7 +32,9 @@ def request_of(name, kind="Pod"):
     item = json.loads(RUNS[name]["stdin"])
     if kind == "Job":
         item = {"kind": "Job", "metadata": {"name": "j"}, "spec": {"template": item}}
-    return BACKEND.read_script(json.dumps(item), ["-n", RUNS[name]["namespace"]], {})
+    return BACKEND.read_script(
+        json.dumps(item), ["-n", RUNS[name]["namespace"]], settings_of(scenes.cluster())
+    )
 
 
 def answer(name, site=SITE, kind="Pod"):
@@ -56,7 +58,7 @@ def test_the_returned_pod_is_fitted_when_the_listings_are_hidden():
     defaulted = answer("ada limitrange-defaults", settings_of(scenes.cluster())).admitted
     assert (defaulted.cpus_per_task, defaulted.memory_per_node_bytes) == (0.5, GIB)
     assert answer("ada overhead", settings_of(scenes.cluster())).admitted.cpus_per_task == 9
-    assert answer("ada namespace-selector", {}).admitted.selector == (
+    assert answer("ada namespace-selector", settings_of(scenes.cluster())).admitted.selector == (
         (Clause(("kubernetes.io/hostname=cpu-finished",)),),
     )
 

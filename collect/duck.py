@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from nodetop.collect import spill
 from nodetop.collect.record import Row
-from nodetop.errors import UsageError
+from nodetop.errors import SourceError, UsageError
 from nodetop.queries.catalog import Column
 
 if TYPE_CHECKING:
@@ -34,19 +35,38 @@ def connect() -> "Connection":
     memory = os.environ.get("NODETOP_MEMORY") or DEFAULT_MEMORY
     if not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B", memory, re.IGNORECASE):
         raise UsageError(f"NODETOP_MEMORY={memory!r} is not a size; try 4GB")
-    spill = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"nodetop-spill-{os.urandom(8).hex()}")
     connection = duckdb.connect(
         config={
             "threads": threads(),
             "async_threads": 0,
             "memory_limit": memory,
-            "temp_directory": spill,
+            "temp_directory": spill.new_path(),
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
         }
     )
     connection.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
     return connection
+
+
+@contextmanager
+def shortages() -> Iterator[None]:
+    """Names the memory limit or the temporary folder, when DuckDB runs out of either."""
+    import duckdb
+
+    try:
+        yield
+    except (duckdb.Error, OSError) as error:  # Arrow passes DuckDB's errors on as OSError.
+        said = str(error)
+        is_write = "nodetop-spill-" in said and re.search("No space|quota|too large", said)
+        if is_write or "max_temp_directory_size" in said:
+            raise SourceError(
+                f"the temporary folder {spill.parent()} is full; set TMPDIR to one with more room,"
+                " or try NODETOP_MEMORY=4GB"
+            ) from None
+        if isinstance(error, duckdb.OutOfMemoryException) or said.startswith("Out of Memory"):
+            raise SourceError(OUT_OF_MEMORY) from None
+        raise
 
 
 def literal_path(path: os.PathLike[str] | str) -> str:

@@ -44,9 +44,8 @@ def folded(
             return parts or [fold(pl.DataFrame(reader.schema.empty_table()))]
 
     try:
-        return database.interruptibly(work)
-    except duckdb.OutOfMemoryException:
-        raise SourceError(duck.OUT_OF_MEMORY) from None
+        with duck.shortages():
+            return database.interruptibly(work)
     except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
         raise SourceError(f"the store cannot be read: {str(error).splitlines()[0]}") from None
 

@@ -15,7 +15,6 @@ from nodetop.collect.record import Capture, Row
 from nodetop.collect.store import index, packing, raw, scans, schema
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
-from nodetop.errors import SourceError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
@@ -34,11 +33,10 @@ def plain_errors() -> Iterator[None]:
     import duckdb
 
     try:
-        yield
+        with duck.shortages():
+            yield
     except duckdb.IOException as error:
         raise OSError(str(error).splitlines()[0].rpartition(": ")[2]) from None
-    except duckdb.OutOfMemoryException:
-        raise SourceError(duck.OUT_OF_MEMORY) from None
 
 
 def capture_row(entry: Entry, capture: Capture, dry_runs: str | None) -> Row:

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from nodetop._mcp.session import Session
 from nodetop._mcp.tools import TOOLS, Tool
 from nodetop._version import __version__
+from nodetop.collect import spill
 from nodetop.collect.runner import end_children
 from nodetop.collect.source import Source
 from nodetop.collect.text import printable
@@ -103,6 +104,7 @@ def build(session: Session) -> Server[Any]:
 def _on_interrupt(*_: object) -> None:
     """The SDK reads stdin in a thread that cannot be cancelled, so Ctrl-C would wait for another line."""
     end_children()
+    spill.remove()
     os._exit(130)
 
 

@@ -10,6 +10,7 @@ from types import FrameType
 
 from nodetop.browser import is_in_foreground
 from nodetop.browser.app import Browser
+from nodetop.collect import spill
 from nodetop.collect.runner import end_children
 
 _FATAL = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -31,6 +32,7 @@ def run(browser: Browser) -> int:
 
     def die() -> None:
         end_children()
+        spill.remove()
         if caught[0] == signal.SIGINT:
             os._exit(130)
         os.kill(os.getpid(), caught[0])

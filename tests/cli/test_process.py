@@ -36,6 +36,16 @@ def test_a_closed_pipe_is_silent():
         assert child.stderr.read() == b""
 
 
+@pytest.mark.parametrize("line", ["--version", "--replay demo nodes --json"])
+def test_a_full_disk_under_the_output_is_named_once(line):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*NODETOP, *line.split()], stdout=full, stderr=-1, check=False)
+    assert (done.returncode, done.stderr) == (
+        2,
+        b"nodetop: cannot write the output: No space left on device\n",
+    )
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM)])
 @pytest.mark.parametrize("hanging", ["show node", "--test-only"])
 def test_a_signal_leaves_no_child_behind(number, status, hanging, tmp_path, monkeypatch):

@@ -51,6 +51,6 @@ def result(
     }
     header = (last or newest(history)).header if len(clusters) == 1 else {}
     said = [*[SIMULATED] * is_simulated, *history.notes, *caveats]
-    if not entries:
+    if not entries and not any(runs.is_read for runs in history.runs):
         said.append("there is no snapshot in that period")
     return Result(command, header, {}, said, body | {"period": period | body.get("period", {})})

@@ -1,7 +1,7 @@
 """Opens a range of the store's snapshots."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from nodetop.analyze.sources.opening import open_analysis
 from nodetop.collect import identity
 from nodetop.collect.database import Database
 from nodetop.collect.parse import PARSER_VERSION
+from nodetop.collect.runs.reading import StoredRuns
 from nodetop.collect.source import DEMO_STORE, Source
 from nodetop.collect.store import index, schema
 from nodetop.collect.store.database import StoreDatabase
@@ -17,18 +18,19 @@ from nodetop.collect.store.days import clusters_of, days_of
 from nodetop.collect.store.index import Entry
 from nodetop.collect.store.layout import Store
 from nodetop.collect.store.reading import StoredTables
+from nodetop.collect.store.results import CATCHING_UP
 from nodetop.collect.store.snapshot import StoredSnapshot
 from nodetop.collect.store.times import parse_range, replay_moment
-
-# Working out this many snapshots' figures takes long enough to be worth a note.
-_MANY = 2000
 
 
 class History:
     """Snapshots in time order. `entries` and `notes` change if a query finds a file damaged."""
 
-    def __init__(self, tables: StoredTables, source: Source, viewer: str | None) -> None:
+    def __init__(
+        self, tables: StoredTables, source: Source, viewer: str | None, runs: Sequence[StoredRuns] = ()
+    ) -> None:
         self._tables = tables
+        self.runs = runs  # Each cluster's `job_runs` in the range.
         self.source = source
         self.viewer = viewer
 
@@ -38,12 +40,12 @@ class History:
 
     @cached_property
     def database(self) -> Database:
-        database = StoreDatabase(self._tables)
+        database = StoreDatabase(self._tables, self.runs)
         database.bind("_viewer", [{"user_name": self.viewer}])
         return database
 
     def analysis(self, snapshot_id: str) -> Analysis:
-        """An outage opens too, with its gaps and no machines."""
+        """An outage opens too, with its gaps and no nodes."""
         [entry] = [entry for entry in self.entries if entry.snapshot_id == snapshot_id]
         name = "demo" if self.source.replay == "demo" else "store"
         return Analysis(StoredSnapshot(self._tables, entry), name, self.viewer, None, self.source.units)
@@ -51,7 +53,7 @@ class History:
     def subset(self, snapshot_ids: Iterable[str]) -> "History":
         wanted = set(snapshot_ids)
         entries = [entry for entry in self.entries if entry.snapshot_id in wanted]
-        return History(self._tables.only(entries), self.source, self.viewer)
+        return History(self._tables.only(entries), self.source, self.viewer, self.runs)
 
     @property
     def notes(self) -> list[str]:
@@ -59,21 +61,22 @@ class History:
         notes = [
             f"{path} is damaged, so its snapshots are left out" for path in indexes + self._tables.damaged
         ]
-        if count := sum(entry.parser_version != PARSER_VERSION for entry in self.entries):
-            notes.append(
-                f"{count:,} of these {len(self.entries):,} snapshots were parsed by another release;"
-                " `nodetop rebuild` parses them again where their raw output is kept"
-            )
-        elif len(self.entries) > _MANY and not self._tables.has_current_figures:
-            notes.append(
-                "the stored figures follow other rules and were not used; `nodetop rebuild` is quicker"
-            )
+        these = f"of these {len(self.entries):,} snapshots"
+        older = [entry.has_raw for entry in self.entries if entry.parser_version != PARSER_VERSION]
+        if count := sum(older):
+            notes.append(f"{count:,} {these} were parsed by another release; {CATCHING_UP}")
+        if count := older.count(False):
+            notes.append(f"{count:,} {these} were parsed by another release, and their raw output is pruned")
+        if count := self._tables.older_figures:
+            notes.append(f"the figures of {count:,} {these} follow another release's rules; {CATCHING_UP}")
+        notes += [note for runs in self.runs if runs.is_read for note in runs.notes]
         return notes
 
 
 class _OneSnapshot(History):
     def __init__(self, analysis: Analysis, source: Source) -> None:
         self._analysis, self.source, self.viewer = analysis, source, analysis.user
+        self.runs = ()
 
     @property
     def entries(self) -> list[Entry]:
@@ -131,4 +134,5 @@ def open_history(source: Source, since: str | None = None, until: str | None = N
     start, end = parse_range(since, until, now)
     days = list(days_of(store, clusters, start.date().isoformat(), end.date().isoformat()))
     entries = (e for day in days for e in (*day.compacted, *day.recent) if start <= e.captured_at <= end)
-    return History(StoredTables(store, days, entries), source, viewer)
+    runs = [StoredRuns(store, cluster, start, end) for cluster in clusters]
+    return History(StoredTables(store, days, entries), source, viewer, runs)

@@ -89,7 +89,7 @@ def _doubts(day: Day, entry: Entry, moment: datetime, now: datetime) -> Iterator
         )
     if entry.captured_at - now > CLOCK_SLACK:
         ahead = _roughly(entry.captured_at - now)
-        yield f"the clocks disagree: this snapshot is dated {ahead} ahead of this machine's"
+        yield f"the clocks disagree: this snapshot is dated {ahead} ahead of this host's"
     if entry.parser_version != PARSER_VERSION and not entry.has_raw:
         yield "another release parsed this snapshot, and its raw output has been pruned"
 

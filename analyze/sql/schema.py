@@ -1,17 +1,12 @@
 """The tables and views that users may query, with their comments."""
 
-from typing import TYPE_CHECKING
-
 from nodetop.collect import duck
 from nodetop.collect.database import Database
 from nodetop.collect.record import Row
-from nodetop.collect.snapshot import TableSource
+from nodetop.collect.store.schema import NoRows
 from nodetop.errors import UsageError, near
 from nodetop.queries import catalog
 from nodetop.result import Result
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection as Connection
 
 
 def public() -> dict[str, catalog.Statement]:
@@ -43,11 +38,6 @@ def create_with_comments(database: Database) -> None:
     connection.execute("; ".join(commands))
 
 
-class _NoRows(TableSource):
-    def load(self, connection: "Connection", table: str) -> None:
-        duck.load_rows(connection, table, catalog.tables()[table].columns, [])
-
-
 def _describe(database: Database, statement: catalog.Statement) -> Row:
     database.need([statement.name])
     comments, stable = statement.column_comments, statement.stable_columns
@@ -74,7 +64,7 @@ def schema(name: str | None = None) -> Result:
     listed = public()
     if name is not None and name.lower() not in listed:
         raise UsageError(f"no table or view {name!r}; {near(name, list(listed))}")
-    database = Database(_NoRows(), staging=False)
+    database = Database(NoRows(), staging=False)
     try:
         tables = [_describe(database, s) for s in ([listed[name.lower()]] if name else listed.values())]
     finally:

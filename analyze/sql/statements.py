@@ -14,7 +14,7 @@ from nodetop.analyze.sql.syntax import Guard
 from nodetop.collect import duck
 from nodetop.collect.database import Database
 from nodetop.collect.record import Row
-from nodetop.errors import SourceError, UsageError, near
+from nodetop.errors import UsageError, near
 from nodetop.result import Result
 
 if TYPE_CHECKING:
@@ -178,9 +178,8 @@ def execute(
     import duckdb
 
     try:
-        return database.interruptibly(work)
-    except duckdb.OutOfMemoryException:
-        raise SourceError(duck.OUT_OF_MEMORY) from None
+        with duck.shortages():
+            return database.interruptibly(work)
     except duckdb.Error as error:
         raise _explained(error, text, offset) from None
     except OverflowError as error:
@@ -231,6 +230,8 @@ def query(
 
     body = execute(over, text, parameters, fetch, guard)
     cut = [f"only the first {len(body['rows']):,} rows are shown"] if body["truncated"] else []
+    if isinstance(over, Analysis) and "job_runs" in syntax.uses(over.database.connection, text).ours:
+        cut.append("job_runs is in the store and not in a snapshot; add --history or --since")
     return result_over(over, "sql", body, cut)
 
 

@@ -1,12 +1,14 @@
 """Reads a cluster's runs out of a store. Like every reader, it takes no lock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nodetop.collect import duck
 from nodetop.collect.runs import ledger
+from nodetop.collect.runs.ledger import Ledger
 from nodetop.collect.store import scans
 from nodetop.collect.store.layout import RUNS, Store
 from nodetop.queries import catalog
@@ -25,17 +27,27 @@ class StoredRuns:
     ) -> None:
         self.store, self.cluster = store, cluster
         self.since, self.until = max(since or _FIRST, _FIRST), min(until or _LAST, _LAST)
-        self.ledger = ledger.read(store, cluster)
         self.damaged: list[str] = []
+        self.is_read = False
 
-    def files(self, *, by_size: bool = False) -> list[Path]:
-        """A file that a writer has just replaced is not damaged, so a finding must hold twice."""
+    @cached_property
+    def ledger(self) -> Ledger:
+        return ledger.read(self.store, self.cluster)
+
+    def files(self, *, by_size: bool = False, watch: Callable[[Path], None] = lambda _: None) -> list[Path]:
+        """A file that a writer has just replaced is not damaged, so a finding must hold twice.
+
+        `watch` is told of each file before it is checked.
+        """
+        self.ledger, self.is_read = ledger.read(self.store, self.cluster), True
         while True:
             months = {
                 ledger.month_file(self.store, self.cluster, name): month
                 for name, month in sorted(self.ledger.months.items())
                 if month.first <= self.until.timestamp() and month.last >= int(self.since.timestamp())
             }
+            for path in months:
+                watch(path)
             bad = [path for path in months if not ledger.is_intact(path, months[path], by_size=by_size)]
             if not bad or (again := ledger.read(self.store, self.cluster)) == self.ledger:
                 break

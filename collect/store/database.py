@@ -1,29 +1,33 @@
 """DuckDB over a range of a store, which writers may change and whose figures may follow other rules."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from nodetop.collect.database import Database
+from nodetop.collect.runs.reading import StoredRuns
 from nodetop.collect.snapshot import TableSource
-from nodetop.collect.store import schema
+from nodetop.collect.store import scans, schema
 from nodetop.collect.store.index import Entry
+from nodetop.collect.store.layout import RUNS
 from nodetop.collect.store.reading import StoredTables
+from nodetop.queries import catalog
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 T = TypeVar("T")
 
-# The rules behind a figure hold about this many nodes and jobs within the default memory limit.
-ROWS_AT_ONCE = 3_000_000
+# The figures of this many nodes and jobs take about a second to work out.
+ROWS_WORKED_OUT = 500_000
 _SIZE = "select (select count(*) from nodes) + (select count(*) from jobs) as rows"
 
 
 @dataclass
 class _WithFigures(TableSource):
-    """Where stored figures follow other rules, a long range is worked out a stretch at a time."""
+    """Figures that other rules gave are worked out again if that is quick, and else used as they are."""
 
     tables: StoredTables
 
@@ -31,50 +35,58 @@ class _WithFigures(TableSource):
         self.tables.load(connection, table)
 
     def load_rule(self, connection: "Connection", view: str) -> bool:
-        if self.tables.load_rule(connection, view):
-            return True
-        stale = [entry for entry in self.tables.entries if entry.rules_version != schema.rules_version()]
-        if view not in schema.FIGURES or not stale:
+        if view not in schema.FIGURES or not self.tables.entries:
             return False
-        step = self._at_once(stale)
-        if len(self.tables.entries) <= step:
+        stale = self._stale()
+        if not stale or not self._is_quick:
+            self.tables.older_figures = len(stale)
+            self.tables.load(connection, view)
+        elif len(stale) == len(self.tables.entries):
             return False
-        current = [entry for entry in self.tables.entries if entry.rules_version == schema.rules_version()]
-        parts = [some[at : at + step] for some in (stale, current) for at in range(0, len(some), step)]
-        connection.execute("create schema if not exists _store")
-        for part in parts:
-            statement = (
-                f"create or replace table _store.{view} as"
-                if part is parts[0]
-                else f"insert into _store.{view} by name"
-            )
-            self._copy(part, view, connection, statement)
-        connection.execute(f"create or replace view {view} as from _store.{view}")
+        else:
+            self._load_mended(connection, view, stale)
         return True
 
-    def _at_once(self, entries: list[Entry]) -> int:
-        newest = [entry for entry in entries if not entry.is_outage][-1:]
-        with closing(StoreDatabase(self.tables.only(newest), is_part=True)) as database:
-            return max(ROWS_AT_ONCE // max(int(database.rows(_SIZE)[0]["rows"]), 1), 1)
+    def _stale(self) -> list[Entry]:
+        return [entry for entry in self.tables.entries if entry.rules_version != schema.rules_version()]
 
-    def _copy(self, entries: list[Entry], view: str, connection: "Connection", statement: str) -> None:
-        part = self.tables.only(entries)
-        with closing(StoreDatabase(part, is_part=True)) as database:
+    @cached_property
+    def _is_quick(self) -> bool:
+        readable = [entry for entry in self._stale() if not entry.is_outage]
+        with closing(StoreDatabase(self.tables.only(readable[-1:]))) as database:
+            return bool(database.rows(_SIZE)[0]["rows"] * len(readable) <= ROWS_WORKED_OUT)
+
+    def _load_mended(self, connection: "Connection", view: str, stale: list[Entry]) -> None:
+        part = self.tables.only(stale)
+        with closing(StoreDatabase(part)) as database:
             database.need([view])
             rows = database.interruptibly(lambda: database.connection.sql(f"from {view}").to_arrow_table())
         self.tables.damaged += [path for path in part.damaged if path not in self.tables.damaged]
+        stored, ids = self.tables.select(connection, view), [entry.snapshot_id for entry in stale]
         connection.register("_arriving", rows)
-        connection.execute(f"{statement} from _arriving")
+        connection.execute(f"create or replace table _store.fresh_{view} as from _arriving")
         connection.unregister("_arriving")
+        connection.execute(
+            f"create or replace view {view} as from ({stored}) where not {scans.one_of(ids)}"
+            f" union all by name from _store.fresh_{view}"
+        )
 
 
 class StoreDatabase(Database):
     """Work given to `interruptibly` is done again if the store changes under it, so it must not print."""
 
-    def __init__(self, tables: StoredTables, *, is_part: bool = False) -> None:
-        super().__init__(tables if is_part else _WithFigures(tables), staging=False)
-        self._tables = tables
+    def __init__(self, tables: StoredTables, runs: Sequence[StoredRuns] = ()) -> None:
+        super().__init__(_WithFigures(tables), staging=False)
+        self._tables, self._runs = tables, runs
         self._generation = tables.generation
+
+    def _make(self, statement: catalog.Statement, connection: "Connection") -> None:
+        if statement.name != RUNS or not self._runs:
+            return super()._make(statement, connection)
+        selects = [runs.select(runs.files(watch=self._tables.watch)) for runs in self._runs]
+        connection.execute("set enable_external_file_cache = false")
+        connection.execute(f"create or replace view {RUNS} as {' union all '.join(selects)}")
+        return None
 
     def need(self, names: Iterable[str]) -> None:
         wanted = list(names)

@@ -1,5 +1,6 @@
 """The locks between writers. The system drops them when their holder dies."""
 
+import errno
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,13 +30,18 @@ def hold(store: Store, name: str, seconds: float) -> Iterator[str]:
 
     with store.writing():
         path = store.make_folder(store.root / LOCKS) / f"{name}.lock"
-        lock = filelock.FileLock(path, timeout=seconds, mode=store.file_mode)
+        # A soft lock would outlive a killed holder.
+        lock = filelock.FileLock(path, timeout=seconds, mode=store.file_mode, fallback_to_soft=False)
         try:
             lock.acquire()
         except filelock.Timeout:
             raise BusyError(f"another nodetop is still writing to {store.root}; try again later") from None
-        except NotImplementedError:
-            raise SourceError(f"the file system of {store.root} has no locks; mount it with flock") from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            raise SourceError(
+                f"the file system of {store.root} has no locks; mount it with flock, or choose another --store"
+            ) from None
         try:
             store.sweep_drafts(name)
             yield name

@@ -17,6 +17,7 @@ from nodetop.collect.store import index, schema, upkeep
 from nodetop.collect.store.days import clusters_of, days_of, usual_interval
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
+from nodetop.collect.store.results import CATCHING_UP
 from nodetop.errors import UsageError
 from nodetop.result import Result
 
@@ -114,9 +115,7 @@ def overview(source: Source, *, verify: bool = False) -> Result:
             "`nodetop rebuild` mends what the raw output allows; `nodetop prune --damaged` removes the rest"
         )
     if (count := sum(cluster["outdated"] for cluster in clusters)) and source.replay != "demo":
-        caveats.append(
-            f"{count:,} snapshots follow another release's parsers or rules; run `nodetop rebuild --outdated`"
-        )
+        caveats.append(f"{count:,} snapshots follow another release's parsers or rules; {CATCHING_UP}")
     caveats += [
         f"{cluster['cluster']} has files for {date} but no index; `nodetop rebuild` makes one"
         for cluster in clusters

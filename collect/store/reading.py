@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from nodetop.collect.snapshot import TableSource
-from nodetop.collect.store import index, scans, schema
+from nodetop.collect.store import index, scans
 from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 from nodetop.errors import SourceError
@@ -52,9 +52,11 @@ class StoredTables(TableSource):
         self.entries = index.in_order(entries)
         self.days = {(day.cluster, day.date): day for day in days}
         self.damaged: list[str] = []
+        self.older_figures = 0  # Snapshots whose figures were read as other rules gave them.
         self.generation = 0  # Rises when the views that were made have to be made again.
         self._in_use: dict[str, tuple[Day, str, object]] = {}
         self._recent_in_use: dict[Path, Entry] = {}
+        self._watched: dict[Path, object] = {}
         self._is_steady = False
         self._plan()
 
@@ -67,10 +69,6 @@ class StoredTables(TableSource):
             if ids := [entry.snapshot_id for entry in day.compacted if entry.snapshot_id in wanted]:
                 self._compacted.append((day, ids))
             self._recent |= {e: path for e, path in day.recent.items() if e.snapshot_id in wanted}
-
-    @property
-    def has_current_figures(self) -> bool:
-        return {entry.rules_version for entry in self.entries} <= {schema.rules_version()}
 
     def load(self, connection: "Connection", table: str) -> None:
         connection.execute(f"create or replace view {table} as {self.select(connection, table)}")
@@ -130,11 +128,9 @@ class StoredTables(TableSource):
         """Stop watching the files that were read so far."""
         self._in_use.clear()
 
-    def load_rule(self, connection: "Connection", view: str) -> bool:
-        if view not in schema.FIGURES or not self.entries or not self.has_current_figures:
-            return False
-        self.load(connection, view)
-        return True
+    def watch(self, path: Path) -> None:
+        """Have `steadily` mind a file that belongs to no day."""
+        self._watched[path] = _identity(path)
 
     def steadily(self, work: Callable[[], T]) -> T:
         """Do work that reads these tables, and again if a file was replaced or found damaged under it."""
@@ -166,7 +162,8 @@ class StoredTables(TableSource):
         raise SourceError(f"the store {self.store.root} keeps changing under this question; try again")
 
     def _is_unchanged(self) -> bool:
-        return all(_identity(path) == seen for path, (_, _, seen) in self._in_use.items())
+        of_days = ((path, seen) for path, (_, _, seen) in self._in_use.items())
+        return all(_identity(path) == seen for path, seen in (*of_days, *self._watched.items()))
 
     def _recover(self) -> bool:
         """Read the indexes again and leave out what is damaged. False if nothing was wrong with the store."""
@@ -198,6 +195,7 @@ class StoredTables(TableSource):
         self.entries = index.in_order(entry for entry in held if entry.snapshot_id in wanted)
         self._in_use.clear()
         self._recent_in_use.clear()
+        self._watched.clear()
         self._plan()
         self.generation += 1
         return True

@@ -69,7 +69,7 @@ def _refigured(store: Store, day: Day, entries: Sequence[Entry], folder: Path) -
         yield writing.write_part(tables, stamped, commands, folder / some[0].snapshot_id)
 
 
-def _rebuild_day(store: Store, day: Day, prefix: str, *, outdated: bool) -> tuple[int, int, list[str]]:
+def _rewritten(store: Store, day: Day, prefix: str, *, outdated: bool) -> tuple[int, int, list[str]]:
     """Gives how many snapshots were parsed, how many only figured, and the files beyond repair."""
     if not day.files and (recovered := upkeep.recovered(store, day)):
         index.write_index(store, recovered)
@@ -91,6 +91,19 @@ def _rebuild_day(store: Store, day: Day, prefix: str, *, outdated: bool) -> tupl
     return len(day.entries) - len(bare), len(bare), lost
 
 
+def rebuild_day(
+    store: Store, cluster: str, date: str, prefix: str, *, outdated: bool
+) -> tuple[int, int, list[str]]:
+    """Gives how many snapshots were parsed, how many only figured, and what was in the way."""
+    try:
+        day = index.read_day(store, cluster, date)
+        parsed, figured, lost = _rewritten(store, day, prefix, outdated=outdated)
+    except SourceError as error:
+        return 0, 0, [f"{cluster} on {date} was left as it was: {error}"]
+    advice = "is damaged beyond repair; `nodetop prune --damaged` removes it"
+    return parsed, figured, [f"{path} {advice}" for path in lost]
+
+
 def rebuild(
     source: Source, since: str | None = None, until: str | None = None, *, outdated: bool = False
 ) -> Result:
@@ -101,18 +114,9 @@ def rebuild(
     problems = []
     for cluster in clusters_of(store, source.cluster):
         for date in index.dates(store, cluster, (RECENT, INDEX, schema.CAPTURES)):
-            if not first <= date <= last:
-                continue
-            with locks.rewriting(store, cluster) as prefix:
-                try:
-                    *counts, lost = _rebuild_day(
-                        store, index.read_day(store, cluster, date), prefix, outdated=outdated
-                    )
-                except SourceError as error:
-                    problems.append(f"{cluster} on {date} was left as it was: {error}")
-                    continue
-            parsed, figured = parsed + counts[0], figured + counts[1]
-            problems += [
-                f"{path} is damaged beyond repair; `nodetop prune --damaged` removes it" for path in lost
-            ]
+            if first <= date <= last:
+                with locks.rewriting(store, cluster) as prefix:
+                    done = rebuild_day(store, cluster, date, prefix, outdated=outdated)
+                parsed, figured = parsed + done[0], figured + done[1]
+                problems += done[2]
     return report("rebuild", store, {"reparsed": parsed, "without_raw_output": figured}, problems)

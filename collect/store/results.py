@@ -8,6 +8,8 @@ from nodetop.collect.store.layout import Store
 from nodetop.errors import UsageError
 from nodetop.result import Result
 
+CATCHING_UP = "`collect` updates them a day at a time, and `nodetop rebuild --outdated` all at once"
+
 
 def own_store(source: Source, command: str) -> Store:
     if source.replay is not None:

@@ -3,11 +3,19 @@
 import hashlib
 import re
 from collections.abc import Collection
+from contextlib import closing
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from nodetop.collect import duck
+from nodetop.collect.database import Database
+from nodetop.collect.snapshot import TableSource
 from nodetop.queries import catalog
 from nodetop.queries.catalog import Column
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
 
 # The rule views that are kept already worked out.
 FIGURES = (
@@ -36,10 +44,27 @@ def stored_tables() -> tuple[str, ...]:
     return (CAPTURES, *catalog.tables(), *FIGURES)
 
 
+class NoRows(TableSource):
+    def load(self, connection: "Connection", table: str) -> None:
+        duck.load_rows(connection, table, catalog.tables()[table].columns, [])
+
+
+@cache
+def _figure_columns() -> dict[str, tuple[Column, ...]]:
+    """Whatever the rules give. Only files from other rules need it, which spares the others the planning."""
+    with closing(Database(NoRows(), staging=False)) as database:
+        return {
+            view: tuple(
+                Column(row["column_name"], row["column_type"], None, "")
+                for row in database.rows(f"describe from {view}")
+            )
+            for view in FIGURES
+        }
+
+
 def columns(table: str) -> tuple[Column, ...]:
-    """Nothing for a figure, whose columns are whatever its rule gives."""
     if table in FIGURES:
-        return ()
+        return _figure_columns()[table]
     return CAPTURE_COLUMNS if table == CAPTURES else catalog.tables()[table].columns
 
 
@@ -61,4 +86,4 @@ def by_name(table: str, present: Collection[str]) -> str:
         (c, f'"{c.name}"' if c.name in present else migrations.get(c.name) or c.default or "null")
         for c in columns(table)
     )
-    return ", ".join(f'cast({value} as {c.type}) as "{c.name}"' for c, value in values) or "*"
+    return ", ".join(f'cast({value} as {c.type}) as "{c.name}"' for c, value in values)

@@ -1,5 +1,7 @@
 """collect, import, store, prune and --replay TIME, against stand-ins for Slurm's clients."""
 
+import errno
+import fcntl
 import json
 import os
 import shlex
@@ -14,7 +16,7 @@ import pytest
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.collect import snapshot_file
 from nodetop.collect.source import Source
-from nodetop.collect.store import locks
+from nodetop.collect.store import arrivals, locks
 from nodetop.collect.store.layout import Store
 from nodetop.collect.store.times import parse_moment
 from tests.collect.store.history import START, capture, compacted, history, listings, outage, recent, tree
@@ -82,13 +84,39 @@ def test_an_outage_is_stored_under_the_clusters_name_and_exits_3(slurm, root):
     assert "the last snapshot before the outage is --replay" in replayed.stderr
 
 
-def test_outages_before_any_contact_do_not_make_a_second_cluster_to_choose(slurm, root):
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_outages_before_any_contact_join_their_cluster(slurm, root, is_compacted):
     (slurm / "down").touch()
-    run("collect")
+    assert [run("collect").status for _ in range(2)] == [3, 3]
+    before = [entry.snapshot_id for entry in history(root).entries]
+    if is_compacted:
+        run("compact")
     (slurm / "down").unlink()
-    run("collect")
-    assert run_json("--replay", "latest")["snapshot"]["cluster"] == "tiny"
-    assert history(root).entries[-1].cluster == "tiny"
+    assert run("collect").stderr == ""
+    entries = history(root).entries
+    assert [(e.cluster, e.is_outage) for e in entries] == [("tiny", True), ("tiny", True), ("tiny", False)]
+    assert [entry.snapshot_id for entry in entries[:2]] == before
+    assert [cluster["cluster"] for cluster in run_json("store", "--verify")["clusters"]] == ["tiny"]
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK])
+def test_without_flock_nothing_is_written(slurm, root, monkeypatch, recwarn, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    ran = run("collect")
+    assert (ran.status, "has no locks" in ran.stderr, recwarn.list) == (2, True, [])
+    assert history(root).entries == []
+
+
+def test_collect_brings_one_old_day_up_to_date_in_each_run(slurm, root, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(arrivals, "PARSER_VERSION", 0)
+        compacted(root, capture(0), capture(24 * 60))
+    for expected in ([False, True], [True, True]):
+        assert run("collect").stderr == ""
+        assert [entry.is_current for entry in history(root).entries[:2]] == expected
 
 
 def test_collect_steps_aside_for_the_last_run_but_not_for_another_cluster(slurm, root):

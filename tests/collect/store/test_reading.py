@@ -198,11 +198,19 @@ def test_figures_of_other_rules_are_not_served_and_can_be_refreshed_without_raw_
         history(root).analysis(FIRST.snapshot_id).snapshot.capture  # noqa: B018
 
 
-@pytest.mark.parametrize("rows_at_once", [1, 2 * NODES + 1])
-def test_figures_of_other_rules_are_worked_out_in_stretches(root, monkeypatch, rows_at_once):
-    monkeypatch.setattr(database, "ROWS_AT_ONCE", rows_at_once)
-    as_another_release_wrote(root, "cluster_capacity", lambda rows: rows.slice(0, 0))
-    assert usable(history(root)) == [(NODES - drained) * CPUS for drained in (0, 1, 2, 0)]
+def test_many_figures_of_other_rules_are_used_as_stored_with_a_note(root, monkeypatch):
+    monkeypatch.setattr(database, "ROWS_WORKED_OUT", NODES - 1)
+
+    def otherwise(rows):
+        at = rows.column_names.index("effective_free_cpus")
+        return rows.set_column(at, "effective_free_cpus", [[5.0]]).drop_columns("cpus_total")
+
+    as_another_release_wrote(root, "cluster_capacity", otherwise)
+    opened = history(root)
+    assert usable(opened) == [5, *((NODES - drained) * CPUS for drained in (1, 2, 0))]
+    assert "the figures of 1 of these 4 snapshots follow another release's rules" in opened.notes[0]
+    alone = opened.subset(ids(FIRST)).database
+    assert alone.rows("select cpus_total from cluster_capacity") == [{"cpus_total": None}]
 
 
 def test_another_parsers_snapshots_are_noted_until_rebuilt(root, monkeypatch):

@@ -42,6 +42,7 @@ class Request:
     queues: tuple[str, ...] = ()
     account: str | None = None
     qos: str | None = None
+    group: str | None = None  # The one group that limits count it under, where the job names one.
     reservation: str | None = None
     nodes: int | None = None
     max_nodes: int | None = None
@@ -73,6 +74,7 @@ class Request:
     only_nodes: tuple[str, ...] = ()  # The job gets no machine outside these.
     any_machine: bool = False  # Not held to its queue's machines; the selector says which.
     barred_nodes: tuple[tuple[str, str], ...] = ()  # Nodes that `prepare` rules out, each with the reason.
+    parts: tuple[str, ...] = ()  # On divided nodes: apart (a part for each task), whole (idle parts only).
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.

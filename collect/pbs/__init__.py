@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from nodetop.collect.backend import Backend, Host, Settings
-from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.command_line import CommandLine
+from nodetop.collect.record import Capture, Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 
@@ -14,6 +15,7 @@ class Pbs(Backend):
     name = "pbs"
     title = "PBS or Torque"
     submit_command = "qsub"
+    submit_programs = ("qsub",)
     excludes_hosts = False
     saved_commands = ("pbsnodes -av", "qstat -ft", "qstat -Qf", "qstat -Bf", "pbs_rstat -f")
     # These make Torque's qstat leave jobs out.
@@ -65,10 +67,19 @@ class Pbs(Backend):
         return read_script(text, flags, settings)
 
     def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
-        from nodetop.collect.pbs.models import spellings
-        from nodetop.collect.pbs.site import site_of
+        from nodetop.collect.pbs.spellings import spellings
 
-        return spellings(request, site_of(settings))
+        return spellings(request, settings)
+
+    def read_command(self, words: Sequence[str]) -> CommandLine:
+        from nodetop.collect.pbs.options import read_command
+
+        return read_command(words)
+
+    def alter(self, job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
+        from nodetop.collect.pbs.alter import commands
+
+        return commands(job, was, wanted, settings)
 
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         from nodetop.collect.pbs.defaults import prepare

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nodetop.collect import units
+from nodetop.collect.backend import Settings
 from nodetop.collect.pbs import shapes, values
 from nodetop.collect.pbs.records import Attributes
-from nodetop.collect.pbs.site import BUILT_IN, Site, write_quantity
+from nodetop.collect.pbs.site import BUILT_IN, SHRINK_TO_FIT, Site, write_quantity
 from nodetop.collect.request import Refusal, Request
 
 _PLACING_ARGUMENTS = re.compile(r"(?:^|\s)-(?:[lqPah]|W\s*depend)")
@@ -38,6 +39,18 @@ def _wide_refusals(wide: Attributes, pools: Attributes, site: Site) -> Iterator[
             yield Refusal("RESOURCE_UNAVAILABLE", f"it needs {name}={wide[name]}, not {pools[name]}", "stuck")
 
 
+def _walltime_refusals(wide: Attributes, queue: str, site: Site) -> Iterator[Refusal]:
+    """A shrink-to-fit job is fitted at min_walltime, so only its other end is checked here."""
+    least, most = (values.duration(wide.get(name)) for name in SHRINK_TO_FIT)
+    if most is None:
+        return
+    longest = site.inherited(queue, "resources_max").get("walltime")
+    if least is None or least > most:
+        yield Refusal("INVALID_REQUEST", "max_walltime needs a min_walltime that is no longer")
+    elif most > (values.duration(longest) or most):
+        yield Refusal("WALLTIME_LIMIT", f"max_walltime is over the {longest} that {queue} allows")
+
+
 def _queue_refusals(request: Request, queue: str, site: Site) -> Iterator[Refusal]:
     own = site.queues.get(queue, {})
     for attributes in (own, site.server):
@@ -48,7 +61,7 @@ def _queue_refusals(request: Request, queue: str, site: Site) -> Iterator[Refusa
         yield Refusal("QUEUE_DISABLED", f"{queue} only routes jobs, and has no destination")
 
 
-def checked(request: Request, queue: str, site: Site) -> Request:
+def checked(request: Request, queue: str, site: Site, settings: Settings) -> Request:
     """The request with the server's refusals, and with what no listing can settle marked as unmodelled."""
     chunk = shapes.shape_of(request, site).resources
     wide: Attributes = json.loads(request.native.get("wide", "{}"))
@@ -57,6 +70,7 @@ def checked(request: Request, queue: str, site: Site) -> Request:
     refusals = [
         *_chunk_refusals(chunk, queue, site),
         *_wide_refusals(wide, pools, site),
+        *_walltime_refusals(wide, queue, site),
         *_queue_refusals(request, queue, site),
     ]
     # An amount with no listed pool may be a licence that a script counts.
@@ -64,9 +78,12 @@ def checked(request: Request, queue: str, site: Site) -> Request:
     if site.definitions is None:
         unseen += [name for name in wide if name not in site.defaults(queue)]
     else:
-        unknown = (name for name in (*chunk, *wide, *amounts) if name not in BUILT_IN | site.definitions)
+        named = (*chunk, *wide, *amounts, *values.items(request.native.get("unset")))
+        unknown = (name for name in named if name not in BUILT_IN | site.definitions)
         refusals += [Refusal("UNKNOWN_RESOURCE", f"the server has no resource {name}") for name in unknown]
     unmodelled = [f"-l {name}" for name in unseen if name not in BUILT_IN and name not in pools]
+    if request.group and all(row["group_name"] != request.group for row in settings.table("user_groups")):
+        unmodelled.append(f"-W group_list={request.group}, a group whose members are not known")
     if _PLACING_ARGUMENTS.search(site.server.get("default_qsub_arguments", "")):
         unmodelled.append("the server's default_qsub_arguments")
     return replace(

@@ -1,24 +1,28 @@
 """A request as one queue would hold it, with its defaults."""
 
+import json
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from nodetop.collect import units
 from nodetop.collect.backend import Settings
-from nodetop.collect.pbs import admission, flags, shapes, values
+from nodetop.collect.pbs import admission, eligibility, flags, selections, shapes, values
 from nodetop.collect.pbs.shapes import Shape
 from nodetop.collect.pbs.site import (
     DEFAULT_PARTITION,
     DEFAULT_PROJECT,
-    OTHER_GROUP,
     Site,
     group_trait,
     share_of,
     site_of,
 )
+from nodetop.collect.pbs.spellings import ROUNDED_UP
 from nodetop.collect.request import Clause, Demand, Request
 from nodetop.errors import UsageError
+
+_UNEQUAL = "chunks of different sizes, of which only the largest are seen to fit"
 
 
 def _readable(resources: dict[str, str], site: Site) -> dict[str, str]:
@@ -64,8 +68,14 @@ def _own_machines(queue: str, site: Site) -> Clause:
     return Clause(tuple(f"queue={name}" for name in site.tied_queues), negated=True)
 
 
-def _inside_reservation(request: Request, queue: str, site: Site) -> Request:
-    """What a running reservation holds is asked of it, and not of the machines."""
+def _reservation_shares(queue: str, settings: Settings) -> list[str]:
+    """What the queue's reservation holds, if it is running."""
+    named = {row["resource"] for row in settings.table("node_resources")}
+    return [name for name in ("cpus", "memory_bytes", "accelerators") if share_of(queue, name) in named]
+
+
+def _inside_reservation(request: Request, queue: str, held: list[str]) -> Request:
+    """What a running reservation holds is asked of it, and not of the nodes."""
     cpus = 1 if request.cpus_per_task is None else request.cpus_per_task
     moves: dict[str, tuple[float, float, dict[str, Any]]] = {
         "cpus": (0, cpus, {"cpus_per_task": 0}),
@@ -80,76 +90,117 @@ def _inside_reservation(request: Request, queue: str, site: Site) -> Request:
             {"accelerators_per_node": 0, "accelerators_per_task": 0},
         ),
     }
-    for resource in site.shares.get(queue, ()):
+    for resource in held:
         per_node, per_task, cleared = moves[resource]
         demand = Demand(share_of(queue, resource), per_node, per_task)
         request = replace(request, demands=(*request.demands, demand), **cleared)
     return request
 
 
-def _unfitted(request: Request, shape: Shape, place: str, queue: str, site: Site) -> list[str]:
-    """What one row for each machine cannot decide."""
-    uneven = [name for name in shape.resources if name in site.uneven]
-    partitions = {attributes.get("partition", DEFAULT_PARTITION) for attributes in site.queues.values()}
-    found = {
-        f"{', '.join(uneven)}, which differs between the vnodes of a host": bool(uneven),
-        "resources_default.place": "group=" in place and "place" not in request.native and shape.count > 1,
-        "ncpus=0": shape.resources.get("ncpus") == "0",
-        "vnode": shape.resources.get("vnode") in site.hosts,
-        "place=excl inside a reservation": "excl" in place and queue in site.shares,
-        "another queue's nodes, among partitions": len(partitions) > 1 and _overrides_tie(shape, queue, site),
-    }
-    return [name for name, applies in found.items() if applies]
-
-
-def _fit_pbs(request: Request, shape: Shape, queue: str, defaults: dict[str, str], site: Site) -> Request:
-    is_plain = request.native.get("syntax") == "plain"
-    place = shapes.place_of(request) or ("" if is_plain else defaults.get("place", ""))
-    if request.tasks and "place" not in request.native:
-        shape.arrangement = shapes.arrangement_of(place)
-    unmodelled = _unfitted(request, shape, place, queue, site)
-    only_nodes = request.only_nodes
-    if vnode := shape.resources.get("vnode"):
-        only_nodes = (site.hosts.get(vnode, vnode),)
-
-    # The queue's machines already match its ties, unless the job names another value for one.
-    is_elsewhere = _overrides_tie(shape, queue, site)
+def _with_chunk_defaults(shape: Shape, request: Request, queue: str, site: Site, *, has_ties: bool) -> Shape:
     inherited = site.inherited(queue, "default_chunk")
     given = {
         name: value for name, value in inherited.items() if site.quantity(name, value) and name != "nchunk"
     }
-    given |= site.ties.get(queue, {}) if is_elsewhere else {}
-    if is_plain:
-        given |= {name: value for name, value in defaults.items() if site.is_host_level(name)}
-    chunk = _readable(given, site) | shape.resources
+    given |= site.ties.get(queue, {}) if has_ties else {}
+    if request.native.get("syntax") == "plain":
+        given |= {name: value for name, value in site.defaults(queue).items() if site.is_host_level(name)}
+    return replace(shape, resources=_readable(given, site) | shape.resources)
 
-    # Limits count chunks as nodes, and sum every amount, whether or not the scheduler fits it.
-    totals = {} if shape.arrangement == "scatter" and not request.tasks else {"nodes": float(shape.count)}
-    for name, value in list(chunk.items()):
-        if name not in ("host", "vnode") and (name == "mpiprocs" or not shapes.is_checked(name, site)):
-            if found := shapes.amount_of(name, value, site):
-                totals[found[0]] = found[1] * shape.count
-            if name != "mpiprocs":
-                del chunk[name]
-    if "mem" not in chunk and (memory := values.size(defaults.get("mem"))):
+
+def _rounded_up(chunks: list[Shape], site: Site) -> Shape | None:
+    """As many equal chunks, each as large as any. None if no one chunk could stand for all."""
+    resources: dict[str, str] = {}
+    for name in {name: None for chunk in chunks for name in chunk.resources}:
+        given = {chunk.resources[name] for chunk in chunks if name in chunk.resources}
+        amounts = {value: found[1] for value in given if (found := shapes.amount_of(name, value, site))}
+        if name in ("host", "vnode") or (len(given) > 1 and len(amounts) < len(given)):
+            return None
+        resources[name] = max(given, key=lambda value: amounts.get(value, 0))
+    return Shape(sum(chunk.count for chunk in chunks), chunks[0].arrangement, resources)
+
+
+def _totals(chunks: list[Shape], defaults: dict[str, str], site: Site) -> list[Demand]:
+    """Limits count chunks as nodes, and sum what was asked, whatever the job is fitted into."""
+    totals: dict[str, float] = defaultdict(float)
+    for chunk in chunks:
+        totals["nodes"] += chunk.count
+        for name, value in chunk.resources.items():
+            is_summed = site.has_flag(name, "nfq") is not False
+            if is_summed and (found := shapes.amount_of(name, value, site)):
+                totals[found[0]] += found[1] * chunk.count
+    if "memory_bytes" not in totals and (memory := values.size(defaults.get("mem"))):
         totals["memory_bytes"] = memory
-    if "excl" in place or queue in site.shares:  # It is charged what it asks, not what it is fitted into.
-        for name in {"ncpus", "mem", site.gpu_resource} & chunk.keys():
-            if found := shapes.amount_of(name, chunk[name], site):
-                totals[found[0]] = found[1] * shape.count
-    demands = (*request.demands, *(Demand(resource, per_job=amount) for resource, amount in totals.items()))
-    fitted = shapes.with_shape(replace(request, demands=demands), replace(shape, resources=chunk), site)
-    if is_elsewhere:
-        clauses = (*(fitted.selector[0] if fitted.selector else ()), _own_machines(queue, site))
-        fitted = replace(fitted, any_machine=True, selector=(clauses,))
-    return replace(
-        _inside_reservation(fitted, queue, site),
+    return [Demand(resource, per_job=amount) for resource, amount in totals.items() if amount]
+
+
+def _is_divided(queue: str, settings: Settings) -> bool:
+    divided = {part["node"] for part in settings.table("node_parts")}
+    pairs = settings.table("queue_nodes") if divided else ()
+    return any(pair["queue"] == queue and pair["node"] in divided for pair in pairs)
+
+
+def _unfitted(shape: Shape, place: str, is_reserved: bool, is_elsewhere: bool, site: Site) -> list[str]:
+    uneven = [name for name in shape.resources if name in site.uneven]
+    partitions = {attributes.get("partition", DEFAULT_PARTITION) for attributes in site.queues.values()}
+    found = {
+        f"{', '.join(uneven)}, which differs between the vnodes of a host": bool(uneven),
+        "ncpus=0": shape.resources.get("ncpus") == "0",
+        "place=excl inside a reservation": "excl" in place and is_reserved,
+        "another queue's nodes, among partitions": len(partitions) > 1 and is_elsewhere,
+    }
+    return [name for name, applies in found.items() if applies]
+
+
+def _fit_pbs(request: Request, asked: Shape, queue: str, site: Site, settings: Settings) -> Request:
+    defaults = site.defaults(queue)
+    place = shapes.place_of(request) or (
+        "" if request.native.get("syntax") == "plain" else defaults.get("place", "")
+    )
+    words = place.split(":")
+    others = (
+        selections.read_chunks(request.native["other_chunks"]) if "other_chunks" in request.native else []
+    )
+    if "place" in request.native or request.tasks or others:
+        asked.arrangement = shapes.arrangement_of(place)
+    # The queue's nodes already match its ties, unless the job names another value for one.
+    is_elsewhere = any(_overrides_tie(chunk, queue, site) for chunk in (asked, *others))
+    chunks = [
+        _with_chunk_defaults(chunk, request, queue, site, has_ties=is_elsewhere) for chunk in (asked, *others)
+    ]
+    is_named = request.only_nodes or request.required_nodes
+    rounded = _rounded_up(chunks, site) if ROUNDED_UP in request.native and not is_named else None
+    shape = rounded or chunks[0]
+    shape = replace(shape, resources={n: v for n, v in shape.resources.items() if shapes.is_checked(n, site)})
+
+    reservation = next(
+        (row["reservation"] for row in settings.table("reservations") if row["queue"] == queue), None
+    )
+    held = _reservation_shares(queue, settings) if reservation else []
+    unmodelled = _unfitted(shape, place, bool(held), is_elsewhere, site)
+    unmodelled += [_UNEQUAL] if others and not rounded else []
+    request = replace(
+        request,
+        demands=(*request.demands, *_totals(chunks, defaults, site)),
         account=request.account or DEFAULT_PROJECT,
-        reservation=site.reservations.get(queue),
-        only_nodes=only_nodes,
-        sharing="node" if "excl" in place and queue not in site.shares else "shared",
+        reservation=reservation,
+        sharing="node" if "excl" in place and not held else "shared",
         unmodelled=(*request.unmodelled, *unmodelled),
     )
+    request = eligibility.on_named_hosts(request, shape, settings)
+    # Sets are chosen by the job's real size, which a part of it understates.
+    if not reservation and (rounded or not others):
+        request = eligibility.in_one_set(request, shape, place, queue, site, settings)
+    if {"excl", "vscatter"} & set(words) and not held and _is_divided(queue, settings):
+        parts = [name for word, name in (("vscatter", "apart"), ("excl", "whole")) if word in words]
+        request = replace(request, parts=tuple(parts))
+        if "vscatter" in words and not request.required_nodes:
+            shape.arrangement = "free"
+    request = shapes.with_shape(request, shape, site)
+    if is_elsewhere:
+        clauses = (*(request.selector[0] if request.selector else ()), _own_machines(queue, site))
+        request = replace(request, any_machine=True, selector=(clauses,))
+    return _inside_reservation(request, queue, held)
 
 
 def _fit_torque(request: Request, shape: Shape, defaults: dict[str, str], site: Site) -> Request:
@@ -164,8 +215,13 @@ def _fit_torque(request: Request, shape: Shape, defaults: dict[str, str], site: 
     traits = ["batch"] if "interactive" not in request.traits else []
     traits += ["rerunable"] if "nonrerunable" not in request.traits else []
     traits += ["job_array"] if request.job_count > 1 else []
-    sharing = "node" if shapes.wants_whole_nodes(request) else "shared"
-    return replace(fitted, traits=(*request.traits, *traits), sharing=sharing)
+    traits += [group_trait(request.group)] if request.group else []
+    return replace(
+        fitted,
+        traits=(*request.traits, *traits),
+        sharing="node" if shapes.wants_whole_nodes(request) else "shared",
+        unmodelled=request.unmodelled + ((_UNEQUAL,) if "other_chunks" in request.native else ()),
+    )
 
 
 def _with_wide_defaults(request: Request, defaults: dict[str, str], site: Site) -> Request:
@@ -178,7 +234,9 @@ def _with_wide_defaults(request: Request, defaults: dict[str, str], site: Site) 
     demands = [
         Demand(item[0], per_job=item[1]) for item in found if item and item[1] and item[0] not in named
     ]
-    walltime = request.walltime_seconds
+    # A shrink-to-fit job starts if its shortest time fits.
+    shortest = values.duration(json.loads(request.native.get("wide", "{}")).get("min_walltime"))
+    walltime = shortest or request.walltime_seconds
     return replace(
         request,
         demands=(*request.demands, *demands),
@@ -186,26 +244,12 @@ def _with_wide_defaults(request: Request, defaults: dict[str, str], site: Site) 
     )
 
 
-def _with_group(request: Request, queue: str, site: Site) -> Request:
-    """Group limits are matched by the owner's own group, so they cannot judge a job that names another."""
-    group = request.native.get("group")
-    if not group or [group] == site.own_groups[:1]:
-        return request
-    unmodelled = ("-W group_list",) if queue in site.group_limited or group not in site.own_groups else ()
-    return replace(
-        request,
-        traits=(*request.traits, OTHER_GROUP, group_trait(group)),
-        unmodelled=request.unmodelled + unmodelled,
-    )
-
-
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     site = site_of(settings)
     defaults = site.defaults(queue)
-    request = admission.checked(request, queue, site)
+    request = admission.checked(request, queue, site, settings)
     request = _with_wide_defaults(_with_default_room(request, defaults, site), defaults, site)
-    request = _with_group(request, queue, site)
     shape = shapes.shape_of(request, site)
     if site.is_torque:
         return _fit_torque(request, shape, defaults, site)
-    return _fit_pbs(request, shape, queue, defaults, site)
+    return _fit_pbs(request, shape, queue, site, settings)

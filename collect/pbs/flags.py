@@ -2,7 +2,8 @@
 
 `native` keeps what has no neutral field: `syntax` (plain, where there was no select or nodes), `place`,
 `chunk`, `other_chunks`, `modes`, `mem` (a total, as typed), `wide` (job-wide text resources), `project`
-(the account came from -P alone), `group`, `server` and `options` (to be written again as they were).
+(the account came from -P alone), `server`, `options` (to be written again as they were), `unset` (resources
+given no value), `rounded_up` and `node_set` (see `spellings`).
 """
 
 import json
@@ -12,44 +13,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nodetop.collect.backend import Settings
-from nodetop.collect.pbs import options, selections, shapes, values
+from nodetop.collect.pbs import coverage, options, selections, shapes, values
 from nodetop.collect.pbs.options import Options
 from nodetop.collect.pbs.selections import Selection
 from nodetop.collect.pbs.shapes import Shape
-from nodetop.collect.pbs.site import ARRAY_FULL, Site, site_of
+from nodetop.collect.pbs.site import ARRAY_FULL, SHRINK_TO_FIT, Site, site_of
 from nodetop.collect.request import Demand, Refusal, Request
 from nodetop.errors import UsageError
 
 _PLACE = re.compile(r"free|pack|v?scatter|excl|exclhost|shared|group=\S+")
-_HARMLESS_ATTRIBUTES = (
-    "umask",
-    "block",
-    "sandbox",
-    "stagein",
-    "stageout",
-    "run_count",
-    "release_nodes_on_stageout",
-    "pwd",
-)
-# Job-wide resources that only the scheduler can weigh: elastic walltimes, and Moab's extensions.
-_UNMODELLED = (
-    "min_walltime",
-    "max_walltime",
-    "advres",
-    "qos",
-    "gres",
-    "software",
-    "partition",
-    "hostlist",
-    "tpn",
-    "nodeset",
-    "flags",
-    "mppwidth",
-    "size",
-    "trl",
-    "excludenodes",
-    "file",
-)
 _ROOM = ("select", "nodes", "place", "walltime")
 _WHOLE_NODE_POLICIES = ("singlejob", "singletask", "singleuser")
 
@@ -161,21 +133,19 @@ def _with_options(request: Request, found: Options, site: Site) -> Request:
     """Everything but -l."""
     letters, native = found.letters, dict(request.native)
     queue, _, server = letters.get("q", "").partition("@")
-    unmodelled = [f"-{letter}" for letter in ("uLPJ" if site.is_torque else "u") if letter in letters]
+    table = coverage.TORQUE_OPTIONS if site.is_torque else coverage.OPTIONS
+    unmodelled = [*table.unmodelled(f"-{letter}" for letter in letters)]
     if server and not site.is_own_server(server):
         unmodelled.append(f"-q @{server}")
         native["server"] = server
-    attributes = {name: value for name, value in found.attributes.items() if name not in _HARMLESS_ATTRIBUTES}
-    unmodelled += [
-        f"-W {name}" for name in attributes if name not in ("depend", "group_list", "max_run_subjobs")
-    ]
+    harmless = coverage.JOB_ATTRIBUTES.ignored(found.attributes)
+    attributes = {name: value for name, value in found.attributes.items() if name not in harmless}
+    unmodelled += [f"-W {name}" for name in coverage.JOB_ATTRIBUTES.unmodelled(attributes)]
     kept = "hatIuLPJ" if site.is_torque else "haJIuA"
     words = [word for letter in kept if letter in letters for word in (f"-{letter}", letters[letter]) if word]
     words += [word for name, value in attributes.items() for word in ("-W", f"{name}={value}")]
     if words:
         native["options"] = shlex.join(words)
-    if "group_list" in attributes:
-        native["group"] = re.split("[@,]", attributes["group_list"])[0]
     account = letters.get("A" if site.is_torque else "P")
     if account and not site.is_torque:
         native["project"] = ""
@@ -185,14 +155,15 @@ def _with_options(request: Request, found: Options, site: Site) -> Request:
         request,
         queues=(queue,) if queue else (),
         account=account,
+        group=re.split("[@,]", attributes.get("group_list", ""))[0] or None,
         job_count=_job_count(found, site),
         sharing="node" if site.is_torque and "n" in letters else request.sharing,
         traits=tuple(traits),
         refusals=(*request.refusals, *_holds(found)),
         unmodelled=(*request.unmodelled, *unmodelled),
         ignored=(
-            *(f"-{letter}" for letter in letters if letter not in f"{kept}qAPn"),
-            *(f"-W {name}" for name in found.attributes if name not in attributes),
+            *table.ignored(f"-{letter}" for letter in letters if letter not in kept),
+            *(f"-W {name}" for name in harmless),
             *found.unread,
         ),
         native=native,
@@ -201,25 +172,24 @@ def _with_options(request: Request, found: Options, site: Site) -> Request:
 
 def from_resources(asked: dict[str, str], site: Site) -> Request:
     """The request that these -l values make."""
-    resources, native = dict(asked), dict[str, str]()
+    resources = {name: value for name, value in asked.items() if value}
+    native = {"unset": ",".join(sorted(asked.keys() - resources.keys()))} if resources != asked else {}
     refusals: list[Refusal] = []
     selection = (_torque_selection if site.is_torque else _pbs_selection)(resources, site, native, refusals)
-    shape, hosts = selection.shape, [site.hosts.get(host, host) for host in selection.hosts]
-    unmodelled = [f"-l {name}" for name in resources if name in (*_UNMODELLED, "feature", "procs")]
+    shape, hosts = selection.shape, selection.hosts
+    unmodelled = [f"-l {name}" for name in resources if name in coverage.UNMODELLED_RESOURCES]
     if selection.others:
         native["other_chunks"] = "+".join(selection.others)
-        unmodelled.append("chunks of different sizes")
     if selection.modes:
         native["modes"] = ":".join(selection.modes)
-    if "group=" in native.get("place", "") and shape.count > 1:
-        unmodelled.append("place=group")
     if len(hosts) > 1 and shape.arrangement == "free":
         shape.arrangement = "scatter"
 
     demands, wide = [], {}
     for name, value in resources.items():
-        found = None if name in _ROOM or name in _UNMODELLED else shapes.amount_of(name, value, site)
-        if found and found[1] and found[0] not in ("cpus", "nodes"):
+        is_read = name not in _ROOM and name not in coverage.UNMODELLED_RESOURCES
+        found = shapes.amount_of(name, value, site) if is_read else None
+        if found and found[1] and found[0] not in ("cpus", "nodes") and name not in SHRINK_TO_FIT:
             demands.append(Demand(found[0], per_job=found[1]))
         elif name not in _ROOM:
             wide[name] = value

@@ -8,6 +8,7 @@ from datetime import UTC, timedelta
 
 from nodetop.collect import units
 from nodetop.collect.pbs import reasons, values
+from nodetop.collect.pbs.machines import Hosts
 from nodetop.collect.pbs.records import Attributes
 from nodetop.collect.pbs.site import ARRAY_FULL, DEFAULT_PROJECT, Site
 from nodetop.collect.record import Row
@@ -18,13 +19,15 @@ _STATES |= dict.fromkeys("SU", "suspended")
 _FINISHED = frozenset("CFMX")  # Still listed where history is kept, but they count against nothing.
 _SUBJOB = re.compile(r"\[[0-9]+\]")
 _TORQUE_REQUEST = ("nodes", "procs", "ncpus", "mem", "pmem", "feature", "walltime")
-_PBS_REQUEST = ("select", "place", "walltime")
+_PBS_REQUEST = ("select", "place", "walltime", "min_walltime", "max_walltime")
 
 
 @dataclass
 class Context:
     site: Site
+    hosts: Hosts
     groups: Mapping[str, str]  # Each user's primary group, where it is known.
+    reservations: Mapping[str, str]  # By queue.
     counted: set[str]  # The resources that limits name.
     on_nodes: set[str]  # The jobs that the node listing names, without their server.
 
@@ -62,22 +65,6 @@ def _unfolded(listed: dict[str, Attributes], on_nodes: set[str]) -> Iterator[tup
                 yield job_id, job | {"job_state": "Q"} if state == "R" else job, remainder
         elif state != "X" and not (state in ("Q", "H", "W") and _SUBJOB.sub("[]", short) in parents):
             yield job_id, job, 1
-
-
-def shares_of(placed: str | None, site: Site) -> dict[str, Row]:
-    """By machine, from `exec_vnode` or `resv_nodes`."""
-    shares: dict[str, Row] = {}
-    for vnode, chunk in values.placed_chunks(placed):
-        node = site.hosts.get(vnode) or vnode.partition("[")[0]
-        share = shares.setdefault(node, {"cpus": 0, "memory_bytes": 0, "accelerators": 0})
-        for column, amount, largest in (
-            ("cpus", units.count(chunk.get("ncpus", "0")), units.LARGEST_COUNT),
-            ("memory_bytes", values.size(chunk.get("mem", "0")), units.LARGEST_SIZE),
-            ("accelerators", units.count(chunk.get(site.gpu_resource, "0")), units.LARGEST_COUNT),
-        ):
-            is_known = amount is not None and share[column] is not None
-            share[column] = min(largest, share[column] + amount) if is_known else None
-    return shares
 
 
 def _torque_shares(job: Attributes, row: Row) -> dict[str, Row]:
@@ -170,7 +157,7 @@ def _waiting(job: Attributes, asked: Attributes, rows: Rows, context: Context) -
         # A comment means that the scheduler tried the job and it did not fit.
         "is_contending": job.get("job_state") == "Q" and not comment and bool(asked),
         "expected_start_at": values.instant(job.get("estimated.start_time"), zone) or not_before,
-        "planned_nodes": list(shares_of(job.get("estimated.exec_vnode"), context.site)),
+        "planned_nodes": list(context.hosts.shares(job.get("estimated.exec_vnode"))),
         "flags": flags if asked else [],
     }
 
@@ -192,7 +179,7 @@ def _add_job(rows: Rows, job_id: str, job: Attributes, count: int, context: Cont
         group_name=named_group or context.groups.get(user or ""),
         account=job.get("Account_Name") if site.is_torque else job.get("project"),
         queue=job.get("queue"),
-        reservation=site.reservations.get(job.get("queue", "")),
+        reservation=context.reservations.get(job.get("queue", "")),
         priority=units.count(job.get("Priority")),
         job_count=0 if letter in _FINISHED else count,
         sharing="node" if "excl" in asked.get("place", "") else "shared",
@@ -206,13 +193,18 @@ def _add_job(rows: Rows, job_id: str, job: Attributes, count: int, context: Cont
         )
     if row["state"] in ("pending", "held"):
         row.update(_waiting(job, asked, rows, context))
+        plan = context.hosts.partial_shares(job.get("estimated.exec_vnode"), asked.get("place", ""))
+        for node, share in plan.items():
+            rows.add("booked_shares", job_id=job_id, node=node, **share)
         return
     row["started_at"] = values.instant(job.get("stime") or job.get("start_time"), zone)
     if letter in ("R", "E"):
         if row["started_at"] and row["walltime_seconds"] is not None:
             row["ends_at"] = row["started_at"].astimezone(UTC) + timedelta(seconds=row["walltime_seconds"])
         shares = (
-            _torque_shares(job, row) if site.is_torque and asked else shares_of(job.get("exec_vnode"), site)
+            _torque_shares(job, row)
+            if site.is_torque and asked
+            else context.hosts.shares(job.get("exec_vnode"))
         )
         for node, share in shares.items():
             rows.add("allocations", job_id=job_id, node=node, **share)
@@ -221,17 +213,13 @@ def _add_job(rows: Rows, job_id: str, job: Attributes, count: int, context: Cont
 def add_jobs(rows: Rows, listed: dict[str, Attributes], context: Context) -> None:
     for job_id, job, count in _unfolded(listed, context.on_nodes):
         _add_job(rows, job_id, job, count, context)
-    comments = {job["comment"] for job in listed.values() if job.get("job_state") == "Q" and "comment" in job}
-    if policy := min(filter(reasons.HIDDEN_POLICY.search, comments), default=None):
-        detail = f"the scheduler holds jobs by a policy that users cannot read ({policy[:100]})"
-        rows.gap("config", "hidden", detail, prevents_start=True)
 
 
-def held_hosts(listed: dict[str, Attributes], site: Site) -> set[str]:
+def held_hosts(listed: dict[str, Attributes], hosts: Hosts) -> set[str]:
     """Machines that a running job took whole, though it may use one vnode of each."""
     return {
         node
         for job in listed.values()
         if job.get("job_state") == "R" and "exclhost" in job.get("Resource_List.place", "")
-        for node in shares_of(job.get("exec_vnode"), site)
+        for node in hosts.shares(job.get("exec_vnode"))
     }

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nodetop.collect.pbs import values
+from nodetop.collect.pbs.machines import Machine
 from nodetop.collect.pbs.records import Attributes
-from nodetop.collect.pbs.site import OTHER_GROUP, Site
+from nodetop.collect.pbs.site import Site
 from nodetop.collect.pbs.usage import Usage, held_by
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
@@ -89,8 +90,6 @@ def _scope(entry: _Entry, entries: list[_Entry]) -> Row:
         scope[f"{members}_excluded"] = [other.member for other in rivals if other.member != _EACH]
     else:
         scope[members] = [entry.member]
-    if entry.kind == "g":
-        scope["traits_excluded"] = [OTHER_GROUP]
     return scope
 
 
@@ -191,3 +190,28 @@ def add_limits(rows: Rows, queue: str | None, attributes: Attributes, site: Site
             "is_enforced": "_soft" not in entry.attribute,
         }
         _add_counted(rows, queue, entry, limit | _scope(entry, entries), usage)
+
+
+def add_node_limits(rows: Rows, listed: list[Machine], usage: Usage) -> None:
+    """Limits on the jobs of one vnode. On a divided host they are held against the whole host."""
+    hosts = defaultdict(list)
+    for machine in listed:
+        for attribute in ("max_running", "max_user_run", "max_group_run"):
+            amounts = [values.number(vnode.get(attribute)) for vnode in machine.working]
+            if (amount := min((each for each in amounts if each is not None), default=None)) is not None:
+                hosts[attribute, amount].append(machine.name)
+    for (attribute, amount), names in hosts.items():
+        kind = _ATTRIBUTES[attribute][1] or "o"
+        is_seen = usage.is_whole and not (kind == "g" and usage.without_group(None, "jobs", "running"))
+        rows.add(
+            "limits",
+            limit_id=f"node:{attribute}:{amount:g}",
+            name=f"node {attribute}",
+            resource="jobs",
+            measure="running",
+            amount=amount,
+            hosts=names,
+            per_host=True,
+            usage_source="jobs" if is_seen or (kind == "u" and usage.only_user) else "hidden",
+            **({_DIMENSIONS[kind][1]: True} if kind in _DIMENSIONS else {}),
+        )

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from nodetop.collect import units
 from nodetop.collect.pbs import values
 from nodetop.collect.pbs.records import Attributes
+from nodetop.collect.pbs.site import Site
+from nodetop.collect.record import Row
 
 # In order of precedence: an operator's decision explains more than the silence that follows it.
 _OUT_CAUSES = {
@@ -74,16 +77,44 @@ def gather(vnodes: dict[str, Attributes]) -> list[Machine]:
     return list(machines.values())
 
 
-def other_names(machines: list[Machine]) -> dict[str, str]:
-    """The machine behind each name of a vnode or host that is not a machine's own."""
-    names = {
-        alias: machine.name
-        for machine in machines
-        for name, vnode in machine.vnodes.items()
-        for alias in (name, vnode.get("resources_available.host", name))
-    }
-    own = {machine.name for machine in machines}
-    return {alias: name for alias, name in names.items() if alias not in own}
+class Hosts:
+    """Reads placements, which name vnodes, as shares of nodes."""
+
+    def __init__(self, machines: list[Machine], site: Site) -> None:
+        self._gpu_resource = site.gpu_resource
+        self.given_whole = {machine.name for machine in machines if machine.is_given_whole}
+        own = {machine.name for machine in machines}
+        self.other_names = {
+            alias: machine.name
+            for machine in machines
+            for name, vnode in machine.vnodes.items()
+            for alias in (name, vnode.get("resources_available.host", name))
+            if alias not in own
+        }
+
+    def shares(self, placed: str | None) -> dict[str, Row]:
+        """By node, from `exec_vnode` or `resv_nodes`."""
+        shares: dict[str, Row] = {}
+        for vnode, chunk in values.placed_chunks(placed):
+            node = self.other_names.get(vnode) or vnode.partition("[")[0]
+            share = shares.setdefault(node, {"cpus": 0, "memory_bytes": 0, "accelerators": 0})
+            for column, amount, largest in (
+                ("cpus", units.count(chunk.get("ncpus", "0")), units.LARGEST_COUNT),
+                ("memory_bytes", values.size(chunk.get("mem", "0")), units.LARGEST_SIZE),
+                ("accelerators", units.count(chunk.get(self._gpu_resource, "0")), units.LARGEST_COUNT),
+            ):
+                is_known = amount is not None and share[column] is not None
+                share[column] = min(largest, share[column] + amount) if is_known else None
+        return shares
+
+    def partial_shares(self, placed: str | None, place: str) -> dict[str, Row]:
+        """The shares that leave the rest of their nodes to other jobs."""
+        shares = {} if "excl" in place else self.shares(placed)
+        return {
+            node: share
+            for node, share in shares.items()
+            if node not in self.given_whole and None not in share.values()
+        }
 
 
 def unfinished(vnodes: dict[str, Attributes]) -> str | None:

@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from nodetop.collect import units
-from nodetop.collect.pbs import machines, values
+from nodetop.collect.pbs import coverage, machines, values
 from nodetop.collect.pbs.machines import HELD_STATES, Machine
 from nodetop.collect.pbs.records import Attributes
-from nodetop.collect.pbs.site import Site, read_amount
+from nodetop.collect.pbs.site import SINGLE_NODE_ONLY, Site, read_amount
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 
@@ -43,9 +43,10 @@ def offers(vnode: Attributes, name: str, site: Site) -> list[str]:
     return values.items(value)
 
 
-def tie_labels(vnode: Attributes) -> list[str]:
-    """Labels for what keeps a vnode to one queue or one scheduler."""
-    return [f"{name}={vnode[name]}" for name in ("queue", "partition") if vnode.get(name)]
+def _setting_labels(vnode: Attributes) -> list[str]:
+    """Labels for what keeps a vnode to one queue, one scheduler, or jobs on one node."""
+    ties = [f"{name}={vnode[name]}" for name in ("queue", "partition") if vnode.get(name)]
+    return [*ties, SINGLE_NODE_ONLY] if values.boolean(vnode.get("no_multinode_jobs")) else ties
 
 
 def _is_occupancy_listed(vnode: Attributes) -> bool:
@@ -70,7 +71,7 @@ def _add_vnode(sums: _Sums, vnode: Attributes, site: Site, *, is_closed: bool, i
         used = total if is_closed else read_amount(site.kind(name, value), assigned)
         _add(sums.totals, resource, total)
         _add(sums.allocated, resource, used)
-    sums.labels.update(dict.fromkeys(tie_labels(vnode)))
+    sums.labels.update(dict.fromkeys(_setting_labels(vnode)))
 
 
 def _hints(labels: list[str]) -> list[str]:
@@ -133,6 +134,11 @@ def _add_machine(rows: Rows, machine: Machine, site: Site, is_whole: bool) -> Ro
         )
     if any(value == values.VARIOUS for value in (*words, *(label.partition("=")[2] for label in labels))):
         row["doubt"] = "its vnodes differ, and only `pbsnodes -av` shows how"
+    if unmodelled := [name for vnode in working for name in coverage.in_force(coverage.VNODE, vnode)]:
+        row["doubt"] = f"it sets {unmodelled[0]}, which nodetop does not model"
+    if len(working) > 1:
+        for vnode, is_vnode_open in zip(working, is_open, strict=True):
+            _add_part(rows, machine, vnode, site, is_vnode_open)
     if gpus:
         rows.add("accelerators", node=machine.name, hints=_hints(labels), total=gpus, allocated=gpus_taken)
     for resource, total in totals.items():
@@ -145,6 +151,23 @@ def _add_machine(rows: Rows, machine: Machine, site: Site, is_whole: bool) -> Ro
                 allocated=allocated[resource],
             )
     return row
+
+
+def _add_part(rows: Rows, machine: Machine, vnode: Attributes, site: Site, is_open: bool) -> None:
+    sums = _Sums()
+    _add_vnode(sums, vnode, site, is_closed=not is_open, is_whole=True)
+    rows.add(
+        "node_parts",
+        node=machine.name,
+        part=next(name for name, other in machine.vnodes.items() if other is vnode),
+        is_idle=is_open and not vnode.get("jobs") and not sums.allocated.get("cpus"),
+        cpus_total=sums.totals.get("cpus", 0),
+        cpus_allocated=sums.allocated.get("cpus", 0),
+        memory_total_bytes=_whole(sums.totals.get("memory_bytes", 0), units.LARGEST_SIZE),
+        memory_allocated_bytes=_whole(sums.allocated.get("memory_bytes", 0), units.LARGEST_SIZE),
+        accelerators_total=_whole(sums.totals.get("accelerators", 0), units.LARGEST_COUNT),
+        accelerators_allocated=_whole(sums.allocated.get("accelerators", 0), units.LARGEST_COUNT),
+    )
 
 
 def _add_shared(sums: _Sums, vnode: Attributes, site: Site) -> None:

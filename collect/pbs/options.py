@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from nodetop.collect.command_line import CommandLine
 from nodetop.collect.directives import Syntax, scan
-from nodetop.collect.pbs import values
+from nodetop.collect.pbs import coverage, values
 from nodetop.errors import UsageError
 
 # Letters that take a value, and switches.
 _PBS = ("aAcCejJklmMNopPqrRSuvW", "fhIVXzG")
+WRITTEN_AGAIN = "haAJILPtu"  # A submit line that we write has these, as typed or through a neutral field.
 _TORQUE = ("aAbcCdDeFijJkKlLmMNopPqrStTuvwW", "EfhInVXxz")
 
 
@@ -26,8 +28,9 @@ class Options:
 def _pairs(letter: str, text: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for part in values.split(text, ","):
-        name, equals, value = (piece.strip() for piece in part.partition("="))
-        if equals and value and re.fullmatch(r"[A-Za-z][\w.-]*", name):
+        name, _, value = (piece.strip() for piece in part.partition("="))
+        # A resource with no value is unset, even if the script gave it one.
+        if (value or (letter == "l" and name != "select")) and re.fullmatch(r"[A-Za-z][\w.-]*", name):
             pairs[name] = values.unquote(value)
         elif letter == "W" and pairs:  # Lists such as depend=a:1,b:2 go on after a comma.
             pairs[next(reversed(pairs))] += f",{part}"
@@ -39,33 +42,59 @@ def _pairs(letter: str, text: str) -> dict[str, str]:
     return pairs
 
 
-def read(words: Sequence[str], is_torque: bool, options: Options | None = None) -> Options:
-    options = options or Options()
-    with_value, switches = _TORQUE if is_torque else _PBS
-    left = list(reversed(words[1:] if words and words[0] == "qsub" else words))
-    while left:
+def _split(words: Sequence[str], with_value: str, switches: str) -> tuple[list[tuple[str, str]], list[str]]:
+    """Each option's letter and value, and the operands: the script, or `--` and a command."""
+    found, operands, left = [], [], list(reversed(words))
+    while left and left[-1] != "--":
         word = left.pop()
-        if word in ("-", "--") or not word.startswith("-"):
-            # What follows is the script, or the command and its own arguments.
-            options.unread.append(word if word != "--" else "the command")
-            if word == "--":
-                break
+        if word == "-" or not word.startswith("-"):
+            operands.append(word)
             continue
         for place, letter in enumerate(word[1:], start=2):
             if letter in switches:
-                options.letters[letter] = ""
+                found.append((letter, ""))
                 continue
             if letter not in with_value:
                 raise UsageError(f"qsub has no option {word[:40] if letter == '-' else '-' + letter!r}")
             value = word[place:] or (left.pop() if left else "")
             if not value and letter != "C":
                 raise UsageError(f"qsub's -{letter} needs a value")
-            if letter in "lW":
-                (options.resources if letter == "l" else options.attributes).update(_pairs(letter, value))
-            else:
-                options.letters[letter] = value
+            found.append((letter, value))
             break
+    return found, operands + left[::-1]
+
+
+def read(words: Sequence[str], is_torque: bool, options: Options | None = None) -> Options:
+    options = options or Options()
+    found, operands = _split(
+        words[1:] if words and words[0] == "qsub" else words, *(_TORQUE if is_torque else _PBS)
+    )
+    for letter, value in found:
+        if letter in "lW":
+            (options.resources if letter == "l" else options.attributes).update(_pairs(letter, value))
+        else:
+            options.letters[letter] = value
+    options.unread += ["the command"] if "--" in operands else operands
     return options
+
+
+def read_command(words: Sequence[str]) -> CommandLine:
+    """The dialect is not known here. No letter is a switch in one and takes a value in the other."""
+    found, operands = _split(words[1:], _PBS[0] + _TORQUE[0], _PBS[1] + _TORQUE[1])
+    flags: list[str] = []
+    kept: list[str] = []
+    for letter, value in found:
+        option = [f"-{letter}", value] if value or letter == "C" else [f"-{letter}"]
+        flags += option
+        if letter == "W":
+            attributes = _pairs(letter, value)
+            for name in coverage.JOB_ATTRIBUTES.ignored(attributes):
+                kept += ["-W", f"{name}={attributes[name]}"]
+        elif letter not in WRITTEN_AGAIN + "lnq":
+            kept += option
+    script = operands[0] if operands and operands[0] not in ("-", "--") else None
+    is_interactive = any(letter == "I" for letter, _ in found)
+    return CommandLine(words[0], tuple(flags), tuple(kept), tuple(operands), script, is_interactive)
 
 
 def syntax(prefix: str = "#PBS") -> Syntax:

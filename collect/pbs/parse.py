@@ -4,14 +4,15 @@ import re
 
 from nodetop.collect.pbs import (
     access,
+    coverage,
     identities,
     jobs,
     limits,
     machines,
-    models,
     nodes,
     queues,
     reservations,
+    scheduling,
     torque_nodes,
     values,
 )
@@ -25,31 +26,26 @@ from nodetop.collect.rows import Rows
 
 _SHAPES_REQUESTS = re.compile(
     r"(?:resources_(?:default|max|min|available)|default_chunk)\.|queue_type|route_destinations|partition"
-    r"|max_array_size|max_job_array_size|features_required|default_queue|default_qsub_arguments"
+    r"|max_array_size|max_job_array_size|features_required|default_queue|default_qsub_arguments|node_group_"
+    r"|route_(?:held|waiting)_jobs|do_not_span_psets|only_explicit_psets|preempt_|job_sort_formula"
 )
 _WORTH_SHOWING = re.compile(
     r"(?:resources_default|default_chunk)\.|pbs_version|scheduling|default_queue|query_other_jobs|max_array_size"
     r"|backfill_depth|node_group_|job_sort_formula|scheduler_iteration"
 )
 _JOB_ON_NODE = re.compile(r"(?:^|[,/\s])([0-9]+(?:\[[0-9]+\])?)\.")
-_GROUP_LIMIT = re.compile(r"\[g:|max_group_r")
 
 
 def _only(attributes: Attributes, names: re.Pattern[str]) -> Attributes:
     return {name: value for name, value in attributes.items() if names.match(name)}
 
 
-def _has_group_limit(attributes: Attributes) -> bool:
-    return any(_GROUP_LIMIT.search(name + value) for name, value in attributes.items())
-
-
-def _site(capture: Capture, found: Listings, listed: list[Machine]) -> Site:
+def _site(found: Listings, listed: list[Machine]) -> Site:
     all_queues, server = records_of(found.queues), found.server_attributes
     seen = nodes.offered_values(listed)
     nonzero = sorted(name for name, texts in seen.items() if any(values.size(value) != 0 for value in texts))
     offered = torque_nodes.properties(listed) if found.is_torque else nonzero
     tied = {vnode.get("queue") for vnode in records_of(found.nodes).values()}
-    booked = {**{name: {} for name in reservations.named_by_nodes(listed)}, **records_of(found.reservations)}
     site = Site(
         server_name=found.server_name,
         is_torque=found.is_torque,
@@ -58,20 +54,15 @@ def _site(capture: Capture, found: Listings, listed: list[Machine]) -> Site:
         ),
         definitions=found.resources.records if found.resources else None,
         server=_only(server, _SHAPES_REQUESTS),
+        scheduler=_only(records_of(found.schedulers).get("default", {}), _SHAPES_REQUESTS),
         queues={name: _only(queue, _SHAPES_REQUESTS) for name, queue in all_queues.items()},
         offered=offered,
         looks={name: look_of(*texts) for name, texts in sorted(seen.items())},
-        hosts=machines.other_names(listed),
-        reservations={reservations.queue_of(name, booking): name for name, booking in booked.items()},
         tied_queues=[
             name
             for name, queue in all_queues.items()
             if name in tied or values.boolean(queue.get("hasnodes"))
         ],
-        group_limited=[
-            name for name, queue in all_queues.items() if _has_group_limit(queue) or _has_group_limit(server)
-        ],
-        own_groups=list(capture.groups),
     )
     site.uneven = nodes.uneven_resources(listed, site)
     site.ties = {name: queues.tying_defaults(name, queue, site) for name, queue in all_queues.items()}
@@ -100,12 +91,27 @@ def _note_unlisted(rows: Rows, found: Listings) -> None:
             )
 
 
+def _note_unmodelled(rows: Rows, found: Listings) -> None:
+    """A scheduler's setting is held against every queue, whichever partition it serves."""
+    for owner, table, listing in (
+        ("server", coverage.SERVER, found.server),
+        ("scheduler", coverage.SCHEDULER, found.schedulers),
+        ("queue", coverage.QUEUE, found.queues),
+    ):
+        for name, attributes in records_of(listing).items():
+            if names := coverage.in_force(table, attributes):
+                detail = f"{owner} {name} sets {', '.join(names)}, which nodetop does not model"
+                rows.gap(
+                    "config", "absent", detail, prevents_start=True, queue=name if owner == "queue" else None
+                )
+
+
 def parse(capture: Capture, rows: Rows) -> None:
     found = read_all(rows)
     vnodes, all_queues, all_jobs = map(records_of, (found.nodes, found.queues, found.jobs))
     server = found.server_attributes
     listed = machines.gather(vnodes)
-    site = _site(capture, found, listed)
+    site = _site(found, listed)
     rows.cluster = (found.server_name or "").partition(".")[0] or None
     for name, value in _only(server, _WORTH_SHOWING).items():
         rows.add("settings", name=name, value=value)
@@ -113,9 +119,11 @@ def parse(capture: Capture, rows: Rows) -> None:
     identities.add_user_groups(rows)
     on_nodes = {job_id for vnode in vnodes.values() for job_id in _JOB_ON_NODE.findall(vnode.get("jobs", ""))}
     counted = limits.counted_resources([server, *all_queues.values()], site)
-    jobs.add_jobs(
-        rows, all_jobs, jobs.Context(site, identities.primary_groups(capture, all_jobs), counted, on_nodes)
-    )
+    hosts = machines.Hosts(listed, site)
+    for name, node in hosts.other_names.items():
+        rows.add("node_groups", group_name=name, node=node)
+    groups, booked = identities.primary_groups(capture, all_jobs), reservations.by_queue(found, listed)
+    jobs.add_jobs(rows, all_jobs, jobs.Context(site, hosts, groups, booked, counted, on_nodes))
 
     cut_vnode = machines.unfinished(vnodes) if found.nodes and found.nodes.is_cut else None
     if site.is_torque:
@@ -127,16 +135,18 @@ def parse(capture: Capture, rows: Rows) -> None:
         )
     else:
         node_rows = nodes.add_nodes(rows, listed, site, cut_vnode)
-        for node in jobs.held_hosts(all_jobs, site) & node_rows.keys():
+        for node in jobs.held_hosts(all_jobs, hosts) & node_rows.keys():
             node_rows[node]["is_held_whole"] = True
-    by_queue = reservations.add_reservations(rows, records_of(found.reservations), listed, node_rows, site)
+    by_queue = reservations.add_reservations(rows, records_of(found.reservations), listed, node_rows, hosts)
     queues.add_queues(rows, found, site, listed, node_rows, by_queue)
 
     _note_unlisted(rows, found)
+    _note_unmodelled(rows, found)
 
     usage = Usage(rows, found, site, on_nodes)
-    reservations.add_shares(rows, records_of(found.reservations), node_rows, site, usage)
-    site.model_labels = models.model_labels(rows, site)
+    reservations.add_shares(rows, records_of(found.reservations), node_rows, hosts, usage)
+    scheduling.add_policy(rows, found, site, usage, node_rows)
+    limits.add_node_limits(rows, listed, usage)
     rows.add("settings", name=SETTING, value=site.write())
     host = identities.submit_host(capture, all_jobs)
     for queue, attributes in ((None, server), *all_queues.items()):

@@ -12,8 +12,6 @@ from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 
 _RESERVATION_QUEUE = re.compile(r"[RSM][0-9]+")
-# By default, the scheduler runs queues with these prefixes only at times that users cannot read.
-_TIMED_PREFIXES = {"ded": "dedicated time", "p_": "prime time", "np_": "non-prime time"}
 
 
 def _partition(attributes: Attributes) -> str:
@@ -156,10 +154,6 @@ def _add_queue(rows: Rows, name: str, queue: Attributes, found: Listings, site: 
         else values.duration(site.defaults(name).get("walltime")),
         is_node_list_partial=found.nodes is None or found.nodes.is_cut,
     )
-    period = next((period for prefix, period in _TIMED_PREFIXES.items() if name.startswith(prefix)), None)
-    if period and not site.is_torque and not site.is_route(name) and not _running(queue):
-        detail = f"by its name, {name} runs jobs only in {period}, which users cannot read"
-        rows.gap("config", "hidden", detail, prevents_start=True, queue=name)
 
 
 def add_queues(

@@ -36,8 +36,6 @@ _COMMENTS = (
     (r"[Pp]lacement set", "no placement set has room for it"),
     (r"exclusive", "it needs nodes to itself, or the nodes are held by such a job"),
 )
-# Comments that show a policy, kept in the scheduler's private configuration, that holds new jobs too.
-HIDDEN_POLICY = re.compile(r"starving|strict (?:sorted )?order|[Dd]edicated [Tt]ime")
 
 
 @lru_cache(maxsize=1024)

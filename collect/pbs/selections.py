@@ -93,6 +93,10 @@ def read_select(text: str, site: Site) -> Selection:
     return _gather([(term, _select_term(term, text)) for term in values.split(text, "+") or [""]], site)
 
 
+def read_chunks(text: str) -> list[Shape]:
+    return [_select_term(term, text) for term in values.split(text, "+")]
+
+
 def read_nodes(text: str, site: Site) -> Selection:
     modes: list[str] = []
     terms = [(term, _nodes_term(term, text, site, modes)) for term in text.partition("#")[0].split("+")]

@@ -10,7 +10,7 @@ from nodetop.errors import UsageError
 
 MOST = 10**7
 _EXAMPLES = {"count": "4", "size": "8gb", "duration": "01:30:00", "boolean": "True"}
-_NOT_FITTED = ("mpiprocs", "ompthreads")  # They shape the node file, and take no room.
+NOT_FITTED = ("mpiprocs", "ompthreads")  # They shape the node file, and take no room.
 
 
 @dataclass
@@ -28,7 +28,7 @@ def amount_of(name: str, value: str, site: Site) -> tuple[str, float] | None:
     if quantity is None and (kind == "text" or values.boolean(value) is not None):
         return None
     amount = quantity[1] if quantity else None
-    is_counted = quantity is not None and (quantity[0] in ("cpus", "accelerators") or name in _NOT_FITTED)
+    is_counted = quantity is not None and (quantity[0] in ("cpus", "accelerators") or name in NOT_FITTED)
     if quantity is None or amount is None or (is_counted and not (value.isdigit() and amount <= MOST)):
         raise UsageError(f"qsub cannot read {name}={value[:40]}; try {name}={_EXAMPLES[kind]}")
     return quantity[0], amount
@@ -44,7 +44,6 @@ def clause(name: str, value: str, site: Site) -> Clause:
 
 def arrangement_of(place: str) -> str:
     words = place.split(":")
-    # vscatter may put two chunks on one host; a machine for each is the safe reading.
     return "scatter" if {"scatter", "vscatter"} & set(words) else "pack" if "pack" in words else "free"
 
 
@@ -55,7 +54,7 @@ def with_shape(request: Request, shape: Shape, site: Site) -> Request:
     is_per_node = shape.arrangement == "scatter" or shape.count == 1
     for name, value in shape.resources.items():
         found = amount_of(name, value, site)
-        if name in ("host", "vnode", *_NOT_FITTED) or (found and not found[1] and name != "ncpus"):
+        if name in ("host", "vnode", *NOT_FITTED) or (found and not found[1] and name != "ncpus"):
             rest[name] = value
         elif not found:
             clauses.append(clause(name, value, site))
@@ -149,4 +148,5 @@ def place_of(request: Request) -> str | None:
 
 def is_checked(name: str, site: Site) -> bool:
     """Whether the scheduler fits this chunk resource. A built-in one that no vnode has is left unchecked."""
-    return name not in HOST_LEVEL or name in site.offered or name in ("ncpus", "mem", "arch", "aoe", "eoe")
+    always = ("ncpus", "mem", "arch", "aoe", "eoe", "host", "vnode", "mpiprocs")
+    return name not in HOST_LEVEL or name in site.offered or name in always

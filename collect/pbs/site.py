@@ -1,8 +1,8 @@
-"""What a request's meaning depends on: the dialect, the resources, and each queue's defaults."""
+"""The configuration that a request's meaning depends on: the dialect, the resources, and each queue's defaults."""
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import lru_cache
 
 from nodetop.collect.backend import Settings
@@ -14,7 +14,8 @@ SETTING = "_site"
 DEFAULT_PARTITION = "pbs-default"
 DEFAULT_PROJECT = "_pbs_project_default"
 ARRAY_FULL = "array"  # Stands as the dependency of subjobs that wait for their own array.
-OTHER_GROUP = "jobs that name another group"  # A trait; `limits` prints it.
+SINGLE_NODE_ONLY = "no_multinode_jobs=True"  # A label.
+SHRINK_TO_FIT = ("min_walltime", "max_walltime")
 GPU_RESOURCES = ("ngpus", "gpus", "ngpu", "naccelerators")  # In order of preference; sites choose the name.
 
 _HOST_LEVEL = {
@@ -43,22 +44,13 @@ class Site:
     gpu_resource: str = "ngpus"
     definitions: dict[str, Attributes] | None = None  # The site's own resources; None if not listed.
     server: Attributes = field(default_factory=dict)
+    scheduler: Attributes = field(default_factory=dict)  # The default one's.
     queues: dict[str, Attributes] = field(default_factory=dict)
     offered: list[str] = field(default_factory=list)  # Resources that some vnode has; on Torque, properties.
     looks: dict[str, str] = field(default_factory=dict)  # The kind that each has by its values there.
-    model_labels: list[str] = field(default_factory=list)  # One for each model of GPU.
     uneven: list[str] = field(default_factory=list)  # Those that differ between the vnodes of a host.
-    hosts: dict[str, str] = field(default_factory=dict)  # Other names of machines: vnodes and host values.
-    reservations: dict[str, str] = field(default_factory=dict)  # By queue.
-    shares: dict[str, list[str]] = field(
-        default_factory=dict
-    )  # What each running reservation holds, by queue.
-    ties: dict[str, Attributes] = field(
-        default_factory=dict
-    )  # The chunk defaults that pick a queue's vnodes.
+    ties: dict[str, Attributes] = field(default_factory=dict)  # Chunk defaults that pick a queue's vnodes.
     tied_queues: list[str] = field(default_factory=list)  # Those that a vnode names, and that use no others.
-    group_limited: list[str] = field(default_factory=list)  # Queues whose jobs meet a limit on groups.
-    own_groups: list[str] = field(default_factory=list)  # The capturing user's, the primary one first.
 
     def kind(self, name: str, value: str) -> str:
         """count, size, duration, boolean or text: by definition, else by the look of its values."""
@@ -152,7 +144,8 @@ def write_quantity(resource: str, amount: float) -> tuple[str, str]:
 
 @lru_cache(maxsize=4)
 def _read(text: str) -> Site:
-    return Site(**json.loads(text))
+    stored = json.loads(text)  # An earlier release stored more.
+    return Site(**{each.name: stored[each.name] for each in fields(Site) if each.name in stored})
 
 
 def site_of(settings: Settings) -> Site:

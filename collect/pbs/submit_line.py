@@ -75,6 +75,10 @@ def resources_of(request: Request, site: Site) -> list[str]:
         resources.append(f"walltime={write_clock(request.walltime_seconds, days=False)}")
     resources += ["=".join(write_quantity(d.resource, d.per_job)) for d in request.demands if d.per_job]
     wide = json.loads(request.native.get("wide", "{}"))
+    unset = values.items(request.native.get("unset"))
+    resources += [
+        f"{name}=" for name in unset if not any(given.startswith(f"{name}=") for given in resources)
+    ]
     return resources + [
         f'{name}="{value}"' if "," in value else f"{name}={value}" for name, value in wide.items()
     ]

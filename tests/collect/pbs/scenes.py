@@ -3,12 +3,14 @@
 import shlex
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from nodetop.collect import parse, text
+from nodetop.collect.backend import Settings
 from nodetop.collect.capture import redacted
 from nodetop.collect.pbs import BACKEND
 from nodetop.collect.record import Output
-from tests.support import FIXTURES, capture_of
+from tests.support import FIXTURES, capture_of, table
 
 LAB = FIXTURES / "openpbs-23.06.06"
 TORQUE = FIXTURES / "torque-6.1.3"
@@ -43,7 +45,7 @@ def by(capture, table, key):
 
 
 def settings_of(capture):
-    return {row["name"]: row["value"] for row in parse.parse(capture)["settings"]}
+    return Settings(partial(table, capture))
 
 
 def _record(header, indent, defaults, lines):

@@ -48,7 +48,7 @@ READINGS = [
     (
         PBS,
         "-l select=1:ncpus=1+4:ncpus=8",
-        {"tasks": 4, "cpus_per_task": 8, "unmodelled": ("chunks of different sizes",)},
+        {"tasks": 4, "cpus_per_task": 8},
     ),
     (
         PBS,
@@ -170,3 +170,35 @@ def test_torque_memory_per_process():
     assert (
         BACKEND.prepare(read("-l nodes=1:ppn=4,pmem=2gb", OLD), "batch", OLD).memory_per_node_bytes == 8 * GIB
     )
+
+
+def test_a_whole_command_line():
+    command = BACKEND.read_command("qsub -IX -N a -l ncpus=2 -W umask=22,depend=afterok:3 -q gpu".split())
+    assert (command.kept, command.script, command.is_interactive) == (
+        ("-X", "-N", "a", "-W", "umask=22"),
+        None,
+        True,
+    )
+    assert BACKEND.read_flags(command.flags, PBS).cpus_per_task == 2
+    assert BACKEND.read_command(["qsub", "-q", "gpu", "job.sh"]).script == "job.sh"
+    command = BACKEND.read_command(["qsub", "--", "/bin/ls", "-l"])
+    assert (command.flags, command.operands, command.script) == ((), ("--", "/bin/ls", "-l"), None)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "expected"),
+    [
+        ("-q workq -l select=1:ncpus=4,place=excl,walltime=600", ["qalter -l select=1:ncpus=4 9.head"]),
+        ("-q workq -l select=1:ncpus=8,walltime=600", ["qalter -l place=free 9.head"]),
+        (
+            "-q small -l select=1:ncpus=8,place=excl,walltime=60",
+            ["qalter -l walltime=00:01:00 9.head", "qmove small 9.head"],
+        ),
+        ("-q small -l select=1:ncpus=9,place=excl,walltime=600", []),
+        ("-q workq -l select=1:ncpus=8,place=excl,walltime=600 -J 1-2", []),
+    ],
+)
+def test_changing_a_waiting_job(wanted, expected):
+    job = {"job_id": "9.head", "queue": "workq", "scheduler_state": "Q"}
+    was = read("-q workq -l select=1:ncpus=8,place=excl,walltime=600")
+    assert [" ".join(words) for words in BACKEND.alter(job, was, read(wanted), PBS)] == expected

@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodetop.collect import parse
+from nodetop.collect.backend import Settings
 from nodetop.collect.capture import redacted
 from nodetop.collect.pbs import BACKEND
 from nodetop.errors import UsageError
 from tests.collect.pbs.scenes import LAB, TORQUE, saved, scene, settings_of
 
 SCENES = [scene(LAB), scene(TORQUE), saved(*(LAB / "forms").glob("release_*"))]
-SITES = [settings_of(SCENES[0]), settings_of(SCENES[1]), {}]
+SITES = [settings_of(SCENES[0]), settings_of(SCENES[1]), Settings(lambda table: [])]
 JUNK = st.sampled_from(
     ["", "\n", "\n\t", "-1", "9" * 30, "²", "=", ":", "[", "]", '"', "{", ",", "/", "+", "<various>", "@"]
 )

@@ -72,7 +72,7 @@ def test_further_requests_on_the_recording():
         "-q members -l select=1:scratch=801gb": "stuck",
         "-q viz -l select=1:Qlist=members": "starts",
         "-q workq -l select=1:ncpus=4:host=cn01": "waits",
-        "-q workq -l select=1:ncpus=1+2:ncpus=4": "unknown",
+        "-q workq -l select=1:ncpus=1+2:ncpus=4": "starts",
         "-q projects -l select=1:ncpus=4 -P climate": "waits",
         "-q projects -l select=1:ncpus=4 -l place=excl": "starts",
         "-q workq -J 1-40": "rejected",

@@ -1,0 +1,52 @@
+"""The ways to write or read one request, of which the best is the answer."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from nodetop.collect.backend import Settings
+from nodetop.collect.pbs.eligibility import CHOICE, has_node_sets
+from nodetop.collect.pbs.site import site_of
+from nodetop.collect.request import Clause, Request
+
+ROUNDED_UP = "rounded_up"  # In `native`: unequal chunks are each fitted as the largest.
+_SETS_TRIED = 4
+
+
+def _model_labels(settings: Settings) -> list[str]:
+    """A label for each GPU model, on all of its nodes and on no other GPU node; else none at all."""
+    labels = {node["node"]: set(node["labels"]) for node in settings.table("nodes")}
+    by_model: dict[str, list[set[str]]] = defaultdict(list)
+    for cards in settings.table("accelerators"):
+        by_model[next(iter(cards["hints"]), "")].append(labels[cards["node"]])
+    anywhere = {model: set[str]().union(*nodes) for model, nodes in by_model.items()}
+    found = []
+    for model, nodes in sorted(by_model.items()):
+        elsewhere = set[str]().union(*(seen for other, seen in anywhere.items() if other != model))
+        own = sorted(set.intersection(*nodes) - elsewhere)
+        if not site_of(settings).is_torque:
+            own = [label for label in own if model and model in label.split("=")]
+        if not own:
+            return []
+        found.append(own[0])
+    return found if len(found) > 1 else []
+
+
+def _by_gpu_model(request: Request, settings: Settings) -> list[Request]:
+    """qsub cannot exclude hosts, so a job that needs a capable GPU must name a model."""
+    models = settings.once(_model_labels) if request.needs or request.accelerator_memory_bytes else []
+    clauses = request.selector[0] if request.selector else ()
+    if not models or any(label in models for clause in clauses for label in clause.any_of):
+        return [request]
+    return [replace(request, selector=((*clauses, Clause((label,))),)) for label in models]
+
+
+def spellings(request: Request, settings: Settings) -> list[Request]:
+    """Unequal chunks start if they fit rounded up, and wait if even the largest group does not fit."""
+    notes = [{name: note for name, note in request.native.items() if name not in (ROUNDED_UP, CHOICE)}]
+    is_unequal = "other_chunks" in request.native
+    if is_unequal:
+        notes.append(notes[0] | {ROUNDED_UP: ""})
+    is_one_chunk = (request.tasks or request.nodes or 1) == 1 and not is_unequal
+    if not is_one_chunk and ("group=" in request.native.get("place", "") or settings.once(has_node_sets)):
+        notes += [notes[-1] | {CHOICE: str(choice)} for choice in range(1, _SETS_TRIED)]
+    return [replace(one, native=native) for one in _by_gpu_model(request, settings) for native in notes]

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from nodetop.collect.backend import Backend, Host, Settings
+from nodetop.collect.command_line import CommandLine
 from nodetop.collect.lsf import commands
-from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.record import Capture, Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 
@@ -14,6 +15,8 @@ class Lsf(Backend):
     name = "lsf"
     title = "LSF"
     submit_command = "bsub"
+    submit_programs = ("bsub",)
+    redirects_script = True
     saved_commands = commands.SAVED
     cleared_variables = ("LSB_B*_FORMAT", "LSF_LS*_FORMAT")
     # Unset, a client waits for ever for a batch daemon that is down.
@@ -59,6 +62,21 @@ class Lsf(Backend):
         from nodetop.collect.lsf import bsub
 
         return bsub.read(bsub.directives(text), flags, settings)
+
+    def flags_from(self, environment: Mapping[str, str]) -> list[str]:
+        from nodetop.collect.lsf.bsub import VARIABLES
+
+        return [f"{name}={environment[name]}" for name in VARIABLES if environment.get(name, "").strip()]
+
+    def read_command(self, words: Sequence[str]) -> CommandLine:
+        from nodetop.collect.lsf.bsub import read_command
+
+        return read_command(words)
+
+    def alter(self, job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
+        from nodetop.collect.lsf.alter import commands
+
+        return commands(job, was, wanted, settings)
 
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         from nodetop.collect.lsf import admission

@@ -5,9 +5,8 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
-from nodetop.collect.lsf import bsub, resreq, site, submit_line
+from nodetop.collect.lsf import bsub, openlava, resreq, site, submit_line, usage_limits
 from nodetop.collect.lsf.groups import bare
 from nodetop.collect.lsf.resreq import ResReq
 from nodetop.collect.lsf.site import DEFAULT_ROUTE, MEMORY_LIMIT, QueueRules, Site
@@ -19,10 +18,8 @@ _NO_HOST = ((Clause(("none of the hosts asked for",)),),)
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if queue == DEFAULT_ROUTE:
         return request
-    where = site.load(settings)
+    where, asked = site.load(settings), request
     rules = where.queues.get(queue, QueueRules())
-    if limit := submit_line.memory_limit(request, where):
-        request = replace(request, demands=(*request.demands, Demand(MEMORY_LIMIT, per_job=limit)))
     request = _within_reserve_limits(_admitted(request, queue, rules, where), rules, where)
     try:
         own = resreq.parse(rules.res_req)
@@ -44,8 +41,33 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
             request = _doubting(request, text)
     for text in (*json.loads(request.native.get("opaque", "[]")), *own.opaque):
         request = _doubting(request, f"-R {text}")
+    if "nnodes" in request.native:
+        request = _on_compute_nodes(request, where)
+    if where.is_openlava:
+        refusals = openlava.host_refusals(request, queue, rules, where)
+        request = replace(request, refusals=(*request.refusals, *refusals))
     request = _counted(_on_gpu_model(_on_named_hosts(request, queue, rules, where), where), where)
-    return replace(request, account=request.account or where.default_project)
+    return replace(
+        _with_usage_limits(request, asked, where), account=request.account or where.default_project
+    )
+
+
+def _with_usage_limits(request: Request, asked: Request, where: Site) -> Request:
+    """Ceilings on its own use count only against the queue's maxima."""
+    amounts = {MEMORY_LIMIT: submit_line.memory_limit(asked, where)} | {
+        usage_limits.BY_FLAG[flag].resource: usage_limits.amount(flag, value, where)
+        for flag, value in json.loads(asked.native.get("kept", "[]"))
+        if flag in usage_limits.BY_FLAG
+    }
+    demands = (Demand(resource, per_job=amount) for resource, amount in amounts.items() if amount)
+    return replace(request, demands=(*request.demands, *demands))
+
+
+def _on_compute_nodes(request: Request, where: Site) -> Request:
+    """The Cluster Systems Manager marks compute nodes with the resource CN, and launch nodes with LN."""
+    clause = Clause(("CN",)) if "CN" in where.labels else Clause(("LN",), negated=True)
+    selector = resreq.both(request.selector or resreq.ANY_HOST, ((clause,),))
+    return replace(request, sharing="node", selector=selector, tolerates=(*request.tolerates, "CN"))
 
 
 def _is_one_core(section: str) -> bool:
@@ -68,19 +90,22 @@ def _admitted(request: Request, queue: str, rules: QueueRules, where: Site) -> R
             request = _refusing(request, "POLICY_DENIED", f"{queue} does not take interactive jobs")
     if where.max_array is not None and request.job_count > max(1, where.max_array):
         request = _refusing(request, "POLICY_DENIED", f"an array may have {where.max_array} elements at most")
-    if rules.shut_window is not None:
-        detail = f"{queue} starts jobs only in its time window {rules.shut_window}".strip()
-        request = _refusing(request, "QUEUE_WINDOW", detail, "waits")
-    elif rules.seconds_to_close is not None and (request.walltime_seconds or 0) > rules.seconds_to_close:
-        minutes = rules.seconds_to_close // 60
-        detail = f"the run window of {queue} shuts in {minutes} minutes, before the job would end"
-        request = _refusing(request, "QUEUE_WINDOW", detail, "waits")
+    if where.resource_names and (
+        unknown := _named_resources(request) - {*where.resource_names, *resreq.KEYWORDS}
+    ):
+        request = _refusing(request, "UNKNOWN_RESOURCE", f"the cluster has no resource {min(unknown)}")
+    if where.are_methods_lost and submit_line.slots(request)[0] > 1 and _asked(request, where):
+        request = _doubting(request, "rusage for several slots, as bparams is unread")
     if queue in request.native.get("later_queues", "").split():
         request = _doubting(request, "-q with several queues, of which LSF takes the first that accepts")
-    for flag, _ in json.loads(request.native.get("kept", "[]")):
-        if bsub.USAGE_LIMITS.get(flag) in rules.limited:
-            request = _doubting(request, f"{flag} against the queue's {bsub.USAGE_LIMITS[flag]}")
     return request
+
+
+def _named_resources(request: Request) -> set[str]:
+    """The names in its select and rusage sections. What follows a comparison is a value."""
+    conditions = re.sub(r"[=<>]\s*['\"]?[\w.-]+", "", " ".join(submit_line.own_conditions(request)))
+    reserved = {demand.resource for demand in request.demands} - set(resreq.SIZES.values())
+    return {*re.findall(r"\b[A-Za-z_]\w*", conditions), *reserved}
 
 
 def _asked(request: Request, where: Site) -> dict[str, float]:
@@ -155,9 +180,7 @@ def _selecting(request: Request, condition: str, where: Site) -> Request:
             request, excluded_nodes=(*request.excluded_nodes, where.groups.host_named(value) or value)
         )
     if name in resreq.GPU_RESOURCES and (sign, resreq.amount(name, value, 1)) == (">", 0):
-        return _only_on(
-            request, {host for hosts in where.gpu_hosts.values() for host in hostlist.expand(hosts)}
-        )
+        return _only_on(request, set[str]().union(*where.gpu_hosts.values()))
     if name in counted and sign in (">", ">="):
         if (amount := resreq.amount(name, value, where.reserve_unit)) is None:
             raise resreq.UnmodelledError
@@ -184,7 +207,7 @@ def _on_named_hosts(request: Request, queue: str, rules: QueueRules, where: Site
     if not words:
         return request
     hosts, unknown = where.groups.hosts(words)
-    if unknown or where.hosts is None:
+    if unknown or not where.host_names:
         return _doubting(request, f"-m {' '.join(words)}")
     served, unread = where.groups.hosts(rules.hosts or ["all"])
     for word in words:
@@ -212,7 +235,7 @@ def _on_gpu_model(request: Request, where: Site) -> Request:
     if not models:
         return request
     request = _doubting(request, f"gmodel={wanted}") if memory.upper() not in models[0].upper() else request
-    hosts = {host for model in models for host in hostlist.expand(where.gpu_hosts[model])}
+    hosts = {host for model in models for host in where.gpu_hosts[model]}
     return _only_on(replace(request, accelerator_kind=models[0] if len(models) == 1 else None), hosts)
 
 
@@ -225,10 +248,10 @@ def _counted(request: Request, where: Site) -> Request:
         if demand.resource in on_hosts:
             demands.append(replace(demand, per_node=demand.per_node or demand.per_job, per_job=0))
             continue
-        if demand.resource not in (MEMORY_LIMIT, *where.shared_resources):
+        if demand.resource not in where.shared_resources:
             request = _doubting(request, f"rusage[{demand.resource}]")
-        if hosts := where.shared_resources.get(demand.resource):
-            request = _only_on(request, set(hostlist.expand(hosts)))
+        elif (hosts := where.shared_resources[demand.resource]) != where.host_names:
+            request = _only_on(request, hosts)
         total = demand.per_job + demand.per_task * tasks + demand.per_node * (request.nodes or 1)
         demands.append(Demand(demand.resource, per_job=total))
     return replace(request, demands=tuple(demands))

@@ -8,8 +8,9 @@ from functools import reduce
 from math import ceil
 
 from nodetop.collect.backend import Settings
+from nodetop.collect.command_line import CommandLine
 from nodetop.collect.directives import Syntax, scan
-from nodetop.collect.lsf import resreq, site, times
+from nodetop.collect.lsf import coverage, openlava, resreq, site, times, usage_limits
 from nodetop.collect.lsf.resreq import ResReq
 from nodetop.collect.lsf.site import Site
 from nodetop.collect.request import Demand, Refusal, Request
@@ -20,38 +21,21 @@ Options = list[tuple[str, str | None]]
 SYNTAX = Syntax("LSF", "#BSUB", r"#\s*BSUB\s+(?=-)", stops_at_first_command=False, allows_hash_in_word=True)
 
 
-def _flags(names: str) -> set[str]:
-    return set(names.split())
-
-
-# Limits on a job's own use, which only matter to a queue that has a maximum for them.
-USAGE_LIMITS = {
-    "-c": "CPULIMIT",
-    "-C": "CORELIMIT",
-    "-D": "DATALIMIT",
-    "-F": "FILELIMIT",
-    "-p": "PROCESSLIMIT",
-    "-S": "STACKLIMIT",
-    "-T": "THREADLIMIT",
-    "-v": "SWAPLIMIT",
+# Variables that give a flag its default. `read` takes them before the flags, as a shell would.
+VARIABLES = {
+    "LSB_DEFAULTQUEUE": "-q",
+    "LSB_DEFAULTPROJECT": "-P",
+    "LSB_DEFAULT_JOBGROUP": "-g",
+    "LSB_DEFAULT_USERGROUP": "-G",
 }
 _INTERACTIVE = {"-I", "-Ip", "-Is", "-IS", "-ISp", "-ISs", "-IX"}
-_SWITCHES = _INTERACTIVE | _flags("-ar -B -H -hl -K -N -Ne -r -rn -ti -tty -ul -x -XF -Zs")
+_SWITCHES = {*_INTERACTIVE, *"-ar -B -datachk -H -hl -K -N -Ne -r -rn -ti -tty -ul -x -XF -Zs".split()}
 _DELAYS = {
     "-b": ("BEGIN_TIME", "-b keeps the job waiting until {}"),
     "-w": ("DEPENDENCY", "-w keeps the job waiting for {}, unless that holds already"),
 }
-_SHAPING = _flags("-q -n -W -M -R -P -m -gpu -U -x")
-_UNMODELLED = _flags(
-    "-a -alloc_flags -app -clusters -cn_cu -cn_mem -core_isolation -csm -data -datagrp -ext -extsched "
-    "-freq -g -hostfile -jobaff -jsdl -jsdl_strict -jsm -json -ln_mem -ln_slots -network -nnodes -pack "
-    "-sla -smt -stage -step_cgroup -t -yaml"
-)
-_HARMLESS = _flags(
-    "-cwd -e -E -env -eo -Ep -eptl -f -G -i -is -J -Jd -k -L -Lp -mig -notify -o -oo -outdir -ptl "
-    "-Q -rnc -s -sp -u -wa -We -wt"
-)
-_WITH_VALUE = {*_SHAPING, *_UNMODELLED, *_HARMLESS, *USAGE_LIMITS, *_DELAYS} - _SWITCHES
+_SHAPING = frozenset("-q -n -nnodes -W -M -R -P -m -gpu -U -x".split())
+_WITH_VALUE = coverage.OPTIONS.names - _SWITCHES
 _PLAIN_GPU_OPTIONS = ("num", "mode", "mps", "j_exclusive", "gmodel", "gmem")
 _ARRAY = re.compile(r"\[([0-9:, -]+)\](?:%[0-9]+)?$")
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
@@ -61,25 +45,35 @@ def directives(script: str) -> list[str]:
     return scan(script, SYNTAX).words
 
 
-def _options(words: Sequence[str], *, ends_in_command: bool) -> Options:
+def split(words: Sequence[str]) -> tuple[Options, list[str]]:
+    """The options, and the command that follows them."""
     found: Options = []
-    rest = iter(words[1:] if ends_in_command and words[:1] == ["bsub"] else words)
-    for word in rest:
-        if not word.startswith("-"):
-            if ends_in_command:
-                break
-            raise UsageError(f"a #BSUB line has {word[:40]!r} where a flag belongs")
+    rest = list(reversed(words))
+    while rest and rest[-1].startswith("-"):
+        word = rest.pop()
         if word in _SWITCHES:
             found.append((word, None))
         elif word in _WITH_VALUE:
-            if (value := next(rest, None)) is None:
+            if not rest:
                 raise UsageError(f"bsub's {word} needs a value")
-            found.append((word, value))
+            found.append((word, rest.pop()))
         elif word[:2] in _WITH_VALUE and (word[:2] in ("-q", "-P", "-R", "-J") or word[2:3].isdigit()):
             found.append((word[:2], word[2:]))
+        elif re.fullmatch(r"-[A-Za-z]\w{0,30}", word):  # Perhaps from a newer version.
+            found.append((word, rest.pop() if rest and not rest[-1].startswith("-") else None))
         else:
             raise UsageError(f"bsub has no flag {word[:40]!r}")
-    return found
+    return found, rest[::-1]
+
+
+def read_command(words: Sequence[str]) -> CommandLine:
+    """Only a script on stdin has its directives read."""
+    options, operands = split(words[1:])
+    flags = tuple(words[1 : len(words) - len(operands)])
+    is_interactive = not _INTERACTIVE.isdisjoint(dict(options))
+    if redirected := re.fullmatch(r"< ?(.+)", " ".join(operands)):
+        return CommandLine(words[0], flags, script=redirected[1], is_interactive=is_interactive)
+    return CommandLine(words[0], flags, operands=tuple(operands), is_interactive=is_interactive)
 
 
 def _requirement(options: Options) -> ResReq:
@@ -162,10 +156,17 @@ def _array_size(name: str) -> int:
     return min(total, LARGEST_COUNT)
 
 
-def _with_other_flags(request: Request, options: Options) -> Request:
+def _with_other_flags(request: Request, options: Options, where: Site) -> Request:
     kept = list(dict.fromkeys((flag, value) for flag, value in options if flag not in _SHAPING))
     given = dict(kept)
-    refusals = []
+    for flag in given.keys() & usage_limits.BY_FLAG.keys():
+        if usage_limits.amount(flag, given[flag], where) is None:
+            raise UsageError(f"{flag} {str(given[flag])[:40]!r} is not a limit; try 60")
+    refusals = list(openlava.syntax_refusals(options)) if where.is_openlava else []
+    most = where.max_priority
+    if "-sp" in given and most is not None and not 0 < (count(given["-sp"]) or 0) <= most:
+        detail = f"-sp may be 1 to {most}" if most else "-sp needs MAX_USER_PRIORITY, which is not set"
+        refusals.append(Refusal("INVALID_REQUEST", detail))
     if "-H" in given:
         refusals.append(Refusal("HELD", "-H holds the job until someone runs bresume", "stuck"))
     for flag, (code, detail) in _DELAYS.items():
@@ -178,8 +179,8 @@ def _with_other_flags(request: Request, options: Options) -> Request:
         job_count=_array_size(given.get("-J") or ""),
         traits=tuple(traits),
         refusals=tuple(refusals),
-        unmodelled=request.unmodelled + tuple(flag for flag in given if flag in _UNMODELLED),
-        ignored=tuple(flag for flag in given if flag not in {*_UNMODELLED, *_INTERACTIVE, *_DELAYS, "-H"}),
+        unmodelled=request.unmodelled + coverage.OPTIONS.unmodelled(given),
+        ignored=coverage.OPTIONS.ignored(given),
         native=request.native | {"kept": json.dumps(kept)},
     )
 
@@ -212,8 +213,8 @@ def _with_memory_limit(request: Request, printed: str | None, where: Site) -> Re
     if limit is None:
         raise UsageError(f"-M {printed[:40]!r} is not a size; try 4096 or 4GB")
     reserved = request.memory_per_node_bytes or request.memory_per_cpu_bytes
-    if reserved is None:
-        # A job that only caps its memory is taken to need that much.
+    if reserved is None and not where.is_openlava:
+        # A job that only caps its memory is taken to need that much. OpenLava reserves none for it.
         return reserving(request, "mem", f"{limit}B", "", where)
     return (
         request
@@ -222,13 +223,38 @@ def _with_memory_limit(request: Request, printed: str | None, where: Site) -> Re
     )
 
 
+def _in_force(embedded: Sequence[str], flags: Sequence[str]) -> Options:
+    """Flags on the command line replace those of the same name in the script, and those the variables."""
+    words, variables = list(flags), []
+    while words and (name := words[0].partition("=")[0]) in VARIABLES:
+        variables.append((VARIABLES[name], words.pop(0).partition("=")[2]))
+    options = split(words[1:] if words[:1] == ["bsub"] else words)[0]
+    in_script, stray = split(embedded)
+    if stray:
+        raise UsageError(f"a #BSUB line has {stray[0][:40]!r} where a flag belongs")
+    for weaker in (in_script, variables):
+        options = [*(pair for pair in weaker if pair[0] not in dict(options)), *options]
+    return options
+
+
+def _on_whole_nodes(request: Request, given: dict[str, str]) -> Request:
+    """-nnodes asks IBM's Cluster Systems Manager for whole compute nodes."""
+    if not (nodes := count(given["-nnodes"])):
+        raise UsageError(f"-nnodes {given['-nnodes'][:40]!r} is not a number of nodes; try 4")
+    clashing = tuple(f"-nnodes with {flag}" for flag in ("-n", "-R") if flag in given)
+    return replace(
+        request,
+        nodes=nodes,
+        tasks=None,
+        tasks_per_node=1,
+        unmodelled=request.unmodelled + clashing,
+        native={name: note for name, note in request.native.items() if name != "no_tasks"} | {"nnodes": ""},
+    )
+
+
 def read(embedded: Sequence[str], flags: Sequence[str], settings: Settings) -> Request:
-    """Flags on the command line replace those of the same name in the script."""
     where = site.load(settings)
-    typed = _options(list(flags), ends_in_command=True)
-    options = [
-        pair for pair in _options(embedded, ends_in_command=False) if pair[0] not in dict(typed)
-    ] + typed
+    options = _in_force(embedded, flags)
     given = {flag: value or "" for flag, value in options}
     least, _, most = given.get("-n", "1").partition(",")
     slots = count(least.strip())
@@ -265,4 +291,6 @@ def read(embedded: Sequence[str], flags: Sequence[str], settings: Settings) -> R
         )
     if "-gpu" in given:
         request = _with_gpus(request, given["-gpu"])
-    return _with_other_flags(request, options)
+    if "-nnodes" in given:
+        request = _on_whole_nodes(request, given)
+    return _with_other_flags(request, options, where)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from itertools import pairwise
 
 from nodetop.collect.lsf import columns
 from nodetop.collect.record import NOT_STARTED, TIMED_OUT, Output, Query
@@ -20,18 +19,21 @@ _NEW_FIELDS = "jobindex runtimelimit estimated_start_time exclusive ask_hosts rs
 # Free text goes last. A resource requirement can hold `|`, so that is not the delimiter.
 _TEXT_FIELDS = "dependency combined_resreq pend_reason job_name delimiter='^'"
 
-# Each is tried only if the one before was refused: older versions lack some fields, or -o itself.
-_JOBS = (
-    Query("jobs", ("bjobs", "-u", "all", "-o", f"{_OLD_FIELDS} {_NEW_FIELDS} {_TEXT_FIELDS}"), 90),
-    Query("jobs_fewer_fields", ("bjobs", "-u", "all", "-o", f"{_OLD_FIELDS} {_TEXT_FIELDS}"), 90),
-    Query("jobs_wide", ("bjobs", "-u", "all", "-w"), 90),
-)
-JOB_QUESTIONS = tuple(query.question for query in _JOBS)
+_JOBS = Query("jobs", ("bjobs", "-u", "all", "-o", f"{_OLD_FIELDS} {_NEW_FIELDS} {_TEXT_FIELDS}"), 90)
+# What to ask when a question is refused: older versions and OpenLava lack some fields and options.
+_FALLBACKS = {
+    "jobs": Query("jobs_fewer_fields", ("bjobs", "-u", "all", "-o", f"{_OLD_FIELDS} {_TEXT_FIELDS}"), 90),
+    "jobs_fewer_fields": Query("jobs_long", ("bjobs", "-u", "all", "-UF"), 90),
+    "jobs_long": Query("jobs_wide", ("bjobs", "-u", "all", "-w"), 90),
+    "hosts": Query("hosts_wide", ("bhosts", "-w")),
+    "parameters": Query("parameters_long", ("bparams", "-l")),
+}
+JOB_QUESTIONS = ("jobs", "jobs_fewer_fields", "jobs_long", "jobs_wide", "pending_reasons")
 
 # What changes by the second comes first, so that it is read at nearly one instant.
 _LISTINGS = (
     Query("hosts", ("bhosts", "-w", "-X")),
-    _JOBS[0],
+    _JOBS,
     Query("host_details", ("bhosts", "-l"), 90),
     Query("gpus", ("bhosts", "-gpu", "-w")),
     Query("queue_details", ("bqueues", "-l"), 60),
@@ -71,8 +73,9 @@ SAVED = (
     "blimits [-c]",
     "bresources [-s]",
     "brsvs",
-    "bparams -a",
+    "bparams [-a|-l]",
     "lsid",
+    "lsinfo",
 )
 
 _MARKS = {
@@ -100,6 +103,7 @@ _HEADERS = (
     ("user_groups", {"GROUP_NAME", "USERS"}),
     ("limit_usage", {"NAME", "USERS", "QUEUES", "HOSTS", "PROJECTS"}),
     ("shared", {"RESOURCE", "TOTAL", "RESERVED", "LOCATION"}),
+    ("resource_names", {"RESOURCE_NAME", "TYPE", "ORDER"}),
     ("reservations", {"RSVID", "TYPE", "RSV_HOSTS"}),
 )
 _JSON_COMMAND = re.compile(r'"COMMAND"\s*:\s*"(bhosts|bqueues|bjobs|lshosts|busers)"')
@@ -115,17 +119,32 @@ _HOOK = re.compile(
 )
 
 
+def is_openlava(done: Mapping[str, Output]) -> bool:
+    return "cluster" in done and "lava" in done["cluster"].stdout.strip().partition("\n")[0].lower()
+
+
+def _is_refused(output: Output | None) -> bool:
+    return bool(
+        output and output.exit_code not in (0, TIMED_OUT, NOT_STARTED) and "job found" not in output.stderr
+    )
+
+
 def queries(done: Mapping[str, Output]) -> list[Query]:
-    due = list(_LISTINGS)
-    for tried, simpler in pairwise(_JOBS):
-        output = done.get(tried.question)
-        if (
-            output
-            and output.exit_code not in (0, TIMED_OUT, NOT_STARTED)
-            and "job found" not in output.stderr
-        ):
-            due.append(simpler)
+    due = [*_LISTINGS, *(simpler for tried, simpler in _FALLBACKS.items() if _is_refused(done.get(tried)))]
+    if "jobs_wide" in done and " PEND " in done["jobs_wide"].stdout:
+        due.append(Query("pending_reasons", ("bjobs", "-u", "all", "-p"), 90))
+    if is_openlava(done):
+        due.append(Query("resource_names", ("lsinfo",)))
     return due
+
+
+def last_asked(question: str, done: Mapping[str, Output]) -> str:
+    """The question, or the last of its fallbacks that was asked."""
+    found = question
+    while question in _FALLBACKS:
+        question = _FALLBACKS[question].question
+        found = question if question in done else found
+    return found
 
 
 def recognise(text: str) -> str | None:

@@ -1,7 +1,9 @@
-"""Cluster-wide settings: lsid, lsf.conf, `bparams -a` and `bresources -s`."""
+"""Cluster-wide settings: lsid, lsinfo, lsf.conf, bparams and `bresources -s`."""
 
 import re
+from collections.abc import Collection
 
+from nodetop.collect.lsf import columns, coverage
 from nodetop.collect.lsf.columns import Flaws
 from nodetop.collect.lsf.commands import CONF_END, CONF_NAMES
 from nodetop.collect.lsf.site import Site
@@ -9,18 +11,9 @@ from nodetop.collect.lsf.source import Source
 from nodetop.collect.units import count, size
 
 _ASSIGNMENT = re.compile(r"^[ \t]*([A-Z_]+)[ \t]*=[ \t]*([^#\n]*)", re.MULTILINE)
-_PARAMETERS = (
-    "DEFAULT_QUEUE",
-    "DEFAULT_PROJECT",
-    "RESOURCE_RESERVE_PER_TASK",
-    "RESOURCE_RESERVE_PER_SLOT",
-    "SECURE_JOB_INFO_LEVEL",
-    "MAX_JOB_ARRAY_SIZE",
-    "ABS_RUNLIMIT",
-)
 
 
-def _assignments(text: str, names: tuple[str, ...]) -> dict[str, str]:
+def _assignments(text: str, names: Collection[str]) -> dict[str, str]:
     return {name: value.strip(" \t\"'") for name, value in _ASSIGNMENT.findall(text) if name in names}
 
 
@@ -43,7 +36,12 @@ def _parse_conf(text: str, flaws: Flaws) -> dict[str, str]:
 def _parse_parameters(text: str, flaws: Flaws) -> dict[str, str]:
     if not _ASSIGNMENT.search(text):
         raise ValueError("it lists no parameter")
-    return _assignments(text, _PARAMETERS)
+    return _assignments(text, coverage.PARAMETERS.names)
+
+
+def _parse_resource_names(text: str, flaws: Flaws) -> list[str]:
+    lines = columns.under_header(text.partition("\nTYPE_NAME")[0], "RESOURCE_NAME")[1]
+    return [line.split()[0] for line in lines]
 
 
 def _parse_methods(text: str, flaws: Flaws) -> dict[str, str]:
@@ -77,7 +75,11 @@ def read(source: Source) -> tuple[Site, dict[str, str]]:
     rows = source.rows
     name, edition = source.read("cluster", "config", _parse_lsid, needed=False, decides=False) or (None, "")
     conf = source.read("lsf_conf", "config", _parse_conf, needed=False, decides=False)
-    values = (conf or {}) | (source.read("parameters", "config", _parse_parameters, needed=False) or {})
+    parameters = source.read("parameters", "config", _parse_parameters, needed=False)
+    values = (conf or {}) | (parameters or {})
+    if unmodelled := coverage.in_force(coverage.PARAMETERS, parameters or {}):
+        detail = f"lsb.params sets {', '.join(unmodelled)}, which nodetop does not model"
+        rows.gap("config", "absent", detail, prevents_start=True)
     if not source.has("lsf_conf") or not source.has("parameters"):
         detail = (
             "without lsf.conf and `bparams -a`, a bare size is read as MB, and memory as reserved per host"
@@ -91,15 +93,23 @@ def read(source: Source) -> tuple[Site, dict[str, str]]:
     def is_on(*names: str) -> bool:
         return any(values.get(name, "").upper().startswith("Y") for name in names)
 
-    unit = size("1" + values.get("LSF_UNIT_FOR_LIMITS", "?"), 1)
+    unit = size("1" + values.get("LSF_UNIT_FOR_LIMITS", "M" if "volclava" in edition else "?"), 1)
+    names = source.read("resource_names", "config", _parse_resource_names, needed=False, decides=False)
     site = Site(
+        is_openlava=source.is_openlava,
+        are_methods_lost=source.is_lacking("parameters"),
+        resource_names=None if "resource_names" in source.flawed else names,
+        max_priority=None if parameters is None else count(parameters.get("MAX_USER_PRIORITY")) or 0,
         unit=unit if conf is not None else size("1M", 1),
         is_unit_lost=conf is None and source.has("lsf_conf"),
         takes_units=not re.search(r"(?i)lava| [0-9]\.", edition),
         is_limit_per_job=is_on("LSB_JOB_MEMLIMIT"),
-        reserves_per_task=is_on("RESOURCE_RESERVE_PER_TASK", "RESOURCE_RESERVE_PER_SLOT"),
+        reserves_per_task=is_on(
+            "RESOURCE_RESERVE_PER_TASK", "RESOURCE_RESERVE_PER_SLOT", "SLOT_RESOURCE_RESERVE"
+        ),
         methods=_read_methods(source),
         default_project=values.get("DEFAULT_PROJECT") or "default",
         max_array=count(values.get("MAX_JOB_ARRAY_SIZE")),
     )
+    site.table = rows.tables.__getitem__
     return site, values

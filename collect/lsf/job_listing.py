@@ -9,7 +9,7 @@ from nodetop.collect.lsf.columns import Flaws, Record
 _HEADER = (
     "JOBID^JOBINDEX^STAT^USER^QUEUE^PROJ_NAME^EXEC_HOST^SLOTS^MIN_REQ_PROC^NREQ_SLOT^SUBMIT_TIME^START_TIME^"
     "RUNTIMELIMIT^ESTIMATED_START_TIME^EXCLUSIVE^ASK_HOSTS^RSVID^APPLICATION^GPU_NUM^EFFECTIVE_RESREQ^"
-    "DEPENDENCY^COMBINED_RESREQ^PEND_REASON^JOB_NAME"
+    "RESERVED_HOSTS^DEPENDENCY^COMBINED_RESREQ^PEND_REASON^JOB_NAME"
 )
 _FIELDS = _HEADER.split("^")
 _HARMLESS = {*_FIELDS, "FROM_HOST", "CPU_USED", "MEM", "SWAP", "PIDS", "FINISH_TIME", "RUN_TIME", "TIME_LEFT"}
@@ -39,6 +39,9 @@ _LONG_FIELDS = {
     "NREQ_SLOT": r"Submitted from.*?, ([0-9]+)(?:-[0-9]+)? (?:Task\(s\)|Processors Requested)",
     "EXEC_HOST": r"(?:[Ss]tarted|[Dd]ispatched)[^<\n]* ((?:<[^<>]*> ?)+)",
     "ASK_HOSTS": r"Specified Hosts ((?:<[^<>]*>,? ?)+)",
+    "RESERVED_HOSTS": r": Reserved <[0-9]+> job slots? on host\S* ((?:<[^<>]*> ?)+)",
+    "ESTIMATED_START_TIME": rf"({_TIME}): (?:Will be started|Job will start no sooner)",
+    "EXCLUSIVE": r"Submitted from.*?, (Exclusive) Execution",
     "DEPENDENCY": r"Dependency Condition <([^<>]*)>",
     "RUNTIMELIMIT": r"\n ?RUNLIMIT *\n *([0-9.:]+)",
     "PEND_REASON": r"\n ?PENDING REASONS:\n((?: ?\S.*\n?)+)",
@@ -54,8 +57,10 @@ def _read_long(text: str, flaws: Flaws) -> list[Record]:
         # The command could look like any field, and ends only where the job's history begins.
         body = re.sub(rf"(?s), Command <.*?(?=\n\w{{3}} {_TIME}: Submitted|\Z)", "", body, count=1)
         record = {name: match[1] for name, mark in _LONG_FIELDS.items() if (match := re.search(mark, body))}
-        for name, joint in (("EXEC_HOST", ":"), ("ASK_HOSTS", " ")):
+        for name, joint in (("EXEC_HOST", ":"), ("RESERVED_HOSTS", ":"), ("ASK_HOSTS", " ")):
             record[name] = joint.join(re.findall("<([^<>]*)>", record.get(name, ""))) or "-"
+        if "EXCLUSIVE" in record:
+            record["EXCLUSIVE"] = "Y"
         if "STAT" not in record:
             flaws.append(f"the entry for job {job_id} is incomplete")
         elif "SUBMIT_TIME" in record:

@@ -8,7 +8,6 @@ from functools import cache, partial
 
 from nodetop.collect.lsf import job_listing, reasons, resreq, times
 from nodetop.collect.lsf.columns import Record
-from nodetop.collect.lsf.commands import JOB_QUESTIONS
 from nodetop.collect.lsf.site import Site
 from nodetop.collect.lsf.source import Source
 from nodetop.collect.rows import Rows
@@ -30,12 +29,24 @@ _FLAGS = {"QUEUE": "-q", "PROJ_NAME": "-P", "ASK_HOSTS": "-m", "RSVID": "-U", "A
 
 
 def read(source: Source) -> list[Record] | None:
-    question = next((question for question in reversed(JOB_QUESTIONS) if source.has(question)), "jobs")
     none: list[Record] = []
-    found = source.read(question, "jobs", job_listing.parse, nothing=none, decides=False)
-    if question in source.flawed:
-        source.flawed.add("jobs")
+    found = source.read("jobs", "jobs", job_listing.parse, nothing=none, decides=False)
+    waiting = source.read(
+        "pending_reasons", "jobs", job_listing.parse, nothing=none, needed=False, decides=False
+    )
+    why = {_job_id(job): job.get("PEND_REASON", "") for job in waiting or ()}
+    for job in found or () if why else ():
+        job["PEND_REASON"] = why.get(_job_id(job), "")
     return found
+
+
+def _job_id(job: Record) -> str:
+    """A name that ends in brackets is an array's element, unless JOBINDEX says otherwise."""
+    number = job["JOBID"].partition("[")[0]
+    marked = _INDEX.search(job["JOBID"]) or _INDEX.search(job.get("JOB_NAME", ""))
+    given = job.get("JOBINDEX", "").strip("-")
+    index = count(given or (marked[1] if marked else None))
+    return f"{number}[{index}]" if index else number
 
 
 def restore_names(found: list[Record], users: Collection[str], site: Site) -> bool:
@@ -55,9 +66,9 @@ def restore_names(found: list[Record], users: Collection[str], site: Site) -> bo
     return not site.queues or all(job.get("QUEUE") in site.queues for job in found)
 
 
-def _slots_by_host(text: str) -> Counter[str]:
+def slots_by_host(text: str) -> Counter[str]:
     slots: Counter[str] = Counter()
-    for item in filter(None, text.split(":")):
+    for item in filter(None, text.strip("-").split(":")):
         repeats, _, host = item.rpartition("*")
         slots[host] += count(repeats) or 1
     return slots
@@ -103,6 +114,8 @@ def _flags(job: Record, slots: int | None, walltime: int | None, wanted: resreq.
     flags += ["-R", job["COMBINED_RESREQ"]] if wanted and "COMBINED_RESREQ" in job else []
     if "dependency" in job.get("PEND_REASON", "").lower():
         flags += ["-w", job.get("DEPENDENCY", "done(JOB)")]
+    if "specified start time" in job.get("PEND_REASON", ""):
+        flags += ["-b", "TIME"]
     if count(job.get("GPU_NUM")) and not (wanted and wanted.gpu_resource):
         flags += ["-gpu", f"num={job['GPU_NUM']}"]
     return [*flags, "-x"] if job.get("EXCLUSIVE", "N").upper().startswith("Y") else flags
@@ -118,14 +131,10 @@ def add(found: list[Record], site: Site, rows: Rows) -> None:
 
 
 def _add_job(job: Record, instant: Callable[..., datetime | None], site: Site, rows: Rows) -> None:
-    number = job["JOBID"].partition("[")[0]
-    # A name that ends in brackets is an array's element, unless JOBINDEX says otherwise.
-    marked = _INDEX.search(job["JOBID"]) or _INDEX.search(job.get("JOB_NAME", ""))
-    index = count(job.get("JOBINDEX") or (marked[1] if marked else None))
-    job_id = f"{number}[{index}]" if index else number
+    job_id = _job_id(job)
     state = _STATES.get(job.get("STAT", ""), "other")
     is_waiting = state in ("pending", "held")
-    hosts = Counter[str]() if is_waiting else _slots_by_host(job.get("EXEC_HOST", ""))
+    hosts = Counter[str]() if is_waiting else slots_by_host(job.get("EXEC_HOST", ""))
     slots = hosts.total() or count(job.get("NREQ_SLOT") or job.get("MIN_REQ_PROC") or job.get("SLOTS"))
     wanted = _requirement(job)
     span = resreq.hosts_spanned(wanted.span, slots or 1) if wanted else None
@@ -142,7 +151,7 @@ def _add_job(job: Record, instant: Callable[..., datetime | None], site: Site, r
     rows.add(
         "jobs",
         job_id=job_id,
-        other_id=number if index else None,
+        other_id=job_id.partition("[")[0] if "[" in job_id else None,
         name=job.get("JOB_NAME"),
         state=state,
         scheduler_state=job.get("STAT"),

@@ -1,10 +1,11 @@
 """The limits of lsb.resources as rows, with the usage that blimits reports."""
 
+import re
 from collections.abc import Iterator
 from math import ceil
 from typing import Any
 
-from nodetop.collect.lsf import limit_listings, resreq
+from nodetop.collect.lsf import coverage, limit_listings, resreq
 from nodetop.collect.lsf.columns import number
 from nodetop.collect.lsf.groups import Groups, bare
 from nodetop.collect.lsf.limit_listings import Section, UsageLine
@@ -117,6 +118,10 @@ def read(source: Source) -> tuple[list[Section] | None, list[UsageLine] | None]:
     output = source.capture.by_question.get("limits")
     is_silent = bool(output and output.ok and not output.stdout.strip())
     sections_exist = bool(output and "Begin" in output.stdout)
+    kinds = re.findall(r"(?m)^[ \t]*Begin +(\w+)", output.stdout) if output else []
+    if unmodelled := coverage.SECTIONS.unmodelled(kinds):
+        detail = f"lsb.resources has a section {unmodelled[0][:40]}, which nodetop does not model"
+        source.rows.gap("limits", "absent", detail, prevents_start=True)
     usage = source.read(
         "limit_usage",
         "usage",

@@ -11,7 +11,7 @@ from nodetop.collect.lsf import host_listings as listings
 from nodetop.collect.lsf.columns import Record
 from nodetop.collect.lsf.host_listings import Gpu, HostDetails, SharedResource
 from nodetop.collect.lsf.resreq import SIZES
-from nodetop.collect.lsf.site import Site
+from nodetop.collect.lsf.site import LABELLED, SHARED, Site
 from nodetop.collect.lsf.source import Source
 from nodetop.collect.rows import Rows
 from nodetop.collect.units import count, size
@@ -31,7 +31,6 @@ _OUT = {
     "unavail": ("down", "down, or both of its daemons are out of reach"),
     "closed": ("unknown", "closed; `bhosts -w` says why"),
 }
-_LABELLED = ("type", "model", "cpuf", "ncpus", "maxmem")
 _SHORTEST_CUT = 11  # Without -w, lshosts keeps this much of a name.
 # LSF prints a GPU's name without its spaces.
 _MODEL_WORD = re.compile(
@@ -61,7 +60,7 @@ class Machine:
 
     @cached_property
     def labels(self) -> list[str]:
-        values = ((name, self.hardware.get(name.upper(), "-")) for name in _LABELLED)
+        values = ((name, self.hardware.get(name.upper(), "-")) for name in LABELLED)
         return [word.lstrip("!") for word in self.resources] + [f"{n}={v}" for n, v in values if v != "-"]
 
 
@@ -144,7 +143,6 @@ def _memory(machine: Machine, index: str, unit: int) -> tuple[int | None, int | 
 
 def add(machines: dict[str, Machine], site: Site, rows: Rows, *, trusts_idle: bool) -> None:
     """`trusts_idle`: whether a host with no jobs and no load figures counts as having all its memory."""
-    by_model: dict[str, list[str]] = {}
     for name, machine in machines.items():
         state = machine.slots.get("STATUS", "unknown")
         limit, used = count(machine.slots.get("MAX")), count(machine.slots.get("NJOBS"))
@@ -177,19 +175,10 @@ def add(machines: dict[str, Machine], site: Site, rows: Rows, *, trusts_idle: bo
             rows.add(
                 "accelerators", node=name, kind=model, hints=hints, total=len(alike), allocated=_taken(alike)
             )
-            by_model.setdefault(model or "", []).append(name)
         for index in ("swp", "tmp") if machine.details else ():
             room, taken = _memory(machine, index, site.reserve_unit)
             if room is not None:
                 rows.add("node_resources", node=name, resource=SIZES[index], total=room, allocated=taken)
-    site.gpu_hosts = {model: hostlist.collapse(names) for model, names in by_model.items() if model}
-    if any(machine.details for machine in machines.values()):
-        site.host_resources += ["swp", "tmp"]
-    if any(machine.hardware for machine in machines.values()):
-        site.values = {
-            name: sorted({machine.hardware.get(name.upper(), "-") for machine in machines.values()} - {"-"})
-            for name in _LABELLED
-        }
 
 
 def _taken(gpus: list[Gpu]) -> int | None:
@@ -203,10 +192,6 @@ def _is_everywhere(hosts: set[str], site: Site) -> bool:
 def add_shared(found: list[SharedResource], site: Site, rows: Rows) -> None:
     """A resource that each host has for itself belongs to the host. One that hosts share is a limit."""
     pooled = {entry.name for entry in found if len(entry.hosts) > 1 or entry.hosts[0].lower() == "all"}
-    for name in sorted(pooled):
-        hosts = {host for entry in found if entry.name == name for host in entry.hosts}
-        site.shared_resources[name] = None if _is_everywhere(hosts, site) else hostlist.collapse(hosts)
-    site.host_resources += sorted({entry.name for entry in found} - pooled)
     for entry in found:
         total = entry.available + entry.reserved
         if entry.name not in pooled:
@@ -219,7 +204,7 @@ def add_shared(found: list[SharedResource], site: Site, rows: Rows) -> None:
             )
             continue
         is_everywhere = _is_everywhere(set(entry.hosts), site)
-        limit_id = f"shared:{entry.name}" + ("" if is_everywhere else f":{min(entry.hosts)}")
+        limit_id = SHARED + entry.name + ("" if is_everywhere else f":{min(entry.hosts)}")
         rows.add(
             "limits",
             limit_id=limit_id,

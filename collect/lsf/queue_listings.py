@@ -13,7 +13,7 @@ _STATISTICS = re.compile(r"^[ \t]*(PRIO .*STATUS.*)\n(.*)", re.MULTILINE)
 _STATUS = re.compile(r"(?:Open|Closed):\w+")
 # A value may go on over indented lines that hold no label of their own.
 _LABELLED = re.compile(r"^[ \t]{0,2}([A-Z][A-Z_ ]+?) ?:(.*(?:\n[ \t]+(?![A-Z_ ]+:)\S.*)*)", re.MULTILINE)
-_LIMIT_NAMES = re.compile(r"(?:[A-Z_]+LIMIT(?:_PER_HOST)?\s*)+")
+_LIMIT_NAMES = re.compile(r"(?:[A-Z_]+LIMIT(?:_PER_[A-Z]+)?\s*)+")
 _LIMIT_VALUE = re.compile(r"[0-9][0-9.:]*(?: ?[KMGTPE]B?\b| min)?(?: of \S+)?|unlimited|-")
 _THRESHOLDS = re.compile(r"^(.*)\n[ \t]*loadSched (.*)", re.MULTILINE)
 _TASK_LIMITS = ("TASKLIMIT", "PROCLIMIT")
@@ -35,6 +35,15 @@ class Queue:
         words = self.labelled[label].split()
         # Old versions write "all users" and "all hosts used by the LSF Batch system".
         return ["all"] if words[:2] in (["all", "users"], ["all", "hosts"]) else words
+
+    @property
+    def policies(self) -> list[str]:
+        return self.words("SCHEDULING POLICIES") or []
+
+    @property
+    def is_shut(self) -> bool:
+        """Whether it is outside one of its time windows."""
+        return ":Inact_W" in self.counts["STATUS"]
 
     @property
     def held_slots(self) -> int | None:

@@ -2,9 +2,8 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
 
-from nodetop.collect.lsf import queue_listings, resreq, times
+from nodetop.collect.lsf import coverage, queue_listings, resreq, times, usage_limits
 from nodetop.collect.lsf.groups import Groups
 from nodetop.collect.lsf.nodes import Machine
 from nodetop.collect.lsf.queue_listings import Queue
@@ -27,13 +26,12 @@ def read(source: Source) -> dict[str, Queue]:
 def add(
     queues: dict[str, Queue], machines: dict[str, Machine], default_order: list[str], site: Site, rows: Rows
 ) -> None:
-    now = rows.capture.captured_at.astimezone(rows.capture.zone)
     marked = [name for name in default_order if name in queues] or [
         n for n, q in queues.items() if q.is_default
     ]
-    defaults = [name for name in marked if "ONLY_INTERACTIVE" not in _policies(queues[name])] or marked
+    defaults = [name for name in marked if "ONLY_INTERACTIVE" not in queues[name].policies] or marked
     for name, queue in queues.items():
-        rules = site.queues[name] = _rules(queue, now)
+        site.queues[name] = _rules(queue)
         admission, _, dispatch = queue.counts["STATUS"].partition(":")
         is_partial = _add_hosts(name, queue, machines, site, rows)
         rows.add(
@@ -42,13 +40,14 @@ def add(
             state=queue.counts["STATUS"],
             accepts_jobs=admission == "Open",
             # A shut window opens by itself, so its jobs only wait.
-            starts_jobs=dispatch == "Active" or rules.shut_window is not None,
+            starts_jobs=dispatch == "Active" or queue.is_shut,
             is_default=defaults == [name],
             is_node_list_partial=is_partial,
             default_walltime_seconds=times.run_limit(queue.defaults.get("RUNLIMIT")),
             priority_tier=count(queue.counts.get("PRIO")),
         )
         _add_job_limits(name, queue, site, rows)
+        _note_unmodelled(name, queue, rows)
     if len(defaults) > 1:
         open_route = {"state": "Open:Active", "accepts_jobs": True, "starts_jobs": True}
         rows.add(
@@ -56,29 +55,30 @@ def add(
         )
 
 
-def _policies(queue: Queue) -> list[str]:
-    return queue.words("SCHEDULING POLICIES") or []
+def _note_unmodelled(name: str, queue: Queue, rows: Rows) -> None:
+    labelled = {label.replace(" ", "_"): value for label, value in queue.labelled.items()}
+    unmodelled = (
+        *coverage.in_force(coverage.QUEUE, labelled),
+        *coverage.POLICIES.unmodelled(queue.policies),
+        *(coverage.in_force(coverage.QUEUE_LIMITS, queue.maxima) if queue.is_detailed else ()),
+    )
+    if unmodelled:
+        detail = f"queue {name} sets {', '.join(unmodelled)[:100]}, which nodetop does not model"
+        rows.gap("config", "absent", detail, queue=name, prevents_start=True)
+    if "PREEMPTIVE" in queue.policies or labelled.get("PREEMPTION", "").startswith("PREEMPTIVE"):
+        detail = f"{name} is PREEMPTIVE, which nodetop does not model: a job there may start sooner than said"
+        rows.gap("config", "absent", detail, queue=name)
 
 
-def _rules(queue: Queue, now: datetime) -> QueueRules:
+def _rules(queue: Queue) -> QueueRules:
     rules = QueueRules(
         hosts=queue.words("HOSTS"),
         res_req=queue.labelled.get("RES_REQ", ""),
-        policies=_policies(queue) if queue.is_detailed else None,
+        policies=queue.policies if queue.is_detailed else None,
         default_tasks=queue.task_limits[1],
-        limited=list(queue.maxima),
     )
     for name, bounds in re.findall(r"\[\s*(\w+)\s*=([^\]]*)\]", queue.labelled.get("RESRSV_LIMIT", "")):
         rules.reserve_ranges[name] = ["0", *(bound.strip() for bound in bounds.split(","))][-2:]
-    run, dispatch = (
-        queue.labelled.get(label) or queue.labelled.get(label + "S", "")
-        for label in ("RUN_WINDOW", "DISPATCH_WINDOW")
-    )
-    if ":Inact_W" in queue.counts["STATUS"]:
-        rules.shut_window = dispatch or run
-    opening = times.next_opening(run, now)
-    if opening and opening[0] <= now and "IGNORE_DEADLINE" not in _policies(queue):
-        rules.seconds_to_close = int((opening[1] - now).total_seconds())
     return rules
 
 
@@ -127,11 +127,10 @@ def _add_hosts(name: str, queue: Queue, machines: dict[str, Machine], site: Site
         detail = f"{name}: without `bhosts -l`, its load thresholds are not checked"
         rows.gap("occupancy", "absent", detail, queue=name, prevents_start=rows.capture.origin == "live")
     asked = resreq.asked_for(chosen)
-    is_shut = site.queues[name].shut_window is not None
     for host, machine in machines.items():
         if host in hosts and (chosen == resreq.ANY_HOST or resreq.selects(chosen, machine.labels)):
             is_overloaded = _is_overloaded(machine, thresholds, site.reserve_unit)
-            cause = "maintenance" if is_shut else "overloaded" if is_overloaded else None
+            cause = "maintenance" if queue.is_shut else "overloaded" if is_overloaded else None
             taints = [resource for resource in machine.exclusive_resources if resource not in asked]
             rows.add("queue_nodes", queue=name, node=host, out_cause=cause, taints=taints)
     return bool(unknown) or not machines
@@ -144,6 +143,11 @@ def _add_job_limits(name: str, queue: Queue, site: Site, rows: Rows) -> None:
         ("MEMLIMIT", MEMORY_LIMIT, "job", size(queue.maxima.get("MEMLIMIT"), site.limit_unit)),
         ("TASKLIMIT", "cpus", "job", most),
         ("TASKLIMIT", "cpus", "job_min", least if least != 1 else None),
+        ("HOSTLIMIT_PER_JOB", "nodes", "job", count(queue.maxima.get("HOSTLIMIT_PER_JOB"))),
+        *(
+            (title, resource, "job", usage_limits.amount(flag, queue.maxima.get(title), site))
+            for flag, (title, resource) in usage_limits.BY_FLAG.items()
+        ),
     ):
         if amount is not None:
             rows.add(
@@ -175,7 +179,7 @@ def add_access(name: str, queue: Queue, groups: Groups, rows: Rows) -> None:
             "access_rules", queue=name, effect=effect, outcome="rejected", detail=detail[:200], **members
         )
 
-    if "ONLY_INTERACTIVE" in _policies(queue):
+    if "ONLY_INTERACTIVE" in queue.policies:
         add_rule("allow", "ONLY_INTERACTIVE", traits=["interactive"])
     for detail, words in access_lists(queue):
         found = groups.expand(words)

@@ -28,6 +28,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 }
 ANY_HOST: Selector = ((),)
 _ALIASES = {"swap": "swp", "cpu": "r1m", "idle": "it", "login": "ls"}
+KEYWORDS = (*_ALIASES, "defined", "any", "local")  # In a select section, beside the names of resources.
 _SECTION = re.compile(r"\b(select|rusage|span|order|same|cu|affinity)\s*\[([^\[\]]*)\]")
 _COMPARISON = re.compile(r"""(\w+)\s*(==|!=|>=|<=|=|>|<)\s*["']?([\w.%-]+)["']?""")
 _RESERVATION = re.compile(r"(\w+)\s*=\s*([\w.]+)(?:/(job|host|task))?")

@@ -39,6 +39,7 @@ class SlotLimits:
     rows: Rows
     has_every_job: bool
     has_own_jobs: bool  # Whether the job list is whole at least for the caller.
+    when_too_big: str  # What becomes of a job with more slots than its queue or its user may ever hold.
 
     def _add_counted(self, limit: Row, at_most: int | None = None) -> None:
         """A limit whose usage only the job list shows."""
@@ -52,6 +53,8 @@ class SlotLimits:
             if (amount := number(queue.counts.get(column))) is None:
                 continue
             limit: Row = {"limit_id": f"queue:{name}:{column}", "name": f"{name} {column}", "queues": [name]}
+            if column in ("MAX", "JL/U"):
+                limit["when_too_big"] = self.when_too_big
             if column == "JL/P":
                 for part in per_processor(limit | {"hosts": hosts or None}, amount, self.machines):
                     self._add_counted(part, held)
@@ -75,13 +78,32 @@ class SlotLimits:
             busiest = max(count(self.machines[name].slots.get("NJOBS")) or 0 for name in names)
             self._add_counted(limit | {"per_user": True, "per_host": True}, busiest)
 
+    def add_pending(self, parameters: dict[str, str], queues: dict[str, Queue]) -> None:
+        """The whole cluster's limits on waiting work."""
+        jobs = sum(job["state"] in ("pending", "held") for job in self.rows.tables["jobs"])
+        slots = sum(count(queue.counts.get("PEND")) or 0 for queue in queues.values())
+        # Where MAX_PEND_SLOTS does not exist yet, MAX_PEND_JOBS counts slots.
+        counts_jobs = "MAX_PEND_SLOTS" in parameters
+        for name, is_jobs in (("MAX_PEND_SLOTS", False), ("MAX_PEND_JOBS", counts_jobs)):
+            if amount := _limit(parameters, name):
+                limit = {
+                    "limit_id": name,
+                    "name": name,
+                    "resource": "jobs" if is_jobs else "cpus",
+                    "amount": amount,
+                }
+                self.rows.add(
+                    "limits", **limit, measure="submitted", when_too_big="rejected", when_full="rejected"
+                )
+                self.rows.add("reported_usage", limit_id=name, used=jobs if is_jobs else slots)
+
     def add_users(self, listed: dict[str, Record], groups: Groups) -> None:
         pools = {
             name: record for name, record in listed.items() if name[-1:] in "/@" or groups.group_named(name)
         }
         people = {name: record for name, record in listed.items() if name not in pools and name != "others"}
         for column, resource, measure, counted in _USER_LIMITS:
-            kind: Row = {"resource": resource, "measure": measure}
+            kind: Row = {"resource": resource, "measure": measure, "when_too_big": self.when_too_big}
             if measure == "submitted":
                 kind |= {"when_too_big": "rejected", "when_full": "rejected"}
             for amount, scope, members in _alike(people, column):

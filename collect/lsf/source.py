@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
+from nodetop.collect.lsf import commands
 from nodetop.collect.lsf.columns import Flaws, as_printed
-from nodetop.collect.lsf.commands import TITLES
 from nodetop.collect.record import NOT_STARTED
 from nodetop.collect.rows import Rows
 
@@ -25,11 +25,21 @@ class Source:
         self.rows = rows
         self.capture = rows.capture
         self.flawed: set[str] = set()  # Questions whose answer is there and incomplete.
-        edition = self.capture.by_question.get("cluster")
-        self._is_clone = bool(edition and re.search("lava", edition.stdout.partition("\n")[0], re.IGNORECASE))
+        self.is_openlava = commands.is_openlava(self.capture.by_question)
+
+    def _asked(self, question: str) -> str:
+        return commands.last_asked(question, self.capture.by_question)
 
     def has(self, question: str) -> bool:
-        return question in self.capture.by_question
+        return self._asked(question) in self.capture.by_question
+
+    def is_lacking(self, question: str) -> bool:
+        """OpenLava and its heirs lack some commands and options."""
+        output = self.capture.by_question.get(self._asked(question))
+        said = f"{output.stdout[:500]}\n{output.stderr}" if output else ""
+        return bool(
+            self.is_openlava and output and (output.exit_code == NOT_STARTED or _REFUSED_OPTION.search(said))
+        )
 
     def read(
         self,
@@ -42,13 +52,18 @@ class Source:
         decides: bool = True,
     ) -> T | None:
         """The parsed listing; `nothing` if LSF says that there is nothing to list; None if it is unknown."""
-        output = self.capture.by_question.get(question)
-        if output and nothing is not None and output.stdout.count("\n") < 3:
-            said = f"{output.stdout}\n{output.stderr}"
-            # OpenLava and its heirs lack some commands, and with them the features.
-            is_lacking = self._is_clone and (output.exit_code == NOT_STARTED or _REFUSED_OPTION.search(said))
-            if is_lacking or _NOTHING.search(said):
-                return nothing
+        asked = self._asked(question)
+        output = self.capture.by_question.get(asked)
+        if self.is_lacking(question):
+            return nothing
+        is_short = output is not None and output.stdout.count("\n") < 3
+        if (
+            output
+            and nothing is not None
+            and is_short
+            and _NOTHING.search(f"{output.stdout}\n{output.stderr}")
+        ):
+            return nothing
         flaws: Flaws = []
 
         def parse(text: str) -> T:
@@ -59,8 +74,8 @@ class Source:
                 text = text.rpartition("\n")[0] + "\n"
             return parser(as_printed(text), flaws)
 
-        absent = TITLES.get(question) if needed else None
-        parsed = self.rows.read(question, fact, parse, absent=absent, decides=decides)
+        absent = commands.TITLES.get(question) if needed else None
+        parsed = self.rows.read(asked, fact, parse, absent=absent, decides=decides)
         if output and flaws and parsed is not None:
             self.flawed.add(question)
             more = f" (and {len(flaws) - 1} more)" if len(flaws) > 1 else ""

@@ -95,6 +95,8 @@ def _rusage(request: Request, where: Site) -> list[str]:
 
 
 def _span(request: Request) -> str:
+    if "nnodes" in request.native:
+        return ""
     total, each = slots(request)
     if each is None:
         return request.native.get("span", "")
@@ -113,29 +115,29 @@ def _gpu(request: Request) -> str | None:
     return ":".join([*options, "j_exclusive=yes"])
 
 
+def _size_flag(request: Request) -> tuple[str, str | None]:
+    total, most = slots(request)[0], int(request.native.get("most_tasks", 0))
+    if "nnodes" in request.native:
+        return "-nnodes", str(request.nodes or 1)
+    if total == 1 and "no_tasks" in request.native:
+        return "-n", None
+    return "-n", f"{total},{most}" if most > total else str(total)
+
+
 def write(request: Request, settings: Settings) -> list[str]:
     where, native = site.load(settings), request.native
-    total = slots(request)[0]
     sections = {
         "select": " && ".join(_select(request)),
         "rusage": ":".join(_rusage(request, where)),
         "span": _span(request),
     }
     requirement = [f"{name}[{text}]" for name, text in sections.items() if text]
-    most = int(native.get("most_tasks", 0))
     limit = memory_limit(request, where)
     values = [
         ("-q", " ".join(queue for queue in request.queues if queue != DEFAULT_ROUTE)),
         ("-P", None if request.account == where.default_project else request.account),
         ("-U", request.reservation),
-        (
-            "-n",
-            None
-            if total == 1 and "no_tasks" in native
-            else f"{total},{most}"
-            if most > total
-            else str(total),
-        ),
+        _size_flag(request),
         (
             "-W",
             request.walltime_seconds and "{}:{:02d}".format(*divmod(ceil(request.walltime_seconds / 60), 60)),

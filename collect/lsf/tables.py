@@ -1,6 +1,7 @@
 """Fills the neutral tables from whichever listings a capture has."""
 
-from nodetop.collect import hostlist
+from collections.abc import Sequence
+
 from nodetop.collect.lsf import (
     config,
     groups,
@@ -11,10 +12,12 @@ from nodetop.collect.lsf import (
     queues,
     reservations,
     slots,
+    windows,
 )
 from nodetop.collect.lsf.columns import Record
 from nodetop.collect.lsf.groups import Groups
 from nodetop.collect.lsf.queue_listings import Queue
+from nodetop.collect.lsf.site import SETTING
 from nodetop.collect.lsf.source import Source
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
@@ -45,12 +48,16 @@ def fill(rows: Rows) -> None:
     source = Source(rows)
     site, settings = config.read(source)
     machines = nodes.read(source)
-    site.host_groups = _read_groups(source, "host_groups", "config")
-    for name in machines.keys() & (site.host_groups or {}).keys():
+    host_groups = _read_groups(source, "host_groups", "config")
+    for name in machines.keys() & (host_groups or {}).keys():
         del machines[name]
         rows.gap("nodes", "damaged", f"bhosts: {name} is a group of hosts; save it with -X")
-    site.hosts = hostlist.collapse(machines) if machines else None
     nodes.add(machines, site, rows, trusts_idle=not source.has("host_details"))
+    site.are_groups_listed, site.groups = host_groups is not None, Groups(host_groups, machines)
+    for group in host_groups or ():
+        members: Sequence[str | None] = sorted(site.groups.hosts([f"{group}/"])[0])
+        for host in members or [None]:
+            rows.add("node_groups", group_name=group, node=host)
     no_shared: list[host_listings.SharedResource] = []
     shared = source.read(
         "shared", "limits", host_listings.parse_shared, nothing=no_shared, needed=False, decides=False
@@ -65,6 +72,7 @@ def fill(rows: Rows) -> None:
     queues.add(by_name, machines, settings.get("DEFAULT_QUEUE", "").split(), site, rows)
     for name, queue in by_name.items():
         queues.add_access(name, queue, users, rows)
+        windows.add_closed_periods(name, queue, rows)
 
     listed_users = source.read("users", "limits", slots.parse_users) or {}
     listed_jobs = jobs.read(source)
@@ -73,14 +81,18 @@ def fill(rows: Rows) -> None:
     if not is_attributed:
         rows.gap("jobs", "absent", "bjobs names queues that bqueues does not; save both with -w")
     jobs.add(listed_jobs or [], site, rows)
+    windows.add_backfill(listed_jobs or [], by_name, machines, rows)
     held = [job for job in rows.tables["jobs"] if job["state"] not in ("pending", "held")]
     is_readable = listed_jobs is not None and is_attributed and "jobs" not in source.flawed
     is_whole = is_readable and _has_every_job(held, by_name, settings, rows)
     has_own = is_readable and _has_own_jobs(held, listed_users, settings, rows.capture)
-    slot_limits = slots.SlotLimits(machines, rows, is_whole, has_own)
+    slot_limits = slots.SlotLimits(
+        machines, rows, is_whole, has_own, "rejected" if site.is_openlava else "stuck"
+    )
     for name, queue in by_name.items():
         slot_limits.add_queue(name, queue, sorted(site.groups.hosts(queue.words("HOSTS") or [])[0]))
     slot_limits.add_hosts()
+    slot_limits.add_pending(settings, by_name)
     slot_limits.add_users(listed_users, users)
     sections, usage = limits.read(source)
     limits.add(sections or [], usage, "jobs" if is_whole else "hidden", machines, users, site, rows)
@@ -88,7 +100,7 @@ def fill(rows: Rows) -> None:
     none: list[reservations.Reservation] = []
     reserved = source.read("reservations", "reservations", reservations.parse, nothing=none)
     reservations.add(reserved or [], machines, users, site, rows)
-    site.save(rows)
+    rows.add("settings", name=SETTING, value=site.write())
 
 
 def _hides_jobs(settings: dict[str, str]) -> bool:

@@ -1,10 +1,12 @@
 """The made-up cluster, whole or with some of its listings changed."""
 
 from dataclasses import replace
+from functools import partial
 
 from nodetop.collect import snapshot_file
+from nodetop.collect.backend import Settings
 from nodetop.collect.parse import parse
-from tests.support import FIXTURES, capture_of
+from tests.support import FIXTURES, capture_of, table
 
 HARBOR = snapshot_file.read(FIXTURES / "lsf-10.1" / "snapshot.json.gz").capture
 
@@ -33,4 +35,4 @@ def by(rows, key):
 
 
 def settings_of(capture=HARBOR):
-    return {row["name"]: row["value"] for row in parse(capture)["settings"]}
+    return Settings(partial(table, capture))

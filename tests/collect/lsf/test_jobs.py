@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from nodetop.collect.lsf import BACKEND
 from nodetop.collect.parse import parse
 from nodetop.collect.units import GIB
-from tests.collect.lsf.scene import HARBOR, by, changed, saved, text_of
+from tests.collect.lsf.scene import HARBOR, by, changed, saved, settings_of, text_of
 from tests.support import capture_of
 
 JOBS = by(parse(HARBOR)["jobs"], "job_id")
@@ -85,7 +85,7 @@ def test_memory_reserved_for_each_task():
 def test_a_waiting_job_keeps_its_reason_and_its_request():
     job = JOBS["4109"]
     assert "licence" in job["reason_plain"]
-    request = BACKEND.read_flags(job["flags"], {})
+    request = BACKEND.read_flags(job["flags"], settings_of())
     assert (request.queues, request.tasks, request.walltime_seconds) == (("normal",), 2, 3600)
     assert [demand.resource for demand in request.demands] == ["abaqus"]
 

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from nodetop.collect import snapshot_file
+from nodetop.collect.backend import Settings
 from nodetop.collect.lsf import BACKEND, site
 from nodetop.collect.parse import parse
 from nodetop.collect.text import read_text
@@ -59,7 +60,7 @@ def test_counted_facts(source):
         "EXCL_AVAIL": sum(cards["total"] - cards["allocated"] for cards in tables["accelerators"]),
     }
     if source["command"].startswith("bqueues -l"):
-        (rules,) = site.load({row["name"]: row["value"] for row in tables["settings"]}).queues.values()
+        (rules,) = site.load(Settings(tables.__getitem__)).queues.values()
         found["hosts"] = " ".join(rules.hosts)
     shared = facts.keys() & found.keys()
     assert shared
@@ -86,6 +87,7 @@ def test_a_real_queues_limits():
     assert {name: limit["amount"] for name, limit in by(tables["limits"], "name").items()} == {
         "yesterday RUNLIMIT": 2880 * 60,
         "yesterday MEMLIMIT": 250 * GIB,
+        "yesterday CORELIMIT": 0,
         "yesterday MAX": 20,
         "yesterday JL/U": 8,
     }

@@ -138,7 +138,9 @@ def test_select(select, hosts):
         "-R affinity[core(4)]",
         "-R '2*{ib}+{mg}'",
         "-n 4 -R span[block=2]",
-        "-C 1",
+        "-G physics",
+        "-newer 3",
+        "-nnodes 2 -n 4",
         "-q 'short normal'",
     ],
 )
@@ -176,21 +178,58 @@ def test_hosts_and_gpu_models_by_name():
         ("-R rusage[mem=900G]", "bigmem", None),
         ("-H", "normal", "stuck"),
         ("-w done(1)", "normal", "waits"),
-        ("", "night", "waits"),
     ],
 )
 def test_refusals(flags, queue, outcome):
     assert [refusal.outcome for refusal in prepared(flags, queue).refusals] == ([outcome] if outcome else [])
 
 
-def test_a_queues_own_reservation_is_the_most_and_its_run_window_a_deadline():
-    details = text_of("queue_details").replace("RESRSV_LIMIT: [mem=65536,1048576]", "RUN_WINDOW: 8:00-11:00")
-    site = settings_of(changed(queue_details=details))
-    outcomes = {
-        flags: [refusal.outcome for refusal in prepared(flags, "bigmem", site).refusals]
-        for flags in ("-M 65G", "-M 64G -W 60", "-W 61")
-    }
-    assert outcomes == {"-M 65G": ["rejected"], "-M 64G -W 60": [], "-W 61": ["waits"]}
+def test_a_queues_own_reservation_is_the_most():
+    site = settings_of(
+        changed(queue_details=text_of("queue_details").replace("RESRSV_LIMIT: [mem=65536,1048576]", ""))
+    )
+    assert [len(prepared(flags, "bigmem", site).refusals) for flags in ("-M 64G", "-M 65G")] == [0, 1]
+
+
+def test_variables_yield_to_the_script_and_the_flags():
+    inherited = BACKEND.flags_from({"LSB_DEFAULTQUEUE": "long", "LSB_DEFAULTPROJECT": "fold", "HOME": "/"})
+    request = BACKEND.read_flags([*inherited, "-n", "1"], SETTINGS)
+    assert (request.queues, request.account) == (("long",), "fold")
+    request = BACKEND.read_script("#BSUB -q short\n", [*inherited, "-P", "own"], SETTINGS)
+    assert (request.queues, request.account) == (("short",), "own")
+
+
+def test_nnodes_asks_for_whole_nodes_in_any_queue():
+    request = prepared("-nnodes 2 -W 10")
+    assert (request.nodes, request.sharing, request.refusals, request.unmodelled) == (2, "node", (), ())
+    assert written(replace(read("-nnodes 2 -W 10"), nodes=3)) == "-nnodes 3 -W 0:10"
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("bsub -Is -q short bash -l", (("-Is", "-q", "short"), ("bash", "-l"), None, True)),
+        ("bsub -n 4 < job.sh", (("-n", "4"), (), "job.sh", False)),
+        ("bsub ./job.sh", ((), ("./job.sh",), None, False)),
+    ],
+)
+def test_a_whole_command_line(line, expected):
+    command = BACKEND.read_command(line.split())
+    assert (command.flags, command.operands, command.script, command.is_interactive) == expected
+
+
+@pytest.mark.parametrize(
+    ("job_id", "wanted", "expected"),
+    [
+        ("7", "-q normal -n 4 -W 60 -x", "bmod -n 4 7"),
+        ("7", "-q short -n 8 -W 60", "bmod -q short -W 1:00 -xn 7"),
+        ("7", "-q normal -n 8 -W 60 -x -app cfd", ""),
+        ("7[2]", "-q normal -n 4 -W 60 -x", ""),
+    ],
+)
+def test_changing_a_waiting_job(job_id, wanted, expected):
+    commands = BACKEND.alter({"job_id": job_id}, read("-q normal -n 8 -W 60 -x"), read(wanted), SETTINGS)
+    assert " && ".join(map(shlex.join, commands)) == expected
 
 
 PIECES = ["select[", "rusage[", "span[", "&&", "||", "mem", "ib", "ptile", "hname", "ncpus", *"]()!=>4G: "]

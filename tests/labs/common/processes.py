@@ -29,6 +29,10 @@ class Process:
     def is_alive(self) -> bool:
         return start_tick(self.pid) == self.tick
 
+    def children(self) -> list["Process"]:
+        listing = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
+        return [Process.of(self.name, int(pid)) for pid in listing.split()]
+
     def kill(self) -> None:
         if self.is_alive():
             with suppress(ProcessLookupError):

@@ -1,1 +1,1 @@
-"""Slurm 22.05: munged, MariaDB, slurmdbd, slurmctld and one slurmd for each node."""
+"""Slurm: munged, MariaDB, slurmdbd, slurmctld, and a slurmd or a stand-in for each node."""

@@ -1,15 +1,20 @@
-"""Starting Slurm's daemons and building the scene."""
+"""Starting Slurm's daemons and building the site."""
 
-import argparse
+import shlex
 import sys
-import time
+from collections.abc import Sequence
 from pathlib import Path
 
+from tests.labs.common.errors import LabError
+from tests.labs.common.processes import Process
 from tests.labs.common.waiting import wait_for
-from tests.labs.slurm import config, scene
-from tests.labs.slurm.bulk import STAND_IN_PORT, Bulk
+from tests.labs.slurm import config
+from tests.labs.slurm.bulk import STAND_IN_PORT
 from tests.labs.slurm.cluster import Slurm
+from tests.labs.slurm.site import Site
+from tests.labs.slurm.workload import Workload
 
+_PATIENCE_SECONDS = 300
 _MARIADB_OPTIONS = [
     "--no-defaults",
     "--datadir=/var/lib/mysql",
@@ -20,22 +25,28 @@ _MARIADB_OPTIONS = [
 ]
 
 
-def boot(cluster: Slurm, options: argparse.Namespace) -> None:
-    bulk = Bulk.padding_to(options.nodes)
-    config.write_files(cluster.state, bulk, options.set)
+def boot(cluster: Slurm, site: Site, slurm: Path | None) -> None:
+    if slurm:
+        cluster.installed.symlink_to(slurm.resolve())
+    config.write_files(cluster, site)
     cluster.create_namespaces(config.NAMESPACE_SETUP)
     _start_accounting(cluster)
-    if bulk:
-        script = Path(__file__).with_name("stand_in.py")
-        cluster.spawn("stand-in", sys.executable, "-I", script, str(STAND_IN_PORT))
-        _await_port(cluster, "the stand-in node daemon", STAND_IN_PORT)
+    _start_stand_in(cluster, [STAND_IN_PORT])
+    # Partitions name QOS, so those come before slurmctld. Limits name its TRES, so they come after.
+    _sacctmgr(cluster, ["add cluster lab", *(f"add qos {name}" for name in site.qos if name != "normal")])
     _start_controller(cluster)
-    _start_nodes(cluster)
-    _submit_workload(cluster, bulk, seconds=90 + options.nodes // 20)
+    _sacctmgr(cluster, [f"modify qos {name} set {text}" for name, text in site.qos.items() if text])
+    _sacctmgr(cluster, site.accounting)
+    if site.usage:
+        _give_usage(cluster, site.usage)
+    _start_nodes(cluster, site)
+    for line in site.admin:
+        cluster.call("scontrol", *shlex.split(line))
+    Workload.start(cluster, site.running, site.pending)
 
 
 def _await_port(cluster: Slurm, what: str, port: int) -> None:
-    wait_for(what, lambda: cluster.call("ss", "-Hltn", f"sport = :{port}").stdout)
+    wait_for(what, lambda: cluster.call("ss", "-Hltn", f"sport = :{port}").stdout, _PATIENCE_SECONDS)
 
 
 def _start_accounting(cluster: Slurm) -> None:
@@ -50,38 +61,60 @@ def _start_accounting(cluster: Slurm) -> None:
     _await_port(cluster, "MariaDB", 3306)
     cluster.spawn("slurmdbd", "slurmdbd", "-D")
     _await_port(cluster, "slurmdbd", 6819)
-    cluster.call("sacctmgr", "--immediate", "add", "cluster", "lab")
-    cluster.call("sacctmgr", "--immediate", "add", "qos", scene.PARTITION_QOS)
+
+
+def _sacctmgr(cluster: Slurm, commands: Sequence[str]) -> None:
+    text = "".join(f"sacctmgr --immediate {shlex.join(line.split())}\n" for line in commands)
+    done = cluster.call("sh", "-ex", stdin=text, check=False)
+    if done.returncode:
+        raise LabError(f"{done.stderr.rpartition('+ ')[2]}{done.stdout[-300:]}")
 
 
 def _start_controller(cluster: Slurm) -> None:
     cluster.spawn("slurmctld", "slurmctld", "-D")
-    _await_port(cluster, "slurmctld", 6817)
-    wait_for("the GPU TRES", lambda: "shard" in cluster.call("sacctmgr", "show", "tres").stdout)
-    for line in scene.ACCOUNTING.strip().splitlines():
-        cluster.call("sacctmgr", "--immediate", *line.split())
+
+    def answers() -> bool:
+        if not cluster.record.find("slurmctld"):
+            raise LabError("slurmctld refused the site")
+        return bool(cluster.call("ss", "-Hltn", "sport = :6817").stdout) and cluster.succeeds("sinfo")
+
+    wait_for("slurmctld", answers, _PATIENCE_SECONDS)
 
 
-def _start_nodes(cluster: Slurm) -> None:
-    def states() -> set[str]:
-        return set(
-            cluster.call("sinfo", "-ahN", "-o%T", "-n", ",".join(scene.NODES), check=False).stdout.split()
-        )
+def _give_usage(cluster: Slurm, usage: dict[str, float]) -> None:
+    listing = cluster.call("sacctmgr", "-nP", "show", "assoc", "format=ID,User").stdout
+    users = dict(line.split("|") for line in listing.splitlines())
+    cluster.call("scontrol", "shutdown", "slurmctld")
+    wait_for("slurmctld to stop", lambda: not cluster.record.find("slurmctld"), _PATIENCE_SECONDS)
+    config.write_usage(cluster, {int(id_): usage[user] for id_, user in users.items() if user in usage})
+    _start_controller(cluster)
 
-    for name in scene.NODE_NAMES:
+
+def _start_stand_in(cluster: Slurm, ports: Sequence[int]) -> None:
+    script = Path(__file__).with_name("stand_in.py")
+    cluster.spawn("stand-in", sys.executable, "-IS", script, *map(str, ports))
+    _await_port(cluster, "the stand-in for slurmd", ports[-1])
+
+
+def _start_nodes(cluster: Slurm, site: Site) -> None:
+    """Only a real slurmd can tell the controller which GPU is beside which socket, so each node registers."""
+    names = [name for name, node in site.hardware().items() if "Port" not in node]
+
+    def have_registered() -> bool:
+        listing = cluster.call("scontrol", "-a", "-o", "show", "node", ",".join(names)).stdout
+        if "INVALID_REG" in listing:
+            raise LabError("a node's slurmd and slurm.conf disagree")
+        return listing.count(" Version=") == len(names) and "State=UNKNOWN" not in listing
+
+    for name in names:
         cluster.spawn("slurmd", "slurmd", "-D", "-N", name)
-    wait_for("every node to register", lambda: states() == {"idle"})
-    for argv in scene.ADMIN:
-        cluster.call("scontrol", *argv)
-
-
-def _submit_workload(cluster: Slurm, bulk: Bulk, seconds: int) -> None:
-    ids = [cluster.sbatch(user, flags.split()).stdout.strip() for user, flags in scene.RUNNING + bulk.jobs()]
-
-    def pending_reasons() -> set[str]:
-        return set(cluster.call("squeue", "-ah", "-tPD", "-o%r", "-j", ",".join(ids)).stdout.split())
-
-    wait_for("the jobs to start", lambda: pending_reasons() <= {"JobArrayTaskLimit"}, seconds)
-    for user, flags in scene.PENDING:
-        cluster.sbatch(user, flags.split())
-    cluster.await_backfill(time.time())
+    wait_for("every node to register", have_registered, _PATIENCE_SECONDS)
+    if not site.runs_jobs:
+        daemons = [
+            child for each in cluster.record.alive() if each.name == "slurmd" for child in each.children()
+        ]
+        for daemon in daemons:
+            daemon.kill()
+        wait_for("the slurmds to end", lambda: not any(map(Process.is_alive, daemons)))
+        ports = config.ports(site)
+        _start_stand_in(cluster, [ports[name] for name in names])

@@ -1,9 +1,18 @@
-"""The Slurm scene: users, nodes, partitions, accounts, and the standing jobs."""
+"""The quiet site: one trap in each partition, and a queue that holds still."""
 
-import re
+from tests.labs.slurm.site import USERS, Job, Site, devices, expand, fields, lines
 
-USERS = {"ada": 61001, "bob": 61002, "cyd": 61003}
-GROUPS = {"hpcusers": (61100, "ada,bob,cyd"), "hpcstaff": (61101, "bob")}
+SETTINGS = """
+GresTypes=gpu,shard
+# No fair-share weight: the order of the queue must not drift while the lab is up.
+PriorityWeightAge=1000
+PriorityWeightQOS=100000
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+Licenses=matlab:2,ansys:4
+JobSubmitPlugins=lua
+AccountingStorageTRES=gres/gpu,gres/gpu:a100,gres/shard
+"""
 
 C48 = "Sockets=2 CoresPerSocket=24 ThreadsPerCore=1 RealMemory=184320"
 C32 = "Sockets=2 CoresPerSocket=16 ThreadsPerCore=1 RealMemory=256000"
@@ -87,17 +96,17 @@ end
 function slurm_job_modify(job, record, partitions, uid) return slurm.SUCCESS end
 """.replace("ADA_UID", str(USERS["ada"]))
 
-# Partitions name these, so they must exist before slurmctld starts.
-PARTITION_QOS = "wide,gpu,strict,premium"
+QOS = {
+    "wide": "MaxWall=1-12:00:00",
+    "gpu": "MaxWall=2-00:00:00 MaxTRESPerJob=gres/gpu=4 MaxTRESPerUser=gres/gpu=6",
+    "strict": "MaxWall=04:00:00 MaxTRESPerJob=gres/gpu=2 Flags=DenyOnLimit",
+    "premium": "Priority=100",
+    "long": "MaxWall=7-00:00:00 Flags=OverPartQOS",
+    "debug": "MaxWall=00:15:00",
+}
 
 # sacctmgr commands
 ACCOUNTING = """
-modify qos wide set MaxWall=1-12:00:00
-modify qos gpu set MaxWall=2-00:00:00 MaxTRESPerJob=gres/gpu=4 MaxTRESPerUser=gres/gpu=6
-modify qos strict set MaxWall=04:00:00 MaxTRESPerJob=gres/gpu=2 Flags=DenyOnLimit
-add qos long MaxWall=7-00:00:00 Flags=OverPartQOS
-add qos debug MaxWall=00:15:00
-modify qos premium set Priority=100
 add account general,class,capped,broke,rcc-staff,pi-okafor,pi-tanaka,pi-varga,fill
 add account physics GrpTRES=cpu=64
 add account astro,plasma Parent=physics
@@ -113,39 +122,14 @@ add user cyd Account=general,pi-okafor,fill DefaultAccount=general QOS=normal
 """
 
 # scontrol commands
-ADMIN = [
-    ["update", "NodeName=cn-011", "State=DRAIN", "Reason=fan failure, ticket 4411"],
-    ["update", "NodeName=cn-012", "State=DRAIN", "Reason=replacing NodeName=cn-002 per ticket State=IDLE"],
-    ["update", "NodeName=gn-06", "State=DOWN", "Reason=GPU fell off the bus"],
-    [
-        "create",
-        "reservation",
-        "ReservationName=maint",
-        "Nodes=bld-[01-02]",
-        "Users=root",
-        "StartTime=now+2hours",
-        "Duration=06:00:00",
-        "Flags=MAINT,IGNORE_JOBS",
-    ],
-    [
-        "create",
-        "reservation",
-        "ReservationName=tanaka",
-        "Nodes=rs-[01-02]",
-        "Accounts=pi-tanaka",
-        "StartTime=now",
-        "Duration=7-00:00:00",
-    ],
-    [
-        "create",
-        "reservation",
-        "ReservationName=workshop",
-        "Nodes=rs-03",
-        "Users=ada",
-        "StartTime=now",
-        "Duration=7-00:00:00",
-    ],
-]
+ADMIN = """
+update NodeName=cn-011 State=DRAIN Reason="fan failure, ticket 4411"
+update NodeName=cn-012 State=DRAIN Reason="replacing NodeName=cn-002 per ticket State=IDLE"
+update NodeName=gn-06 State=DOWN Reason="GPU fell off the bus"
+create ReservationName=maint Nodes=bld-[01-02] Users=root StartTime=now+2hours Duration=06:00:00 Flags=MAINT,IGNORE_JOBS
+create ReservationName=tanaka Nodes=rs-[01-02] Accounts=pi-tanaka StartTime=now Duration=7-00:00:00
+create ReservationName=workshop Nodes=rs-03 Users=ada StartTime=now Duration=7-00:00:00
+"""
 
 RUNNING = [  # user, sbatch flags
     ("bob", "-J memhog -p wide -w cn-[001-006] -N6 --ntasks-per-node=4 --mem=184320 -t 18:00:00"),
@@ -172,14 +156,37 @@ PENDING = [
     ("cyd", "-J too-long -p wide --mem=1G -t 8-00:00:00"),
 ]
 
-
-def expand(hostlist: str) -> list[str]:
-    """cn-[01-03] -> cn-01 cn-02 cn-03 (one range is all the tables above use)."""
-    match = re.fullmatch(r"(.*)\[(\d+)-(\d+)\]", hostlist)
-    if not match:
-        return [hostlist]
-    stem, low, high = match.groups()
-    return [f"{stem}{i:0{len(low)}d}" for i in range(int(low), int(high) + 1)]
-
-
 NODE_NAMES = [name for hosts in NODES for name in expand(hosts)]
+
+
+def _gres_lines(nodes: dict[str, str]) -> list[str]:
+    """Untyped GPUs are beside no socket, and typed ones beside both, which Slurm prints as (S:0-1)."""
+    found = []
+    for hosts, text in nodes.items():
+        first = 0
+        for name, kind, count in devices(fields(text)):
+            if name == "shard":
+                found.append(f"NodeName={hosts} Name=shard Count={count}")
+                continue
+            typed = f"Type={kind} Cores=0-31" if kind else ""
+            found.append(f"NodeName={hosts} Name=gpu File=/run/gpu/dev[{first}-{first + count - 1}] {typed}")
+            first += count
+    return found
+
+
+def quiet() -> Site:
+    nodes = {hosts: hardware + (gres and f" Gres={gres}") for hosts, (hardware, gres) in NODES.items()}
+    return Site(
+        settings=lines(SETTINGS),
+        scheduler=["bf_window=2880", "default_queue_depth=10000"],
+        nodes=nodes,
+        partitions=dict(line.split(maxsplit=1) for line in lines(PARTITIONS)),
+        files={"job_submit.lua": lines(JOB_SUBMIT_LUA), "gres.conf": _gres_lines(nodes)},
+        groups={"hpcusers": "ada,bob,cyd", "hpcstaff": "bob"},
+        qos=dict(QOS),
+        accounting=lines(ACCOUNTING),
+        admin=lines(ADMIN),
+        running=[Job(*job) for job in RUNNING],
+        pending=[Job(*job) for job in PENDING],
+        runs_jobs=True,
+    )

@@ -1,10 +1,11 @@
-"""Plays slurmd for the bulk nodes: acknowledges every request and runs nothing.
+"""Plays slurmd: acknowledges every request and runs nothing.
 
-Thousands of real slurmds do not fit on one machine. slurmctld still makes every decision; it only needs a
-reply, here in the wire format of Slurm 22.05. This file runs as a script inside the lab, given the port.
+Real slurmds and their jobs cost far more than the scheduling does. slurmctld still makes every decision; it
+only needs a reply. This file runs as a script inside the lab, given the ports.
 """
 
 import ctypes
+import select
 import socket
 import struct
 import sys
@@ -33,23 +34,24 @@ def _reply(message: bytes, credential: bytes) -> bytes:
     version, _, new_type, old_type = struct.unpack_from(">HHHH", message)
     request = new_type if version >= _VERSION_22_05 else old_type
     return (
-        struct.pack(">HHHIHHH", _VERSION_22_05, 0, _RETURN_CODE_REPLY, 4, 0, 0, 0)
+        struct.pack(">HHHIHHH", max(version, _VERSION_22_05), 0, _RETURN_CODE_REPLY, 4, 0, 0, 0)
         + struct.pack(">II", _MUNGE_PLUGIN, len(credential))
         + credential
         + struct.pack(">I", _ALREADY_COMPLETE if request in _KILL_REQUESTS else 0)
     )
 
 
-def serve(port: int) -> None:
+def serve(ports: list[int]) -> None:
     munge, libc = ctypes.CDLL("libmunge.so.2"), ctypes.CDLL(None)
-    server = socket.create_server(("127.0.0.1", port), backlog=4096)
+    servers = [socket.create_server(("127.0.0.1", port), backlog=4096) for port in ports]
     while True:
-        peer, _ = server.accept()
-        with suppress(OSError, struct.error), peer, peer.makefile("rb") as stream:
-            (size,) = struct.unpack(">I", stream.read(4))
-            reply = _reply(stream.read(size), _credential(munge, libc))
-            peer.sendall(struct.pack(">I", len(reply)) + reply)
+        for server in select.select(servers, [], [])[0]:
+            peer, _ = server.accept()
+            with suppress(OSError, struct.error), peer, peer.makefile("rb") as stream:
+                (size,) = struct.unpack(">I", stream.read(4))
+                reply = _reply(stream.read(size), _credential(munge, libc))
+                peer.sendall(struct.pack(">I", len(reply)) + reply)
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]))
+    serve([int(port) for port in sys.argv[1:]])

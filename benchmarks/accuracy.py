@@ -1,80 +1,131 @@
-"""Random requests on the Slurm lab: our answer, nodetop 0.7.0's and `sbatch --test-only`'s, against a real submission.
+"""nodetop and `sbatch --test-only` against real submissions on busy Slurm sites. See docs/labs.md."""
 
-usage: python -m benchmarks.accuracy [DRAWS] [KEY=VALUE]...
-"""
-
-import json
-import re
+import argparse
+import signal
 import sys
-from collections import Counter
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from pathlib import Path
 
-from benchmarks.peer import peer
-from tests.labs.handle import Lab
-from tests.live.differential import OBSERVABLE
-from tests.live.slurm_draws import differential
-
-# The sbatch options that nodetop 0.7 has a flag for.
-_NEUTRAL = {
-    r"-p ([\w-]+)": "--queue",
-    r"-N (\d+)": "--nodes",
-    r"-c (\d+)": "--cpus",
-    r"--ntasks-per-node=(\d+)": "--tasks-per-node",
-    r"--mem=(\d+G)": "--mem",
-    r"-t (\S+)": "--time",
-    r"-A (\S+)": "--account",
-    r"-q (\S+)": "--qos",
-    r"--gres=gpu:(\d+)": "--gpus",
-}
+from tests.labs.common import packages
+from tests.labs.handle import LabError
+from tests.labs.slurm import install, sites
+from tests.labs.slurm.cluster import version_in
+from tests.labs.slurm.sites import scripts
+from tests.labs.slurm.sites.dice import Dice
+from tests.live.busy import duel, offline
+from tests.live.busy.cases import Run, score
+from tests.live.busy.recipe import Recipe
+from tests.live.busy.shrink import shrink
 
 
-def neutral(flags: list[str]) -> list[str] | None:
-    line, found = f" {' '.join(flags)} ", []
-    for pattern, flag in _NEUTRAL.items():
-        if match := re.search(f" {pattern} ", line):
-            found += [flag, match[1]]
-            line = line.replace(match[0], " ")
-    return found if not line.strip() and "--time" in found else None
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
+    verbs = parser.add_subparsers(required=True)
+
+    live = verbs.add_parser("run", help="start a site for each seed, ask, and submit")
+    live.add_argument("seeds", type=int, nargs="+", metavar="SEED")
+    live.add_argument("--site", action="append", choices=sites.BUSY, help="repeatable; by default, all")
+    live.add_argument("--count", type=int, default=40, help="scripts for each site")
+    live.add_argument("--no-ask", action="store_true", help="leave nodetop's answers to `judge`")
+    live.add_argument("--twice", action="store_true", help="submit everything twice, to test the lab itself")
+    live.set_defaults(verb=_run)
+
+    again = verbs.add_parser("judge", help="judge saved cases with today's code, without a lab")
+    again.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    again.add_argument("--no-dry-run", action="store_true", help="from the snapshots alone")
+    again.add_argument("--only", type=int, action="append", metavar="N", help="just this case; repeatable")
+    again.set_defaults(verb=_judge)
+
+    smaller = verbs.add_parser("shrink", help="turn a saved miss into a small recipe")
+    smaller.add_argument("file", type=Path)
+    smaller.add_argument("number", type=int)
+    smaller.add_argument("recipe", type=Path, help="the file to write")
+    smaller.add_argument("--minutes", type=float, default=10, help="how long to search")
+    smaller.set_defaults(verb=_shrink)
+
+    recipe = verbs.add_parser("recipe", help="play recipes")
+    recipe.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    recipe.set_defaults(verb=_play_recipes)
+
+    for verb in (live, recipe):
+        verb.add_argument(
+            "--save", type=Path, metavar="FOLDER", help="keep the cases, for `judge` and `shrink`"
+        )
+    for verb in (live, smaller, recipe):
+        verb.add_argument("--slurm", type=Path, metavar="FOLDER", help="a Slurm to use in place of Debian's")
+    return parser
 
 
-def dry_run(lab: Lab, user: str, flags: list[str]) -> str:
-    said = lab.run(["sbatch", "--test-only", *flags, "--wrap=true"], user=user)
-    start = re.search(r"to start at (\S+)", said.stderr)
-    if said.returncode or not start:
-        return "rejected"
-    wait = datetime.fromisoformat(start[1]).replace(tzinfo=UTC) - datetime.now(UTC)
-    return "started" if wait.total_seconds() < 60 else "pending"
+def _run(options: argparse.Namespace) -> Iterator[Run]:
+    packages.install(install.PACKAGES)
+    version = version_in(options.slurm)
+    for seed in options.seeds:
+        for kind in options.site or sites.BUSY:
+            name, site = f"{kind}-{seed}-{version[0]}.{version[1]:02d}", sites.busy(kind, seed, version)
+            drawn = scripts.draw(Dice(f"scripts {kind} {seed}", version), site, options.count)
+            how = {"ask": not options.no_ask, "record": bool(options.save), "twice": options.twice}
+            try:
+                with duel.started(site, options.slurm) as lab:
+                    run = lab.run(name, drawn, **how)
+            except LabError as error:  # A generated site may be one that Slurm refuses.
+                print(f"{name} is not scored: {error}", flush=True)
+                continue
+            if options.save:
+                run.save(options.save)
+            yield run
+
+
+def _judge(options: argparse.Namespace) -> Iterator[Run]:
+    for run in map(Run.read, options.files):
+        run.cases = [case for case in run.cases if not options.only or case.number in options.only]
+        offline.judge(run, with_dry_runs=not options.no_dry_run)
+        yield run
+
+
+def _shrink(options: argparse.Namespace) -> Iterator[Run]:
+    run = Run.read(options.file)
+    run.cases = [case for case in run.cases if case.number == options.number]
+    offline.judge(run)
+    if not any(case.miss for case in run.cases):
+        raise LabError(f"{options.file} has no case {options.number} that nodetop misses")
+    shrink(run.site, run.cases[0], options.slurm, 60 * options.minutes).write(options.recipe)
+    print(options.recipe.read_text())
+    return iter(())
+
+
+def _play_recipes(options: argparse.Namespace) -> Iterator[Run]:
+    for path in options.files:
+        recipe = Recipe.read(path)
+        with duel.started(recipe.site, options.slurm) as lab:
+            run = lab.run(
+                path.stem, [request.script for request in recipe.requests], record=bool(options.save)
+            )
+        for request, case in zip(recipe.requests, run.cases, strict=True):
+            if case.outcome != request.outcome:
+                print(
+                    f"{run.name} #{case.number} the recipe says {request.outcome}, and Slurm {case.outcome}"
+                )
+        if options.save:
+            run.save(options.save)
+        yield run
 
 
 def main() -> None:
-    count, settings = int((sys.argv[1:] or ["300"])[0]), sys.argv[2:]
-    tallies: dict[tuple[str, str], Counter[str]] = {}
-    program = peer()
-
-    def note(draw: str, who: str, said: str | None, truth: str) -> None:
-        tally = tallies.setdefault((draw, who), Counter())
-        tally.update(requests=1, starts_or_not=(said == "started") == (truth == "started"))
-        if "0.7" not in who:  # It does not tell a rejection from a wait.
-            tally.update(right=said == truth)
-        tally.update(said_start=said == "started", false_starts=said == "started" != truth)
-
-    def watch(user: str, flags: list[str], outcome: str, truth: str) -> None:
-        answers = {"nodetop": OBSERVABLE.get(outcome), "sbatch --test-only": dry_run(lab, user, flags)}
-        for who, said in answers.items():
-            note("all", who, said, truth)
-        print(user, *flags, f"=> {outcome}, really {truth}", file=sys.stderr, flush=True)
-        if not settings and (shape := neutral(flags)):
-            named = shape if "--account" in shape else [*shape, "--account", "general"]
-            done = lab.run([program, "--json", "where", *named], user=user, env={"NODETOP_ACCESS_TTL": "0"})
-            places = [place for place in json.loads(done.stdout or "[]") if place["queue"] == shape[1]]
-            answers["nodetop 0.7.0"] = "started" if places and places[0]["starts_now"] else None
-            for who, said in answers.items():
-                note("0.7 can ask", who, said, truth)
-
-    with Lab("slurm", *(word for setting in settings for word in ("--set", setting))) as lab:
-        print(differential(lab, count, watch))
-    for (draw, who), tally in sorted(tallies.items()):
-        print(f"{draw:12} {who:19}", *(f"{name}={number}" for name, number in tally.items()))
+    arguments = sys.argv[1:] or ["1"]
+    options = _parser().parse_args(["run", *arguments] if arguments[0].isdecimal() else arguments)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab is taken down
+    runs = []
+    try:
+        for run in options.verb(options):
+            for case in run.cases:
+                if case.miss or not case.is_steady:
+                    print(f"{run.name} #{case.number} {case}")
+            print(score(run.name, run.cases), flush=True)
+            runs.append(run.cases)
+    except (LabError, OSError) as error:
+        sys.exit(f"accuracy: {error}")
+    if len(runs) > 1:
+        print(score("all", [case for cases in runs for case in cases]))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""nodetop and `sbatch --test-only` against real submissions, on busy Slurm sites."""

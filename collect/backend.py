@@ -59,6 +59,8 @@ class DryRun:
     effective_qos: str | None = None
     predicted_start: datetime | None = None
     predicted_nodes: str | None = None
+    queue: str | None = None  # The queue that it would run in, where the answer names one.
+    has_room: bool | None = None  # Whether the scheduler's own placement finds room now, waiting jobs aside.
     admitted: Request | None = None  # The request as admission rewrote it; this is what gets fitted.
     left_out: tuple[str, ...] = ()  # The request's flags that the dry run was not given.
 
@@ -80,6 +82,9 @@ class Backend(ABC):
     submit_programs: ClassVar[tuple[str, ...]] = ()  # Those whose whole command line `read_command` takes.
     redirects_script: ClassVar[bool] = False  # Whether directives count only on stdin, as in `bsub < job.sh`.
     dry_run_command: ClassVar[str | None] = None  # For people; its first word is the program needed.
+    checks_script_bytes: ClassVar[bool] = (
+        False  # Whether `read_script` gets line endings and a byte order mark as saved.
+    )
     dry_run_rewrites: ClassVar[bool] = False  # Whether admission can change what a job needs.
     saved_commands: ClassVar[tuple[str, ...]] = ()  # The commands whose saved output is read.
     cleared_variables: ClassVar[tuple[str, ...]] = ()  # Glob patterns.

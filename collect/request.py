@@ -50,6 +50,9 @@ class Request:
     tasks_per_node: int | None = None
     cpus_per_task: float | None = None
     takes_whole_cores: bool = False  # No two tasks share a core.
+    threads_per_core: int | None = None  # The most that it uses of a core. It holds the others too.
+    min_cpus_per_node: int = 0
+    may_share_cpus: bool = False  # It agrees to run on CPUs that other jobs hold, where a queue allows that.
     cpus_per_accelerator: float | None = None
     memory_per_node_bytes: int | None = None  # 0 asks for all of a machine's memory.
     memory_per_cpu_bytes: int | None = None
@@ -75,6 +78,7 @@ class Request:
     any_machine: bool = False  # Not held to its queue's machines; the selector says which.
     barred_nodes: tuple[tuple[str, str], ...] = ()  # Nodes that `prepare` rules out, each with the reason.
     parts: tuple[str, ...] = ()  # On divided nodes: apart (a part for each task), whole (idle parts only).
+    busy_nodes: tuple[tuple[str, str], ...] = ()  # Likewise, but only until the jobs on them end.
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.
@@ -84,4 +88,5 @@ class Request:
     refusals: tuple[Refusal, ...] = ()
     unmodelled: tuple[str, ...] = ()  # Flags that could change placement: no RUN NOW with these.
     ignored: tuple[str, ...] = ()  # Flags that cannot.
+    notes: tuple[str, ...] = ()  # What the user should know about how the request was read.
     native: dict[str, str] = field(default_factory=dict)  # A backend's own notes, to write the flags again.

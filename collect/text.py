@@ -28,14 +28,15 @@ def printable(text: str) -> str:
     return text if text.isprintable() else CONTROLS.sub(" ", text)
 
 
-def decode(data: bytes | bytearray, name: str = "the input", newline: str | None = None) -> str:
-    """UTF-8, with or without a byte order mark. `newline` is as in `open`: "" keeps line endings."""
+def decode(data: bytes | bytearray, name: str = "the input", *, is_exact: bool = False) -> str:
+    """UTF-8. Unless `is_exact`, a byte order mark is dropped, and every line ends in a line feed."""
     if b"\0" in data[:64]:
         raise NotTextError(f"{name} is not UTF-8 text; if it was saved as UTF-16, save it again as UTF-8")
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "backslashreplace", newline).read()
+    encoding, newline = ("utf-8", "") if is_exact else ("utf-8-sig", None)
+    return io.TextIOWrapper(io.BytesIO(data), encoding, "backslashreplace", newline).read()
 
 
-def read_text(path: Path, limit: int = MAX_FILE_BYTES, newline: str | None = None) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES, *, is_exact: bool = False) -> str:
     """A file's text, gunzipped if need be."""
     too_large = SourceError(f"{path} holds more than {limit // 2**20} MiB, the most that is read")
     try:
@@ -50,7 +51,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES, newline: str | None = Non
                     raise too_large
     except (OSError, EOFError, zlib.error) as error:
         raise SourceError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return decode(data, str(path), newline)
+    return decode(data, str(path), is_exact=is_exact)
 
 
 def without_prompts(text: str) -> str:

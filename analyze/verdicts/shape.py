@@ -99,7 +99,7 @@ def to_request(
         analysis.notes += [f"taken from your environment: {' '.join(inherited)}"] * bool(inherited)
         flags = [*inherited, *flags]
     if script is not None:
-        text = read_text(Path(script), MAX_SCRIPT_BYTES)
+        text = read_text(Path(script), MAX_SCRIPT_BYTES, is_exact=backend.checks_script_bytes)
         if not text.strip():
             raise UsageError(f"{script} is empty, so there is no job to judge")
         request = backend.read_script(text, flags, analysis.settings)

@@ -8,7 +8,17 @@ from nodetop.collect.backend import Backend, DryRun, Host, Settings
 from nodetop.collect.record import Capture, Output, Query
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import commands, dry_run, options, redaction, tables
+from nodetop.collect.slurm import (
+    admission,
+    choices,
+    commands,
+    dry_run,
+    options,
+    redaction,
+    script,
+    tables,
+    topology,
+)
 from nodetop.collect.slurm import flags as sbatch
 
 
@@ -32,6 +42,7 @@ class Slurm(Backend):
     fixed_variables: ClassVar[Mapping[str, str]] = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0"}
     parallel_queries = 5
     names_reservations = True
+    checks_script_bytes = True
 
     def detect(self, host: Host) -> bool:
         return host.has("scontrol")
@@ -41,7 +52,8 @@ class Slurm(Backend):
         return "configuration source" not in host.run(Query("version", ("scontrol", "--version"))).stderr
 
     def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:
-        return commands.QUERIES
+        config, partitions = (done[name].stdout if name in done else "" for name in ("config", "partitions"))
+        return [*commands.QUERIES, *topology.queries(config, partitions)]
 
     def recognise(self, text: str) -> str | None:
         return commands.recognise(text)
@@ -59,27 +71,30 @@ class Slurm(Backend):
         tables.fill(capture, rows)
 
     def read_flags(self, flags: Sequence[str], settings: Settings) -> Request:
-        return sbatch.to_request(options.read(flags))
+        return sbatch.to_request(options.overlay({}, options.read(flags)))
 
     def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
-        return sbatch.to_request(options.overlay(options.read(options.directives(text)), options.read(flags)))
+        return script.read(text, flags)
 
     def flags_from(self, environment: Mapping[str, str]) -> list[str]:
         return options.from_environment(environment)
 
+    def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
+        return choices.of(request, settings)
+
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
-        return sbatch.prepare(request, queue, settings)
+        return admission.prepare(request, queue, settings)
 
     def write_flags(self, request: Request, settings: Settings) -> list[str]:
         return sbatch.write(request)
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
-        return [dry_run.query(request)]
+        return dry_run.queries(request, settings)
 
     def read_dry_run(
         self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
     ) -> DryRun:
-        return dry_run.read(request, outputs[0], zone)
+        return dry_run.read(request, outputs[0], settings, zone)
 
 
 BACKEND = Slurm()

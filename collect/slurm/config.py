@@ -36,6 +36,10 @@ class Config:
     def version(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"[0-9]{1,4}", self.values.get("SLURM_VERSION", ""))[:2]))
 
+    def is_before(self, version: tuple[int, int]) -> bool:
+        """False if the release is not known."""
+        return () < self.version < version
+
     def enforces(self, what: str) -> bool:
         words = self._words("AccountingStorageEnforce")
         implied_by = {"associations": {"limits", "qos", "safe", "wckeys"}, "limits": {"safe"}}
@@ -58,6 +62,14 @@ class Config:
     @property
     def gives_whole_nodes(self) -> bool:
         return self.values.get("SelectType", "").endswith("linear")
+
+    @property
+    def counts_gpus_by_job(self) -> bool:
+        return self.values.get("SelectType", "cons_tres").endswith("cons_tres")
+
+    def is_elsewhere(self, clusters: str | None) -> bool:
+        """Whether --clusters can send a job to another cluster than this."""
+        return bool(clusters) and clusters != self.values.get("ClusterName")
 
     @property
     def partition_limits(self) -> str:

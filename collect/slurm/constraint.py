@@ -1,6 +1,7 @@
 """Feature expressions such as `a100&(ib|opa)`, as selectors."""
 
 import re
+from collections.abc import Collection
 
 from nodetop.collect.request import Clause
 
@@ -36,13 +37,23 @@ def _operand(tokens: list[str], depth: int) -> Selector:
     return ((Clause((token,)),),)
 
 
+def choices(text: str) -> list[str]:
+    """In `[rack1|rack2]&ib` all of a job's nodes must have the same one of those in brackets."""
+    found = re.fullmatch(r"([^\[\]]*)\[([\w.=|-]+)\]([^\[\]]*)", text)
+    return [found[1] + name + found[3] for name in found[2].split("|")[:_MAX_TERMS]] if found else [text]
+
+
 def read(text: str) -> Selector | None:
-    """None for what is not modelled: counts, negation, and brackets, which tie a job's nodes together."""
+    """None for what is not modelled: counts and brackets, which tie a job's nodes together, and negation."""
     if re.search(r"[\[\]*!]", text):
         return None
     tokens = re.findall(r"[&|,()]|[^\s&|,()]+", text)
     try:
-        selector = _sequence(tokens, 0)
+        selector = _sequence(tokens, 0) if tokens else ()
     except ValueError:
         return None
     return None if tokens else selector
+
+
+def matches(selector: Selector, labels: Collection[str]) -> bool:
+    return any(all(clause.any_of[0] in labels for clause in term) for term in selector)

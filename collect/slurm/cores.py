@@ -7,8 +7,6 @@ from typing import NamedTuple
 from nodetop.collect.record import Row
 from nodetop.collect.slurm import gres
 
-BESIDE_GPUS = "CPUs on the sockets of {} of its GPUs"
-MOST_BOUND_GPUS = 8
 _MOST_IDS = 2**16
 
 
@@ -69,39 +67,22 @@ def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int) -> floa
     return total if len(rows) < depth else max(total - min(map(len, rows)), 0)
 
 
-def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
-    """Slurm takes the sockets with the most free cores, until they hold enough GPUs."""
-    found = 0
-    for free, near in sorted(zip(cpus, gpus, strict=True), reverse=True):
-        if free and near and wanted > 0:
-            found, wanted = found + free, wanted - near
-    return found if wanted <= 0 else 0
-
-
-def beside_gpus(node: Row, installed: str, used: str, holdings: Sequence[Holding]) -> list[Row]:
-    """For --gres-flags=enforce-binding: the CPUs that go with each count of GPUs.
-
-    `Gres=gpu:4(S:0-1)` names only the sockets, so the GPUs are taken to be spread evenly over them, in order.
-    """
+def gpus_by_socket(node: Row, installed: str, used: str) -> Row:
+    """`Gres=gpu:4(S:0-1)` names only the sockets, so the GPUs are taken to be spread evenly over them, in order."""
     socket_of: list[int] = []
     for item in gres.read(installed):
         if item.name == "gpu" and item.amount:
             near = sorted(ids(item.note.partition("S:")[2]) & set(range(node["sockets"])))
+            if not near:
+                return {}
             count = min(item.amount, 256)
-            socket_of += [near[i * len(near) // count] if near else -1 for i in range(count)]
+            socket_of += [near[i * len(near) // count] for i in range(count)]
     busy = {i for item in gres.read(used) if item.name == "gpu" for i in ids(item.note.partition("IDX:")[2])}
-    sockets = range(node["sockets"])
-    all_gpus = [socket_of.count(socket) for socket in sockets]
-    free_gpus = [sum(s == socket and i not in busy for i, s in enumerate(socket_of)) for socket in sockets]
-    all_cpus, free_cpus = [socket_size(node)] * len(sockets), free_by_socket(node, holdings)
-    found = []
-    for count in range(1, min(len(socket_of), MOST_BOUND_GPUS) + 1):
-        total, free = sum(all_cpus), sum(all_cpus)
-        if -1 not in socket_of:
-            total, free = _beside(all_cpus, all_gpus, count), _beside(free_cpus, free_gpus, count)
-        own = {"resource": BESIDE_GPUS.format(count), "total": total, "allocated": max(total - free, 0)}
-        found.append({"node": node["node"], **own})
-    return found
+    free = [socket for i, socket in enumerate(socket_of) if i not in busy]
+    return {
+        "socket_accelerators": [socket_of.count(socket) for socket in range(node["sockets"])],
+        "socket_accelerators_free": [free.count(socket) for socket in range(node["sockets"])],
+    }
 
 
 def restricted(node: Row, text: str, holdings: Sequence[Holding]) -> Row:

@@ -10,29 +10,64 @@ from nodetop.collect.coverage import Coverage
 
 OPTIONS = Coverage(
     modelled="""
-    account array begin clusters constraint core-spec cores-per-socket cpus-per-gpu cpus-per-task deadline
-    dependency distribution exclude exclusive extra-node-info gpus gpus-per-node gpus-per-task gres gres-flags
-    hint hold licenses mem mem-per-cpu mem-per-gpu mincpus nice nodelist nodes ntasks ntasks-per-core
-    ntasks-per-gpu ntasks-per-node ntasks-per-socket oversubscribe partition prefer qos reboot reservation
-    resources sockets-per-node thread-spec threads-per-core time time-min tmp tres-per-task use-min-nodes wckey
+    account array begin clusters constraint cores-per-socket cpus-per-gpu cpus-per-task deadline dependency
+    distribution exclude exclusive extra-node-info gpus gpus-per-node gpus-per-task gres gres-flags hint hold
+    licenses mem mem-per-cpu mem-per-gpu mincpus nice nodelist nodes ntasks ntasks-per-core ntasks-per-gpu
+    ntasks-per-node ntasks-per-socket overcommit oversubscribe partition prefer qos reservation resources
+    segment sockets-per-node threads-per-core time time-min tmp tres-per-task use-min-nodes
     """,
     no_bearing="""
-    acctg-freq autocomplete chdir comment container container-* context cpu-freq delay-boot error export
-    export-file get-user-env gpu-bind gpu-freq help ignore-pbs input job-name kill-on-invalid-dep mail-type
-    mail-user mem-bind mem-update no-container-* no-kill no-requeue oom-kill-step open-mode output parsable
-    power profile propagate quiet requeue signal stepmgr test-only tres-bind usage verbose version wait
-    wait-all-nodes wrap container-id container-type
+    acctg-freq autocomplete chdir comment container container-* container-id container-type context cpu-freq
+    delay-boot error export export-file get-user-env gpu-bind gpu-freq help ignore-pbs input job-name
+    kill-on-invalid-dep mail-type mail-user mem-bind mem-update no-container-* no-kill no-requeue oom-kill-step
+    open-mode output parsable power profile propagate quiet requeue signal stepmgr test-only tres-bind usage
+    verbose version wait wait-all-nodes wrap
     """,
     not_modelled="""
-    batch bb bbf cluster-constraint consolidate-segments contiguous external extra gid gpus-per-socket
-    mcs-label network nodefile overcommit priority resv-ports segment spread-job spread-segments switches uid
+    batch bb bbf cluster-constraint consolidate-segments contiguous core-spec external extra gid
+    gpus-per-socket mcs-label network nodefile priority reboot resv-ports spread-job spread-segments
+    switches thread-spec uid wckey
     """,
 )
 
-# The option that each SBATCH_ variable stands for.
-VARIABLES = {
-    name.upper().replace("-", "_"): name
-    for name in """
+# Options that are not modelled, and bear on a job only where a setting matches a pattern.
+ONLY_UNDER = {
+    "core-spec": ("AllowSpecResourcesUsage", "yes"),
+    "extra": ("SchedulerParameters", "extra_constraints"),
+    "mcs-label": ("MCSPlugin", "mcs/(?!none)"),
+    "network": ("SwitchType", "switch/(?!none)"),
+    "switches": ("TopologyPlugin", "tree"),
+    "thread-spec": ("AllowSpecResourcesUsage", "yes"),
+    "wckey": ("AccountingStorageEnforce", "wckey|all"),
+}
+
+# Likewise, and only on a job that can have several nodes.
+ONLY_ACROSS_NODES = ("consolidate-segments", "contiguous", "spread-job", "spread-segments", "switches")
+
+# The release that brought an option. An older sbatch refuses it.
+SINCE = {
+    name: version
+    for version, names in {
+        (20, 11): "ntasks-per-gpu",
+        (21, 8): "container",
+        (22, 5): "prefer",
+        (23, 2): "container-id extra tres-per-task",
+        (23, 11): "tres-bind",
+        (24, 5): "segment stepmgr",
+        (24, 11): "oom-kill-step",
+        (25, 5): "external",
+        (25, 11): "consolidate-segments resources spread-segments",
+        (26, 5): "container-type mem-update",
+    }.items()
+    for name in names.split()
+}
+
+# The option that each variable stands for.
+VARIABLES = (
+    {"SLURM_CLUSTERS": "clusters", "SLURM_HINT": "hint"}
+    | {
+        f"SBATCH_{name.upper().replace('-', '_')}": name
+        for name in """
     account acctg-freq batch cluster-constraint clusters consolidate-segments constraint container container-id
     container-type core-spec cpus-per-gpu delay-boot distribution error exclusive export get-user-env gpu-bind
     gpu-freq gpus gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint input job-name mem-bind
@@ -40,17 +75,18 @@ VARIABLES = {
     requeue reservation signal spread-job spread-segments thread-spec threads-per-core tres-bind tres-per-task
     use-min-nodes wait wait-all-nodes wckey
     """.split()
-} | {
-    "ARRAY_INX": "array",
-    "BURST_BUFFER": "bb",
-    "CPU_FREQ_REQ": "cpu-freq",
-    "DEBUG": "verbose",
-    "MEM_PER_NODE": "mem",
-    "REQ_SWITCH": "switches",
-    "SEGMENT_SIZE": "segment",
-    "TIMELIMIT": "time",
-    "WAIT4SWITCH": "switches",
-}
+    }
+    | {
+        "SBATCH_ARRAY_INX": "array",
+        "SBATCH_BURST_BUFFER": "bb",
+        "SBATCH_CPU_FREQ_REQ": "cpu-freq",
+        "SBATCH_DEBUG": "verbose",
+        "SBATCH_MEM_PER_NODE": "mem",
+        "SBATCH_REQ_SWITCH": "switches",
+        "SBATCH_SEGMENT_SIZE": "segment",
+        "SBATCH_TIMELIMIT": "time",
+    }
+)
 
 SETTINGS = Coverage(
     ignore_case=True,

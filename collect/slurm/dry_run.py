@@ -4,13 +4,21 @@ import re
 from dataclasses import replace
 from datetime import tzinfo
 
-from nodetop.collect.backend import DryRun
+from nodetop.collect.backend import DryRun, Settings
 from nodetop.collect.record import Output, Query
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import flags, records
-from nodetop.collect.slurm.options import MODELLED
+from nodetop.collect.slurm import estimate, flags, records, script
+from nodetop.collect.slurm.choices import FEATURES
+from nodetop.collect.slurm.config import Config
 
-_START = re.compile(r"Job \d+ to start at (\S+)(?: a)? using \d+ processors on nodes (\S+)")
+_START = re.compile(
+    r"Job \d+ to start at (?P<time>\S+)(?: on cluster (?P<cluster>\S+))?(?: a)? using \d+ processors"
+    r" on nodes (?P<nodes>\S+)(?: in partition (?P<partition>\S+))?"
+)
+# These would hide the answer, ask something else, or put the user's commands and variables in the process list.
+_NEVER_PASSED = frozenset(
+    "autocomplete export export-file get-user-env help quiet test-only usage verbose version wait wrap".split()
+)
 _CHOSEN_QOS = re.compile(
     r"(?i)\b(?:(?:using|setting|assigned|selected|chose|changed?|forcing)\b[\w ]{0,20}?qos\b(?: to)?"
     r"|qos(?:-flag)? ?(?=[:=])|qos (?:is |was )?(?:set|changed) to)[\s:=\"'\[]+([\w.-]*\w)"
@@ -20,7 +28,8 @@ _CATEGORIES = (
         "CONTROL_PLANE_DOWN",
         r"unable to contact|connect failure|timed out|no answer within|temporarily un|rate limit",
     ),
-    ("NOT_SUPPORTED", r"cannot run sbatch|unrecognized option"),
+    ("NOT_SUPPORTED", r"cannot run sbatch|unrecognized option '--(?:test-only|wrap)"),
+    ("POLICY_DENIED", r"unrecognized option|dependency problem|submissions disabled"),
     ("NOT_ENTITLED", r"invalid membership|not a member|not authori[sz]ed|not entitled"),
     ("ACCOUNT_MISMATCH", r"invalid account"),
     (
@@ -38,7 +47,14 @@ _CATEGORIES = (
     ("POLICY_DENIED", r"invalid (?:feature|generic resource|license|node name|job array|wckey)|\*rejected\*"),
     (
         "SHAPE_UNAVAILABLE",
-        r"configuration is not available|node not available|more processors|node count|memory spec",
+        r"configuration is not available|node not available|more processors|node count|memory spec"
+        r"|nodes are busy|disk spec|reserved for maintenance|invalid time spec|licenses currently",
+    ),
+    # Any other error of the controller, or of sbatch's own checks.
+    (
+        "POLICY_DENIED",
+        r"allocation failure: (?!unspecified error|zero bytes|protocol|.*socket)"
+        r"|sbatch: fatal: --|sbatch: error: (?:invalid|failed to validate)",
     ),
 )
 
@@ -48,30 +64,45 @@ def _outgrows_its_list(request: Request) -> bool:
     return 0 < len(request.required_nodes) < (request.nodes or 1)
 
 
-def query(request: Request) -> Query:
-    """Only options that we model are passed on, so that nothing from a script can undo --test-only."""
-    known = replace(request, native={name: text for name, text in request.native.items() if name in MODELLED})
-    if _outgrows_its_list(request):
-        known = replace(known, required_nodes=())
-    return Query("dry_run", ("sbatch", "--test-only", *flags.write(known), "--wrap=true"), 20)
+def _left_out(request: Request) -> list[str]:
+    untestable = [name for name in (script.HETEROGENEOUS, script.FOREIGN) if name in request.native]
+    return untestable + ["nodelist"] * _outgrows_its_list(request)
 
 
-def read(request: Request, output: Output, zone: tzinfo) -> DryRun:
-    text = output.stderr + output.stdout
-    lines = [re.sub(r"^sbatch: (?:error: )?", "", line).strip() for line in text.splitlines() if line.strip()]
-    chosen = _CHOSEN_QOS.search(text)
-    passed, rejected = ("*PASSED*" in text), ("*REJECTED*" in text)
-    said = "rejected" if rejected else "passed" if passed else None
-    start = _START.search(text)
-    if output.ok and start and not rejected:
-        accepted = DryRun("OK", "", "", said, chosen and chosen[1].lower())
-        if _outgrows_its_list(request):
-            return replace(accepted, left_out=("--nodelist",))  # Its estimate is for other nodes.
-        return replace(
-            accepted,
-            predicted_start=records.local_time(start[1], zone, output.started_at),
-            predicted_nodes=start[2],
-        )
+def queries(request: Request, settings: Settings) -> list[Query]:
+    """Each option is one word that follows --test-only and --wrap, so none can undo them or take them as its value."""
+    if any(refusal.outcome == "rejected" for refusal in request.refusals):
+        return []
+    if Config(settings).is_elsewhere(request.native.get("clusters")):
+        return []
+    options = flags.to_options(request)
+    if request.reservation:
+        options["reservation"] = request.reservation  # The test tries only the first of a list.
+    dropped = _NEVER_PASSED.union(_left_out(request))
+    passed = flags.as_flags({name: text for name, text in options.items() if name not in dropped})
+    return [Query("dry_run", ("sbatch", "--test-only", "--wrap=true", *passed), 20)]
+
+
+def _accepted(
+    request: Request, start: re.Match[str], output: Output, settings: Settings, zone: tzinfo
+) -> DryRun:
+    accepted = DryRun("OK", "", "", left_out=tuple(f"--{name}" for name in _left_out(request)))
+    if Config(settings).is_elsewhere(start["cluster"]):
+        return replace(accepted, reason=f"the federation would run it on {start['cluster']}")
+    accepted = replace(accepted, queue=start["partition"])
+    moment = records.local_time(start["time"], zone, output.started_at)
+    if accepted.left_out or moment is None:
+        return accepted  # Its estimate is for another job.
+    has_room = estimate.has_room(moment, output, start["partition"], settings)
+    # The test does not shorten a job to --time-min, tries one set of features, and waits for --begin.
+    if has_room is False and request.native.keys() & {"time-min", "begin", FEATURES}:
+        has_room = None
+    return replace(accepted, predicted_start=moment, predicted_nodes=start["nodes"], has_room=has_room)
+
+
+def _refused(text: str, output: Output) -> DryRun:
+    lines = [re.sub(r"^sbatch: (?:error: |fatal: )?", "", line).strip() for line in text.splitlines()]
+    lines = [line for line in lines if line and not line.startswith('Try "sbatch')]
     category = next(
         (name for name, pattern in _CATEGORIES if re.search(pattern, text, re.IGNORECASE)), "UNKNOWN"
     )
@@ -82,5 +113,17 @@ def read(request: Request, output: Output, zone: tzinfo) -> DryRun:
     ]
     reason = "; ".join(line for line in told if line != "Unspecified error" or len(told) == 1)
     # The test is also refused for nodes that are only reserved or down, where a real job would wait.
-    outcome = "waits" if category == "SHAPE_UNAVAILABLE" else "rejected"
-    return DryRun(category, reason or output.failure, outcome, said, chosen and chosen[1].lower())
+    return DryRun(
+        category, reason or output.failure, "waits" if category == "SHAPE_UNAVAILABLE" else "rejected"
+    )
+
+
+def read(request: Request, output: Output, settings: Settings, zone: tzinfo) -> DryRun:
+    text = output.stderr + output.stdout
+    chosen, start = _CHOSEN_QOS.search(text), _START.search(text)
+    said = "rejected" if "*REJECTED*" in text else "passed" if "*PASSED*" in text else None
+    if output.ok and start and said != "rejected":
+        answer = _accepted(request, start, output, settings, zone)
+    else:
+        answer = _refused(text, output)
+    return replace(answer, filter_verdict=said, effective_qos=chosen and chosen[1].lower())

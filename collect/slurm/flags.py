@@ -1,20 +1,17 @@
 """sbatch's options as a neutral request, and back."""
 
 import re
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from nodetop.collect import hostlist, units
-from nodetop.collect.backend import Settings
-from nodetop.collect.record import zone_named
 from nodetop.collect.request import Demand, Refusal, Request
-from nodetop.collect.slurm import constraint, gpu_counts, gres, records, times
-from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
-from nodetop.collect.slurm.options import HARMLESS, MODELLED, Options
+from nodetop.collect.slurm import constraint, gres, records
+from nodetop.collect.slurm.coverage import ONLY_ACROSS_NODES, ONLY_UNDER, OPTIONS
+from nodetop.collect.slurm.options import SWITCHES, Options
 from nodetop.errors import UsageError
 
 FOREVER = 365 * 86400
+MAGNET = "_magnet"  # In `native`: the reservation that draws the job in, unasked.
 _COUNTS = {
     "ntasks": "tasks",
     "ntasks-per-node": "tasks_per_node",
@@ -31,8 +28,19 @@ _GPUS = {
     "gpus-per-node": "accelerators_per_node",
     "gpus-per-task": "accelerators_per_task",
 }
-# These have no neutral field that says all of it, and are written again as they were given.
-_VERBATIM = ("constraint", "licenses", "array", "hold", "dependency", "begin", "nice", "time-min")
+# A neutral field says all that these do. Any other is kept as it was given, in `native`, for `prepare` to read.
+_NEUTRAL = {*_COUNTS, *_SIZES, *_GPUS, *"account exclude gres nodelist partition time".split()}
+_OTHER_COUNTS = "cores-per-socket mincpus ntasks-per-core ntasks-per-gpu ntasks-per-socket sockets-per-node threads-per-core"
+_WORDS = {
+    "exclusive": r"|exclusive|allocation|user|mcs|topo|oversubscribe",
+    "extra-node-info": r"(?:[0-9]{1,4}|\*)(?::(?:[0-9]{1,4}|\*)){0,2}",
+    "gres-flags": r"(?:(?:(?:disable|enforce)-binding|(?:multiple-tasks|one-task)-per-sharing),?)+",
+    "hint": r"(?:(?:compute_bound|memory_bound|(?:no)?multithread),?)+",
+    "nice": r"(?:[+-]?[0-9]{1,10})?",
+}
+_EXAMPLES = {"exclusive": "user", "extra-node-info": "2:8:1", "gres-flags": "enforce-binding"}
+_EXAMPLES |= {"hint": "nomultithread", "nice": "100"}
+_SIZE = re.compile(r"[0-9]+(?:[kmgt]b?)?", re.IGNORECASE)
 
 
 def _bad(name: str, text: str, example: str) -> UsageError:
@@ -53,6 +61,16 @@ def _hosts(name: str, text: str) -> tuple[str, ...]:
         raise _bad(name, text, "cn-[001-004]") from None
 
 
+def _node_counts(text: str) -> dict[str, int]:
+    """From 4, 2-4, or a list of sizes such as 1,2,4 or 1-9:2."""
+    if re.search("[,:]", text) and not records.indexes(text):
+        raise _bad("nodes", text, "4")
+    counts = [_count("nodes", number) for number in re.split("[-,]", re.sub(":[0-9]+", "", text))]
+    if "," not in text and counts != sorted(counts):
+        raise _bad("nodes", text, f"{min(counts)}-{max(counts)}")
+    return {"nodes": min(counts), "max_nodes": max(counts)}
+
+
 def _shape(options: Options) -> dict[str, Any]:
     shape: dict[str, Any] = {
         field: _count(name, options[name]) for name, field in _COUNTS.items() if name in options
@@ -62,8 +80,7 @@ def _shape(options: Options) -> dict[str, Any]:
         if shape[_SIZES[name]] is None or "." in options[name]:
             raise _bad(name, options[name], "8G")
     if "nodes" in options:
-        least, _, most = options["nodes"].partition("-")
-        shape["nodes"], shape["max_nodes"] = _count("nodes", least), _count("nodes", most or least)
+        shape |= _node_counts(options["nodes"])
     if "time" in options:
         seconds = (
             0 if options["time"].upper() in ("UNLIMITED", "INFINITE", "-1") else units.clock(options["time"])
@@ -74,7 +91,7 @@ def _shape(options: Options) -> dict[str, Any]:
     if "time-min" in options:
         shape["min_walltime_seconds"] = -(-(units.clock(options["time-min"]) or 0) // 60) * 60 or None
     if "nice" in options:
-        shape["nice"] = units.count(options["nice"] or "100") or 0
+        shape["nice"] = units.count(options["nice"].lstrip("+") or "100") or 0
     if "array" in options:
         shape["job_count"] = records.indexes(options["array"].partition("%")[0])
         if not shape["job_count"]:
@@ -87,127 +104,85 @@ def _resources(options: Options) -> dict[str, Any]:
     for name in _GPUS.keys() & options.keys():
         wanted += [(_GPUS[name], name, gres.read(f"gpu:{part}")[0]) for part in options[name].split(",")]
     found: dict[str, Any] = {}
-    demands = []
+    demands, seen = [], set()
     for field, name, item in wanted:
         if item.amount is None or (item.name == "gpu" and item.amount > 10**6):
             raise _bad(name, options[name], "gpu:2" if name == "gres" else "2")
+        if (field, item.name, item.kind) in seen:
+            continue  # --gres wins over --gpus-per-node.
+        seen.add((field, item.name, item.kind))
         if item.name == "gpu" and field not in found:
-            found |= {field: item.amount, "accelerator_kind": item.kind}
-        elif item.name != "none":
-            resource = records.resource_of(
-                f"gres/{item.name}:{item.kind}" if item.kind else f"gres/{item.name}"
-            )
-            demands.append(Demand(resource, per_node=item.amount))
-    for name, _, amount in (
-        item.partition(":") for item in re.split("[,;]", options.get("licenses", "")) if item
-    ):
-        demands.append(Demand(f"license:{name}", per_job=_count("licenses", amount or "1")))
+            found |= {field: item.amount, "accelerator_kind": item.kind or found.get("accelerator_kind")}
+        elif item.name.lower() != "none":
+            demands.append(Demand(gres.resource_of(item), per_node=item.amount))
     return found | {"demands": tuple(demands)}
 
 
-def _holds(options: Options) -> tuple[Refusal, ...]:
-    holds = []
-    if "hold" in options:
-        holds.append(Refusal("HELD", "it is held, and waits until it is released", "waits"))
-    if after := options.get("dependency"):
-        detail = "its array runs all the tasks that it may" if after == "array" else f"it depends on {after}"
-        holds.append(Refusal("DEPENDENCY", detail, "waits"))
-    if options.get("begin", "now") != "now":
-        holds.append(Refusal("BEGIN_TIME", f"it may not begin before {options['begin']}", "waits"))
-    return tuple(holds)
+def _misspelt(options: Options) -> tuple[Refusal, ...]:
+    """Values whose meaning is plain, and that sbatch refuses all the same."""
+    errors = [
+        _bad(name, options[name], _size(records.mebibytes(options[name]) or 8 * units.GIB))
+        for name in (*_SIZES, "tmp")
+        if name in options and not _SIZE.fullmatch(options[name])
+    ]
+    errors += [
+        _bad(name, options[name], _EXAMPLES[name])
+        for name, pattern in _WORDS.items()
+        if name in options and not re.fullmatch(pattern, options[name], re.IGNORECASE)
+    ]
+    errors += [
+        _bad(name, options[name], "2")
+        for name in _OTHER_COUNTS.split()
+        if name in options and not re.fullmatch(r"[0-9]{1,5}|\*", options[name])
+    ]
+    return tuple(Refusal("INVALID_REQUEST", str(error)) for error in errors)
+
+
+def _unmodelled(options: Options) -> list[str]:
+    """Those that could change placement on any cluster. `prepare` adds those that depend on its settings."""
+    names = [name for name in OPTIONS.unmodelled(options) if name not in (*ONLY_UNDER, *ONLY_ACROSS_NODES)]
+    partly = {
+        "constraint": any(
+            constraint.read(one) is None for one in constraint.choices(options.get("constraint", ""))
+        ),
+        "distribution": re.match("arbitrary|plane", options.get("distribution", ""), re.IGNORECASE),
+        "exclusive": options.get("exclusive", "").lower() == "mcs",
+        "gres-flags": "one-task" in options.get("gres-flags", "").lower(),
+        "nice": options.get("nice", "").startswith("-"),
+    }
+    return names + [name for name, is_beyond in partly.items() if is_beyond]
+
+
+def _native(options: Options) -> Options:
+    is_neutral = {
+        "exclusive": options.get("exclusive", "").lower() not in ("mcs", "topo"),
+        "gpus-per-node": "gpu" not in options.get("gres", ""),
+        "nodes": not re.search("[,:]", options.get("nodes", "")),
+        "qos": "," not in options.get("qos", ""),
+        "reservation": "," not in options.get("reservation", ""),
+    }
+    return {name: text for name, text in options.items() if not is_neutral.get(name, name in _NEUTRAL)}
 
 
 def to_request(options: Options) -> Request:
-    selector = constraint.read(options["constraint"]) if options.get("constraint") else ()
-    unmodelled = [name for name in options if name not in MODELLED | HARMLESS]
-    native = {name: options[name] for name in [*_VERBATIM, *unmodelled] if name in options}
-    unmodelled += ["constraint"] if selector is None else []
-    unmodelled += ["exclusive"] if options.get("exclusive") not in (None, "", "user") else []
-    unmodelled += ["licenses"] if "|" in options.get("licenses", "") else []
+    """Raises UsageError for a value that cannot be read at all."""
+    sharing = {"user": "user", "oversubscribe": "shared"}.get(options.get("exclusive", "").lower(), "node")
     return Request(
         queues=tuple(dict.fromkeys(records.names(options.get("partition")))),
         account=options.get("account", "").lower() or None,
         qos=options.get("qos", "").lower() or None,
         reservation=options.get("reservation") or None,
-        selector=selector or (),
+        selector=constraint.read(options.get("constraint", "")) or (),
         required_nodes=_hosts("nodelist", options.get("nodelist", "")),
         excluded_nodes=_hosts("exclude", options.get("exclude", "")),
-        sharing={None: "shared", "user": "user"}.get(options.get("exclusive"), "node"),
-        refusals=_holds(options),
-        unmodelled=tuple(f"--{name}" for name in unmodelled),
-        ignored=tuple(f"--{name}" for name in options if name in HARMLESS),
-        native=native,
+        sharing=sharing if "exclusive" in options else "shared",
+        refusals=_misspelt(options),
+        unmodelled=tuple(f"--{name}" for name in _unmodelled(options)),
+        ignored=tuple(f"--{name}" for name in OPTIONS.ignored(options)),
+        native=_native(options),
         **_shape(options),
         **_resources(options),
     )
-
-
-def _refusals(request: Request, settings: Settings) -> list[Refusal]:
-    """What sbatch or the controller refuses before it looks at any partition."""
-    found = []
-    nodes = settings.table("nodes") if "constraint" in request.native else ()
-    if nodes:
-        known = {name for node in nodes for name in (*node["labels"], *node["labels_after_reboot"])}
-        missing = [name for name in constraint.features(request.native["constraint"]) if name not in known]
-        found += [Refusal("UNKNOWN_FEATURE", f"no node has the feature {name}") for name in missing]
-    licenses = [d.resource for d in request.demands if d.per_job]
-    if licenses and "Licenses" in settings and "--licenses" not in request.unmodelled:
-        known = {row["resource"] for table in ("limits", "node_resources") for row in settings.table(table)}
-        found += [
-            Refusal("UNKNOWN_RESOURCE", f"there is no {name}") for name in licenses if name not in known
-        ]
-    largest = units.count(settings.get("MaxArraySize"))
-    indexes = re.findall(r"(?<![:%0-9])[0-9]{1,9}", request.native.get("array", ""))
-    if largest is not None and any(int(index) >= largest for index in indexes):
-        found.append(Refusal("ARRAY_TOO_LARGE", f"array indexes must be below MaxArraySize={largest}"))
-    if (
-        request.max_nodes
-        and len(request.required_nodes) > request.max_nodes
-        and _is_before(settings, "23.02")
-    ):
-        found.append(Refusal("INVALID_REQUEST", "--nodelist names more nodes than --nodes allows"))
-    return found
-
-
-def _is_before(settings: Settings, version: str) -> bool:
-    return settings.get("SLURM_VERSION", "") < version
-
-
-def _capped(settings: Settings) -> set[str]:
-    """The partitions whose MaxCPUsPerNode is less than any of their nodes has."""
-    pairs = [pair for pair in settings.table("queue_nodes") if pair["cpus_limit"]]
-    cpus = {node["node"]: node["cpus_total"] or 0 for node in settings.table("nodes")} if pairs else {}
-    return {p["queue"] for p in pairs} - {p["queue"] for p in pairs if cpus[p["node"]] <= p["cpus_limit"]}
-
-
-def prepare(request: Request, queue: str, settings: Settings) -> Request:
-    if request.tasks and request.nodes and request.tasks < request.nodes:
-        request = replace(request, nodes=request.tasks, max_nodes=request.tasks)
-    request = gpu_counts.settled(request)
-    changes: dict[str, Any] = {"refusals": (*request.refusals, *_refusals(request, settings))}
-    if request.max_nodes and len(request.required_nodes) > request.max_nodes:
-        changes |= {"required_nodes": (), "only_nodes": request.required_nodes}
-    shares = [(d.resource.partition(":")[0], d.per_node) for d in request.demands]
-    on_one = [
-        Demand(ONE_DEVICE.format(name), per_node=amount) for name, amount in shares if name in SHARED_KINDS
-    ]
-    if "begin" in request.native:
-        [snapshot] = settings.table("snapshots")
-        now = snapshot["captured_at"].astimezone(zone_named(snapshot["time_zone"]))
-        with suppress(ValueError):
-            changes["begins_at"] = times.instant(request.native["begin"], now)
-    if "CR_ONE_TASK_PER_CORE" in settings.get("SelectTypeParameters", ""):
-        changes["takes_whole_cores"] = True
-    # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
-    if len(request.queues) > 1 and any(
-        row["queue"] in request.queues and row["sharing"] == "node" for row in settings.table("queues")
-    ):
-        changes["sharing"] = "node"
-    if changes.get("sharing", request.sharing) == "node" and queue in settings.once(_capped):
-        detail = "a whole node is more than the partition's MaxCPUsPerNode"
-        outcome = "rejected" if request.sharing == "node" else "stuck"
-        changes["refusals"] += (Refusal("UNAVAILABLE_RESOURCE", detail, outcome),)
-    return replace(request, demands=(*request.demands, *on_one), **changes)
 
 
 def _size(amount: int) -> str:
@@ -229,7 +204,7 @@ def _gres(request: Request) -> str:
     return ",".join(f"{name}:{amount:.0f}" for name, amount in items)
 
 
-def write(request: Request) -> list[str]:
+def _neutral(request: Request) -> Options:
     kind = f"{request.accelerator_kind}:" if request.accelerator_kind else ""
     is_range = request.max_nodes not in (None, request.nodes)
     seconds = request.walltime_seconds
@@ -255,6 +230,33 @@ def write(request: Request) -> list[str]:
         "nodelist": hostlist.collapse(request.required_nodes),
         "exclude": hostlist.collapse(request.excluded_nodes),
     }
-    flags = [f"--{name}={text}" for name, text in options.items() if text]
-    flags += {"node": ["--exclusive"], "user": ["--exclusive=user"]}.get(request.sharing, [])
-    return flags + [f"--{name}={text}" if text else f"--{name}" for name, text in request.native.items()]
+    sharing = {"node": {"exclusive": ""}, "user": {"exclusive": "user"}}.get(request.sharing, {})
+    return {name: str(text) for name, text in options.items() if text} | sharing
+
+
+def to_options(request: Request) -> Options:
+    """Every option of the job. What was given as a list stays one, unless the request has moved away from it."""
+    options, given = _neutral(request), request.native
+    is_stale = {
+        "exclusive": request.sharing != "node",
+        "gpus-per-node": not request.accelerators_per_node,
+        "nodes": "nodes" in given
+        and _node_counts(given["nodes"]) != {"nodes": request.nodes, "max_nodes": request.max_nodes},
+        "qos": f",{request.qos}," not in f",{given.get('qos', '').lower()},",
+        "reservation": f",{request.reservation}," not in f",{given.get('reservation')},",
+    }
+    return options | {name: text for name, text in given.items() if not is_stale.get(name) and name[0] != "_"}
+
+
+def as_flags(options: Options) -> list[str]:
+    """One word each. An option that needs a value keeps its `=`, or it would take the next word."""
+    valued = OPTIONS.names - SWITCHES
+    return [f"--{name}={text}" if text or name in valued else f"--{name}" for name, text in options.items()]
+
+
+def write(request: Request) -> list[str]:
+    """The flags that bear on placement."""
+    options = to_options(request)
+    if MAGNET in request.native and request.reservation == request.native[MAGNET]:
+        del options["reservation"]
+    return as_flags({name: text for name, text in options.items() if not OPTIONS.ignored([name])})

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nodetop.collect.request import Refusal, Request
+from nodetop.collect.units import count
 
 
 class _Contradiction(Exception):
@@ -23,6 +24,25 @@ def _stated_tasks(request: Request) -> int | None:
     if request.tasks_per_node:
         return request.tasks_per_node * max(request.nodes or 1, len(request.required_nodes))
     return None if request.cpus_per_task else request.nodes
+
+
+def _by_tasks_per_gpu(request: Request, each: int) -> Request:
+    """--ntasks-per-gpu sets the tasks from the GPUs, or else the GPUs from the tasks. A GPU's tasks stay with it."""
+    if request.accelerators_per_task or request.tasks_per_node or "tres-per-task" in request.native:
+        raise _Contradiction(
+            "--ntasks-per-gpu excludes --gpus-per-task, --tres-per-task and --ntasks-per-node"
+        )
+    job, node, nodes = request.accelerators_per_job, request.accelerators_per_node, request.nodes or 1
+    if node and not job:
+        return replace(request, tasks=node * nodes * each, tasks_per_node=node * each)
+    if not job and request.tasks:
+        job = _quotient(request.tasks, each, None, ("--ntasks", "--ntasks-per-gpu", "--gpus"))
+    if not job and request.nodes and request.max_nodes in (None, nodes):
+        job = nodes
+    if not job:
+        raise _Contradiction("--ntasks-per-gpu needs a count of GPUs, tasks or nodes")
+    cpus = request.cpus_per_task if each == 1 else (request.cpus_per_task or 1) * each
+    return replace(request, tasks=job, cpus_per_task=cpus, accelerators_per_job=job, accelerators_per_task=1)
 
 
 def _implied(request: Request) -> Request:
@@ -55,6 +75,8 @@ def _implied(request: Request) -> Request:
 def settled(request: Request) -> Request:
     """The same job with its GPUs counted one way, or with the reason that sbatch refuses it."""
     try:
+        if each := count(request.native.get("ntasks-per-gpu")):
+            request = _by_tasks_per_gpu(request, each)
         return _implied(request)
     except _Contradiction as error:
         return replace(request, refusals=(*request.refusals, Refusal("INVALID_REQUEST", str(error))))

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nodetop.collect import units
-from nodetop.collect.slurm.records import indexes
+from nodetop.collect.slurm import records
 
 _ITEM = re.compile(r"([^,()]+)((?:\([^)]*\))*)")
 
@@ -33,9 +33,13 @@ def read(text: str | None) -> tuple[Gres, ...]:
         elif rest and (len(rest) > 1 or re.fullmatch(r"-?[0-9]+[KMGTPkmgtp]?", rest[-1])):
             amount = units.size(rest.pop(), bare=1)
         elif "IDX:" in note:
-            amount = indexes(note.partition("IDX:")[2].rstrip(")"))
+            amount = records.indexes(note.partition("IDX:")[2].rstrip(")"))
         found.append(Gres(name, rest[0] if rest else None, amount, note, is_consumed))
     return tuple(found)
+
+
+def resource_of(item: Gres) -> str:
+    return records.resource_of(f"gres/{item.name}:{item.kind}" if item.kind else f"gres/{item.name}")
 
 
 def total(items: tuple[Gres, ...], name: str, kind: str | None = None) -> int | None:
@@ -48,6 +52,6 @@ def total(items: tuple[Gres, ...], name: str, kind: str | None = None) -> int | 
 def devices_shared(item: Gres) -> int:
     """How many GPUs carry this use of shards: `(IDX:0,2)` before 23.02, `(2/4,0/4)` since."""
     if "IDX:" in item.note:
-        return indexes(item.note.partition("IDX:")[2].rstrip(")")) or 0
+        return records.indexes(item.note.partition("IDX:")[2].rstrip(")")) or 0
     shares = re.findall(r"([0-9]+)/[0-9]+", item.note)
     return sum(share != "0" for share in shares) if shares else item.amount or 0

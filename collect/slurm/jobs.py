@@ -216,6 +216,10 @@ def add_jobs(
         word = job.get("JobState")
         if word is None or word in _ENDED:
             is_whole = is_whole and word is not None
+            if word:
+                rows.add(
+                    "ended_jobs", job_id=_spelled(job) or job["JobId"], has_succeeded=word == "COMPLETED"
+                )
             ended.append((_hosts(value(job, "NodeList")), instant(job.get("EndTime"))))
             continue
         state = _STATES.get(word, "other")

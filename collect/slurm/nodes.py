@@ -176,7 +176,6 @@ def add_nodes(
         raise ValueError("it printed no node")
     instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
     memory_enforced, by_socket = config.enforces_memory, config.selects_by("cr_socket")
-    has_bound_gpus = "(S:" in text
     states: dict[str, Row] = {}
     partitions: dict[str, list[str]] = {}
     seen_fields: set[str] = set()
@@ -216,12 +215,14 @@ def add_nodes(
             row["accelerators_total"] = row["accelerators_allocated"] = 0
         else:
             _add_gres(rows, node, row)
+        holdings = held.get(name, [])
+        if row["sockets"] > 1 and 0 < (row["cpus_allocated"] or 0) < (row["cpus_total"] or 0):
+            row["socket_cpus_free"] = cores.free_by_socket(row, holdings)
         if row["accelerators_total"]:
-            holdings = held.get(name, [])
             row |= cores.restricted(row, node.get("RestrictedCoresPerGPU", ""), holdings)
-            if has_bound_gpus:
-                used = node.get("GresUsed", "")
-                rows.tables["node_resources"] += cores.beside_gpus(row, node["Gres"], used, holdings)
+            row |= cores.gpus_by_socket(row, node["Gres"], node.get("GresUsed", ""))
+        if places := value(node, "Topology"):
+            row["topology"] = places.split(",")
         if record is found[-1] and not (text.endswith("\n") and "AllocTRES" in node and "State" in node):
             # Whatever was lost may have been what keeps jobs off it.
             row["out_cause"] = row["out_cause"] or (None if text.endswith("\n") else "unknown")

@@ -1,61 +1,47 @@
-"""Splits sbatch's command line and `#SBATCH` lines into options, as sbatch does."""
+"""Splits sbatch's command line and variables into options, as sbatch does."""
 
 import difflib
 from collections.abc import Mapping, Sequence
 
-from nodetop.collect.directives import Syntax, scan
+from nodetop.collect.slurm.coverage import OPTIONS, VARIABLES
 from nodetop.errors import UsageError
 
-SYNTAX = Syntax("Slurm", "#SBATCH", "#SBATCH|#SLURM")
 _SHORT = dict(
     pair.split(":")
     for pair in """
     a:array A:account b:begin B:extra-node-info c:cpus-per-task C:constraint d:dependency D:chdir e:error
     F:nodefile G:gpus H:hold i:input J:job-name k:no-kill L:licenses m:distribution M:clusters n:ntasks
     N:nodes o:output O:overcommit p:partition q:qos Q:quiet s:oversubscribe S:core-spec t:time v:verbose
-    w:nodelist W:wait x:exclude
+    h:help V:version w:nodelist W:wait x:exclude
     """.split()
 )
-# These take no value, or one only after `=`.
-SWITCHES = frozenset(
+# These take no value.
+_BARE = frozenset(
     """
-    contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe
-    parsable propagate quiet reboot requeue spread-job test-only use-min-nodes verbose wait stepmgr
+    consolidate-segments contiguous external help hold ignore-pbs no-requeue overcommit oversubscribe parsable
+    quiet reboot spread-job spread-segments stepmgr test-only usage use-min-nodes verbose version wait
     """.split()
 )
-HARMLESS = frozenset(
-    """
-    acctg-freq chdir comment container container-id cpu-freq error export export-file get-user-env
-    gpu-bind gpu-freq ignore-pbs input job-name kill-on-invalid-dep mail-type mail-user mem-bind no-kill
-    no-requeue open-mode output parsable profile propagate quiet requeue signal stepmgr test-only
-    tres-bind verbose wait wait-all-nodes wrap
-    """.split()
+# And these take one only after `=`.
+SWITCHES = _BARE | set(
+    "exclusive get-user-env nice no-kill oom-kill-step propagate requeue resv-ports".split()
 )
-MODELLED = frozenset(
-    """
-    account array begin constraint cpus-per-gpu cpus-per-task dependency exclude exclusive gpus
-    gpus-per-node gpus-per-task gres hold licenses mem mem-per-cpu mem-per-gpu nodelist nodes ntasks
-    nice ntasks-per-node partition qos reservation time time-min
-    """.split()
-)
-_PLACING = frozenset(
-    """
-    batch bb bbf cluster-constraint clusters core-spec cores-per-socket deadline delay-boot distribution
-    extra extra-node-info gid gpus-per-socket gres-flags hint mcs-label mincpus network nodefile
-    ntasks-per-core ntasks-per-gpu ntasks-per-socket power prefer priority segment sockets-per-node
-    switches thread-spec threads-per-core time-min tmp tres-per-task uid wckey
-    """.split()
-)
-_KNOWN = SWITCHES | HARMLESS | MODELLED | _PLACING
-_ALIASES = {"tasks-per-node": "ntasks-per-node", "cluster": "clusters", "workdir": "chdir"}
+_KNOWN = OPTIONS.names
+_ALIASES = {
+    "cluster": "clusters",
+    "ntasks-per-tres": "ntasks-per-gpu",
+    "tasks-per-node": "ntasks-per-node",
+    "workdir": "chdir",
+}
 _MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
-
-_VARIABLES = {
-    name.upper().replace("-", "_"): name
-    for name in ("account", "partition", "qos", "reservation", "constraint", "gres", "gpus", "gpus-per-node")
-} | {"TIMELIMIT": "time"}
+# A variable gives way to a flag of its group, also to one in the script.
+_EITHER = (_MEMORY, ("cpus-per-task", "cpus-per-gpu"), ("exclusive", "oversubscribe"))
 
 Options = dict[str, str]
+
+
+class Inherited(str):
+    """A flag, or an option's value, that came from a variable."""
 
 
 def _long_name(name: str) -> str:
@@ -94,34 +80,29 @@ def read(words: Sequence[str]) -> Options:
                 raise UsageError(f"sbatch's {word} needs a value")
             value = left.pop(0)
         options.pop(name, None)
-        options[name] = value
+        options[name] = Inherited(value) if isinstance(word, Inherited) else value
+    return options
+
+
+def overlay(script: Options, command_line: Options) -> Options:
+    """The options of one submission."""
+    options = script | command_line
+    for group in _EITHER:
+        if any(not isinstance(options[name], Inherited) for name in group if name in options):
+            options = {k: v for k, v in options.items() if not (k in group and isinstance(v, Inherited))}
     if len(given := [f"--{name}" for name in _MEMORY if name in options]) > 1:
         raise UsageError(f"sbatch takes only one of {' and '.join(given)}")
     return options
 
 
 def from_environment(environment: Mapping[str, str]) -> list[str]:
-    return [
-        f"--{name}={text}"
-        for variable, name in _VARIABLES.items()
-        if (text := environment.get(f"SBATCH_{variable}"))
-    ]
-
-
-def overlay(script: Options, command_line: Options) -> Options:
-    if any(name in command_line for name in _MEMORY):
-        script = {name: value for name, value in script.items() if name not in _MEMORY}
-    return script | command_line
-
-
-def directives(text: str) -> list[str]:
-    """The words of the `#SBATCH` lines before the first command."""
-    script = scan(text, SYNTAX)
-    words = script.words
-    # sbatch obeys these too, wherever they stand.
-    if "--ignore-pbs" not in words and script.other_prefixes & {"#PBS", "#BSUB"}:
-        words.append("--pbs-or-lsf-directives=")
-    if "hetjob" in words or "packjob" in words:
-        first = next(i for i, word in enumerate(words) if word in ("hetjob", "packjob"))
-        return [*words[:first], "--hetjob="]
-    return words
+    flags = []
+    for variable, name in VARIABLES.items():
+        text = environment.get(variable)
+        if text is None or OPTIONS.treatment(name) == "no bearing":
+            continue
+        if name not in _BARE:
+            flags += [f"--{name}={text}"] * bool(text)
+        elif text.lower() in ("", "yes") or text.lstrip("0").isdigit():
+            flags.append(f"--{name}")
+    return list(map(Inherited, flags))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import coverage, records
+from nodetop.collect.slurm import coverage, records, topology
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.queue_nodes import Pairs
@@ -19,7 +19,6 @@ _ACCEPTS_AND_STARTS = {
     "DRAIN": (False, True),
     "INACTIVE": (False, False),
 }
-_WHOLE_BLOCK = (("ExclusiveTopo", "YES"), ("Exclusive", "TOPO"))
 
 
 def read_partitions(text: str) -> list[Fields]:
@@ -73,7 +72,6 @@ def _billing(partition: Fields, config: Config) -> Row:
 
 def _doubts(partition: Fields, config: Config) -> Row:
     unmodelled = [*config.unmodelled, *coverage.in_force(coverage.PARTITION_FIELDS, partition)]
-    unmodelled += [f"{key}={word}" for key, word in _WHOLE_BLOCK if partition.get(key) == word]
     hosts = partition.get("AllocNodes", "ALL")
     return {
         "unmodelled": unmodelled,
@@ -91,6 +89,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     whole = "EXCLUSIVE" in (partition.get("OverSubscribe"), partition.get("Shared"))
     whole = whole or partition.get("Exclusive") in ("NODE", "TOPO") or config.gives_whole_nodes
     capped = (count(partition.get("MaxCPUsPerNode")) or 0) * (count(partition.get("TotalNodes")) or 0)
+    own_block = partition.get("ExclusiveTopo") == "YES" or partition.get("Exclusive") == "TOPO"
     one_user = partition.get("ExclusiveUser") == "YES" or partition.get("Exclusive") == "USER"
     if not per_cpu and not per_node and config.enforces_memory:
         per_cpu, per_node = max_per_cpu, None if max_per_cpu else max_per_node or 0
@@ -103,9 +102,12 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "is_hidden": partition.get("Hidden") == "YES",
         "is_default": partition.get("Default") == "YES",
         "nodes_declared": count(partition.get("TotalNodes")),
+        "cpus_installed": count(partition.get("TotalCPUs")),
         "cpus_declared": min(filter(None, [count(partition.get("TotalCPUs")), capped]), default=None),
         "needs_reservation": partition.get("ReqResv") == "YES",
-        "sharing": "node" if whole else "user" if one_user else "shared",
+        "sharing": "node" if whole or own_block else "user" if one_user else "shared",
+        "takes_whole_blocks": own_block,
+        "topology": topology.of_partition(partition, config),
         "default_walltime_seconds": clock(partition.get("DefaultTime")),
         "default_memory_per_cpu_bytes": per_cpu,
         "default_memory_per_node_bytes": per_node,
@@ -120,6 +122,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         **_billing(partition, config),
         **_doubts(partition, config),
         "alternate": value(partition, "Alternate"),
+        "is_searched": accepts is not False or not value(partition, "Alternate"),
         "limit_factor": accounting.limit_factors.get(partition.get("QoS", "")),
         "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
         "vetoes_other_queues": config.partition_limits == "ALL",

@@ -11,6 +11,7 @@ from nodetop.collect.slurm import (
     priority,
     reservations,
     scheduling,
+    topology,
 )
 from nodetop.collect.slurm.accounting import add_memberships, add_qos_rules, read_accounting
 from nodetop.collect.slurm.config import VOLATILE, Config, read_config
@@ -62,6 +63,7 @@ def fill(capture: Capture, rows: Rows) -> None:
     scheduling.mark_freed(rows, ended)
     pairs = Pairs(rows.tables["nodes"], queues, config, held)
     partitions.add_partitions(rows, queues, named_by or {}, config, accounting, pairs)
+    topology.add_blocks(rows)
     rows.read(
         "reservations",
         "reservations",

@@ -20,6 +20,10 @@ create table nodes (
     sockets integer, -- Its sockets, where the scheduler says.
     cores_per_socket integer, -- The cores of each.
     threads_per_core integer, -- The CPUs that a core counts for.
+    socket_cpus_free integer[], -- The unallocated CPUs of each socket, where the node is partly allocated.
+    socket_accelerators integer[], -- The accelerators next to each socket, where they are bound to one.
+    socket_accelerators_free integer[], -- Those that no job holds.
+    topology varchar[] default [], -- Its place in each of the scheduler's topologies, as TOPOLOGY:BLOCK.
     cpus_kept_per_accelerator double, -- CPUs that only a job with accelerators may use, for each accelerator.
     cpus_kept_free double, -- How many of all such CPUs no job holds.
     scratch_bytes bigint, -- Local disk that a job can ask for. It is not used up.
@@ -75,6 +79,7 @@ create table queues (
     is_searched boolean default true, -- Whether where tries it unasked: false if its jobs belong in other queues.
     nodes_declared integer, -- How many machines it claims, where the scheduler says.
     cpus_declared double, -- How many CPUs it claims.
+    cpus_installed double, -- The same, before any cap on what its jobs may use of a node.
     is_node_list_partial boolean default false, -- Whether some of its machines could not be listed.
     needs_reservation boolean default false, -- Whether only jobs in a reservation start here.
     sharing varchar default 'shared', -- shared, node (a job takes whole machines) or user (one user a machine).
@@ -97,6 +102,8 @@ create table queues (
     bills_devices_apart boolean default false, -- Whether accelerators are added to the largest, under bills_largest.
     limit_factor double, -- Multiplies the scaled limits of its jobs, in place of their QOS's factor.
     alternate varchar, -- The queue that gets its jobs while it accepts none.
+    topology varchar, -- The topology whose blocks bind its jobs; null if none does.
+    takes_whole_blocks boolean default false, -- Whether a job keeps all others out of the blocks that it uses.
     submit_hosts varchar, -- The only hosts that may submit to it; null for any.
     unmodelled varchar[] default [], -- Its settings that could hold a job, and that are not modelled.
     bills_largest boolean default false, -- Whether only the largest of those counts, and not their sum.

@@ -63,3 +63,10 @@ create table allocations (
     memory_bytes bigint, -- Memory held here.
     accelerators integer -- Accelerators held here.
 );
+
+-- One row per job that has ended and that the scheduler still lists, so that another can depend on it.
+create table ended_jobs (
+    snapshot_id varchar, -- The capture.
+    job_id varchar, -- As in jobs.
+    has_succeeded boolean -- Whether it completed without an error.
+);

@@ -5,7 +5,7 @@ from nodetop.collect.directives import scan
 from nodetop.collect.lsf import bsub
 from nodetop.collect.pbs import options as pbs
 from nodetop.collect.sge import submission
-from nodetop.collect.slurm import options as slurm
+from nodetop.collect.slurm import script as slurm
 from nodetop.errors import UsageError
 
 SYNTAXES = [slurm.SYNTAX, pbs.syntax(), submission.syntax(), bsub.SYNTAX]

@@ -36,12 +36,8 @@ def test_a_script_is_read_up_to_its_first_command():
 
 
 def test_the_command_line_wins_over_the_script():
-    request = BACKEND.read_script(SCRIPT, ["--part=open", "--mem-per-cpu=500"], {})
-    assert (request.queues, request.memory_per_node_bytes, request.memory_per_cpu_bytes) == (
-        ("open",),
-        None,
-        500 * 2**20,
-    )
+    request = BACKEND.read_script(SCRIPT, ["--part=open", "--mem=500"], {})
+    assert (request.queues, request.memory_per_node_bytes) == (("open",), 500 * 2**20)
 
 
 @pytest.mark.parametrize(
@@ -75,16 +71,27 @@ def test_what_sbatch_refuses_is_refused(flags):
 
 
 @pytest.mark.parametrize(
-    "flag", ["--hint=nomultithread", "--ntasks-per-core=1", "-C[a|b]", "--site-plugin=1", "-O", "--tmp=1T"]
+    "flag", ["-C[a*2&b*1]", "--site-plugin=1", "--exclusive=mcs", "--bb=x", "-m arbitrary", "--nice=-5"]
 )
 def test_a_flag_that_could_change_placement_is_named(flag):
-    assert len(BACKEND.read_flags([flag], {}).unmodelled) == 1
+    assert len(BACKEND.read_flags(flag.split(), {}).unmodelled) == 1
 
 
 def test_nothing_from_a_script_can_undo_the_dry_run():
-    request = BACKEND.read_flags(["--wrap=rm x", "--site-plugin=1", "-o", "out", "-A", "a b"], {})
-    [query] = BACKEND.dry_run(replace(request, queues=("--",)), {})
-    assert query.argv == ("sbatch", "--test-only", "--partition=--", "--account=a b", "--wrap=true")
+    flags = [
+        "--wrap=rm x",
+        "--comment=",
+        "--site-plugin=1",
+        "-Q",
+        "-W",
+        "--export=KEY=k",
+        "-A",
+        "a b",
+        "--late",
+    ]
+    [query] = BACKEND.dry_run(replace(BACKEND.read_flags(flags, {}), queues=("--",)), {})
+    assert query.argv[:3] == ("sbatch", "--test-only", "--wrap=true")
+    assert query.argv[3:] == ("--partition=--", "--account=a b", "--comment=", "--site-plugin=1", "--late")
 
 
 # Each text is what Slurm 22.05 or 26.05 printed, but for the last three.

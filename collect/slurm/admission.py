@@ -1,0 +1,186 @@
+"""A request as one partition would hold it."""
+
+import re
+from dataclasses import replace
+
+from nodetop.collect.backend import Settings
+from nodetop.collect.record import Row
+from nodetop.collect.request import Demand, Refusal, Request
+from nodetop.collect.slurm import constraint, coverage, gpu_counts, layout, records, refusals, topology
+from nodetop.collect.slurm.accounting import NO_RESERVATION
+from nodetop.collect.slurm.choices import LICENSES
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.licenses import IN_RESERVATION
+from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
+from nodetop.collect.slurm.reservations import RESERVED
+
+
+def _partitions(settings: Settings) -> dict[str, Row]:
+    return {row["queue"]: row for row in settings.table("queues")}
+
+
+def _members(settings: Settings) -> dict[str, list[Row]]:
+    """Each partition's nodes, with its MaxCPUsPerNode."""
+    nodes = {node["node"]: node for node in settings.table("nodes")}
+    found: dict[str, list[Row]] = {}
+    for pair in settings.table("queue_nodes"):
+        node = nodes[pair["node"]]
+        found.setdefault(pair["queue"], []).append(
+            node | {"cpus_limit": pair["cpus_limit"]} if pair["cpus_limit"] else node
+        )
+    return found
+
+
+def _refused(request: Request, code: str, detail: str, outcome: str = "rejected") -> Request:
+    return replace(request, refusals=(*request.refusals, Refusal(code, detail, outcome)))
+
+
+def _with_demands(request: Request, demands: list[Demand]) -> Request:
+    return replace(request, demands=(*request.demands, *demands))
+
+
+def _with_licenses(request: Request, settings: Settings) -> Request:
+    """A hierarchical resource is a licence of some nodes, and each of the job's nodes takes the amount."""
+    given = request.native
+    wanted = records.licenses(
+        f"{given.get(LICENSES, given.get('licenses', ''))},{given.get('resources', '')}"
+    )
+    if not wanted:
+        return request
+    counted = {row["resource"] for row in settings.table("limits")}
+    on_nodes = {row["resource"] for row in settings.table("node_resources")}
+    for name, amount in wanted.items():
+        # A remote licence may be named without its server.
+        name = next(
+            (known for known in counted if name not in counted and known.startswith(f"{name}@")), name
+        )
+        if name in on_nodes:
+            request = _with_demands(request, [Demand(name, per_node=amount)])
+            if _spans_nodes(request):
+                request = replace(request, unmodelled=(*request.unmodelled, f"{name} on several nodes"))
+            continue
+        request = _with_demands(request, [Demand(name, per_job=amount)])
+        if name not in counted and "Licenses" in settings:
+            request = _refused(request, "UNKNOWN_RESOURCE", f"there is no {name}")
+    return request
+
+
+def _with_shares(request: Request) -> Request:
+    """A job's shards all come from one GPU."""
+    shares = [replace(d, resource=d.resource.partition(":")[0]) for d in request.demands]
+    on_one = [
+        replace(d, resource=ONE_DEVICE.format(d.resource)) for d in shares if d.resource in SHARED_KINDS
+    ]
+    return _with_demands(request, on_one)
+
+
+def _in_reservation(request: Request, settings: Settings) -> Request:
+    """A reservation of cores gives its jobs no more than those cores, and its GPUs."""
+    name = request.reservation
+    if not name:
+        return replace(request, traits=(*request.traits, NO_RESERVATION))
+    request = replace(request, traits=(*request.traits, IN_RESERVATION.format(name)))
+    row = next((row for row in settings.table("reservations") if row["reservation"] == name), None)
+    if row is None:
+        return request
+    request = replace(request, unmodelled=(*request.unmodelled, *row["unmodelled"]))
+    if not row["cpus_per_node"] or row["allows_other_nodes"]:
+        return request
+    gpus = max(request.accelerators_per_node, min(request.accelerators_per_job, 1))
+    demands = [
+        Demand(RESERVED.format("CPUs", name), per_task=request.cpus_per_task or 1),
+        Demand(RESERVED.format("GPUs", name), per_node=gpus, per_task=request.accelerators_per_task),
+    ]
+    counted = {row["resource"] for row in settings.table("node_resources")}
+    return _with_demands(request, [demand for demand in demands if demand.resource in counted])
+
+
+def _spans_nodes(request: Request) -> bool:
+    most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
+    return max(most, len(request.required_nodes)) > 1
+
+
+def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
+    """What is not modelled, and bears on this job on this cluster."""
+    found = list(partition.get("unmodelled", ()))
+    if hosts := partition.get("submit_hosts"):
+        found.append(f"AllocNodes={hosts}")
+    for name in request.native.keys() & {*coverage.ONLY_UNDER, *coverage.ONLY_ACROSS_NODES}:
+        setting, pattern = coverage.ONLY_UNDER.get(name, ("", ""))
+        is_live = setting not in settings or re.search(pattern, settings[setting], re.IGNORECASE)
+        if is_live and (name not in coverage.ONLY_ACROSS_NODES or _spans_nodes(request)):
+            found.append(f"--{name}")
+    if Config(settings).is_elsewhere(request.native.get("clusters")):
+        found.append("--clusters")
+    return sorted(found)
+
+
+def _on_nodes(request: Request, shape: layout.Layout, nodes: list[Row]) -> Request:
+    reasons = [(node["node"], *layout.misfits(request, shape, node)) for node in nodes]
+    return replace(
+        request,
+        barred_nodes=tuple((name, never) for name, never, _ in reasons if never),
+        busy_nodes=tuple((name, now) for name, _, now in reasons if now),
+    )
+
+
+def _after_reboot(request: Request, nodes: list[Row]) -> Request:
+    """If too few nodes have the features active, the job takes whole nodes that can reboot into them."""
+    active = [node for node in nodes if constraint.matches(request.selector, node["labels"])]
+    able = [
+        n["node"]
+        for n in nodes
+        if constraint.matches(request.selector, n["labels"] + n["labels_after_reboot"])
+    ]
+    if len(active) >= min(request.nodes or 1, len(able)):
+        return request
+    request = replace(request, selector=(), only_nodes=tuple(able), sharing="node")
+    return _refused(
+        request, "NODES_ASLEEP", "its nodes must first reboot into the features that it asks for", "waits"
+    )
+
+
+def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
+    # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
+    partitions, outcome = settings.once(_partitions), "rejected" if request.sharing == "node" else "stuck"
+    if any(partitions[name]["sharing"] == "node" for name in request.queues if name in partitions):
+        request = replace(request, sharing="node")
+    if request.sharing == "node":
+        nodes = settings.once(_members).get(queue, ())
+        if nodes and all((node["cpus_total"] or 0) > node.get("cpus_limit", 2**31) for node in nodes):
+            detail = "a whole node is more than the partition's MaxCPUsPerNode"
+            return _refused(request, "UNAVAILABLE_RESOURCE", detail, outcome)
+    return request
+
+
+def _time_limit(request: Request, partition: Row) -> int | None:
+    return request.walltime_seconds or partition.get("default_walltime_seconds")
+
+
+def prepare(request: Request, queue: str, settings: Settings) -> Request:
+    config, partition = Config(settings), settings.once(_partitions).get(queue, {})
+    shape = layout.read(request, config)
+    held = (*request.refusals, *refusals.of(request, _time_limit(request, partition), settings))
+    request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))
+    request = layout.overcommitted(gpu_counts.settled(layout.applied(request, shape, config)))
+    if request.max_nodes and len(request.required_nodes) > request.max_nodes:
+        request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
+    if not config.selects_by("multiple_sharing_gres_pj"):
+        request = _with_shares(request)
+    request = _in_reservation(_with_licenses(_whole_nodes(request, queue, settings), settings), settings)
+    if any(shape) or "tmp" in request.native:
+        request = _on_nodes(request, shape, settings.once(_members).get(queue, []))
+    if request.selector and settings.get("NodeFeaturesPlugins") != "(null)":
+        request = _after_reboot(request, settings.once(_members).get(queue, []))
+    takes_blocks = (
+        partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
+    )
+    if takes_blocks or (partition.get("topology") and _spans_nodes(request)):
+        request = topology.placed(
+            request,
+            partition,
+            settings.once(_members).get(queue, []),
+            is_alone=takes_blocks,
+            spans_nodes=_spans_nodes(request),
+        )
+    return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, partition, settings)))

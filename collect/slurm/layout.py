@@ -1,0 +1,149 @@
+"""How a job's tasks lie on threads, cores and sockets, and the nodes on which they cannot."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from nodetop.collect.record import Row
+from nodetop.collect.request import Demand, Request
+from nodetop.collect.slurm import gres, records
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.units import count
+
+_OVER_HINT = ("ntasks-per-core", "threads-per-core", "extra-node-info")
+_HINTS = {"nomultithread": "*:*:1", "compute_bound": "*:*:1", "memory_bound": "*:1:1"}
+_GEOMETRY = ("sockets-per-node", "cores-per-socket", "threads-per-core")
+
+
+class Layout(NamedTuple):
+    sockets: int | None  # The least that a node must have free, each with `cores` free.
+    cores: int | None
+    threads: int | None
+    tasks_per_socket: int | None
+    binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
+
+
+def _hints(request: Request) -> list[str]:
+    is_overruled = any(name in request.native for name in _OVER_HINT)
+    return [] if is_overruled else request.native.get("hint", "").lower().split(",")
+
+
+def read(request: Request, config: Config) -> Layout:
+    given = request.native
+    triple = given.get("extra-node-info") or next(filter(None, map(_HINTS.get, _hints(request))), "")
+    sockets, cores, threads = (
+        count(given.get(name)) or count(part) or None
+        for name, part in zip(_GEOMETRY, f"{triple}::".split(":"), strict=False)
+    )
+    binding = given.get("gres-flags", "").lower()
+    binds = "enforce-binding" in binding or (
+        config.selects_by("enforce_binding_gres") and "disable-binding" not in binding
+    )
+    return Layout(sockets, cores, threads, count(given.get("ntasks-per-socket")) or None, binds)
+
+
+def _per_task(request: Request) -> Request:
+    """--tres-per-task=cpu=4,gres/gpu:a100=1,license/ansys=2."""
+    for item in records.names(request.native.get("tres-per-task")):
+        [wanted] = gres.read(item.replace(",", ""))[:1] or [gres.Gres(item, None, None, "")]
+        amount = wanted.amount or 0
+        if wanted.name == "cpu":
+            request = replace(request, cpus_per_task=amount or None)
+        elif wanted.name == "gpu":
+            request = replace(request, accelerators_per_task=amount, accelerator_kind=wanted.kind)
+        elif wanted.name.startswith("license/"):
+            tasks = request.tasks or (request.nodes or 1) * (request.tasks_per_node or 1)
+            demand = Demand(records.resource_of(wanted.name), per_job=amount * tasks)
+            request = replace(request, demands=(*request.demands, demand))
+        else:
+            demand = Demand(gres.resource_of(wanted), per_task=amount)
+            request = replace(request, demands=(*request.demands, demand))
+    return request
+
+
+def _counts(request: Request, layout: Layout) -> Request:
+    """The tasks and nodes that sbatch works out from the others."""
+    nodes, given = request.nodes or len(request.required_nodes), request.native
+    if "use-min-nodes" in given:
+        request = replace(request, max_nodes=request.nodes)
+    is_fixed = (nodes or "extra-node-info" in given) and request.max_nodes in (None, nodes)
+    each = (layout.sockets or 1) * (layout.cores or 1) * (layout.threads or 1)
+    if is_fixed and each > 1 and not (request.tasks or request.tasks_per_node):
+        request = replace(request, tasks=max(nodes, 1) * each)
+    if request.tasks and request.tasks < (request.nodes or 0):
+        request = replace(request, nodes=request.tasks, max_nodes=request.tasks)
+    return request
+
+
+def applied(request: Request, layout: Layout, config: Config) -> Request:
+    request, given = _counts(_per_task(request), layout), request.native
+    per_core = count(given.get("ntasks-per-core"))
+    is_default = per_core is None and not layout.threads and "multithread" not in _hints(request)
+    return replace(
+        request,
+        threads_per_core=layout.threads,
+        takes_whole_cores=per_core == 1 or (is_default and config.selects_by("cr_one_task_per_core")),
+        min_cpus_per_node=count(given.get("mincpus")) or 0,
+        may_share_cpus="oversubscribe" in given,
+    )
+
+
+def overcommitted(request: Request) -> Request:
+    """Under --overcommit a node gives the CPUs of one task, however many run there."""
+    if "overcommit" not in request.native or request.accelerators_per_task:
+        return request
+    nodes = request.nodes or -(-(request.tasks or 1) // (request.tasks_per_node or request.tasks or 1))
+    return replace(
+        request, nodes=nodes, max_nodes=request.max_nodes or nodes, tasks=None, tasks_per_node=None
+    )
+
+
+def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
+    """The CPUs that go with some GPUs. Slurm takes the sockets with the most free cores, until they hold enough."""
+    found = 0
+    for free, near in sorted(zip(cpus, gpus, strict=True), reverse=True):
+        if free and near and wanted > 0:
+            found, wanted = found + free, wanted - near
+    return found if wanted <= 0 else 0
+
+
+def _misfit(
+    request: Request, layout: Layout, node: Row, cpus: Sequence[int], gpus: Sequence[int]
+) -> str | None:
+    """Why a node with these CPUs and GPUs on each socket cannot take the least that the job puts on one."""
+    threads, is_alone = node["threads_per_core"], (request.max_nodes or request.nodes) == 1
+    tasks = request.tasks_per_node or (request.tasks if is_alone else None) or 1
+    task_cpus = (request.cpus_per_task or 1) * -(-threads // (layout.threads or threads))
+    usable = [free for free in cpus if free >= (layout.cores or 1) * threads]
+    if (layout.sockets or layout.cores) and len(usable) < (layout.sockets or 1):
+        return "too few sockets with enough cores"
+    on_each = (layout.tasks_per_socket or tasks) * task_cpus
+    if sum(min(free, on_each) for free in usable) < tasks * task_cpus <= sum(cpus):
+        return "too few sockets for its tasks"
+    whole = request.accelerators_per_job if is_alone or request.accelerators_per_job == 1 else 0
+    wanted = max(request.accelerators_per_node, request.accelerators_per_task * tasks, whole)
+    needed = max(tasks * task_cpus, wanted * (request.cpus_per_accelerator or 0))
+    if layout.binds_gpus and 0 < wanted <= sum(gpus) and _beside(cpus, gpus, wanted) < needed <= sum(cpus):
+        return "too few CPUs on the sockets of its GPUs"
+    return None
+
+
+def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, str | None]:
+    """Why the node can never take the job, and why it cannot now."""
+    if not node["sockets"]:
+        return None, None
+    if (layout.threads or 1) > node["threads_per_core"]:
+        return "too few threads on a core", None
+    scratch = records.mebibytes(re.sub("(?i)i?b$", "", request.native.get("tmp", "")))
+    if scratch and node["scratch_bytes"] is not None and node["scratch_bytes"] < scratch:
+        return "too little temporary disk", None
+    empty = [node["cores_per_socket"] * node["threads_per_core"]] * node["sockets"]
+    if reason := _misfit(request, layout, node, empty, node["socket_accelerators"] or ()):
+        return reason, None
+    cpus = node["socket_cpus_free"] or (empty if not node["cpus_allocated"] else None)
+    if node["sockets"] == 1:
+        cpus = [max(empty[0] - int(node["cpus_allocated"] or 0), 0)]
+    return None, (
+        cpus and _misfit(request, layout, node, cpus, node["socket_accelerators_free"] or ())
+    ) or None

@@ -1,0 +1,122 @@
+"""What sbatch or the controller refuses, or holds, before it looks for room."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from nodetop.collect import units
+from nodetop.collect.backend import Settings
+from nodetop.collect.record import zone_named
+from nodetop.collect.request import Refusal, Request
+from nodetop.collect.slurm import constraint, coverage, dependencies, times
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.flags import MAGNET
+from nodetop.collect.slurm.nodes import SHARED_KINDS
+
+
+def _now(settings: Settings) -> datetime:
+    [snapshot] = settings.table("snapshots")
+    now: datetime = snapshot["captured_at"]
+    return now.astimezone(zone_named(snapshot["time_zone"]))
+
+
+def instant(request: Request, option: str, settings: Settings) -> datetime | None:
+    """None if the option is not given, or is in a form that we cannot read."""
+    try:
+        return times.instant(request.native[option], _now(settings))
+    except (KeyError, ValueError, OverflowError):
+        return None
+
+
+def _contradictions(request: Request, config: Config) -> Iterator[str]:
+    given = request.native
+    wants_gpus = bool(
+        request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
+    )
+    wants_gpus = wants_gpus or "ntasks-per-gpu" in given or "gpu" in given.get("tres-per-task", "")
+    for name in given.keys() & coverage.SINCE.keys():
+        if config.is_before(coverage.SINCE[name]):
+            yield "this sbatch has no --{}, which came with Slurm {}.{:02}".format(
+                name, *coverage.SINCE[name]
+            )
+    if "nodes" in given and config.is_before((23, 2)):
+        yield "this sbatch takes no list of node counts, which came with Slurm 23.02"
+    if "gpus-per-node" in given and config.version >= (26, 5):
+        yield "sbatch takes only one of --gpus-per-node and --gres=gpu"
+    if "oversubscribe" in given and request.sharing != "shared" and config.version >= (23, 2):
+        yield "sbatch takes only one of --exclusive and --oversubscribe"
+    if request.cpus_per_task and request.cpus_per_accelerator and (wants_gpus or config.version >= (23, 11)):
+        yield "sbatch takes only one of --cpus-per-task and --cpus-per-gpu"
+    per_gpu = request.memory_per_accelerator_bytes or request.cpus_per_accelerator
+    if per_gpu and not wants_gpus and config.version >= (23, 2):
+        yield "--mem-per-gpu and --cpus-per-gpu need a request for GPUs"
+    if wants_gpus and any(demand.resource.partition(":")[0] in SHARED_KINDS for demand in request.demands):
+        yield "a job cannot have both whole GPUs and shares of one"
+    if (
+        per_gpu or request.accelerators_per_job or request.accelerators_per_task
+    ) and not config.counts_gpus_by_job:
+        yield f"under {config.values['SelectType']}, GPUs can be asked only for each node, with --gres"
+    if (request.min_walltime_seconds or 0) > (request.walltime_seconds or float("inf")):
+        yield "--time-min is longer than --time"
+    tasks, threads = (units.count(given.get(f"{what}-per-core")) for what in ("ntasks", "threads"))
+    if tasks and threads and tasks > threads and config.version >= (23, 2):
+        yield "--ntasks-per-core is more than --threads-per-core"
+    if request.max_nodes and len(request.required_nodes) > request.max_nodes and config.version < (23, 2):
+        yield "--nodelist names more nodes than --nodes allows"
+    if set(request.required_nodes) & set(request.excluded_nodes):
+        yield "--nodelist and --exclude name the same node"
+
+
+def _features(settings: Settings) -> set[str]:
+    return {name for node in settings.table("nodes") for name in node["labels"] + node["labels_after_reboot"]}
+
+
+def _node_names(settings: Settings) -> set[str]:
+    return {node["node"] for node in settings.table("nodes")}
+
+
+def _unknown_names(request: Request, settings: Settings, config: Config) -> Iterator[Refusal]:
+    for option in ("constraint", "prefer"):
+        is_checked = config.parameter("SchedulerParameters", f"ignore_{option}_validation") is None
+        for name in constraint.features(request.native.get(option, "")):
+            if is_checked and settings.table("nodes") and name not in settings.once(_features):
+                yield Refusal("UNKNOWN_FEATURE", f"no node has the feature {name}")
+    named = (*request.required_nodes, *request.excluded_nodes)
+    if named and not any(gap["fact"] == "nodes" for gap in settings.table("gaps")):
+        known = settings.once(_node_names)
+        if missing := next((name for name in request.excluded_nodes if name not in known), None):
+            yield Refusal("INVALID_REQUEST", f"--exclude names {missing}, and there is no such node")
+    largest = units.count(settings.get("MaxArraySize"))
+    indexes = re.findall(r"(?<![:%0-9])[0-9]{1,9}", request.native.get("array", ""))
+    if largest is not None and any(int(index) >= largest for index in indexes):
+        yield Refusal("ARRAY_TOO_LARGE", f"array indexes must be below MaxArraySize={largest}")
+
+
+def _times(request: Request, seconds: int | None, settings: Settings) -> Iterator[Refusal]:
+    given = request.native
+    if not given.keys() & {"begin", "deadline", MAGNET}:
+        return
+    now, begin = _now(settings), instant(request, "begin", settings)
+    if "begin" in given and (begin is None or begin > now):
+        when = f"{begin:%Y-%m-%d %H:%M}" if begin else given["begin"]
+        yield Refusal("BEGIN_TIME", f"it may not begin before {when}", "waits")
+    least = timedelta(seconds=request.min_walltime_seconds or seconds or 0)
+    deadline = instant(request, "deadline", settings)
+    if deadline and deadline < max(begin or now, now) + least:
+        yield Refusal("INVALID_REQUEST", f"it could not finish by its --deadline, {deadline:%Y-%m-%d %H:%M}")
+    for row in settings.table("reservations") if MAGNET in given else ():
+        ends_at = row["reservation"] == given[MAGNET] and not row["allows_other_times"] and row["ends_at"]
+        if ends_at and (not least or now + least > ends_at):
+            yield Refusal("INVALID_REQUEST", f"it would outlast the reservation {given[MAGNET]}")
+
+
+def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Refusal]:
+    """`request` is as it was written. `seconds` is the time limit that it would get."""
+    config, given = Config(settings), request.native
+    yield from (Refusal("INVALID_REQUEST", detail) for detail in _contradictions(request, config))
+    yield from _unknown_names(request, settings, config)
+    yield from _times(request, seconds, settings)
+    if "hold" in given:
+        yield Refusal("HELD", "it is held, and waits until it is released", "waits")
+    if given.get("dependency"):
+        yield from dependencies.holds(given["dependency"], given.get("job-name"), settings)

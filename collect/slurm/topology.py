@@ -1,0 +1,129 @@
+"""topology/block: a job's nodes must lie in as few blocks as could hold them. A tree only guides the choice."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from nodetop.collect import hostlist
+from nodetop.collect.record import Query, Row
+from nodetop.collect.request import Request
+from nodetop.collect.rows import Rows
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.records import Fields, value
+from nodetop.collect.units import count
+
+DEFAULT = "default"
+_MOST_LISTINGS = 3
+_BINDING_PLUGIN = re.compile("block|ring|torus")
+
+
+def of_partition(partition: Fields, config: Config) -> str | None:
+    binds = _BINDING_PLUGIN.search(config.values.get("TopologyPlugin", ""))
+    return value(partition, "Topology") or (DEFAULT if binds else None)
+
+
+def queries(config: str, partitions: str) -> list[Query]:
+    """Only a cluster whose topology can hold a job is asked for it."""
+    names = [DEFAULT] * bool(re.search(r"^TopologyPlugin +=.*block", config, re.MULTILINE))
+    names += sorted(set(re.findall(r"\sTopology=(\w[\w.-]*)", partitions)) - {*names})
+    return [
+        Query(f"topology:{name}", ("scontrol", "show", "topology", *[name] * (name != DEFAULT)))
+        for name in names[:_MOST_LISTINGS]
+    ]
+
+
+def _add_blocks(rows: Rows, name: str, text: str) -> None:
+    if "SwitchName=" in text:
+        for queue in rows.tables["queues"]:
+            if queue.get("topology") == name and not queue["takes_whole_blocks"]:
+                queue["topology"] = None
+    nodes = {node["node"]: node for node in rows.tables["nodes"]}
+    for block, hosts in re.findall(r"^BlockName=(\S+) .*?Nodes=(\S+)", text, re.MULTILINE):
+        for node in filter(None, map(nodes.get, hostlist.expand(hosts))):
+            others = [place for place in node.get("topology", ()) if not place.startswith(f"{name}:")]
+            node["topology"] = [*others, f"{name}:{block}"]
+
+
+def add_blocks(rows: Rows) -> None:
+    for question, output in rows.capture.by_question.items():
+        kind, _, name = question.partition(":")
+        if kind == "topology" and output.ok:
+            rows.read(question, "other", partial(_add_blocks, rows, name), absent=None, decides=False)
+
+
+def _blocks(nodes: Iterable[Row], name: str) -> list[list[Row]] | None:
+    """In the order of their nodes. None unless every node's block is known."""
+    found: dict[str, list[Row]] = defaultdict(list)
+    for node in nodes:
+        place = next((place for place in node["topology"] if place.startswith(f"{name}:")), None)
+        if place is None:
+            return None
+        found[place].append(node)
+    return list(found.values()) or None
+
+
+def _likely(request: Request, block: list[Row]) -> list[str]:
+    """The nodes that seem to have room. The rules decide whether they do."""
+    cpus = (request.cpus_per_task or 1) * (request.tasks_per_node or 1)
+    return [
+        node["node"]
+        for node in block
+        if not (node["out_cause"] or node["is_held_whole"] or node["is_reserved"])
+        and node["node"] not in request.excluded_nodes
+        and (node["cpus_allocated"] or 0)
+        <= (0 if request.sharing == "node" else (node["cpus_total"] or 0) - cpus)
+        and (node["accelerators_total"] or 0) - (node["accelerators_allocated"] or 0)
+        >= request.accelerators_per_node
+    ]
+
+
+def _best_nodes(request: Request, blocks: list[list[Row]]) -> set[str]:
+    size, first = max(map(len, blocks)), blocks[0][0]
+    cpus = (request.tasks or 1) * (request.cpus_per_task or 1)
+    wanted = request.nodes or int(
+        max(
+            -(-cpus // (first["cpus_total"] or 1)),
+            -(-(request.tasks or 0) // (request.tasks_per_node or 2**31)),
+            -(-request.accelerators_per_job // (first["accelerators_total"] or 1)),
+        )
+    )
+    free = [_likely(request, block) for block in blocks]
+    segment = count(request.native.get("segment"))
+    if segment and segment <= min(size, wanted):
+        return {name for names in free for name in names[: len(names) // segment * segment]}
+    # Blocks are joined in runs of 2, 4, 8 and so on.
+    taken = -(-wanted // size)
+    run = 1 << (taken - 1).bit_length()
+    groups = [sorted(free[i : i + run], key=len, reverse=True)[:taken] for i in range(0, len(free), run)]
+    asked = set(request.required_nodes)
+    return max(
+        ({name for names in group for name in names} for group in groups), key=lambda s: (asked <= s, len(s))
+    )
+
+
+def placed(
+    request: Request, partition: Row, nodes: list[Row], *, is_alone: bool, spans_nodes: bool
+) -> Request:
+    """`is_alone`: it shares no block with another job."""
+    name = partition.get("topology") or DEFAULT
+    blocks, spans_blocks = _blocks(nodes, name), spans_nodes and partition.get("topology")
+    if blocks is None:
+        is_open = spans_blocks or (is_alone and any(node["cpus_allocated"] for node in nodes))
+        return replace(
+            request, unmodelled=(*request.unmodelled, *[f"the blocks of the topology {name}"] * bool(is_open))
+        )
+    busy: dict[str, str] = {}
+    if is_alone:
+        in_use = [block for block in blocks if any(node["cpus_allocated"] for node in block)]
+        busy = {node["node"]: "another job is in its block" for block in in_use for node in block}
+        blocks = [
+            [node | {"is_held_whole": True} if node["node"] in busy else node for node in block]
+            for block in blocks
+        ]
+    if spans_blocks:
+        best = _best_nodes(request, blocks)
+        idle = (node["node"] for node in nodes if node["node"] not in best and not node["out_cause"])
+        busy = dict.fromkeys(idle, "too few nodes of its block are free") | busy
+    return replace(request, busy_nodes=(*request.busy_nodes, *busy.items()))

@@ -1,6 +1,6 @@
 """`sacct`'s records, as runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from nodetop.collect import units
@@ -51,11 +51,23 @@ def _size(row: Fields) -> Row:
     }
 
 
-def _run(row: Fields, instant: Callable[[str | None], datetime | None]) -> Row | None:
+def _after(earlier: datetime | None, text: str | None, zone: tzinfo) -> datetime | None:
+    """In the hour that daylight saving repeats, the first reading that keeps a job's times in order."""
+    first = records.local_time(text, zone, None)
+    return (
+        records.local_time(text, zone, earlier + timedelta(days=1))
+        if first and earlier and first < earlier
+        else first
+    )
+
+
+def _run(row: Fields, zone: tzinfo) -> Row | None:
     job_id, word = row.get("jobid") or row["jobidraw"], row.get("state", "").partition(" ")[0]
     if "." in job_id.partition("[")[0]:  # A step.
         return None
-    submitted, started, ended = instant(row["submit"]), instant(row["start"]), instant(row.get("end"))
+    submitted = records.local_time(row["submit"], zone, None)
+    started = _after(submitted, row["start"], zone)
+    ended = _after(started or submitted, row.get("end"), zone)
     state = _STATES.get(word) or _STATES.get(word.rstrip("+"), "unknown")
     if "end" not in row and started and state != "running":
         seconds = units.count(row.get("elapsedraw")) or units.clock(row.get("elapsed"))
@@ -73,7 +85,7 @@ def _run(row: Fields, instant: Callable[[str | None], datetime | None]) -> Row |
         **_size(row),
         "walltime_seconds": units.clock(row.get("timelimit")) or (minutes and minutes * 60),
         "submitted_at": submitted,
-        "eligible_at": instant(row.get("eligible")),
+        "eligible_at": _after(submitted, row.get("eligible"), zone),
         "started_at": started,
         "ended_at": ended,
         "state": state,
@@ -92,10 +104,9 @@ def read(text: str, zone: tzinfo, flaws: list[str], columns: Sequence[str] = ())
     names = {name.removesuffix("raw") for name in header.names}
     if missing := [name for name in _NEEDED if name.lower() not in names]:
         raise ValueError(f"it lacks the column{'s' * bool(missing[1:])} {' and '.join(missing)}; {ADVICE}")
-    instant = records.clock_reader(zone)
     for row in sacct_table.rows(text, header, flaws):
         whole = (*_NAMES.values(), "alloctres", "reqtres")
         if header.widths and (cut := [row[name] for name in whole if row.get(name, "").endswith("+")]):
             raise ValueError(f"sacct cut {cut[0]!r} short to fit its column; {ADVICE}")
-        if run := _run(row, instant):
+        if run := _run(row, zone):
             yield run

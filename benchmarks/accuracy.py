@@ -1,4 +1,4 @@
-"""nodetop and `sbatch --test-only` against real submissions on busy Slurm sites. See docs/labs.md."""
+"""nodetop and `sbatch --test-only` against real submissions on busy Slurm sites. See docs/busy-sites.md."""
 
 import argparse
 import signal

@@ -5,7 +5,7 @@ PIP := -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # The labs' users must be able to read the program, so it is installed outside the checkout and outside any home.
 LIVE ?= /var/tmp/nodetop-live-$(shell id -u)
 
-.PHONY: demo test lint test-install test-live test-spark accuracy bench constraints clean
+.PHONY: demo test lint test-install test-live test-spark accuracy accuracy-quiet bench constraints clean
 
 $(VENV)/.product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -45,6 +45,9 @@ test-spark: $(VENV)/.tools
 
 accuracy: $(VENV)/.tools live-environment
 	NODETOP_BIN=$(LIVE)/bin/nodetop $(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+accuracy-quiet: $(VENV)/.tools live-environment
+	NODETOP_BIN=$(LIVE)/bin/nodetop $(BIN)/python -m benchmarks.quiet_accuracy $(ARGS)
 
 bench: $(VENV)/.tools live-environment
 	NODETOP_BIN=$(LIVE)/bin/nodetop $(BIN)/python -m benchmarks.speed $(ARGS)

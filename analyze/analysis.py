@@ -28,10 +28,11 @@ class Analysis:
     units: str = "human"
     notes: list[str] = field(default_factory=list)
     recorded_access: list[Row] = field(default_factory=list)  # What dry runs said when it was stored.
+    viewer_group: str | None = None  # For a waiting job's owner whose groups are not known: the job's.
 
     @cached_property
     def database(self) -> Database:
-        return Database(self.snapshot)
+        return Database(self.snapshot, job_group=self.viewer_group)
 
     @cached_property
     def _row(self) -> Row:
@@ -42,11 +43,11 @@ class Analysis:
             or not isinstance(rows[0].get("captured_at"), datetime)
         ):
             raise SourceError(f"{self.source} does not hold exactly one snapshot")
-        self.database.bind("_viewer", [{"user_name": self.viewer or rows[0]["captured_by"]}])
+        self.database.viewer["user_name"] = self.viewer or rows[0]["captured_by"]
         return rows[0]
 
     def rows(self, sql: str, parameters: list[Any] | dict[str, Any] | None = None) -> list[Row]:
-        self._row  # noqa: B018 (binds the viewer)
+        self._row  # noqa: B018 (names the viewer)
         return self.database.rows(sql, parameters or ())
 
     @property
@@ -62,6 +63,14 @@ class Analysis:
     def captured_at(self) -> datetime:
         moment: datetime = self._row["captured_at"]
         return moment
+
+    @property
+    def snapshot_id(self) -> str:
+        return str(self._row["snapshot_id"])
+
+    @cached_property
+    def node_names(self) -> list[str]:
+        return [row["node"] for row in self.rows("select node from nodes")]
 
     @cached_property
     def settings(self) -> Settings:

@@ -1,39 +1,10 @@
 """Amounts and blockers in words. The rules supply every number."""
 
+from nodetop.analyze.verdicts.judgement import Finding
 from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
 
 _NOUNS = {"cpus": "CPU", "accelerators": "GPU", "nodes": "node", "jobs": "job"}
-_SENTENCES = {
-    "ACCOUNT_NOT_ALLOWED": "{account_term} {subject} is not admitted ({note})",
-    "QOS_NOT_ALLOWED": "QOS {subject} is not admitted ({note})",
-    "GROUP_NOT_ALLOWED": "the groups of {subject} are not admitted ({note})",
-    "USER_NOT_ALLOWED": "{subject} is not admitted ({note})",
-    "REQUEST_NOT_ALLOWED": "this kind of job is not admitted ({note})",
-    "RESERVATION_DENIED": "the reservation {subject} is for others ({note})",
-    "ACCESS_UNKNOWN": "whether {note} admits this user is not known",
-    "USER_UNKNOWN": "this user's {account_term}s are not known",
-    "NO_ACCOUNT": "{subject} has no {account_term}",
-    "DEFAULT_ACCOUNT_UNKNOWN": "the default {account_term} is not known; name one",
-    "ACCOUNT_MISMATCH": "you have no {account_term} {subject} for {note}",
-    "INVALID_QOS": "{account_term} {note} may not use QOS {subject}",
-    "UNKNOWN_QUEUE": "no {queue_term} {subject} is listed",
-    "ROUTE_ONLY": "{subject} takes jobs only from a routing queue",
-    "REQUIRES_RESERVATION": "only jobs in a reservation start here",
-    "UNKNOWN_RESERVATION": "no reservation {subject} is listed",
-    "RESERVATION_NOT_BEGUN": "the reservation {subject} has not begun",
-    "QUEUE_STATE_UNKNOWN": "the state of {subject} is not known",
-    "NODES_UNKNOWN": "not all of its nodes could be listed",
-    "WRONG_HARDWARE": "no node here could hold it, even when empty",
-    "TOO_FEW_NODES": "it needs more than the {capacity} of the right kind here, even when empty",
-    "NODE_LIMIT": "a limit on each node leaves too little",
-    "NODES_DOWN": "too many of the right nodes are out of service",
-    "NO_ROOM": "too few nodes have room for it now",
-    "NODES_SPOKEN_FOR": "nodes have room, but are not on offer for that long",
-    "ROOM_UNKNOWN": "what is in use on the right nodes is not known",
-    "JOBS_AHEAD": "{used:.0f} waiting ahead of it would take that room first",
-    "NOT_MODELLED": "{subject} is not modelled, and could change where it starts",
-}
 
 
 def size(amount: float, units: str = "human") -> str:
@@ -74,35 +45,29 @@ def quantity(amount: float, resource: str, measure: str | None, units: str) -> s
     return counted(amount, name) if is_noun else f"{number(amount)} {name}"
 
 
-def limit_sentence(check: Row, units: str) -> str:
-    def say(key: str) -> str:
-        return quantity(check[key], check["resource"], check["measure"], units)
+def limit_sentence(check: Finding, units: str) -> str:
+    def say(amount: float | None) -> str:
+        return quantity(amount or 0, check.resource or "", check.measure, units)
 
-    name = check["subject"]
-    if check["capacity"] is None:
+    name, needs, allowed = check.subject, f"needs {say(check.asked)}", say(check.capacity)
+    if check.capacity is None:
         return f"the amount of the limit {name} could not be read"
-    if check["measure"] in ("job_min", "job_floor"):
-        return f"asks {say('asked')}, and {name} wants at least {say('capacity')}"
-    if check["outcome"] == "unknown":
-        return f"asks {say('asked')}, and {name} allows {say('capacity')}; what else counts against it is not known"
-    if check["used"] is None:
-        return f"asks {say('asked')}, and {name} allows {say('capacity')}"
-    beside = f" beside {say('used')} in use" if check["used"] else ""
-    each = " a node" if check["measure"] == "node" else ""
-    return f"asks {say('asked')}{each}{beside}, and {name} allows {say('capacity')}"
+    if check.measure in ("job_min", "job_floor"):
+        return f"asks for {say(check.asked)}; {name} requires at least {allowed}"
+    if check.outcome == "unknown":
+        return f"{needs}; {name} allows {allowed}, and how much of that is in use is not known"
+    if check.used:
+        return f"{needs}; {name} allows {allowed}, with {say(check.used)} in use"
+    return f"{needs}{' a node' * (check.measure == 'node')}; {name} allows {allowed}"
 
 
-def sentence(blocker: Row, header: Row, units: str) -> str:
-    if blocker.get("measure"):
-        return limit_sentence(blocker, units)
-    if blocker.get("subject") == "dry run":
-        verb = "gave no answer that settles it" if blocker["outcome"] == "unknown" else "refused it"
-        return f"the dry run {verb}: {blocker['note']}"
-    template = _SENTENCES.get(blocker["code"])
-    if template is None:
-        return str(blocker.get("note") or blocker["code"])
-    words = blocker | {
-        "subject": blocker.get("subject") or "(none)",
-        "capacity": counted(blocker.get("capacity") or 0, "node"),
-    }
-    return template.format_map(header | words).replace(" (None)", "")
+def sentence(finding: Finding, header: Row, units: str) -> str:
+    if finding.measure:
+        return limit_sentence(finding, units)
+    if finding.step == "dry run":
+        verb = "gave no answer that settles it" if finding.outcome == "unknown" else "refused it"
+        return f"the dry run {verb}: {finding.note}"
+    if finding.sentence is None:
+        return finding.note or finding.code
+    words = {"subject": finding.subject or "(none)", "capacity": counted(finding.capacity or 0, "node")}
+    return finding.sentence.format_map(header | vars(finding) | words).replace(" (None)", "")

@@ -1,7 +1,8 @@
 """DuckDB over one source of tables. Each table and rule is created when a query first needs it."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nodetop.collect import duck, gpu_models
@@ -14,100 +15,107 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
 T = TypeVar("T")
+# An input table's rows, or a function that works them out from the rules that the table `@reads`.
+Given = Sequence[Row] | Callable[["Database"], Sequence[Row]]
 
 
 class Database:
     """With `staging`, rules marked `@stage` are worked out once and kept; without, they stay views."""
 
-    def __init__(self, source: TableSource, *, staging: bool = True) -> None:
+    def __init__(
+        self, source: TableSource, *, staging: bool = True, viewer: str | None = None, job_group: str | None = None
+    ) -> None:
         self.connection = duck.connect()
-        self._second = self.connection.cursor()
+        self.viewer = {"user_name": viewer, "job_group": job_group}  # Fixed once a rule has read it.
         self._source = source
         self._staging = staging
         self._made: dict[str, None] = {}  # In order: each after all that it reads.
-        self._bound: dict[str, Sequence[Row]] = {}
+        self._views: set[str] = set()
+        self._given: Mapping[str, Given] = {}
+        self._loaded: Mapping[str, Given] = {}
 
     def close(self) -> None:
         self.connection.close()
 
-    def bind(self, table: str, rows: Sequence[Row]) -> None:
-        """Give an input table its rows. Whatever was worked out from the old ones is forgotten."""
-        if self._bound.get(table, []) == rows:
+    @contextmanager
+    def given(self, tables: Mapping[str, Given]) -> Iterator[None]:
+        """Input tables have these rows inside the block, and none outside it."""
+        outer, self._given = self._given, tables
+        try:
+            yield
+        finally:
+            self._given = outer
+
+    def _forget_stale(self) -> None:
+        """Forget what was worked out from other inputs. What the new ones leave the same is kept."""
+        given, loaded = self._given, self._loaded
+        if given is loaded:
             return
-        self._bound[table] = rows
-        stale = {table}
+        stale = {name for name in {*given, *loaded} if given.get(name, []) != loaded.get(name, [])}
         for name in list(self._made):
             if name in stale or stale.intersection(catalog.statements()[name].reads):
                 stale.add(name)
                 del self._made[name]
+        self._loaded = given
 
     def need(self, names: Iterable[str]) -> None:
-        if self._source.is_concurrent and duck.threads() > 1:
-            self._make_together(list(self._missing(names, {})))
-            return
+        """Make these tables and rules, so that a query can name them."""
+        self._forget_stale()
         for name in names:
-            if name not in self._made:
-                statement = catalog.statements()[name]
-                if statement.kind != "view" or not self._source.load_rule(self.connection, name):
-                    self.need(statement.reads)
-                    self._make(statement, self.connection)
-                self._made[name] = None
+            self._make(catalog.statements()[name])
+            self._create_view(catalog.statements()[name])
 
-    def _missing(self, names: Iterable[str], found: dict[str, None]) -> dict[str, None]:
-        for name in names:
-            if name not in self._made and name not in found:
-                self._missing(catalog.statements()[name].reads, found)
-                found[name] = None
+    def _is_inlined(self, statement: catalog.Statement) -> bool:
+        """Creating a view plans it, and so does each use. So a private one is written into the rule that reads it."""
+        is_private = statement.kind == "view" and statement.name.startswith("_")
+        return is_private and not (self._staging and statement.tagged("stage"))
+
+    def _inlined(self, statement: catalog.Statement, found: dict[str, str]) -> dict[str, str]:
+        for read in map(catalog.statements().__getitem__, statement.reads):
+            if read.name not in found and self._is_inlined(read):
+                self._inlined(read, found)
+                found[read.name] = f"{read.name} as not materialized ({read.query}\n)"
         return found
 
-    def _make_together(self, names: list[str]) -> None:
-        """Planning a rule takes longer than running it and uses one core, so two are planned at a time."""
-        left = [catalog.statements()[name] for name in names]
-        failures: list[BaseException] = []
-        turn = threading.Condition()
+    def _query(self, statement: catalog.Statement) -> str:
+        steps = ", ".join(self._inlined(statement, {}).values())
+        return f"with {steps} from ({statement.query}\n)" if steps else statement.query
 
-        def take() -> catalog.Statement | None:
-            with turn:
-                while left and not failures:
-                    if ready := [one for one in left if all(name in self._made for name in one.reads)]:
-                        # Rules wait on each other in a long chain; tables can be loaded beside it.
-                        left.remove(chosen := min(ready, key=lambda one: one.kind == "table"))
-                        return chosen
-                    turn.wait()
-            return None
+    def _create_view(self, statement: catalog.Statement) -> None:
+        if self._is_inlined(statement) and statement.name not in self._views:
+            self.connection.execute(f"create or replace view {statement.name} as {self._query(statement)}")
+            self._views.add(statement.name)
 
-        def work(connection: "Connection") -> None:
-            while statement := take():
-                try:
-                    self._make(statement, connection)
-                    self._made[statement.name] = None
-                except BaseException as error:
-                    failures.append(error)
-                with turn:
-                    turn.notify_all()
-
-        second = threading.Thread(target=work, args=(self._second,), daemon=True) if len(left) > 3 else None
-        if second:
-            second.start()
-        work(self.connection)
-        if second:
-            second.join()
-        if failures:
-            raise failures[0]
-
-    def _make(self, statement: catalog.Statement, connection: "Connection") -> None:
-        name = statement.name
+    def _make(self, statement: catalog.Statement) -> None:
+        name, connection = statement.name, self.connection
+        if name in self._made:
+            return
         if name in catalog.tables():
             self._source.load(connection, name)
-        elif statement.kind == "table":
-            rows = gpu_models.models() if name == "accelerator_models" else self._bound.get(name, [])
-            duck.load_rows(connection, name, statement.columns, rows)
-        else:
-            is_staged = self._staging and statement.kind == "view" and "-- @stage" in statement.header
-            kind = "table" if is_staged else statement.kind
-            connection.execute(
-                statement.sql.replace(f"create {statement.kind}", f"create or replace {kind}", 1)
-            )
+        elif statement.kind != "view" or not self._source.load_rule(connection, name):
+            for read in map(catalog.statements().__getitem__, statement.reads):
+                self._make(read)
+                if statement.kind == "macro":
+                    self._create_view(read)
+            if statement.kind == "table":
+                self._fill(statement)
+            elif statement.kind == "macro":
+                connection.execute(statement.sql.replace("create macro", "create or replace macro", 1))
+            elif not self._is_inlined(statement):
+                kind = "table" if self._staging and statement.tagged("stage") else "view"
+                connection.execute(f"create or replace {kind} {name} as {self._query(statement)}")
+        self._made[name] = None
+
+    def _fill(self, table: catalog.Statement) -> None:
+        if files := table.tagged("file"):
+            duck.load_csv(self.connection, table.name, table.columns, table.path.with_name(files[0]))
+            return
+        rows = self._given.get(table.name, [])
+        if table.name == "_viewer":
+            rows = [self.viewer]
+        elif table.name == "accelerator_models":
+            rows = gpu_models.models()
+        duck.load_rows(self.connection, table.name, table.columns, rows(self) if callable(rows) else rows)
 
     def rows(self, sql: str, parameters: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
         """The result of a query of ours, as dicts."""
@@ -148,7 +156,6 @@ class Database:
             worker.join()
         except KeyboardInterrupt:
             self.connection.interrupt()
-            self._second.interrupt()
             worker.join(0.5)
             raise
         if errors:

@@ -122,3 +122,11 @@ def load_rows(
             f"create or replace table {name} as select {select} from read_json({quote(path)}, format = 'array',"
             f" columns = {{{types}}}, maximum_object_size = {largest + 2**16}, ignore_errors = false)"
         )
+
+
+def load_csv(connection: "Connection", name: str, columns: Sequence[Column], path: os.PathLike[str]) -> None:
+    types = ", ".join(f'"{column.name}": {quote(column.type)}' for column in columns)
+    connection.execute(
+        f"create or replace table {name} as from read_csv({quote(literal_path(path))}, header = true,"
+        f" auto_detect = false, buffer_size = 65536, max_line_size = 4096, columns = {{{types}}})"
+    )

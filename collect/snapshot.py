@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 
 class TableSource(ABC):
-    is_concurrent = False  # Whether two connections may load from it at once. Such a source keeps no rules.
-
     @abstractmethod
     def load(self, connection: "Connection", table: str) -> None:
         """Create this table of the catalogue, or a view of that name, with every column."""
@@ -34,8 +32,6 @@ class Snapshot(TableSource):
 
 class ParsedSnapshot(Snapshot):
     """Tables parsed from the raw output when first needed."""
-
-    is_concurrent = True
 
     def __init__(self, capture: Capture) -> None:
         self._capture = capture

@@ -39,8 +39,6 @@ def write(snapshot: ParsedSnapshot, path: Path) -> None:
 class ParquetSnapshot(Snapshot):
     """Reads only the tables that a question needs, and the raw output only if the parsers have changed."""
 
-    is_concurrent = True
-
     def __init__(self, path: Path) -> None:
         self._turn = threading.Lock()
         self._path = path

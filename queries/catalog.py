@@ -4,6 +4,9 @@ A statement's comment is the block of `--` lines above it. There, `@stable NAME.
 that are public contract, and `@column NAME text` describes a view's column. A table describes each
 column at the end of its line, and `@was NAME expression` gives a column for stored rows that an earlier
 release wrote without it, from the columns that they have.
+
+A view marked `@stage` is worked out once and kept. An input table may name a CSV beside it that fills it, with
+`@file NAME`, or what the Python function that fills it reads, with `@reads NAME...`.
 """
 
 import re
@@ -40,7 +43,17 @@ class Statement:
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
-        return tuple(name for name in names_in(self.sql) if name != self.name)
+        declared = " ".join(self.tagged("reads")).split()
+        return tuple(name for name in [*names_in(self.sql), *declared] if name != self.name)
+
+    @property
+    def query(self) -> str:
+        """A view's select."""
+        return self.sql.split(" as", 1)[1].rstrip(";")
+
+    def tagged(self, tag: str) -> list[str]:
+        """What follows each `@tag` in its comment."""
+        return re.findall(rf"^-- @{tag}\b *(.*)$", self.header, re.MULTILINE)
 
     @property
     def comment(self) -> str:
@@ -58,7 +71,7 @@ class Statement:
 
     @property
     def stable_columns(self) -> list[str]:
-        return " ".join(re.findall(r"^-- @stable (.*)$", self.header, re.MULTILINE)).split()
+        return " ".join(self.tagged("stable")).split()
 
 
 def _read(folder: str) -> dict[str, Statement]:

@@ -14,43 +14,6 @@ _DIMENSIONS = {
     "qos": "qos",
     "hosts": "host",
 }
-_LIMITS = """
-select
-    l.*,
-    _is_counted(l.measure) as is_counted,
-    m.limit_id is not null as binds_you,
-    coalesce(m.overridden_by, []) as overridden_by,
-    coalesce(m.is_always_overridden, false) as overridden,
-    p.amount as percent_amount
-from limits as l
-left join _my_limits as m using (limit_id)
-left join (select * from _percent_amounts where host is null) as p using (limit_id)
-order by l.name, l.limit_id
-"""
-_INSTANCES = """
-with holders as (
-    select limit_id, user_name, group_name, account, queue, host, min(ends_at) as first_ends_at,
-        list(job_id order by ends_at, job_id) as jobs
-    from limit_holders where limit_id in (select unnest($ids)) group by all
-)
-
-select
-    u.limit_id, u.user_name as user, u.group_name as "group", u.account, u.queue, u.host, u.used, u.capacity,
-    case when u.capacity > 0 then u.used / u.capacity when u.used is not null and u.capacity = 0 then 1 end as fraction,
-    coalesce(h.jobs, []) as jobs,
-    h.first_ends_at
-from limit_usage as u
-cross join _me as me
-left join holders as h on u.limit_id = h.limit_id
-    and (u.user_name, u.group_name, u.account, u.queue, u.host)
-    is not distinct from (h.user_name, h.group_name, h.account, h.queue, h.host)
-where u.limit_id in (select unnest($ids)) and ($everyone or (
-    coalesce(u.user_name = me.user_name, true)
-    and coalesce(list_contains(me.limit_groups, u.group_name), true)
-    and coalesce(list_contains(me.accounts, u.account), true)
-))
-order by fraction desc nulls last, u.user_name, u.group_name, u.account, u.queue, u.host
-"""
 
 
 def _named(limits: list[Row], name: str) -> list[Row]:
@@ -104,11 +67,11 @@ def _describe(limit: Row, instances: list[Row]) -> Row:
 
 def limits(analysis: Analysis, name: str | None = None) -> Result:
     """With no name, those that bind the viewer, closest to full first."""
-    access.bind_every_way(analysis)
-    every = analysis.rows(_LIMITS)
+    question = access.to_every_queue(analysis)
     unread = [gap for gap in analysis.gaps if gap["fact"] == "limits"]
     is_mine = name is None and analysis.user is not None
-    chosen = [limit for limit in every if limit["binds_you"]] if is_mine else every
+    chosen = every = question.rows("select * from _limit_report where binds_you or not ? order by name, limit_id", [is_mine])
+    count = analysis.rows("select count(*) as limits from limits")[0]["limits"]
     if name not in (None, "all"):
         chosen = _named(every, str(name))
         if not chosen:
@@ -117,7 +80,7 @@ def limits(analysis: Analysis, name: str | None = None) -> Result:
             raise UsageError(f"no limit {name!r}{doubt}; {near(str(name), known)}")
     instances: dict[str, list[Row]] = {}
     ids = [limit["limit_id"] for limit in chosen if limit["is_counted"]]
-    for row in analysis.rows(_INSTANCES, {"ids": ids, "everyone": not is_mine}) if ids else ():
+    for row in question.rows("select * from _instance_report(?, ?)", [ids, not is_mine]) if ids else ():
         instances.setdefault(row.pop("limit_id"), []).append(row)
     described = [_describe(limit, instances.get(limit["limit_id"], [])) for limit in chosen]
     described.sort(
@@ -128,11 +91,11 @@ def limits(analysis: Analysis, name: str | None = None) -> Result:
         )
     )
     state = (
-        "listed" if described else "unreadable" if unread else "none_bind_you" if every else "none_configured"
+        "listed" if described else "unreadable" if unread else "none_bind_you" if count else "none_configured"
     )
     body = {
         "state": state,
         "showing": "yours" if is_mine else name or "all",
-        "not_shown": len(every) - len(chosen),
+        "not_shown": count - len(chosen),
     }
     return analysis.result("limits", body | {"limits": described})

@@ -72,10 +72,7 @@ def my_queues(analysis: Analysis, named: Sequence[str], show_all: bool) -> list[
     analysis.check_queues(named)
     if named or show_all:
         return list(named)
-    access.bind_every_way(analysis)
-    rows = analysis.rows(
-        "select queue, bool_or(is_listed is not false) as is_mine from _way_access group by queue"
-    )
+    rows = access.to_every_queue(analysis).rows("select queue, is_listed as is_mine from _queue_access")
     return [] if all(row["is_mine"] for row in rows) else [row["queue"] for row in rows if row["is_mine"]]
 
 

@@ -8,37 +8,14 @@ from nodetop.analyze.verdicts import access
 from nodetop.collect.record import Row
 from nodetop.result import Result
 
-_QUEUES = """
-select
-    s.queue as name,
-    q.state,
-    q.accepts_jobs as enabled,
-    q.starts_jobs as started,
-    q.is_hidden as hidden,
-    q.is_default,
-    len(q.routes_to) > 0 as routes,
-    q.routes_to as forwards_to,
-    coalesce(b.blockers, []) as blockers,
-    q.nodes_declared,
-    s.term as standing,
-    s.* exclude (snapshot_id, queue, term, found, is_listed, is_spared),
-    s.is_spared as filter_lifted,
-    coalesce(m.accelerator_models, map {{}}) as accelerator_models{walltime}
-from _standing as s
-inner join queues as q using (queue)
-left join _queue_models as m using (queue)
-left join (
-    select queue, list({{code: code, detail: detail}} order by position) as blockers from queue_blockers group by queue
-) as b using (queue){join}
-order by s.term != 'shown', s.effective_free_cpus desc nulls last, s.effective_free_accelerators desc, s.queue
-"""
 
-
-def queue_rows(analysis: Analysis, *, with_walltime: bool = True) -> list[Row]:
-    """Every queue, roomiest first, as the ways that are bound see it."""
-    walltime = ", w.* exclude (snapshot_id, queue)" if with_walltime else ""
-    join = "\nleft join _queue_walltime as w using (queue)" if with_walltime else ""
-    rows = analysis.rows(_QUEUES.format(walltime=walltime, join=join))
+def queue_rows(analysis: Analysis, answers: Sequence[Row] = (), *, with_walltime: bool = True) -> list[Row]:
+    """Every queue, roomiest first, as the viewer sees it after these dry runs."""
+    question = access.to_every_queue(analysis, answers)
+    rows = question.rows("select * from _queue_report")
+    if with_walltime:
+        walltimes = {row.pop("queue"): row for row in question.rows("select * from _queue_walltime")}
+        rows = [row | walltimes[row["name"]] for row in rows]
     for row in rows:
         closed = "; ".join(blocker["detail"] for blocker in row["blockers"])
         forwards = row["forwards_to"] and f"forwards to {', '.join(row['forwards_to'])}"
@@ -49,7 +26,6 @@ def queue_rows(analysis: Analysis, *, with_walltime: bool = True) -> list[Row]:
 
 def _all(analysis: Analysis, names: Sequence[str]) -> list[Row]:
     analysis.check_queues(list(names))
-    access.bind_every_way(analysis)
     return [row for row in queue_rows(analysis) if not names or row["name"] in names]
 
 

@@ -62,8 +62,7 @@ def status(
     """`answers` are dry runs that were already made, by `access.confirm`."""
     if answers is None:
         answers = [] if declared else access.confirm(analysis)
-    access.bind_every_way(analysis, answers)
-    queues = queue_rows(analysis, with_walltime=False)
+    queues = queue_rows(analysis, answers, with_walltime=False)
     listed = [queue for queue in queues if show_all or queue["standing"] == "shown"]
     totals = {
         row.pop("is_mine"): row

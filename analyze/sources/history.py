@@ -40,9 +40,7 @@ class History:
 
     @cached_property
     def database(self) -> Database:
-        database = StoreDatabase(self._tables, self.runs)
-        database.bind("_viewer", [{"user_name": self.viewer}])
-        return database
+        return StoreDatabase(self._tables, self.runs, self.viewer)
 
     def analysis(self, snapshot_id: str) -> Analysis:
         """An outage opens too, with its gaps and no nodes."""
@@ -86,9 +84,7 @@ class _OneSnapshot(History):
 
     @cached_property
     def database(self) -> Database:
-        database = Database(self._analysis.snapshot, staging=False)
-        database.bind("_viewer", [{"user_name": self.viewer}])
-        return database
+        return Database(self._analysis.snapshot, staging=False, viewer=self.viewer)
 
     def analysis(self, snapshot_id: str) -> Analysis:
         return self._analysis

@@ -1,31 +1,36 @@
 """Which queues are the viewer's: first by the declared lists, then by dry runs."""
 
+from collections.abc import Sequence
+
 from nodetop.analyze import wording
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.verdicts import dry_runs
 from nodetop.analyze.verdicts.dry_runs import DryRuns, Trial
+from nodetop.analyze.verdicts.inputs import Ask, Prepared
+from nodetop.analyze.verdicts.judge import Question
+from nodetop.analyze.verdicts.judgement import Finding
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 
 
-def bind_every_way(analysis: Analysis, answers: list[Row] | None = None) -> None:
-    analysis.database.bind("_requests", [{"row_id": 0, "request_id": 0, "is_search": True}])
-    dry_runs.bind(analysis, answers or [])
+def to_every_queue(analysis: Analysis, answers: Sequence[Row] = ()) -> Question:
+    """The question of access alone: any job, under each of the viewer's accounts and QOS."""
+    job = Request()
+    ask = Ask(job, is_search=True, is_any_job=True)
+    return Question(analysis, [Prepared(0, ask, job, job, name, name, ()) for name in analysis.queues], answers)
 
 
 def trials(analysis: Analysis) -> list[list[Trial]]:
     """For each queue that the lists leave open, the smallest job under each account."""
-    bind_every_way(analysis)
-    lanes: dict[str, list[Trial]] = {}
-    for way in analysis.rows("select * from _access_trials order by queue, departures, account"):
+    found: dict[str, list[Trial]] = {}
+    for row in to_every_queue(analysis).rows("select * from _access_trials order by queue, departures, account"):
         request = Request(
-            queues=(way["queue"],),
-            account=way["account"],
-            qos=way["qos"] if way["qos"] != way["default_qos"] else None,
+            queues=(row["queue"],),
+            account=row["account"],
+            qos=row["qos"] if row["qos"] != row["default_qos"] else None,
             walltime_seconds=60 if analysis.backend.has_walltime else None,
         )
-        lanes.setdefault(way["queue"], []).append(Trial(request, way["queue"], way["account"], way["qos"]))
-    return list(lanes.values())
+        found.setdefault(row["queue"], []).append(Trial(request, row["queue"], row["account"], row["qos"]))
+    return list(found.values())
 
 
 def confirm(analysis: Analysis) -> list[Row]:
@@ -42,5 +47,5 @@ def confirm(analysis: Analysis) -> list[Row]:
 def explain(analysis: Analysis, standing: Row) -> str | None:
     """Why a queue is not the viewer's, in words."""
     if standing["denial"]:
-        return wording.sentence(standing["denial"], analysis.header, analysis.units)
+        return wording.sentence(Finding(**standing["denial"]), analysis.header, analysis.units)
     return standing["dry_run_reason"] or None

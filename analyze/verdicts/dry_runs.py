@@ -18,13 +18,13 @@ ABOUT_THE_ACCOUNT = ("QUOTA_EXCEEDED", "POLICY_DENIED")
 _UNTRIED = {
     "answer": "unanswered",
     "category": "ACCOUNTS_UNTRIED",
-    "reason": "no more were made for this question",
+    "reason": "not tested: the dry-run limit was reached",
 }
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One way to submit a request. A lower rank is a better outcome by the listings."""
+    """One account, QOS and queue for a request. A lower rank is a better outcome by the listings."""
 
     request: Request
     queue: str
@@ -46,15 +46,21 @@ def _answer(category: str) -> str:
     )
 
 
+def _covers(answer: Row) -> str | None:
+    """What an answer speaks for. A pass speaks for its own account and QOS alone; a refusal for its account's other
+    QOS too, and where it is not about the account, or there was no answer, for all that were not tried."""
+    if answer["answer"] == "unasked":
+        return None
+    if answer["answer"] == "accepted" or answer["category"] == "INVALID_QOS":
+        return "qos"
+    return "account" if answer["answer"] == "denied" or answer["category"] in ABOUT_THE_ACCOUNT else "queue"
+
+
 def _is_settled(other: Trial, refused: Trial, answer: Row) -> bool:
     """Whether a refusal speaks for another trial too, so that making it would be a waste."""
-    if answer["answer"] == "refused" and other.row_id != refused.row_id:
-        return False
-    if answer["answer"] == "refused" and answer["category"] not in ABOUT_THE_ACCOUNT:
-        return True
-    return other.account == refused.account and (
-        answer["category"] != "INVALID_QOS" or other.qos == refused.qos
-    )
+    same = {"qos": ("account", "qos"), "account": ("account",)}.get(_covers(answer) or "", ())
+    same += ("row_id",) * (answer["answer"] == "refused")
+    return all(getattr(other, name) == getattr(refused, name) for name in same)
 
 
 class DryRuns:
@@ -81,22 +87,19 @@ class DryRuns:
         self._is_down = False
         self.learned: list[Row] = []
 
-    def ask(self, lanes: Sequence[Sequence[Trial]], *, only_access: bool = False) -> list[Row]:
-        """Try each lane's trials until one settles it. The first in each queue is outside the budget.
+    def ask(self, groups: Sequence[Sequence[Trial]]) -> list[Row]:
+        """Try each group's trials until one settles it. The first in each queue is outside the budget.
 
-        With `only_access`, any answer but a denial of access settles it.
-        Lanes with the fewest accounts go first: they are cheap, and show which accounts work.
+        Groups with the fewest accounts go first: they are cheap, and show which accounts work.
         """
-        cheapest_first = sorted(filter(None, lanes), key=lambda lane: len({trial.account for trial in lane}))
-        answers = self._runner.map(
-            lambda lane: self._settle(list(lane), only_access), cheapest_first, AT_ONCE
-        )
+        cheapest_first = sorted(filter(None, groups), key=lambda group: len({trial.account for trial in group}))
+        answers = self._runner.map(lambda group: self._settle(list(group)), cheapest_first, AT_ONCE)
         self._cache.save()
-        rows = [row for lane in answers for row in lane]
+        rows = [row for group in answers for row in group]
         self.learned += lasting(rows)
         return rows
 
-    def _settle(self, left: list[Trial], only_access: bool) -> list[Row]:
+    def _settle(self, left: list[Trial]) -> list[Row]:
         rows = []
         while left:
             trial = min(left, key=self._promise)
@@ -107,7 +110,7 @@ class DryRuns:
             rows.append(answer | keys | {"row_id": None if answer["answer"] == "denied" else trial.row_id})
             if answer["answer"] in ("accepted", "denied"):
                 (self._good if answer["answer"] == "accepted" else self._bad).add(trial.account)
-            if answer["answer"] != "denied" and (only_access or answer["answer"] != "refused"):
+            if answer["answer"] not in ("denied", "refused"):
                 break
             left = [other for other in left if not _is_settled(other, trial, answer)]
         return rows
@@ -130,8 +133,8 @@ class DryRuns:
 
     def _keys(self, trial: Trial) -> tuple[str, str]:
         """A refusal of access holds for any request. A pass holds for the one that passed."""
-        way = (trial.queue, trial.account, trial.qos)
-        return digest(way), digest(way, self._backend.write_flags(trial.request, self._settings))
+        policy = (trial.queue, trial.account, trial.qos)
+        return digest(policy), digest(policy, self._backend.write_flags(trial.request, self._settings))
 
     def _recall(self, trial: Trial) -> Row | None:
         if not self._remember:
@@ -182,9 +185,15 @@ def lasting(answers: Sequence[Row]) -> list[Row]:
     return denied + [row | {"answer": "unasked"} for row in answers if row.get("effective_qos")]
 
 
-def bind(analysis: Analysis, answers: Sequence[Row]) -> None:
-    rows = [{"outcome": "rejected"} | {k: v for k, v in answer.items() if k != "said"} for answer in answers]
-    analysis.database.bind("_dry_runs", rows)
+def filter_qos(answers: Sequence[Row]) -> dict[str, str]:
+    """By queue: a site filter that says it chose a QOS there is taken to choose it for every job."""
+    changed = (row for row in answers if row.get("effective_qos") not in (None, row.get("qos")))
+    return dict(sorted(((row["queue"], row["effective_qos"]) for row in changed), reverse=True))
+
+
+def table(answers: Sequence[Row]) -> list[Row]:
+    """The rows of `_dry_runs`."""
+    return [{k: v for k, v in row.items() if k != "said"} | {"covers": _covers(row)} for row in answers]
 
 
 def declared_caveat(analysis: Analysis, declared: bool) -> list[str]:

@@ -1,4 +1,4 @@
-"""The smallest changes that would start a job now. This proposes them; the fit rules judge each."""
+"""The smallest changes that would start a job now. This proposes them; the rules judge each."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,7 @@ from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.verdicts import judge
 from nodetop.analyze.verdicts.dry_runs import DryRuns
 from nodetop.analyze.verdicts.judge import Ask
+from nodetop.analyze.verdicts.judgement import Judgement
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.units import GIB, MIB, write_clock
@@ -45,16 +46,16 @@ class Change:
         return Change(kinds, self.cost + other.cost, words, both, self.is_search or other.is_search)
 
 
-def _allowed_shares(best: Row, resource: str | None) -> Iterator[float]:
-    """What part of the job each limit in its way would let through."""
-    for blocker in best["blockers"]:
+def _allowed_shares(best: Judgement, resource: str | None) -> Iterator[float]:
+    """What part of the job each limit that holds it would let through."""
+    for blocker in best.blockers:
         is_about = (
             resource is None
-            or (blocker["resource"] or "").startswith(resource)
-            or "minutes" in str(blocker["measure"])
+            or (blocker.resource or "").startswith(resource)
+            or "minutes" in str(blocker.measure)
         )
-        if blocker["measure"] and blocker["asked"] and blocker["capacity"] is not None and is_about:
-            yield (blocker["capacity"] - (blocker["used"] or 0)) / blocker["asked"]
+        if blocker.measure and blocker.asked and blocker.capacity is not None and is_about:
+            yield (blocker.capacity - (blocker.used or 0)) / blocker.asked
 
 
 def _smaller(amount: float, offers: Iterable[float], step: int) -> list[int]:
@@ -64,13 +65,13 @@ def _smaller(amount: float, offers: Iterable[float], step: int) -> list[int]:
     )[-12:]
 
 
-def _times(analysis: Analysis, best: Row) -> Iterator[Change]:
+def _times(analysis: Analysis, best: Judgement) -> Iterator[Change]:
     if not analysis.backend.has_walltime:
         return
-    asked = best["walltime_seconds"] or 365 * 86400
+    asked = best.walltime_seconds or 365 * 86400
     offers = [asked * share for share in _allowed_shares(best, "walltime")] + [3600, 600]
-    if best["window_ahead"]:
-        until = (best["window_ahead"]["starts_at"] - analysis.captured_at).total_seconds()
+    if best.window_ahead and best.window_ahead.starts_at:
+        until = (best.window_ahead.starts_at - analysis.captured_at).total_seconds()
         offers.append((until - _MARGIN_SECONDS) // 300 * 300)
     for seconds in _smaller(asked, offers, 60):
         cost = 0.2 + (1 - seconds / asked) / 2
@@ -79,7 +80,7 @@ def _times(analysis: Analysis, best: Row) -> Iterator[Change]:
         )
 
 
-def _counts(request: Request, best: Row) -> Iterator[Change]:
+def _counts(request: Request, best: Judgement) -> Iterator[Change]:
     for name, (kind, noun, each, resource) in _COUNTS.items():
         asked = getattr(request, name) or 0
         offers = [asked * share for share in _allowed_shares(best, resource)] + [
@@ -87,8 +88,8 @@ def _counts(request: Request, best: Row) -> Iterator[Change]:
         ]
         if resource == "cpus":
             offers += [
-                cpus * asked * best["node_count"] / (best["cpus_given"] or 1)
-                for cpus in best["cpus_on_offer"] or ()
+                cpus * asked * best.node_count / (best.cpus_given or 1)
+                for cpus in best.free_cpu_sizes
             ]
         for amount in dict.fromkeys([1, *_smaller(asked, offers, 1)] if asked > 1 else []):
             fields: dict[str, Any] = {name: amount}
@@ -98,20 +99,20 @@ def _counts(request: Request, best: Row) -> Iterator[Change]:
             yield Change(
                 (kind,), 1.3 - amount / asked, (f"ask for {wording.counted(amount, noun)}{each}",), fields
             )
-    for most in _smaller(request.max_nodes or 0, [best["node_count"] - 1, request.nodes or 1], 1):
+    for most in _smaller(request.max_nodes or 0, [best.node_count - 1, request.nodes or 1], 1):
         if most >= (request.nodes or 1):
             words = f"ask for at most {wording.counted(most, 'node')}"
             yield Change(("nodes",), 0.1 + 0.1 / most, (words,), {"max_nodes": most})
-    for blocker in best["blockers"]:
-        if blocker["measure"] == "job_min" and blocker["resource"] == "nodes":
-            least = int(blocker["capacity"])
+    for blocker in best.blockers:
+        if blocker.measure == "job_min" and blocker.resource == "nodes":
+            least = int(blocker.capacity or 1)
             yield Change(("nodes",), 0.4, (f"ask for {least} nodes",), {"nodes": least, "max_nodes": None})
 
 
-def _memories(analysis: Analysis, request: Request, best: Row) -> Iterator[Change]:
-    each = (best["memory_given"] or 0) / best["node_count"]
+def _memories(analysis: Analysis, request: Request, best: Judgement) -> Iterator[Change]:
+    each = (best.memory_given or 0) / best.node_count
     offers = [
-        *filter(None, best["memory_on_offer"] or ()),
+        *filter(None, best.free_memory_sizes),
         *(each * s for s in _allowed_shares(best, "memory")),
         GIB,
     ]
@@ -127,7 +128,7 @@ def _memories(analysis: Analysis, request: Request, best: Row) -> Iterator[Chang
         yield Change(("memory",), 0.3 + given_up if is_named else 0.1 + given_up / 10, (words,), fields)
 
 
-def _own_changes(analysis: Analysis, request: Request, best: Row) -> list[Change]:
+def _own_changes(analysis: Analysis, request: Request, best: Judgement) -> list[Change]:
     changes = [*_times(analysis, best), *_counts(request, best), *_memories(analysis, request, best)]
     if request.sharing != "shared":
         changes.append(Change(("sharing",), 0.4, ("share its nodes",), {"sharing": "shared"}))
@@ -144,11 +145,11 @@ def _own_changes(analysis: Analysis, request: Request, best: Row) -> list[Change
     return changes
 
 
-def _moves(analysis: Analysis, best: Row) -> list[Change]:
+def _moves(analysis: Analysis, best: Judgement) -> list[Change]:
     opened = {"account": None, "qos": None}
-    moves = [Change(("account",), 0.3, (), opened | {"queues": (best["entry"],)}, is_search=True)]
+    moves = [Change(("account",), 0.3, (), opened | {"queues": (best.entry,)}, is_search=True)]
     for name, queue in analysis.queues.items():
-        if name != best["entry"] and not queue["is_route_only"]:
+        if name != best.entry and not queue["is_route_only"]:
             words = (f"use the {analysis.backend.queue_term} {name}",)
             moves.append(Change(("queue",), 0.55, words, opened | {"queues": (name,)}, is_search=True))
     return moves
@@ -157,31 +158,25 @@ def _moves(analysis: Analysis, best: Row) -> list[Change]:
 def _starters(
     analysis: Analysis,
     base: Request,
-    was: Row,
+    was: Judgement,
     changes: list[Change],
     runs: DryRuns | None,
     *,
     test: bool = False,
-) -> list[tuple[Change, Row]]:
-    asks = [Ask(replace(base, **change.fields), change.is_search) for change in changes]
-    judged = (
-        judge.judge(analysis, asks, runs if test else None, known=list(runs.learned) if runs else ())
-        if asks
-        else []
-    )
-    found = [(changes[best["request_id"]], best) for best in judged if best["outcome"] == "starts"]
+) -> list[tuple[Change, Judgement]]:
+    asks = [Ask(replace(base, **change.fields), change.is_search, only_if_starts=not test) for change in changes]
+    question = judge.ask(analysis, asks, runs if test else None, known=list(runs.learned) if runs else ())
+    found = [(changes[best.request_id], best) for best in question.judgements(only_starting=True)]
 
-    def cost(pair: tuple[Change, Row]) -> tuple[float, float]:
+    def cost(pair: tuple[Change, Judgement]) -> tuple[float, float]:
         change, best = pair
-        extra = 0.2 * (best["account"] != was["account"]) + 0.1 * (best["asked_qos"] != was["asked_qos"])
-        return change.cost + extra * (change.kinds != ("account",)) + best["wastes_accelerators"], -best[
-            "cpus_free"
-        ]
+        extra = 0.2 * (best.account != was.account) + 0.1 * (best.asked_qos != was.asked_qos)
+        return change.cost + extra * (change.kinds != ("account",)) + best.wastes_accelerators, -best.cpus_free
 
     return sorted(found, key=cost)
 
 
-def _best_of_each_kind(found: list[tuple[Change, Row]], most: int) -> list[tuple[Change, Row]]:
+def _best_of_each_kind(found: list[tuple[Change, Judgement]], most: int) -> list[tuple[Change, Judgement]]:
     seen: dict[tuple[str, ...], int] = {}
     kept = []
     for change, best in found:
@@ -191,26 +186,26 @@ def _best_of_each_kind(found: list[tuple[Change, Row]], most: int) -> list[tuple
     return kept
 
 
-def _describe(analysis: Analysis, change: Change, best: Row, was: Row) -> Row:
+def _describe(analysis: Analysis, change: Change, best: Judgement, was: Judgement) -> Row:
     words = list(change.words)
-    if best["account"] != was["account"] and best["account"]:
+    if best.account != was.account and best.account:
         words.append(f"charge the {analysis.backend.account_term} {best['account']}")
-    if best["asked_qos"] != was["asked_qos"] and best["asked_qos"]:
+    if best.asked_qos != was.asked_qos and best.asked_qos:
         words.append(f"use the QOS {best['asked_qos']}")
-    flags = analysis.backend.write_flags(best["request"], analysis.settings)
+    flags = analysis.backend.write_flags(best.request, analysis.settings)
     return {
         "change": ", and ".join(words) or f"name the {analysis.backend.account_term}",
         "kinds": list(change.kinds),
-        "queue": best["entry"],
-        **{key: best[key] for key in ("verdict", "outcome", "access")},
+        "queue": best.entry,
+        **{key: getattr(best, key) for key in ("verdict", "outcome", "access")},
         "submit_flags": flags,
         "submit_line": judge.submit_line(analysis, best, flags),
     }
 
 
-def propose(analysis: Analysis, best: Row, runs: DryRuns | None, *, may_move: bool = True) -> list[Row]:
+def propose(analysis: Analysis, best: Judgement, runs: DryRuns | None, *, may_move: bool = True) -> list[Row]:
     """Up to three fixes for a judged request: single changes if any will do, else pairs."""
-    base = best["request"]
+    base = best.request
     own = _own_changes(analysis, base, best)
     moves = _moves(analysis, best)[: None if may_move else 1]
     found = _starters(analysis, base, best, own + moves, runs)
@@ -231,7 +226,7 @@ def propose(analysis: Analysis, best: Row, runs: DryRuns | None, *, may_move: bo
         found = [
             pair
             for pair in _starters(analysis, base, best, shortlist, runs, test=True)
-            if pair[1]["access"] == "confirmed"
+            if pair[1].access == "confirmed"
         ]
     return [
         _describe(analysis, change, fixed, best)

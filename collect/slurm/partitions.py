@@ -125,8 +125,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "is_searched": accepts is not False or not value(partition, "Alternate"),
         "limit_factor": accounting.limit_factors.get(partition.get("QoS", "")),
         "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
-        "vetoes_other_queues": config.partition_limits == "ALL",
-        "when_outgrown": config.over_partition_limit if starts else "rejected",
+        "enforce_part_limits": config.partition_limits,
         "when_unfit": "rejected",
     }
 

@@ -75,17 +75,17 @@ class _WithFigures(TableSource):
 class StoreDatabase(Database):
     """Work given to `interruptibly` is done again if the store changes under it, so it must not print."""
 
-    def __init__(self, tables: StoredTables, runs: Sequence[StoredRuns] = ()) -> None:
-        super().__init__(_WithFigures(tables), staging=False)
+    def __init__(self, tables: StoredTables, runs: Sequence[StoredRuns] = (), viewer: str | None = None) -> None:
+        super().__init__(_WithFigures(tables), staging=False, viewer=viewer)
         self._tables, self._runs = tables, runs
         self._generation = tables.generation
 
-    def _make(self, statement: catalog.Statement, connection: "Connection") -> None:
-        if statement.name != RUNS or not self._runs:
-            return super()._make(statement, connection)
+    def _fill(self, table: catalog.Statement) -> None:
+        if table.name != RUNS or not self._runs:
+            return super()._fill(table)
         selects = [runs.select(runs.files(watch=self._tables.watch)) for runs in self._runs]
-        connection.execute("set enable_external_file_cache = false")
-        connection.execute(f"create or replace view {RUNS} as {' union all '.join(selects)}")
+        self.connection.execute("set enable_external_file_cache = false")
+        self.connection.execute(f"create or replace view {RUNS} as {' union all '.join(selects)}")
         return None
 
     def need(self, names: Iterable[str]) -> None:

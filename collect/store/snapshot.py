@@ -50,8 +50,6 @@ def capture_from(header: str, commands: Iterable[Row], name: str) -> Capture:
 class StoredSnapshot(Snapshot):
     """Reads the stored tables, and the raw output only if the parsers have changed or a table is damaged."""
 
-    is_concurrent = True
-
     def __init__(self, history: StoredTables, entry: Entry) -> None:
         self.entry = entry
         self._history = history

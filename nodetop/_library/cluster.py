@@ -17,7 +17,7 @@ from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity import jobs, limits, nodes, queues
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.verdicts import where
-from nodetop.analyze.verdicts import why as trace
+from nodetop.analyze.verdicts import why
 from nodetop.collect import snapshot_file
 from nodetop.collect.source import Source
 from nodetop.errors import SourceError, UsageError
@@ -202,11 +202,11 @@ class Cluster:
                 if queue is not None:
                     raise UsageError("a waiting job is judged in its own queue; leave out queue=")
                 return verdicts.explanation(
-                    trace.why_job(analysis, str(job), declared=_is_declared(analysis, use_probe))
+                    why.why_job(analysis, str(job), declared=_is_declared(analysis, use_probe))
                 )
             request = to_request(analysis, job, boundary.names("queue", queue))
             return verdicts.explanation(
-                trace.why(analysis, request, declared=_is_declared(analysis, use_probe))
+                why.why(analysis, request, declared=_is_declared(analysis, use_probe))
             )
 
     def sql(self, query: str, parameters: boundary.Parameters = None) -> "polars.DataFrame":

@@ -7,6 +7,7 @@ from typing import Any
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.verdicts import shape, where, why
+from nodetop.analyze.verdicts.judgement import NEVER
 from nodetop.analyze.verdicts.shape import Shape
 from nodetop.browser.sheet import Canvas, Level, Sheet
 from nodetop.browser.sitting import Sitting
@@ -102,7 +103,7 @@ class Form(Level):
         asides = [
             page.aside(
                 next((blocker["detail"] for blocker in place["blockers"]), None),
-                None if place["outcome"] in where.NEVER else place["submit_line"],
+                None if place["outcome"] in NEVER else place["submit_line"],
             )
             for place in places
         ]

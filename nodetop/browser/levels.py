@@ -7,7 +7,7 @@ from itertools import dropwhile
 from rich.cells import cell_len
 
 from nodetop.analyze.capacity import jobs, nodes, queues
-from nodetop.analyze.verdicts import why as trace
+from nodetop.analyze.verdicts import why
 from nodetop.analyze.wording import counted
 from nodetop.browser.past import POINTS
 from nodetop.browser.sheet import Canvas, Level, Sheet, Spot
@@ -223,15 +223,15 @@ class Job(Level):
             return page.sheet()
         page.blank()
         try:
-            why = sitting.judgement(self, lambda a: trace.why_job(a, self.job_id, declared=sitting.declared))
+            answer = sitting.judgement(self, lambda a: why.why_job(a, self.job_id, declared=sitting.declared))
         except UsageError as error:
             page.prose(f"it cannot be traced: {error}", WARN)
             return page.sheet()
-        if why is None:
+        if answer is None:
             page.line(("finding out why it waits…", QUIET))
             return replace(page.sheet(), is_pending=True)
-        verdicts.why(page, why)
-        common.notes(page, why)
+        verdicts.why(page, answer)
+        common.notes(page, answer)
         return page.sheet()
 
 

@@ -41,7 +41,7 @@ def where(
     ] = False,
 ) -> None:
     """Rank every queue for a job (alias: fit). The scheduler's own flags can follow --."""
-    from nodetop.analyze.verdicts import where as placement
+    from nodetop.analyze.verdicts import where
     from nodetop.analyze.verdicts.shape import listed, to_request
     from nodetop.reports import verdicts
 
@@ -54,7 +54,7 @@ def where(
     analysis = cli.open()
     request = to_request(analysis, shape, script, cli.native_flags)
     with cli.progress("trying each queue"):
-        result = placement.where(
+        result = where.where(
             analysis, request, accounts=listed(shape.accounts), declared=cli.declared, show_all=show_all
         )
     cli.show(result, verdicts.where)
@@ -73,7 +73,7 @@ def why(
     ] = False,
 ) -> None:
     """Judge one request or waiting job, gate by gate, and say what to change."""
-    from nodetop.analyze.verdicts import why as trace
+    from nodetop.analyze.verdicts import why
     from nodetop.analyze.verdicts.shape import to_request
     from nodetop.reports import verdicts
 
@@ -86,9 +86,9 @@ def why(
     analysis, declared = cli.open(), cli.declared
     with cli.progress("looking for what would start"):
         if target is not None and is_job:
-            result = trace.why_job(analysis, target, declared=declared, with_fixes=not no_fixes)
+            result = why.why_job(analysis, target, declared=declared, with_fixes=not no_fixes)
         else:
-            result = trace.why(
+            result = why.why(
                 analysis,
                 to_request(analysis, shape, target, cli.native_flags),
                 declared=declared,
@@ -101,7 +101,7 @@ def why(
 @with_shape
 def check(ctx: Context, shape: "Shape", script: Script = None) -> None:
     """Ask the scheduler's dry run, afresh (alias: probe). Exits 0 only if it accepts."""
-    from nodetop.analyze.verdicts import where as placement
+    from nodetop.analyze.verdicts import check
     from nodetop.analyze.verdicts.shape import listed, to_request
     from nodetop.reports import verdicts
 
@@ -111,7 +111,7 @@ def check(ctx: Context, shape: "Shape", script: Script = None) -> None:
     analysis = cli.open()
     request = to_request(analysis, shape, script, cli.native_flags)
     with cli.progress("making dry runs"):
-        result = placement.check(analysis, request, accounts=listed(shape.accounts))
+        result = check.check(analysis, request, accounts=listed(shape.accounts))
     cli.show(result, verdicts.check)
 
 

@@ -2,6 +2,15 @@
 create macro _free(total, allocated) as
 if(total - allocated < 0, 0, total - allocated);
 
+-- One row per node: what no job holds.
+create view _node_room as
+select
+    snapshot_id, node,
+    round(_free(cpus_total, cpus_allocated), 3) as cpus_free,
+    _free(memory_total_bytes, memory_allocated_bytes) as memory_free,
+    _free(accelerators_total, accelerators_allocated) as accelerators_free
+from nodes;
+
 -- One row per machine: what it advertises as free, what a new job could be given, and why they differ.
 -- The causes are those of nodes.out_cause, and: no queue, closed queue, reserved, tainted, held whole,
 -- no memory, no cores.
@@ -50,9 +59,7 @@ judged as (
     select
         n.*,
         coalesce(n.out_cause, r.out_cause) is null as is_schedulable,
-        round(_free(n.cpus_total, n.cpus_allocated), 3) as cpus_free,
-        _free(n.memory_total_bytes, n.memory_allocated_bytes) as memory_free,
-        _free(n.accelerators_total, n.accelerators_allocated) as accelerators_free,
+        f.cpus_free, f.memory_free, f.accelerators_free,
         coalesce(b.cpus, 0) as cpus_booked,
         -- With no queue listing, nothing says whether a job can get here.
         if(g.snapshot_id is null, coalesce(r.openness, 0), coalesce(r.openness, 1)) as openness,
@@ -67,6 +74,7 @@ judged as (
             when cpus_free = 0 then 'no cores'
         end as closed_by
     from nodes as n
+    inner join _node_room as f on n.snapshot_id = f.snapshot_id and n.node = f.node
     left join reach as r on n.snapshot_id = r.snapshot_id and n.node = r.node
     left join booked as b on n.snapshot_id = b.snapshot_id and n.node = b.node
     left join (

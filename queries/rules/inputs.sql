@@ -1,4 +1,4 @@
--- What a question binds, beside the snapshot.
+-- What the rules read beside the snapshot.
 
 -- Whose view this is. One row.
 create table _viewer (
@@ -16,18 +16,34 @@ create table accelerator_models (
     aliases varchar[] -- Runs of words that name it in a label.
 );
 
--- One row per request and queue that judges it. The fields are those of collect/request.py.
-create table _requests (
-    row_id integer, -- This row.
-    request_id integer, -- Rows that are one submission share it.
-    queue varchar, -- The queue that judges it; null for every queue.
-    entry varchar, -- The queue that it is submitted to.
-    via integer[] default [], -- The rows of the forwarding queues on its way here.
-    is_search boolean default false, -- Whether to try the user's other accounts and QOS.
-    job_id varchar, -- The waiting job that this is.
-    queues varchar[] default [], -- As asked.
+-- One row per distinct question about access and limits. Requests of any shape share it.
+create table _policy_requests (
+    policy_request_id integer, -- This row.
+    snapshot_id varchar, -- A snapshot with the same access lists and limits as those of its requests.
+    queue varchar, -- The queue.
     account varchar, -- As asked.
     qos varchar, -- As asked.
+    reservation varchar, -- As asked.
+    traits varchar[], -- As asked; null for a question about any job.
+    is_search boolean, -- Whether to try the user's other accounts and QOS.
+    filter_qos varchar -- The QOS that a dry run has shown the site's submit filter to choose in this queue.
+);
+
+-- One row per request, snapshot and queue that judges it. "As asked" is the field of collect/request.py.
+create table _requests (
+    row_id integer, -- This row.
+    snapshot_id varchar, -- The snapshot that it was prepared for.
+    request_id integer, -- Rows of a snapshot that are one submission share it.
+    policy_request_id integer, -- Its question about access and limits.
+    queue varchar, -- The queue that judges it.
+    entry varchar, -- The queue that it is submitted to.
+    via integer[] default [], -- The rows of the routing queues that it came through.
+    job_id varchar, -- The waiting job that this is.
+    only_if_starts boolean default false, -- Whether to skip nodes with no room: only an outcome of starts is then right.
+    node_list_id integer, -- Its rows in _request_nodes.
+    required_count integer default 0, -- How many nodes it names and must get.
+    has_only_nodes boolean default false, -- Whether it names all the nodes that it may get.
+    queues varchar[] default [], -- As asked.
     reservation varchar, -- As asked.
     nodes integer, -- As asked.
     max_nodes integer, -- As asked.
@@ -47,20 +63,27 @@ create table _requests (
     accelerator_memory_bytes double, -- As asked.
     needs varchar[], -- As asked.
     walltime_seconds bigint, -- As asked.
+    min_walltime_seconds bigint, -- As asked.
+    nice bigint default 0, -- As asked.
     demands struct(resource varchar, per_node double, per_task double, per_job double)[], -- As asked.
     selector struct(any_of varchar[], negated boolean)[][], -- As asked.
     tolerates varchar[], -- As asked.
-    required_nodes varchar[], -- As asked.
-    only_nodes varchar[], -- As asked.
     any_machine boolean default false, -- As asked.
-    excluded_nodes varchar[], -- As asked.
     sharing varchar, -- As asked.
     job_count integer, -- As asked.
     is_verified boolean, -- As asked.
     is_retried boolean, -- As asked.
-    traits varchar[], -- As asked; null for a question about access alone.
     refusals struct(code varchar, detail varchar, outcome varchar)[], -- As asked.
     unmodelled varchar[] -- As asked.
+);
+
+-- One row per node that a request names, or that its scheduler rules out for it.
+create table _request_nodes (
+    node_list_id integer, -- Requests that name the same nodes share it.
+    node varchar, -- The node.
+    is_required boolean default false, -- Whether the job must get it.
+    is_allowed boolean default false, -- Whether it is among the only nodes that the job may get.
+    barred_by varchar -- Why the job cannot have it.
 );
 
 -- One row per dry run that this question made, or remembers.
@@ -69,11 +92,39 @@ create table _dry_runs (
     queue varchar, -- The queue.
     account varchar, -- The account.
     qos varchar, -- The QOS that was asked for.
+    covers varchar, -- What it speaks for: this qos, this account, the whole queue, or null for nothing.
     answer varchar, -- accepted, denied (access), refused (this request), unanswered or unasked.
     category varchar, -- The finer kind.
     reason varchar, -- What the scheduler said.
-    outcome varchar, -- What a real submission does after this refusal.
-    effective_qos varchar, -- The QOS that a site filter said it chose.
+    outcome varchar default 'rejected', -- What a real submission does after this refusal.
     predicted_start timestamptz, -- The scheduler's estimate.
     age_seconds double -- How old a remembered answer is.
+);
+
+-- One row per finding that a rule can make: what it means to the user.
+-- @file findings.csv
+create table _finding_kinds (
+    step varchar, -- The rule that makes it.
+    finding varchar, -- Its name there; * for any other of that step.
+    code varchar, -- The blocker's code; null where the name is the code.
+    gate varchar, -- The gate that it fails.
+    verdict varchar, -- The verdict, unless the outcome is unknown.
+    outcome varchar, -- The outcome, unless the rule gives one.
+    is_checked_first boolean, -- See peculiarities/order_of_checks.sql.
+    sentence varchar -- What the user reads; null where the rule's note or the limit's numbers say it.
+);
+
+-- One row per resource: the blocker's code for each kind of limit on it.
+-- @file limit_codes.csv
+create table _limit_codes (
+    resource varchar, -- As in limits, without a type; submitted for a count of submitted jobs; else other.
+    queue_max varchar, -- A queue's own largest job.
+    queue_min varchar, -- Its smallest.
+    queue_minutes varchar, -- Its most for one job, times the minutes.
+    job_max varchar, -- Any other largest job.
+    job_min varchar, -- Any other smallest.
+    minutes varchar, -- Any other amount times minutes.
+    per_node varchar, -- The most on one node.
+    per_user varchar, -- A user's usage.
+    pooled varchar -- Anyone else's usage.
 );

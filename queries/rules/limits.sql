@@ -19,7 +19,7 @@ _within(l.accounts, l.accounts_excluded, account)
 and _within(l.queues, l.queues_excluded, queue)
 and (_within(l.qos, l.qos_excluded, qos) or coalesce(list_contains(l.attached_queues, queue), false));
 
--- A limit's place among its rivals, for work that it binds.
+-- A limit's place in its precedence group, for work that it binds.
 create macro _rank(l, queue, qos) as
 least(
     if(_within(l.qos, l.qos_excluded, qos), l.rank, null),
@@ -38,11 +38,33 @@ end;
 create macro _is_counted(measure) as
 measure in ('running', 'submitted', 'running_minutes', 'budget_minutes');
 
+-- The resource that a limit counts, for a job with this kind of accelerator. A limit on that kind counts all of them.
+create macro _counts_as(resource, accelerator_kind) as
+if(resource = 'accelerators:' || accelerator_kind, 'accelerators', resource);
+
+-- The keys that a limit is found by: those of its narrowest dimension. Work is matched only against the limits that
+-- share a key with it, so that the cost does not grow with jobs times limits.
+create macro _limit_keys(l, by_user) as
+case
+    when by_user and l.users is not null and l.groups is null then list_transform(l.users, lambda name: 'user ' || name)
+    when l.accounts is not null then list_transform(l.accounts, lambda name: 'account ' || name)
+    when l.queues is not null then list_transform(l.queues, lambda name: 'queue ' || name)
+    when l.qos is not null
+        then list_transform(l.qos, lambda name: 'qos ' || name) || list_transform(l.attached_queues, lambda name: 'queue ' || name)
+    else ['any']
+end;
+
+create macro _work_keys(user_name, account, queue, qos) as
+['user ' || user_name, 'account ' || account, 'queue ' || queue, 'qos ' || qos, 'any'];
+
 -- The limits, each with its scope as one value for the macros above. Handing a macro a whole row is slow to plan.
 create view _scoped_limits as
 select
-    *,
+    snapshot_id, limit_id, name, resource, measure, amount, per_user, per_account, per_queue, per_host, hosts, hosts_excluded,
+    traits, traits_excluded, precedence_group, when_too_big, when_full, counts_request, is_checked_first, is_enforced,
+    unseen_usage, usage_source,
     per_host or hosts is not null or len(hosts_excluded) > 0 as is_by_host,
+    queues is not null and users is null and accounts is null as is_queues_own,
     {
         users: users, users_excluded: users_excluded, groups: groups, groups_excluded: groups_excluded,
         per_group: per_group, accounts: accounts, accounts_excluded: accounts_excluded, queues: queues,
@@ -61,7 +83,7 @@ select
 from user_groups
 group by snapshot_id, user_name;
 
--- One row per percentage limit, and per machine if it is counted for each: the amount that it comes to.
+-- One row per percentage limit, and per node if it is counted for each: the amount that it comes to.
 create view _percent_amounts as
 select
     l.snapshot_id,
@@ -80,86 +102,64 @@ left join node_resources as r on n.snapshot_id = r.snapshot_id and n.node = r.no
 where l.percent is not null
 group by all;
 
--- One row per job and instance of a limit that counts it, among the limits that pass a test.
--- Jobs are matched by signature, so that the work does not grow with jobs times limits.
-create macro _holders(only_summed) as table
-    with counted as (
-        select * from _scoped_limits
-        where _is_counted(measure) and (usage_source = 'jobs' or not (only_summed or len(traits) > 0))
+-- One row per owner, account, queue and QOS of jobs, and instance of a limit that counts them.
+-- `ids` names the limits, or is null for all; with `only_summed`, only those whose usage is summed from jobs.
+create macro _counted_work(only_summed, ids) as table
+    with keyed as (
+        select snapshot_id, limit_id, scope, unnest(_limit_keys(scope, true)) as lookup_key from _scoped_limits
+        where
+            _is_counted(measure) and (usage_source = 'jobs' or not (only_summed or len(traits) > 0))
+            and (ids is null or limit_id in (select unnest(ids::varchar[])))
     ),
 
-    active as (
-        select * from jobs
-        where snapshot_id in (select counted.snapshot_id from counted)
-    ),
-
-    signatures as (
-        select distinct
-            j.snapshot_id,
-            j.user_name,
-            j.group_name,
-            j.account,
-            j.queue,
-            j.qos,
-            list_distinct(list_append(g.limit_groups, j.group_name)) as user_groups
-        from active as j
-        left join _user_groups as g on j.snapshot_id = g.snapshot_id and j.user_name = g.user_name
-    ),
-
-    matched as (
+    work as (
         select
-            s.*,
-            l.limit_id,
-            l.resource,
-            l.measure,
-            l.per_user,
-            l.per_account,
-            l.per_queue,
-            l.per_host,
-            l.hosts,
-            l.hosts_excluded,
-            l.is_by_host,
-            unnest(_counted_groups(l.scope, s.user_groups)) as counted_group
-        from signatures as s
-        inner join counted as l on s.snapshot_id = l.snapshot_id
-        where _binds_user(l.scope, s.user_name, s.user_groups) and _binds_work(l.scope, s.account, s.queue, s.qos)
+            j.snapshot_id, j.user_name, j.group_name, j.account, j.queue, j.qos,
+            list_distinct(list_append(g.limit_groups, j.group_name)) as user_groups,
+            unnest(_work_keys(j.user_name, j.account, j.queue, j.qos)) as lookup_key
+        from (
+            select distinct snapshot_id, user_name, group_name, account, queue, qos from jobs
+            where snapshot_id in (select keyed.snapshot_id from keyed)
+        ) as j
+        left join _user_groups as g on j.snapshot_id = g.snapshot_id and j.user_name = g.user_name
     )
 
+    select distinct
+        w.snapshot_id, hash(w.user_name, w.group_name, w.account, w.queue, w.qos) as work_id, l.limit_id,
+        unnest(_counted_groups(l.scope, w.user_groups)) as counted_group
+    from work as w
+    inner join keyed as l on w.snapshot_id = l.snapshot_id and w.lookup_key = l.lookup_key
+    where _binds_user(l.scope, w.user_name, w.user_groups) and _binds_work(l.scope, w.account, w.queue, w.qos);
+
+-- One row per job and instance of those limits that counts it, with what it holds.
+create macro _holders(only_summed, ids) as table
     select
-        m.snapshot_id,
-        m.limit_id,
-        if(m.per_user, m.user_name, null) as user_name,
+        m.snapshot_id, m.limit_id,
+        if(l.per_user, j.user_name, null) as user_name,
         m.counted_group as group_name,
-        if(m.per_account, m.account, null) as account,
-        if(m.per_queue, m.queue, null) as queue,
-        if(m.per_host, a.node, null) as host,
-        j.job_id,
-        j.ends_at,
-        case m.resource
+        if(l.per_account, j.account, null) as account,
+        if(l.per_queue, j.queue, null) as queue,
+        if(l.per_host, a.node, null) as host,
+        j.job_id, j.ends_at,
+        case l.resource
             when 'jobs' then 1
-            when 'cpus' then if(a.node is null, j.cpus, coalesce(a.cpus, j.cpus))
-            when 'memory_bytes' then if(a.node is null, j.memory_bytes, coalesce(a.memory_bytes, j.memory_bytes))
-            when 'accelerators' then if(a.node is null, j.accelerators, coalesce(a.accelerators, j.accelerators))
+            when 'cpus' then coalesce(a.cpus, j.cpus)
+            when 'memory_bytes' then coalesce(a.memory_bytes, j.memory_bytes)
+            when 'accelerators' then coalesce(a.accelerators, j.accelerators)
             when 'nodes' then if(a.node is null, j.node_count, 1)
-            else j.resources[m.resource]
+            else j.resources[l.resource]
         end
         * j.job_count
-        * if(m.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as amount
-    from matched as m
-    inner join active as j
-        on
-            m.snapshot_id = j.snapshot_id
-            and m.user_name is not distinct from j.user_name
-            and m.group_name is not distinct from j.group_name
-            and m.account is not distinct from j.account
-            and m.queue is not distinct from j.queue
-            and m.qos is not distinct from j.qos
+        * if(l.measure = 'running_minutes', greatest(epoch(j.ends_at) - epoch(s.captured_at), 0) / 60, 1) as held
+    from _counted_work(only_summed, ids) as m
+    inner join _scoped_limits as l on m.snapshot_id = l.snapshot_id and m.limit_id = l.limit_id
+    inner join jobs as j on m.snapshot_id = j.snapshot_id and m.work_id = hash(j.user_name, j.group_name, j.account, j.queue, j.qos)
     inner join snapshots as s on m.snapshot_id = s.snapshot_id
-    left join allocations as a on j.snapshot_id = a.snapshot_id and if(m.is_by_host, j.job_id, null) = a.job_id
+    left join allocations as a on j.snapshot_id = a.snapshot_id and if(l.is_by_host, j.job_id, null) = a.job_id
     where
-        (j.state in ('running', 'suspended') or m.measure = 'submitted')
-        and _within(m.hosts, m.hosts_excluded, a.node)
-        and amount > 0;
+        (j.state in ('running', 'suspended') or l.measure = 'submitted')
+        and _within(l.hosts, l.hosts_excluded, a.node)
+        and held > 0;
 
 -- One row per job and instance of a limit that it counts against.
 -- @column snapshot_id The capture.
@@ -168,12 +168,13 @@ create macro _holders(only_summed) as table
 -- @column group_name Its group.
 -- @column account Its account.
 -- @column queue Its queue.
--- @column host Its machine.
+-- @column host Its node.
 -- @column job_id The job.
 -- @column ends_at When the job's time runs out.
 -- @column amount What the job holds of the limit's resource.
 create view limit_holders as
-select * from _holders(false);
+select snapshot_id, limit_id, user_name, group_name, account, queue, host, job_id, ends_at, held as amount
+from _holders(false, null);
 
 -- One row per instance of a limit that is being counted.
 -- @stable snapshot_id limit_id name resource user_name account queue host used capacity
@@ -185,25 +186,17 @@ select * from _holders(false);
 -- @column group_name Its group.
 -- @column account Its account.
 -- @column queue Its queue.
--- @column host Its machine.
+-- @column host Its node.
 -- @column used What is counted against it; null if that could not be read.
 -- @column promised The part of a budget's usage that running jobs have not spent yet.
 -- @column capacity The limit's amount, with a percentage worked out.
 -- @stage
 create view limit_usage as
 with instances as (
-    select * from reported_usage
+    select snapshot_id, limit_id, user_name, group_name, account, queue, host, used, promised from reported_usage
     union all by name
-    select
-        snapshot_id,
-        limit_id,
-        user_name,
-        group_name,
-        account,
-        queue,
-        host,
-        sum(amount) as used
-    from _holders(true)
+    select snapshot_id, limit_id, user_name, group_name, account, queue, host, sum(held) as used
+    from _holders(true, null)
     group by all
 )
 

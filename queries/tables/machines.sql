@@ -65,6 +65,7 @@ create table node_resources (
 
 -- One row per queue, partition, namespace or pool.
 -- @stable snapshot_id queue
+-- @was enforce_part_limits case when vetoes_other_queues then 'ALL' when when_outgrown = 'stuck' then 'NO' when when_outgrown = 'rejected' then 'ANY' end
 create table queues (
     snapshot_id varchar, -- The capture.
     queue varchar, -- Its name.
@@ -108,8 +109,7 @@ create table queues (
     unmodelled varchar[] default [], -- Its settings that could hold a job, and that are not modelled.
     bills_largest boolean default false, -- Whether only the largest of those counts, and not their sum.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
-    vetoes_other_queues boolean default false, -- Whether its refusal rejects a job that names other queues too.
-    when_outgrown varchar, -- The outcome for a job larger than all that it claims; null for when_unfit.
+    enforce_part_limits varchar, -- Slurm's EnforcePartLimits: NO, ANY or ALL; null elsewhere.
     when_unfit varchar default 'stuck' -- The outcome for a job that no machine could hold: rejected or stuck.
 );
 

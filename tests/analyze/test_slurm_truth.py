@@ -34,7 +34,7 @@ def test_every_recorded_outcome_is_foretold(scene, count):
     asks = [judge.Ask(shape.to_request(analysis, shape.Shape(), flags=flags)) for flags, _ in cases]
     # `why` makes this same call for one request. All at once is a hundred times quicker.
     for (flags, truth), best in zip(cases, judge.judge(analysis, asks), strict=True):
-        score.add(" ".join(flags), best["outcome"], truth)
+        score.add(" ".join(flags), best.outcome, truth)
     assert (score.total, score.wrong, score.unknown) == (count, [], []), str(score)
 
 
@@ -73,5 +73,5 @@ def test_what_random_draws_on_the_lab_have_shown():
     }
     analysis = opened("slurm-22.05")
     asks = [judge.Ask(shape.to_request(analysis, shape.Shape(), flags=line.split())) for line in really]
-    said = [OBSERVABLE[best["outcome"]] for best in judge.judge(analysis, asks)]
+    said = [OBSERVABLE[best.outcome] for best in judge.judge(analysis, asks)]
     assert dict(zip(really, said, strict=True)) == really

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.history import outcomes
 from nodetop.analyze.verdicts import judge
 from nodetop.collect import duck, registry, snapshot_file
 from nodetop.collect.capture import redacted
@@ -91,9 +92,8 @@ def test_no_damage_claims_more_without_saying_so(scene):
         for q in analysis.queues
         for s in SHAPES
     ]
-    database = Database(Many(silent))
-    database.bind("_viewer", [{"user_name": analysis.user}])
-    database.bind("_requests", judge.bind_asks(analysis, [judge.Ask(request) for request in requests]).rows)
+    database = Database(Many(silent), viewer=analysis.user)
+    given = outcomes.inputs_for(database, [judge.Ask(request) for request in requests])
     gained = """
         select snapshot_id, entry from _best where outcome = 'starts'
         and request_id not in (select request_id from _best where snapshot_id = 'whole' and outcome = 'starts')
@@ -102,7 +102,8 @@ def test_no_damage_claims_more_without_saying_so(scene):
         select a.snapshot_id from cluster_capacity as a join cluster_capacity as b on b.snapshot_id = 'whole'
         where a.effective_free_cpus > b.effective_free_cpus or a.effective_free_accelerators > b.effective_free_accelerators
     """
-    assert database.rows(gained) == database.rows(raised) == []
+    with database.given(given):
+        assert database.rows(gained) == database.rows(raised) == []
 
 
 @pytest.mark.parametrize("scene", SCENES)

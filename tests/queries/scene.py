@@ -87,6 +87,6 @@ class Scene:
         ]
         found = []
         for best, (queue, fields, expected) in zip(judge.judge(self.open(), asks), cases, strict=True):
-            codes = [blocker["code"] for blocker in best["blockers"]]
-            found.append((queue, fields, " ".join([best["outcome"], *codes[: " " in expected]])))
+            codes = [blocker.code for blocker in best.blockers]
+            found.append((queue, fields, " ".join([best.outcome, *codes[: " " in expected]])))
         assert found == list(cases), [pair for pair in zip(found, cases, strict=True) if pair[0] != pair[1]]

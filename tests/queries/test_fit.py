@@ -1,5 +1,5 @@
 from nodetop.analyze.verdicts import judge, where
-from nodetop.analyze.verdicts import why as trace
+from nodetop.analyze.verdicts import why
 from nodetop.collect.request import Clause, Demand, Request
 from tests.queries.scene import GIB, HOUR, Scene, hours
 
@@ -195,15 +195,15 @@ def test_a_waiting_job_counts_under_its_own_group_when_its_owners_are_not_known(
     scene.node("q")
     scene.limit("chem", "cpus", "job", 2, groups=["chem"])
     scene.job("1", "q", cpus=3, group_name="chem", flags=["--partition=q", "--cpus-per-task=3"])
-    assert trace.why_job(scene.open(), "1").body["outcome"] == "stuck"
+    assert why.why_job(scene.open(), "1").body["outcome"] == "stuck"
 
 
 def test_the_size_of_a_queue():
     scene = Scene()
-    scene.queue("pairs", default_min_nodes=2, when_outgrown="stuck")
+    scene.queue("pairs", default_min_nodes=2, enforce_part_limits="NO")
     scene.node("free", ["pairs"])
     scene.node("full", ["pairs"], cpus_allocated=8)
-    scene.queue("strict", nodes_declared=1, cpus_declared=8, when_outgrown="rejected")
+    scene.queue("strict", nodes_declared=1, cpus_declared=8, enforce_part_limits="ANY")
     scene.node("strict")
     scene.check(
         ("pairs", {"nodes": 1, "max_nodes": 2}, "waits"),
@@ -215,7 +215,7 @@ def test_the_size_of_a_queue():
 
 def test_one_queue_can_refuse_a_job_for_all_that_it_names():
     scene = Scene()
-    scene.queue("strict", vetoes_other_queues=True)
+    scene.queue("strict", enforce_part_limits="ALL")
     for name in ("strict", "lenient", "open"):
         scene.node(name)
     scene.add("access_rules", queue="strict", effect="deny", users=["ada"], outcome="rejected")
@@ -233,7 +233,7 @@ def test_a_dry_run_that_a_queues_list_explains_leaves_the_other_queues_open():
     denial = {"answer": "denied", "category": "ACCOUNT_MISMATCH", "account": "a"}
     asks = [judge.Ask(Request(queues=(queue, "open"))) for queue in queues]
     found = judge.judge(scene.open(), asks, known=[denial | {"queue": queue} for queue in queues])
-    assert [best["outcome"] for best in found] == ["starts", "rejected"]
+    assert [best.outcome for best in found] == ["starts", "rejected"]
 
 
 def test_a_queues_own_bounds_refuse_a_job_for_all_only_where_it_has_the_veto():
@@ -241,7 +241,7 @@ def test_a_queues_own_bounds_refuse_a_job_for_all_only_where_it_has_the_veto():
     scene.node("big", cpus_total=16)
     for name, vetoes, starts in (("all", True, True), ("any", False, True), ("down", True, False)):
         scene.queue(
-            name, vetoes_other_queues=vetoes, starts_jobs=starts, cpus_declared=8, when_unfit="rejected"
+            name, enforce_part_limits="ALL" if vetoes else "ANY", starts_jobs=starts, cpus_declared=8, when_unfit="rejected"
         )
         scene.node(name)
     scene.limit("short", "walltime_seconds", "job", HOUR, queues=["all", "any"], when_too_big="rejected")
@@ -341,19 +341,19 @@ def test_a_higher_tier_goes_first_whatever_the_priority():
 def test_estimates_jobs_ahead_and_fixes():
     analysis = timed_scene().open()
     starts = [
-        trace.why(analysis, Request(queues=("low",), cpus_per_task=c), with_fixes=False).body[
+        why.why(analysis, Request(queues=("low",), cpus_per_task=c), with_fixes=False).body[
             "earliest_start"
         ]
         for c in (2, 3)
     ]
     assert starts == [hours(1), hours(3)]
-    why = trace.why(analysis, Request(queues=("planned",), walltime_seconds=3 * HOUR)).body
-    assert ([job["job_id"] for job in why["jobs_ahead"]], why["blocked_reasons"]) == (
+    body = why.why(analysis, Request(queues=("planned",), walltime_seconds=3 * HOUR)).body
+    assert ([job["job_id"] for job in body["jobs_ahead"]], body["blocked_reasons"]) == (
         ["3"],
         {"kept for job 3": 1},
     )
-    assert why["fixes"][0]["submit_flags"] == ["--partition=planned", "--time=01:55:00"]
-    assert [gate["status"] for gate in why["gates"]] == ["passed"] * 5 + ["failed"]
+    assert body["fixes"][0]["submit_flags"] == ["--partition=planned", "--time=01:55:00"]
+    assert [gate["status"] for gate in body["gates"]] == ["passed"] * 5 + ["failed"]
 
 
 def test_routes_and_missing_facts():

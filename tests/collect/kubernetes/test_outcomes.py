@@ -26,7 +26,7 @@ def is_listed(record):
 
 
 def outcomes(analysis, requests):
-    return [best["outcome"] for best in judge.judge(analysis, [judge.Ask(request) for request in requests])]
+    return [best.outcome for best in judge.judge(analysis, [judge.Ask(request) for request in requests])]
 
 
 def of_flags(analysis, *lines):
@@ -90,7 +90,7 @@ def test_any_gpu_names_the_vendor_that_has_room():
         (shape.Shape(gpus=8, tolerates=["nvidia.com/gpu"]), "starts", "nvidia.com/gpu"),
     ]
     judged = judge.judge(analysis, [judge.Ask(shape.to_request(analysis, each)) for each, _, _ in shapes])
-    assert [(best["outcome"], best["request"].accelerator_kind) for best in judged] == [
+    assert [(best.outcome, best.request.accelerator_kind) for best in judged] == [
         each[1:] for each in shapes
     ]
 

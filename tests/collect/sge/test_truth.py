@@ -23,7 +23,7 @@ def score_of(truth, source_of):
         own = [case for case in cases if case["user"] == user]
         asks = [Ask(analysis.backend.read_flags(case["options"], analysis.settings)) for case in own]
         for case, best in zip(own, judge.judge(analysis, asks), strict=True):
-            score.add(" ".join([user, *case["options"]]), best["outcome"], case)
+            score.add(" ".join([user, *case["options"]]), best.outcome, case)
     return score
 
 
@@ -81,4 +81,4 @@ def test_the_first_host_that_is_tried_can_hold_a_parallel_job(lab):
     }
     analysis = open_analysis(Source(replay=str(lab / "snapshot.json.gz"), as_user="bob"))
     asks = [Ask(analysis.backend.read_flags(line.split(), analysis.settings)) for line in outcomes]
-    assert [best["outcome"] for best in judge.judge(analysis, asks)] == list(outcomes.values())
+    assert [best.outcome for best in judge.judge(analysis, asks)] == list(outcomes.values())

@@ -159,7 +159,7 @@ def test_a_job_script_is_not_taken_for_a_one_cpu_job():
 def verdicts(replay, lines):
     analysis = open_analysis(Source(replay=str(FIXTURES / "sshpool-1" / replay)))
     asks = [judge.Ask(BACKEND.read_flags(line.split(), {})) for line in lines]
-    return {line: best["verdict"] for line, best in zip(lines, judge.judge(analysis, asks), strict=True)}
+    return {line: best.verdict for line, best in zip(lines, judge.judge(analysis, asks), strict=True)}
 
 
 def test_where_a_shape_fits():

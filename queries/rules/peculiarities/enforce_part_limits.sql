@@ -1,0 +1,60 @@
+-- Slurm's EnforcePartLimits says what becomes of a job that is over a partition's own limits. With NO it pends, with ANY
+-- it is rejected unless another partition that it names takes it, and with ALL it is rejected even then.
+
+-- The outcome for such a job; null for a scheduler without the setting. A partition that is not UP rejects it.
+create macro _over_partition_limit(q) as
+case when q.enforce_part_limits = 'NO' and q.starts_jobs then 'stuck' when q.enforce_part_limits is not null then 'rejected' end;
+
+-- With NO, -N 1-4 in a partition with MinNodes=2 becomes 2-4.
+create macro _raises_range(q, nodes, max_nodes, tasks) as
+max_nodes > nodes and _over_partition_limit(q) = 'stuck' and least(max_nodes, tasks) >= q.default_min_nodes;
+
+-- One row per request for more than TotalNodes or TotalCPUs. Only what it spells out counts, not what follows from that.
+create view _over_partition_size as
+select
+    r.row_id,
+    case when len(r.queues) < 2 then _over_partition_limit(q) end as outcome,
+    coalesce(q.starts_jobs and (q.enforce_part_limits = 'ALL' or outcome = 'stuck'), false) as is_checked_first
+from _requests as r
+inner join _shapes as s on r.row_id = s.row_id
+inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
+where
+    coalesce(r.nodes, 1) > q.nodes_declared
+    or coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) * s.cpu_factor > q.cpus_declared;
+
+-- One row per candidate whose refusal holds for every queue of its request, as in -p a,b; with its outcome if that changes.
+create view _queue_list_vetoes as
+with refusals as (
+    select
+        candidate_id,
+        -- A queue's own bounds on a job are no quota: another queue may take it.
+        bool_or(outcome = 'rejected' and gate = 'limits' and step != 'dry run' and not is_queue_bound) as is_over_quota,
+        bool_or(outcome = 'rejected' and code not in ('QUEUE_DISABLED', 'QUEUE_CLOSED') and (gate != 'hardware' or is_checked_first))
+            as is_over_partition_limit,
+        -- A dry run calls an account or QOS invalid also when it is only this queue's list that leaves it out.
+        bool_or(outcome = 'rejected' and code in ('UNKNOWN_QUEUE', 'ACCOUNT_MISMATCH', 'INVALID_QOS')) and (
+            bool_or(code in ('ACCOUNT_MISMATCH', 'INVALID_QOS') and step != 'dry run')
+            or not bool_or(outcome = 'rejected' and code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED'))
+        ) as is_invalid,
+        bool_or(code = 'REQUIRES_RESERVATION' or (outcome = 'rejected' and code in ('GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED')))
+            as denies_user
+    from _blockers
+    where outcome = 'rejected' or code = 'REQUIRES_RESERVATION'
+    group by candidate_id
+)
+
+select
+    c.candidate_id,
+    -- Slurm stops at the first partition that denies the user. With NO the job then pends, if that partition
+    -- is its first and it names no count of nodes.
+    case
+        when f.denies_user and len(r.queues) > 1 and (_over_partition_limit(q) = 'rejected' or (c.queue = r.queues[1] and r.nodes is null))
+            then _over_partition_limit(q)
+    end as outcome
+from refusals as f
+inner join _candidates as c on f.candidate_id = c.candidate_id
+inner join _requests as r on c.row_id = r.row_id
+left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
+where
+    outcome is not null or f.is_invalid or (f.is_over_quota and not r.is_verified)
+    or (f.is_over_partition_limit and q.enforce_part_limits = 'ALL');

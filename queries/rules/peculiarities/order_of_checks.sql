@@ -1,0 +1,9 @@
+-- slurmctld checks access and some limits before it looks at nodes. If one of those only holds the job, it accepts
+-- the job without asking whether any node could run it. The findings of those checks have `is_checked_first`.
+
+create view _held_early as
+select distinct candidate_id from _findings
+where is_checked_first and outcome in ('stuck', 'waits');
+
+create macro _is_checked_too_late(finding, is_held_early) as
+is_held_early and finding.gate = 'hardware' and finding.outcome = 'rejected' and not finding.is_checked_first;

@@ -1,0 +1,35 @@
+-- Whether labels satisfy a selector: any one term, with all of its clauses.
+create macro _selects(selector, labels) as
+len(list_filter(
+    selector, lambda term: len(list_filter(term, lambda clause: list_has_any(labels, clause.any_of) = clause.negated)) = 0
+)) > 0;
+
+-- One row per fit and class of nodes in its pool, with what rules those nodes out whatever their size.
+-- @stage
+create view _eligibility as
+with closed as (
+    select distinct policy_id, unnest(hosts) as node from _failed_rules
+)
+
+select
+    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node,
+    coalesce(named.is_required, false) as is_required,
+    case
+        when named.barred_by is not null then named.barred_by
+        when r.has_only_nodes and named.is_allowed is not true then 'not asked for'
+        when r.reservation is not null and list_contains(n.reservations, r.reservation) is not true then 'outside the reservation'
+        when closed.node is not null then 'closed to you by an access list'
+        when len(r.selector) > 0 and not _selects(r.selector, k.asked_labels) then 'wrong features'
+        when len(n.taints) > 0 or len(k.taints) > 0
+            then 'taint ' || list_filter(
+                list_concat(n.taints, k.taints), lambda taint: len(list_filter(r.tolerates, lambda t: taint glob t)) = 0
+            )[1]
+    end as barred_by
+from _distinct_fits as f
+inner join _requests as r on f.row_id = r.row_id
+inner join _shapes as s on f.row_id = s.row_id
+inner join _node_classes as k on f.snapshot_id = k.snapshot_id and s.pool = k.pool
+inner join _node_facts as n on k.snapshot_id = n.snapshot_id and k.node = n.node
+left join _request_nodes as named on r.node_list_id = named.node_list_id and k.node = named.node
+left join closed on f.host_policy_id = closed.policy_id and k.node = closed.node
+where n.has_room or s.task_cpus = 0 or not r.only_if_starts;

@@ -1,0 +1,58 @@
+-- What a job counts for under a limit on billing (TRESBillingWeights): the sum of its parts or, with MAX_TRES, the largest.
+create macro _billing(parts, bills_largest) as floor(if(bills_largest, list_max(parts), list_sum(parts)));
+
+-- One row per placement: what it asks for, and what it would be given, which can be more: whole cores, whole nodes.
+-- `has_room` is whether enough nodes could take it now, for its whole time, if all that is in doubt were free.
+-- @stage
+create view _grants as
+with spread as (
+    select
+        p.placement_id, p.snapshot_id, p.row_id, p.walltime_seconds, p.jobs_before, p.tests_passed, p.failed_test, p.taken,
+        p.nodes_capable, p.nodes_with_room, p.nodes_free,
+        coalesce(p.taken.nodes, s.min_nodes) as node_count,
+        coalesce(p.taken.cpu_step, 1) as step,
+        greatest(s.task_count, s.least_tasks * node_count) as tasks,
+        greatest(greatest(tasks * s.task_cpus, s.accelerator_cpus * s.accelerators_per_job) / node_count, s.node_cpus, p.taken.node_cpus)
+            as cpus_each,
+        greatest(s.task_count * s.task_cpus, s.node_cpus * s.min_nodes, s.accelerator_cpus * s.accelerators_per_job) as cpus_asked
+    from _placements as p
+    inner join _shapes as s on p.row_id = s.row_id
+),
+
+sized as (
+    select
+        p.*, s.queue,
+        p.node_count * case
+            when s.sharing = 'node' and p.taken is not null then p.taken.node_size_cpus
+            when p.step > 1 and s.takes_whole_cores then ceil(p.cpus_each / s.task_cpus) * ceil(s.task_cpus / p.step) * p.step
+            when p.step > 1 then ceil(p.cpus_each / p.step) * p.step
+            else p.cpus_each
+        end as cpus_given,
+        s.node_memory * s.min_nodes + s.task_memory * s.task_count + s.cpu_memory * p.cpus_asked
+        + s.accelerator_memory * greatest(s.accelerators_per_job - s.node_accelerators * s.min_nodes, 0) as memory_asked,
+        coalesce(p.taken.node_memory, s.node_memory) * p.node_count + s.task_memory * s.task_count + s.cpu_memory * cpus_given
+        + s.accelerator_memory * greatest(s.accelerators_per_job - s.node_accelerators * p.node_count, 0) as memory_given,
+        greatest(s.accelerators_per_node * s.min_nodes + s.accelerators_per_task * s.task_count, s.accelerators_per_job)
+            as accelerators_asked,
+        greatest(
+            s.accelerators_per_node * p.node_count + s.accelerators_per_task * p.tasks, s.accelerators_per_job,
+            if(s.sharing = 'node', p.taken.node_size_accelerators * p.node_count, 0)
+        ) as accelerators_given,
+        not s.wants_accelerators and coalesce(p.taken.node_size_accelerators, 0) > 0 as wastes_accelerators
+    from spread as p
+    inner join _shapes as s on p.row_id = s.row_id
+)
+
+select
+    g.placement_id, g.snapshot_id, g.row_id, g.queue, g.walltime_seconds, g.jobs_before, g.tests_passed, g.failed_test,
+    g.nodes_capable, g.nodes_with_room, g.nodes_free, g.node_count, g.cpus_asked, g.cpus_given, g.memory_asked, g.memory_given,
+    g.accelerators_asked, g.accelerators_given, g.wastes_accelerators, g.taken.cpus_free, g.taken.memory_free,
+    g.taken.accelerators_free,
+    coalesce(g.failed_test = 'certain', true) as has_room,
+    _billing([
+        q.billing_per_cpu * g.cpus_given, q.billing_per_gib * g.memory_given / 2 ** 30,
+        q.billing_per_accelerator * g.accelerators_given, q.billing_per_node * g.node_count
+    ], q.bills_largest) as billing_given,
+    least(g.cpus_asked * q.billing_per_cpu, billing_given) as billing_asked
+from sized as g
+left join queues as q on g.snapshot_id = q.snapshot_id and g.queue = q.queue;

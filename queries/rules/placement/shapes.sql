@@ -1,0 +1,99 @@
+-- One row per request: how many nodes it is spread over.
+create view _node_counts as
+select
+    r.row_id,
+    coalesce(r.max_nodes > r.nodes, false) as is_range,
+    greatest(
+        r.nodes, r.required_count, 1,
+        if(r.nodes is null, ceil(r.tasks / r.tasks_per_node), null),
+        if(len(r.queues) < 2 and (r.nodes is null or _raises_range(q, r.nodes, r.max_nodes, r.tasks)), q.default_min_nodes, null)
+    ) as min_nodes,
+    case
+        when coalesce(r.max_nodes, r.nodes) is not null then least(coalesce(r.max_nodes, r.nodes), r.tasks)
+        when r.tasks_per_node is null then least(coalesce(r.tasks, greatest(r.accelerators_per_job, 1)), q.default_max_nodes)
+    end as max_nodes
+from _requests as r
+left join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue;
+
+-- One row per request: the job as its queue would hold it, defaults included. Memory is in bytes.
+-- `pool` names the nodes that it may get: its queue's, or all for the empty name.
+-- @stage
+create view _shapes as
+with defaulted as (
+    select
+        r.row_id, r.snapshot_id, r.queue, r.tasks, r.tasks_per_node, r.cpus_per_task, r.memory_per_task_bytes,
+        r.accelerators_per_node, r.accelerators_per_task, r.accelerators_per_job, r.accelerator_kind, r.takes_whole_cores,
+        n.is_range, n.min_nodes, q.max_memory_per_cpu_bytes,
+        if(r.any_machine, '', r.queue) as pool,
+        case when 'node' in (r.sharing, q.sharing) then 'node' when 'user' in (r.sharing, q.sharing) then 'user' else 'shared' end
+            as sharing,
+        greatest(n.min_nodes, n.max_nodes) as max_nodes,
+        r.accelerators_per_node + r.accelerators_per_task + r.accelerators_per_job > 0 as wants_accelerators,
+        coalesce(r.memory_per_node_bytes, r.memory_per_cpu_bytes, r.memory_per_task_bytes, r.memory_per_accelerator_bytes)
+        is not null as names_memory,
+        case when names_memory then r.memory_per_accelerator_bytes when wants_accelerators then q.default_memory_per_accelerator_bytes end
+            as per_accelerator,
+        names_memory or per_accelerator > 0 as has_memory,
+        if(has_memory, r.memory_per_node_bytes, q.default_memory_per_node_bytes) as per_node,
+        if(has_memory, r.memory_per_cpu_bytes, q.default_memory_per_cpu_bytes) as per_cpu,
+        coalesce(r.cpus_per_accelerator, if(r.cpus_per_task is null, q.default_cpus_per_accelerator, null), 0) as accelerator_cpus
+    from _requests as r
+    inner join _node_counts as n on r.row_id = n.row_id
+    left join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
+)
+
+select
+    row_id, snapshot_id, queue, pool, sharing, is_range, min_nodes, max_nodes, takes_whole_cores, max_memory_per_cpu_bytes,
+    wants_accelerators, accelerator_kind, accelerators_per_node, accelerators_per_task, accelerators_per_job, accelerator_cpus,
+    greatest(coalesce(tasks, tasks_per_node * min_nodes), min_nodes) as task_count,
+    coalesce(tasks_per_node, 1) as least_tasks,
+    coalesce(tasks_per_node, tasks, 1) as most_tasks,
+    -- A job's accelerators are at least one on each node, and all on it if there is only one.
+    greatest(accelerators_per_node, if(max_nodes = 1, accelerators_per_job, sign(accelerators_per_job))) as node_accelerators,
+    -- Asking more memory per CPU than the queue allows multiplies the CPUs instead.
+    greatest(ceil(per_cpu / max_memory_per_cpu_bytes), 1) as cpu_factor,
+    greatest(coalesce(cpus_per_task, 1) * cpu_factor, accelerator_cpus * accelerators_per_task) as task_cpus,
+    accelerator_cpus * node_accelerators as node_cpus,
+    coalesce(per_node = 0, false) as takes_all_memory,
+    coalesce(per_accelerator, 0) as accelerator_memory,
+    coalesce(per_node, 0) + accelerator_memory * node_accelerators as node_memory,
+    coalesce(per_cpu / cpu_factor, 0) as cpu_memory,
+    coalesce(memory_per_task_bytes, 0) + accelerator_memory * accelerators_per_task as task_memory
+from defaulted;
+
+-- One row per candidate: all that its account and QOS mean to placement. Candidates that differ in nothing else are
+-- placed once: `fit_id` is the first of those that the same nodes suit, and `placement_id` the first of those that
+-- also have the same time limit and the same jobs before them.
+-- @stage
+create view _placement_keys as
+with terms as (
+    select
+        c.candidate_id, c.snapshot_id, c.row_id, c.policy_id, l.jobs_before,
+        coalesce(o.preempts, []) as preempts,
+        if(b.has_host_rules, c.policy_id, null) as host_policy_id,
+        if(r.max_nodes > r.nodes, b.max_nodes, null) as node_limit,
+        coalesce(r.walltime_seconds, least(q.default_walltime_seconds, b.max_walltime_seconds)) as walltime_seconds
+    from _candidates as c
+    inner join _requests as r on c.row_id = r.row_id
+    inner join _places_in_line as l on c.candidate_id = l.candidate_id
+    left join _policy_bounds as b on c.policy_id = b.policy_id
+    left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
+    left join qos as o on c.snapshot_id = o.snapshot_id and c.qos = o.qos
+)
+
+select
+    candidate_id, snapshot_id, row_id, policy_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before,
+    min(candidate_id) over (partition by hash(row_id, preempts, host_policy_id, node_limit)) as fit_id,
+    min(candidate_id) over (partition by hash(row_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before))
+        as placement_id
+from terms;
+
+-- One row per fit_id.
+create view _distinct_fits as
+select fit_id, snapshot_id, row_id, preempts, host_policy_id, node_limit from _placement_keys
+where candidate_id = fit_id;
+
+-- One row per placement_id.
+create view _distinct_placements as
+select placement_id, fit_id, snapshot_id, row_id, walltime_seconds, jobs_before from _placement_keys
+where candidate_id = placement_id;

@@ -1,0 +1,106 @@
+-- One row per fit that wants accelerators and class of nodes that has some: those of the kind that it asks for.
+-- The scheduler may hand over any of them, so `weakness` rules the node out if one fails --needs or --gpu-mem.
+create view _matching_accelerators as
+with cards as (
+    select
+        e.fit_id, e.class_id, a.total, _free(a.total, a.allocated) as free, r.accelerator_kind is null as is_any_kind,
+        coalesce(a.kind = r.accelerator_kind, r.accelerator_kind is null and a.is_generic) as matches,
+        case
+            when list_has_all(a.capabilities, r.needs) and coalesce(a.memory_bytes, 0) >= coalesce(r.accelerator_memory_bytes, 0)
+                then null
+            when a.model is null then 'GPU not identified'
+            when list_has_all(a.capabilities, r.needs) then a.model || ' has too little memory'
+            else a.model || ' lacks ' || list_filter(r.needs, lambda need: not list_contains(a.capabilities, need))[1]
+        end as weakness,
+        a.model is null as is_unidentified
+    from _eligibility as e
+    inner join _requests as r on e.row_id = r.row_id
+    inner join node_accelerators as a on e.snapshot_id = a.snapshot_id and e.node = a.node
+    where r.accelerators_per_node + r.accelerators_per_task + r.accelerators_per_job > 0
+)
+
+select
+    fit_id, class_id, sum(if(matches, total, 0)) as total, sum(if(matches, free, 0)) as free,
+    bool_and(matches) and (bool_or(is_any_kind) or count(*) = 1) as is_every_card,
+    min(weakness) filter (where matches) as weakness,
+    bool_and(is_unidentified) filter (where matches and weakness is not null) as is_unidentified
+from cards
+group by fit_id, class_id;
+
+-- One row per fit and class of nodes where it may preempt: the room that this would free.
+create view _preempted_room as
+select e.fit_id, e.class_id, sum(p.cpus) as cpus, sum(p.memory) as memory, sum(p.accelerators) as accelerators
+from _distinct_fits as f
+inner join _requests as r on f.row_id = r.row_id
+inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
+inner join _eligibility as e on f.fit_id = e.fit_id
+inner join _preemptible as p on e.snapshot_id = p.snapshot_id and e.node = p.node
+where (q.preempts_lower_tiers and p.tier < q.priority_tier) or list_contains(f.preempts, p.qos)
+group by e.fit_id, e.class_id;
+
+-- One row per fit that demands other resources and class of nodes: how many tasks the scarcest leaves room for.
+create view _demanded_room as
+with demands as (
+    select row_id, unnest(demands, recursive := true) from _requests
+),
+
+counted as (
+    select
+        e.fit_id, e.class_id, d.resource,
+        _tasks_in(if(n.node is null, 0, n.total), d.per_node, d.per_task) as tasks_ever,
+        _tasks_in(if(n.node is null, 0, n.free), d.per_node, d.per_task) as tasks_now
+    from _eligibility as e
+    inner join demands as d on e.row_id = d.row_id
+    left join _named_resources as n on e.snapshot_id = n.snapshot_id and e.node = n.node and d.resource = n.resource
+    where d.per_node + d.per_task > 0
+)
+
+select
+    fit_id, class_id, min(tasks_ever) as tasks_ever, min(tasks_now) as tasks_now, bool_or(tasks_now is null) as is_unknown,
+    arg_min(resource, (tasks_ever, resource)) as scarcest_ever, arg_min(resource, (tasks_now, resource)) as scarcest_now
+from counted
+group by fit_id, class_id;
+
+-- One row per fit and class of nodes: what the job needs of one node, and what the node has when empty and now.
+-- @stage
+create view _supply as
+select
+    e.fit_id, e.class_id, e.node, e.is_required, k.node_count, s.least_tasks, s.most_tasks, s.sharing = 'node' as takes_node,
+    n.cpus_total, n.memory_total, n.accelerators_total, n.is_asleep, n.doubt,
+    {
+        task_cpus: if(s.takes_whole_cores, ceil(s.task_cpus / n.cpu_step) * n.cpu_step, s.task_cpus),
+        node_cpus: greatest(s.node_cpus, ceil(if(s.takes_all_memory, n.memory_total, s.node_memory) / s.max_memory_per_cpu_bytes)),
+        node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory),
+        task_memory: s.task_memory + s.cpu_memory * s.task_cpus,
+        cpu_memory: s.cpu_memory, cpu_step: n.cpu_step,
+        node_accelerators: s.node_accelerators, task_accelerators: s.accelerators_per_task,
+        card_cpus: nullif(s.accelerator_cpus, 0), card_memory: nullif(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, 0)
+    } as need,
+    coalesce(e.barred_by, a.weakness) as mismatch,
+    a.weakness is not null as has_weak_card,
+    e.barred_by is null and coalesce(a.is_unidentified, false) as is_unverified,
+    p.fit_id is not null as can_preempt,
+    coalesce(n.out_cause, k.out_cause) as out_cause,
+    coalesce(r.walltime_seconds > k.max_walltime_seconds, false) as is_too_long,
+    n.cpus_free + coalesce(p.cpus, 0) as cpus_unheld,
+    case
+        when n.held_by is not null then n.held_by
+        when s.sharing = 'user' and n.has_other_users then 'other users are on it'
+        when s.sharing = 'node' and cpus_unheld < n.cpus_total then 'not empty'
+    end as held_by,
+    least(n.cpus_total, k.cpus_limit) as cpus_ever,
+    case when cpus_unheld is not null then greatest(least(cpus_unheld, k.cpus_limit - k.cpus_used), 0) end as cpus_now,
+    case when n.memory_free is not null then least(n.memory_free + coalesce(p.memory, 0), n.memory_total) end as memory_now,
+    case when n.accelerators_total is not null then coalesce(a.total, 0) end as accelerators_ever,
+    case
+        when coalesce(a.is_every_card, s.accelerator_kind is null) then n.accelerators_free + coalesce(p.accelerators, 0)
+        when a.fit_id is null then 0
+        else a.free
+    end as accelerators_now
+from _eligibility as e
+inner join _requests as r on e.row_id = r.row_id
+inner join _shapes as s on e.row_id = s.row_id
+inner join _node_classes as k on e.class_id = k.class_id
+inner join _node_facts as n on e.snapshot_id = n.snapshot_id and e.node = n.node
+left join _matching_accelerators as a on e.fit_id = a.fit_id and e.class_id = a.class_id
+left join _preempted_room as p on e.fit_id = p.fit_id and e.class_id = p.class_id;

@@ -1,0 +1,96 @@
+-- One row per node and stretch of time for which it is kept: by a reservation, for the planned start of a waiting job,
+-- or because a queue closes there. A window with `cpus` takes only that part of the node.
+-- `holds_back` says which jobs wait if they would run into it: all, timed (those with a time limit) or none.
+-- @stage
+create view _windows as
+with planned as (
+    select
+        j.snapshot_id, j.job_id, l.position, j.expected_start_at as starts_at,
+        j.expected_start_at + to_seconds(j.walltime_seconds) as ends_at,
+        unnest(j.planned_nodes) as node
+    from jobs as j
+    inner join _line as l on j.snapshot_id = l.snapshot_id and j.job_id = l.job_id
+    where j.expected_start_at is not null
+),
+
+kept as (
+    select snapshot_id, node, starts_at, ends_at, reservation, cpus_per_node as cpus, 'reserved for ' || reservation as reason
+    from _reserved_nodes
+    union all by name
+    select snapshot_id, node, starts_at, ends_at, job_id, position, 'kept for job ' || job_id as reason from planned
+    union all by name
+    select c.snapshot_id, n.node, c.starts_at, c.ends_at, c.queue, c.holds_back, 'closed by ' || c.name as reason
+    from closed_periods as c
+    inner join snapshots as s on c.snapshot_id = s.snapshot_id
+    inner join nodes as n on c.snapshot_id = n.snapshot_id and coalesce(c.node = n.node, true)
+    -- A whole queue that is closed now is in _queue_findings.
+    where if(c.starts_at > s.captured_at, c.holds_back != 'none', c.node is not null)
+)
+
+select
+    k.snapshot_id, k.node, k.queue, k.starts_at, k.ends_at, k.reason, k.reservation, k.job_id, k.position,
+    coalesce(k.holds_back, 'all') as holds_back,
+    coalesce(b.cpus, k.cpus) as cpus, b.memory_bytes, b.accelerators
+from kept as k
+left join booked_shares as b
+    on
+        k.snapshot_id = b.snapshot_id and k.node = b.node
+        and k.reservation is not distinct from b.reservation and k.job_id is not distinct from b.job_id;
+
+-- Whether a job that starts now is still running when a window opens. There is a minute's margin: the job is
+-- submitted a little later, and planners round to the minute.
+create macro _runs_into(starts_at, holds_back, captured_at, walltime_seconds) as
+case
+    when coalesce(starts_at <= captured_at, true) then true
+    when walltime_seconds is null then holds_back = 'all'
+    else epoch(starts_at) < epoch(captured_at) + walltime_seconds + 60
+end;
+
+-- One row per placement and class of nodes with room for it: how many tasks a node takes for the job's whole time.
+-- @stage
+create view _timed_fits as
+with roomy as (
+    select
+        p.placement_id, p.snapshot_id, p.walltime_seconds, p.jobs_before, r.queue, r.reservation, s.captured_at, f.fit_id,
+        f.class_id, f.node, f.need, f.takes_node, f.cpus_now, f.memory_now, f.accelerators_now, f.tasks_beside, f.is_asleep
+    from _distinct_placements as p
+    inner join _requests as r on p.row_id = r.row_id
+    inner join snapshots as s on p.snapshot_id = s.snapshot_id
+    inner join _fits as f on p.fit_id = f.fit_id
+    where f.tasks_beside >= f.least_tasks
+),
+
+crossed as (
+    select
+        f.placement_id, f.class_id,
+        bool_or(w.cpus is null or (f.takes_node and w.cpus > 0)) as takes_node,
+        sum(w.cpus) as cpus, sum(w.memory_bytes) as memory, sum(w.accelerators) as accelerators,
+        min({ starts_at: w.starts_at, ends_at: w.ends_at, reason: w.reason, reservation: w.reservation, job_id: w.job_id })
+            as first_window
+    from roomy as f
+    inner join _windows as w on f.snapshot_id = w.snapshot_id and f.node = w.node
+    where
+        coalesce(w.reservation != f.reservation, true) and coalesce(w.queue = f.queue, true)
+        and coalesce(w.position <= f.jobs_before, true)
+        and _runs_into(w.starts_at, w.holds_back, f.captured_at, f.walltime_seconds)
+    group by f.placement_id, f.class_id
+),
+
+left_over as (
+    select
+        f.placement_id, f.fit_id, f.class_id, f.need, f.tasks_beside, f.is_asleep, c.first_window, c.takes_node,
+        f.cpus_now - coalesce(c.cpus, 0) as cpus,
+        f.memory_now - coalesce(c.memory, 0) as memory,
+        f.accelerators_now - coalesce(c.accelerators, 0) as accelerators
+    from roomy as f
+    left join crossed as c on f.placement_id = c.placement_id and f.class_id = c.class_id
+)
+
+select
+    placement_id, fit_id, class_id, accelerators, first_window,
+    case
+        when is_asleep or takes_node then 0
+        when first_window is null then tasks_beside
+        else least(tasks_beside, _by_cpus(need, cpus, memory), _by_memory(need, memory), _by_accelerators(need, accelerators))
+    end as tasks_in_time
+from left_over;

@@ -1,0 +1,105 @@
+-- One row per best candidate and class of its nodes: why they do not take it, if they do not.
+-- @stage
+create view _best_nodes as
+select
+    b.candidate_id, k.nodes, f.node_count, f.out_cause, f.cpus_now, f.memory_now, f.accelerators_now, f.can_preempt,
+    f.has_weak_card, f.is_unverified, f.unfit_reason is not null as is_lasting, f.tasks_up >= f.least_tasks as is_suited,
+    f.tasks_free > 0 as has_room,
+    if(t.tasks_in_time < f.tasks_beside, t.first_window, null) as window_ahead,
+    coalesce(t.tasks_in_time >= f.least_tasks and f.doubt is null, false) as is_free,
+    case
+        when is_free then null
+        else coalesce(f.unfit_reason, f.busy_reason, t.first_window.reason, if(f.is_asleep, 'powered down', f.doubt))
+    end as reason
+from _best as b
+inner join _fits as f on b.fit_id = f.fit_id
+inner join _node_classes as k on f.class_id = k.class_id
+left join _timed_fits as t on b.placement_id = t.placement_id and f.class_id = t.class_id;
+
+-- One row per best candidate: the whole answer. The free sizes and the window ahead are for proposing fixes.
+create view _judgements as
+with reasons as (
+    select candidate_id, list({ reason: reason, nodes: nodes, is_lasting: is_lasting } order by nodes desc, reason asc) as reasons
+    from (
+        select candidate_id, is_lasting, reason, sum(node_count)::bigint as nodes from _best_nodes
+        where reason is not null
+        group by all
+    ) as counted
+    group by candidate_id
+),
+
+notes as (
+    select
+        candidate_id,
+        sum(node_count)::bigint as nodes_considered,
+        flatten(list(nodes) filter (where is_unverified)) as unverified_nodes,
+        flatten(list(nodes) filter (where has_weak_card)) as weak_nodes,
+        list_sort(flatten(list(nodes) filter (where is_free)))[1:8] as some_free_nodes,
+        bool_or(can_preempt and is_free) as may_preempt,
+        arg_max(window_ahead, window_ahead.starts_at) as window_ahead,
+        list_distinct(list(cpus_now) filter (where out_cause is null and cpus_now > 0)) as free_cpu_sizes,
+        list_distinct(list(memory_now) filter (where out_cause is null and cpus_now > 0)) as free_memory_sizes
+    from _best_nodes
+    group by candidate_id
+)
+
+select
+    b.candidate_id, b.request_id, b.row_id, b.entry, b.queue, b.is_routed, b.account, b.asked_qos, b.default_qos, b.qos,
+    b.access, b.outcome, b.verdict, a.age_seconds as access_age_seconds, a.predicted_start, g.tests_passed, g.failed_test,
+    g.nodes_capable, g.nodes_free, g.node_count, g.cpus_given, g.memory_given, g.accelerators_given, g.walltime_seconds,
+    g.wastes_accelerators, n.window_ahead, n.weak_nodes,
+    coalesce(x.blockers, []) as blockers, coalesce(r.reasons, []) as reasons, coalesce(g.cpus_free, 0) as cpus_free,
+    coalesce(n.nodes_considered, 0) as nodes_considered, coalesce(n.may_preempt, false) as may_preempt,
+    coalesce(n.unverified_nodes, []) as unverified_nodes, coalesce(n.some_free_nodes, []) as some_free_nodes,
+    coalesce(n.free_cpu_sizes, []) as free_cpu_sizes, coalesce(n.free_memory_sizes, []) as free_memory_sizes
+from _best as b
+inner join _answers as a on b.candidate_id = a.candidate_id
+inner join _grants as g on b.placement_id = g.placement_id
+left join _best_blockers as x on b.candidate_id = x.candidate_id
+left join reasons as r on b.candidate_id = r.candidate_id
+left join notes as n on b.candidate_id = n.candidate_id;
+
+-- One row per best candidate that waits for nodes: when enough of them are free if every running job uses all its
+-- time and no waiting job goes first. A share that is not known is taken to be the whole node.
+create view _estimates as
+with suited as (
+    select
+        b.candidate_id, b.snapshot_id, g.node_count, n.has_room, n.window_ahead.ends_at as clear_at, unnest(n.nodes) as node,
+        g.cpus_given / g.node_count - n.cpus_now as cpus_short,
+        g.memory_given / g.node_count - n.memory_now as memory_short,
+        g.accelerators_given / g.node_count - n.accelerators_now as accelerators_short
+    from _best as b
+    inner join _grants as g on b.placement_id = g.placement_id
+    inner join _best_nodes as n on b.candidate_id = n.candidate_id
+    where b.outcome = 'waits' and b.verdict = 'QUEUE' and g.failed_test in ('free', 'time') and n.is_suited and n.out_cause is null
+),
+
+releases as (
+    select
+        a.snapshot_id, a.node, j.ends_at,
+        sum(coalesce(a.cpus, 'infinity')) over by_end as cpus,
+        sum(coalesce(a.memory_bytes::double, 'infinity')) over by_end as memory,
+        sum(coalesce(a.accelerators::double, 'infinity')) over by_end as accelerators
+    from allocations as a
+    inner join jobs as j on a.snapshot_id = j.snapshot_id and a.job_id = j.job_id
+    where j.ends_at is not null and a.node in (select s.node from suited as s where not s.has_room)
+    window by_end as (partition by a.snapshot_id, a.node order by j.ends_at)
+),
+
+freed as (
+    select
+        s.candidate_id, s.node_count, s.has_room and s.clear_at is null as is_free,
+        if(s.has_room, s.clear_at, min(r.ends_at) filter (
+            where r.cpus >= s.cpus_short and coalesce(r.memory >= s.memory_short, true)
+            and coalesce(r.accelerators >= s.accelerators_short, true)
+        )) as free_at
+    from suited as s
+    left join releases as r on s.snapshot_id = r.snapshot_id and s.node = r.node
+    group by s.candidate_id, s.node, s.node_count, s.has_room, s.clear_at
+)
+
+select
+    candidate_id,
+    list_sort(list(free_at))[greatest(node_count - count(*) filter (where is_free), 1)::int] as earliest_start
+from freed
+group by candidate_id, node_count;

@@ -1,0 +1,96 @@
+-- What a job with no time limit counts for under a limit on minutes: Slurm's year.
+create macro _unlimited_seconds() as 365 * 86400;
+
+-- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
+create view _limit_amounts as
+with pairs as (
+    select distinct k.placement_id, b.instance_id from _placement_keys as k
+    inner join _binding_limits as b on k.policy_id = b.policy_id
+    where not b.is_by_host
+),
+
+sized as (
+    select
+        p.placement_id, p.instance_id, g.snapshot_id, s.is_range and g.node_count > s.min_nodes as is_spread,
+        -- A waiting job is already counted among the submitted.
+        if(l.measure = 'submitted' and r.job_id is not null, r.job_count, 0) as already_counted,
+        list_filter(r.demands, lambda d: d.resource = l.resource)[1] as demand,
+        _counts_as(l.resource, s.accelerator_kind) as resource,
+        case when l.resource = 'nodes' and s.is_range and l.is_queues_own and l.measure = 'job' then s.max_nodes end as range_top,
+        case
+            when l.measure = 'node' then 1 / g.node_count
+            when l.measure = 'submitted' then r.job_count
+            when l.measure in ('job_minutes', 'running_minutes', 'budget_minutes')
+                then coalesce(g.walltime_seconds, _unlimited_seconds()) / 60 * l.usage_factor
+            else 1
+        end as factor,
+        s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_asked, g.cpus_given, g.billing_asked,
+        g.billing_given, g.memory_asked, g.memory_given, g.accelerators_asked, g.accelerators_given
+    from pairs as p
+    inner join _grants as g on p.placement_id = g.placement_id
+    inner join _limit_room as l on g.snapshot_id = l.snapshot_id and p.instance_id = l.instance_id
+    inner join _shapes as s on g.row_id = s.row_id
+    inner join _requests as r on g.row_id = r.row_id
+)
+
+select
+    placement_id, instance_id, snapshot_id, is_spread, already_counted, factor,
+    case
+        when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
+        when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
+        when resource = 'billing' then { asked: billing_asked, given: billing_given }
+        when resource = 'memory_bytes' then { asked: memory_asked, given: memory_given }
+        when resource = 'accelerators' then { asked: accelerators_asked, given: accelerators_given }
+        when resource = 'nodes' then { asked: coalesce(range_top, min_nodes), given: coalesce(range_top, node_count) }
+        when resource = 'walltime_seconds' then { asked: walltime_seconds, given: walltime_seconds }
+        when resource = 'jobs' then { asked: 1, given: 1 }
+        else {
+            asked: demand.per_node * min_nodes + demand.per_task * task_count + demand.per_job,
+            given: demand.per_node * node_count + demand.per_task * task_count + demand.per_job
+        }
+    end as amount
+from sized;
+
+-- One row per placement and instance of a limit that counts it, with the outcome if the limit holds it.
+-- @stage
+create view _limit_checks as
+with sized as (
+    select
+        a.placement_id, a.instance_id, a.is_spread, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
+        l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
+        l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
+        if(l.used > 0, l.used - a.already_counted, l.used) as used,
+        round(coalesce(a.amount.asked, 0) * a.factor, 3) as asked,
+        round(coalesce(a.amount.given, 0) * a.factor, 3) as given
+    from _limit_amounts as a
+    inner join _limit_room as l on a.snapshot_id = l.snapshot_id and a.instance_id = l.instance_id
+)
+
+select
+    placement_id, instance_id, limit_id, name, resource, measure, is_checked_first, per_user, is_queues_own, asked, given, used,
+    capacity, counted_user, counted_group, counted_account, counted_queue,
+    case
+        when measure = 'job_floor' then if(asked < capacity, when_too_big, null)
+        when capacity is null then 'unknown'
+        when measure = 'job_min' then case when asked < capacity then if(may_not_bind, 'unknown', when_too_big) end
+        when may_not_bind then case when given + coalesce(used_at_most, used, capacity) > capacity then 'unknown' end
+        when not counts_request then case when used >= capacity then when_full when used is null then 'unknown' end
+        when asked > capacity then when_too_big
+        -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.
+        when given > capacity then if(is_spread, 'waits', 'stuck')
+        when used is null then if(used_at_most + given <= capacity, null, 'unknown')
+        when measure = 'budget_minutes' and used - promised + given > capacity then 'stuck'
+        when round(used + given, 3) > capacity then when_full
+        when used + unseen + given > capacity + 0.001 then 'unknown'
+    end as outcome
+from sized
+where given > 0 or measure = 'job_floor';
+
+-- The same, for each candidate.
+create view _candidate_limits as
+select
+    k.candidate_id, k.row_id, c.limit_id, c.name, c.resource, c.measure, c.is_checked_first, c.per_user, c.is_queues_own,
+    c.asked, c.given, c.used, c.capacity, c.outcome, c.counted_user, c.counted_group, c.counted_account, c.counted_queue
+from _limit_checks as c
+inner join _placement_keys as k on c.placement_id = k.placement_id
+semi join _binding_limits as b on k.policy_id = b.policy_id and c.instance_id = b.instance_id;

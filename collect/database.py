@@ -12,7 +12,7 @@ from nodetop.errors import SourceError
 from nodetop.queries import catalog
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection as Connection
+    pass
 
 T = TypeVar("T")
 # An input table's rows, or a function that works them out from the rules that the table `@reads`.
@@ -23,7 +23,12 @@ class Database:
     """With `staging`, rules marked `@stage` are worked out once and kept; without, they stay views."""
 
     def __init__(
-        self, source: TableSource, *, staging: bool = True, viewer: str | None = None, job_group: str | None = None
+        self,
+        source: TableSource,
+        *,
+        staging: bool = True,
+        viewer: str | None = None,
+        job_group: str | None = None,
     ) -> None:
         self.connection = duck.connect()
         self.viewer = {"user_name": viewer, "job_group": job_group}  # Fixed once a rule has read it.

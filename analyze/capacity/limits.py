@@ -70,7 +70,9 @@ def limits(analysis: Analysis, name: str | None = None) -> Result:
     question = access.to_every_queue(analysis)
     unread = [gap for gap in analysis.gaps if gap["fact"] == "limits"]
     is_mine = name is None and analysis.user is not None
-    chosen = every = question.rows("select * from _limit_report where binds_you or not ? order by name, limit_id", [is_mine])
+    chosen = every = question.rows(
+        "select * from _limit_report where binds_you or not ? order by name, limit_id", [is_mine]
+    )
     count = analysis.rows("select count(*) as limits from limits")[0]["limits"]
     if name not in (None, "all"):
         chosen = _named(every, str(name))

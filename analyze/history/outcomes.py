@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 # Work is counted in rows and not in seconds, so that the same store gives the same answer on any computer.
 BATCH_WORK = 1_500_000
 FIRST_LOOK = 12
-_JUDGED = "select snapshot_id, entry as queue, outcome, verdict, code from _best left join _worst_blockers using (candidate_id)"
+_JUDGED = """
+select snapshot_id, entry as queue, outcome, verdict, code from _best left join _worst_blockers using (candidate_id)
+"""
 _WORK = """
 with rows as (
     select queue, 25 as work from _candidates
@@ -58,10 +60,14 @@ def inputs_for(database: Database, asks: Sequence[Ask]) -> dict[str, Given]:
     for snapshot in database.rows(sql):
         snapshot_id = snapshot["snapshot_id"]
         settings = Settings(lambda table, of=snapshot_id: read(of, table))  # type: ignore[misc]
-        queues = {row["queue"]: row for row in sorted(read(snapshot_id, "queues"), key=lambda row: row["queue"])}
+        queues = {
+            row["queue"]: row for row in sorted(read(snapshot_id, "queues"), key=lambda row: row["queue"])
+        }
         routes = tuple((name, queue["is_default"], *queue["routes_to"]) for name, queue in queues.items())
         key = (snapshot["backend"], tuple(settings.items()), routes)
-        prepared = kept.get(key) or inputs.prepare(asks, registry.named(snapshot["backend"]), settings, queues)
+        prepared = kept.get(key) or inputs.prepare(
+            asks, registry.named(snapshot["backend"]), settings, queues
+        )
         if not settings.tables_read:
             kept[key] = prepared
         rows.add(prepared, snapshot_id, snapshot["policy_snapshot_id"])
@@ -105,7 +111,9 @@ class Judge:
         each = sum(self.work.get(queue, 0) for queue in {None, *(ask.request.queues[0] for ask in asks)})
         return max(int(work / (each + self.job_rows)), 1) if each else FIRST_LOOK
 
-    def outcomes(self, picks: pl.DataFrame, asks: Sequence[Ask], left_empty: Sequence[str] = ()) -> pl.DataFrame:
+    def outcomes(
+        self, picks: pl.DataFrame, asks: Sequence[Ask], left_empty: Sequence[str] = ()
+    ) -> pl.DataFrame:
         """In batches, to bound memory."""
         left, parts = picks["snapshot_id"].to_list(), []
         while left:

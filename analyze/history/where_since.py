@@ -213,6 +213,4 @@ def availability(
         "ruled_out": len(places) - len(shown),
     }
     result = trend_period.result(history, "where", body, [*dict.fromkeys(judge.notes), *caveats], last)
-    return replace(
-        result, exit_status=int(all(set(place["outcomes"]) <= set(NEVER) for place in places))
-    )
+    return replace(result, exit_status=int(all(set(place["outcomes"]) <= set(NEVER) for place in places)))

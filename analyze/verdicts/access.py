@@ -16,13 +16,17 @@ def to_every_queue(analysis: Analysis, answers: Sequence[Row] = ()) -> Question:
     """The question of access alone: any job, under each of the viewer's accounts and QOS."""
     job = Request()
     ask = Ask(job, is_search=True, is_any_job=True)
-    return Question(analysis, [Prepared(0, ask, job, job, name, name, ()) for name in analysis.queues], answers)
+    return Question(
+        analysis, [Prepared(0, ask, job, job, name, name, ()) for name in analysis.queues], answers
+    )
 
 
 def trials(analysis: Analysis) -> list[list[Trial]]:
     """For each queue that the lists leave open, the smallest job under each account."""
     found: dict[str, list[Trial]] = {}
-    for row in to_every_queue(analysis).rows("select * from _access_trials order by queue, departures, account"):
+    for row in to_every_queue(analysis).rows(
+        "select * from _access_trials order by queue, departures, account"
+    ):
         request = Request(
             queues=(row["queue"],),
             account=row["account"],

@@ -92,7 +92,9 @@ class DryRuns:
 
         Groups with the fewest accounts go first: they are cheap, and show which accounts work.
         """
-        cheapest_first = sorted(filter(None, groups), key=lambda group: len({trial.account for trial in group}))
+        cheapest_first = sorted(
+            filter(None, groups), key=lambda group: len({trial.account for trial in group})
+        )
         answers = self._runner.map(lambda group: self._settle(list(group)), cheapest_first, AT_ONCE)
         self._cache.save()
         rows = [row for group in answers for row in group]

@@ -88,8 +88,7 @@ def _counts(request: Request, best: Judgement) -> Iterator[Change]:
         ]
         if resource == "cpus":
             offers += [
-                cpus * asked * best.node_count / (best.cpus_given or 1)
-                for cpus in best.free_cpu_sizes
+                cpus * asked * best.node_count / (best.cpus_given or 1) for cpus in best.free_cpu_sizes
             ]
         for amount in dict.fromkeys([1, *_smaller(asked, offers, 1)] if asked > 1 else []):
             fields: dict[str, Any] = {name: amount}
@@ -164,14 +163,18 @@ def _starters(
     *,
     test: bool = False,
 ) -> list[tuple[Change, Judgement]]:
-    asks = [Ask(replace(base, **change.fields), change.is_search, only_if_starts=not test) for change in changes]
+    asks = [
+        Ask(replace(base, **change.fields), change.is_search, only_if_starts=not test) for change in changes
+    ]
     question = judge.ask(analysis, asks, runs if test else None, known=list(runs.learned) if runs else ())
     found = [(changes[best.request_id], best) for best in question.judgements(only_starting=True)]
 
     def cost(pair: tuple[Change, Judgement]) -> tuple[float, float]:
         change, best = pair
         extra = 0.2 * (best.account != was.account) + 0.1 * (best.asked_qos != was.asked_qos)
-        return change.cost + extra * (change.kinds != ("account",)) + best.wastes_accelerators, -best.cpus_free
+        return change.cost + extra * (
+            change.kinds != ("account",)
+        ) + best.wastes_accelerators, -best.cpus_free
 
     return sorted(found, key=cost)
 
@@ -189,9 +192,9 @@ def _best_of_each_kind(found: list[tuple[Change, Judgement]], most: int) -> list
 def _describe(analysis: Analysis, change: Change, best: Judgement, was: Judgement) -> Row:
     words = list(change.words)
     if best.account != was.account and best.account:
-        words.append(f"charge the {analysis.backend.account_term} {best['account']}")
+        words.append(f"charge the {analysis.backend.account_term} {best.account}")
     if best.asked_qos != was.asked_qos and best.asked_qos:
-        words.append(f"use the QOS {best['asked_qos']}")
+        words.append(f"use the QOS {best.asked_qos}")
     flags = analysis.backend.write_flags(best.request, analysis.settings)
     return {
         "change": ", and ".join(words) or f"name the {analysis.backend.account_term}",

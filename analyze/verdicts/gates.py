@@ -15,7 +15,10 @@ where candidate_id = ? and outcome is null order by (used + given) / capacity de
 """
 _ACCESS = {"confirmed": "confirmed by a dry run", "declared": "allowed by the access lists; not tested"}
 # A job that no node can hold never gets as far as room, nor one without room as far as time.
-_NOT_REACHED = {"room": ("hardware", "node limits"), "time": ("hardware", "node limits", "up", "free", "node usage")}
+_NOT_REACHED = {
+    "room": ("hardware", "node limits"),
+    "time": ("hardware", "node limits", "up", "free", "node usage"),
+}
 
 
 def _histogram(reasons: dict[str, int]) -> list[str]:
@@ -25,13 +28,17 @@ def _histogram(reasons: dict[str, int]) -> list[str]:
 def _access(analysis: Analysis, best: Judgement) -> str:
     words = [f"{analysis.backend.account_term} {best.account}"] * bool(best.account)
     if best.qos:
-        words.append(f"QOS {best.qos}" + " (chosen by the site's submit filter)" * (best.qos != best.asked_qos))
+        words.append(
+            f"QOS {best.qos}" + " (chosen by the site's submit filter)" * (best.qos != best.asked_qos)
+        )
     return ", ".join([*words, _ACCESS.get(best.access, best.access)])
 
 
 def _given(analysis: Analysis, best: Judgement) -> str:
     given = [counted(best.node_count, "node"), counted(best.cpus_given, "CPU")]
-    given += [wording.quantity(best.memory_given, "memory_bytes", None, analysis.units)] * bool(best.memory_given)
+    given += [wording.quantity(best.memory_given, "memory_bytes", None, analysis.units)] * bool(
+        best.memory_given
+    )
     given += [counted(best.accelerators_given, "GPU")] * bool(best.accelerators_given)
     return f"it would hold {', '.join(given)}"
 
@@ -45,7 +52,9 @@ def _timing(analysis: Analysis, best: Judgement) -> list[str]:
         if window.job_id:
             lines.append(f"job {window.job_id} is planned to start {when}")
         elif window.reservation:
-            lines.append(f"the reservation {window.reservation} {'begins' if wait > 0 else 'is in force'} {when}")
+            lines.append(
+                f"the reservation {window.reservation} {'begins' if wait > 0 else 'is in force'} {when}"
+            )
         else:
             lines.append(f"the nodes are {window.reason} {when}")
     return lines
@@ -64,7 +73,10 @@ def _seen(analysis: Analysis, question: Question, best: Judgement, place: Row) -
             f"{capable} {'has' if best.nodes_capable == 1 else 'have'} the right hardware",
             *_histogram(place["hardware_reasons"]),
         ],
-        "room": [f"{counted(best.nodes_free, 'node')} free for it now", *_histogram(place["blocked_reasons"])],
+        "room": [
+            f"{counted(best.nodes_free, 'node')} free for it now",
+            *_histogram(place["blocked_reasons"]),
+        ],
         "time": _timing(analysis, best),
     }
 
@@ -85,7 +97,9 @@ def _without_data(analysis: Analysis, best: Judgement, seen: dict[str, list[str]
 def describe(analysis: Analysis, question: Question, best: Judgement, place: Row) -> list[Row]:
     seen = _seen(analysis, question, best, place)
     undecided = _without_data(analysis, best, seen) | {
-        gate: "not reached, as an earlier gate fails" for gate, tests in _NOT_REACHED.items() if best.failed_test in tests
+        gate: "not reached, as an earlier gate fails"
+        for gate, tests in _NOT_REACHED.items()
+        if best.failed_test in tests
     }
     gates = []
     for gate in GATES:
@@ -99,5 +113,7 @@ def describe(analysis: Analysis, question: Question, best: Judgement, place: Row
             lines = lines or [undecided[gate]]
         elif not blockers or gate not in ("queue", "access"):
             lines += seen[gate]
-        gates.append({"gate": gate, "status": status, "details": lines or ["no limit applies"], "blockers": blockers})
+        gates.append(
+            {"gate": gate, "status": status, "details": lines or ["no limit applies"], "blockers": blockers}
+        )
     return gates

@@ -62,7 +62,10 @@ def prepare(
                 places: dict[str, int] = {}
                 for queue, before in _stops(queues, entry):
                     places[queue] = len(found)
-                    held, via = backend.prepare(spelled, queue, settings), tuple(map(places.__getitem__, before))
+                    held, via = (
+                        backend.prepare(spelled, queue, settings),
+                        tuple(map(places.__getitem__, before)),
+                    )
                     found.append(Prepared(request_id, ask, spelled, held, entry, queue, via))
     return found
 
@@ -90,12 +93,18 @@ class Inputs:
             # Where one queue's refusal can decide for another, or a card must be steered round, all nodes count.
             is_alone = len(held.queues) == 1 and not (one.via or held.needs or held.accelerator_memory_bytes)
             self._requests.append(
-                {name: value for name, value in vars(held).items() if value is not None and name in self._columns}
+                {
+                    name: value
+                    for name, value in vars(held).items()
+                    if value is not None and name in self._columns
+                }
                 | {
                     "row_id": len(self._requests),
                     "snapshot_id": snapshot_id,
                     "request_id": one.request_id,
-                    "policy_request_id": self._policies.setdefault((policy_snapshot_id, *policy), len(self._policies)),
+                    "policy_request_id": self._policies.setdefault(
+                        (policy_snapshot_id, *policy), len(self._policies)
+                    ),
                     "queue": one.queue,
                     "entry": one.entry,
                     "via": [first + place for place in one.via],
@@ -109,7 +118,13 @@ class Inputs:
 
     def _node_list(self, request: Request) -> int | None:
         """A list may name a million nodes, so it is read once, and only the cluster's own are kept."""
-        lists = (request.required_nodes, request.only_nodes, request.excluded_nodes, request.barred_nodes)
+        lists = (
+            request.required_nodes,
+            request.only_nodes,
+            request.excluded_nodes,
+            request.barred_nodes,
+            request.busy_nodes,
+        )
         if not any(lists):
             return None
         key = tuple(map(id, lists))
@@ -118,6 +133,7 @@ class Inputs:
             self._node_lists[key] = number, request  # The request is kept so that the ids stay its own.
             required, allowed = known.intersection(lists[0]), known.intersection(lists[1])
             barred = dict(request.barred_nodes) | dict.fromkeys(known.intersection(lists[2]), "excluded")
+            busy = dict(request.busy_nodes)
             self._nodes += [
                 {
                     "node_list_id": number,
@@ -125,8 +141,9 @@ class Inputs:
                     "is_required": node in required,
                     "is_allowed": node in allowed,
                     "barred_by": barred.get(node),
+                    "held_by": busy.get(node),
                 }
-                for node in sorted(required.union(allowed, barred))
+                for node in sorted(required.union(allowed, barred, busy))
             ]
         return self._node_lists[key][0]
 

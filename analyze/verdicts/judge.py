@@ -23,7 +23,9 @@ _ROUNDS = 2
 def _as_submitted(prepared: Prepared, candidate: Row) -> Request:
     if not prepared.ask.is_search:
         return prepared.spelled
-    qos = candidate["asked_qos"] if candidate["asked_qos"] != candidate["default_qos"] else prepared.spelled.qos
+    qos = (
+        candidate["asked_qos"] if candidate["asked_qos"] != candidate["default_qos"] else prepared.spelled.qos
+    )
     return replace(prepared.spelled, queues=(candidate["entry"],), account=candidate["account"], qos=qos)
 
 
@@ -40,7 +42,9 @@ class Question:
     @classmethod
     def of(cls, analysis: Analysis, asks: Sequence[Ask], known: Sequence[Row] = ()) -> "Question":
         """`known` is what earlier dry runs showed of any request."""
-        return cls(analysis, inputs.prepare(asks, analysis.backend, analysis.settings, analysis.queues), known)
+        return cls(
+            analysis, inputs.prepare(asks, analysis.backend, analysis.settings, analysis.queues), known
+        )
 
     def learn(self, answers: Sequence[Row]) -> None:
         self._answers += answers

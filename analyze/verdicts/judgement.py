@@ -90,7 +90,7 @@ class Judgement:
 
     @classmethod
     def of(cls, row: Row, request: Request) -> "Judgement":
-        typed = row | {
+        typed: Row = row | {
             "request": request,
             "blockers": [Finding(**blocker) for blocker in row["blockers"]],
             "reasons": [NodeReason(**reason) for reason in row["reasons"]],

@@ -41,7 +41,9 @@ def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
         for blocker in best.blockers
     ]
     # A dry run's estimate knows nothing of limits, and one of "now" for a job that waits is plainly wrong.
-    theirs = best.predicted_start if best.verdict in ("QUEUE", "NO ANSWER") and best.outcome not in NEVER else None
+    theirs = (
+        best.predicted_start if best.verdict in ("QUEUE", "NO ANSWER") and best.outcome not in NEVER else None
+    )
     theirs = theirs if theirs and (theirs - analysis.captured_at).total_seconds() > 120 else None
     earliest = analysis.captured_at if best.outcome == "starts" else ours or theirs
     flags = analysis.backend.write_flags(best.request, analysis.settings)

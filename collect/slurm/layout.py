@@ -83,7 +83,9 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
     return replace(
         request,
         threads_per_core=layout.threads,
-        takes_whole_cores=per_core == 1 or (is_default and config.selects_by("cr_one_task_per_core")),
+        takes_whole_cores=request.takes_whole_cores
+        or per_core == 1
+        or (is_default and config.selects_by("cr_one_task_per_core")),
         min_cpus_per_node=count(given.get("mincpus")) or 0,
         may_share_cpus="oversubscribe" in given,
     )

@@ -75,7 +75,9 @@ class _WithFigures(TableSource):
 class StoreDatabase(Database):
     """Work given to `interruptibly` is done again if the store changes under it, so it must not print."""
 
-    def __init__(self, tables: StoredTables, runs: Sequence[StoredRuns] = (), viewer: str | None = None) -> None:
+    def __init__(
+        self, tables: StoredTables, runs: Sequence[StoredRuns] = (), viewer: str | None = None
+    ) -> None:
         super().__init__(_WithFigures(tables), staging=False, viewer=viewer)
         self._tables, self._runs = tables, runs
         self._generation = tables.generation

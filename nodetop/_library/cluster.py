@@ -16,8 +16,7 @@ from nodetop._library.verdicts import Explanation, Placement
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity import jobs, limits, nodes, queues
 from nodetop.analyze.sources.opening import open_analysis
-from nodetop.analyze.verdicts import where
-from nodetop.analyze.verdicts import why
+from nodetop.analyze.verdicts import where, why
 from nodetop.collect import snapshot_file
 from nodetop.collect.source import Source
 from nodetop.errors import SourceError, UsageError

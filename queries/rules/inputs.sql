@@ -83,7 +83,8 @@ create table _request_nodes (
     node varchar, -- The node.
     is_required boolean default false, -- Whether the job must get it.
     is_allowed boolean default false, -- Whether it is among the only nodes that the job may get.
-    barred_by varchar -- Why the job cannot have it.
+    barred_by varchar, -- Why the job cannot have it.
+    held_by varchar -- Why it cannot until the jobs there end.
 );
 
 -- One row per dry run that this question made, or remembers.

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from nodetop.analyze.history import where_since
+from nodetop.analyze.history import outcomes, where_since
 from tests.shell.stores import at, tiny
 from tests.support import run, run_json
 
@@ -40,7 +40,7 @@ def test_a_sample_is_announced_and_stands_for_all_the_time(monkeypatch):
     monkeypatch.setattr(where_since, "SAMPLE_WORK", 1)
     monkeypatch.setattr(where_since, "LEAST_SAMPLE", 2)
     monkeypatch.setattr(where_since, "FIRST_LOOK", 3)
-    monkeypatch.setattr(where_since, "BATCH_WORK", 200)
+    monkeypatch.setattr(outcomes, "BATCH_WORK", 200)
     report = run_json(*tiny(), "where", "-c", "8", *SINCE)
     assert report["period"]["sampled"]
     assert f"{report['period']['snapshots_judged']} of 8 snapshots were judged" in str(report["caveats"])

@@ -1,5 +1,4 @@
-from nodetop.analyze.verdicts import judge, where
-from nodetop.analyze.verdicts import why
+from nodetop.analyze.verdicts import judge, where, why
 from nodetop.collect.request import Clause, Demand, Request
 from tests.queries.scene import GIB, HOUR, Scene, hours
 
@@ -241,7 +240,11 @@ def test_a_queues_own_bounds_refuse_a_job_for_all_only_where_it_has_the_veto():
     scene.node("big", cpus_total=16)
     for name, vetoes, starts in (("all", True, True), ("any", False, True), ("down", True, False)):
         scene.queue(
-            name, enforce_part_limits="ALL" if vetoes else "ANY", starts_jobs=starts, cpus_declared=8, when_unfit="rejected"
+            name,
+            enforce_part_limits="ALL" if vetoes else "ANY",
+            starts_jobs=starts,
+            cpus_declared=8,
+            when_unfit="rejected",
         )
         scene.node(name)
     scene.limit("short", "walltime_seconds", "job", HOUR, queues=["all", "any"], when_too_big="rejected")
@@ -341,9 +344,7 @@ def test_a_higher_tier_goes_first_whatever_the_priority():
 def test_estimates_jobs_ahead_and_fixes():
     analysis = timed_scene().open()
     starts = [
-        why.why(analysis, Request(queues=("low",), cpus_per_task=c), with_fixes=False).body[
-            "earliest_start"
-        ]
+        why.why(analysis, Request(queues=("low",), cpus_per_task=c), with_fixes=False).body["earliest_start"]
         for c in (2, 3)
     ]
     assert starts == [hours(1), hours(3)]

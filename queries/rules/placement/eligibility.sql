@@ -12,7 +12,7 @@ with closed as (
 )
 
 select
-    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node,
+    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node, named.held_by,
     coalesce(named.is_required, false) as is_required,
     case
         when named.barred_by is not null then named.barred_by

@@ -89,7 +89,7 @@ asked as (
 ),
 
 named as (
-    select node, sum(hash(node_list_id, is_required, is_allowed, barred_by, if(is_required, node, null))) as digest
+    select node, sum(hash(node_list_id, is_required, is_allowed, barred_by, held_by, if(is_required, node, null))) as digest
     from _request_nodes
     group by node
 ),

@@ -84,7 +84,7 @@ select
     coalesce(r.walltime_seconds > k.max_walltime_seconds, false) as is_too_long,
     n.cpus_free + coalesce(p.cpus, 0) as cpus_unheld,
     case
-        when n.held_by is not null then n.held_by
+        when coalesce(n.held_by, e.held_by) is not null then coalesce(n.held_by, e.held_by)
         when s.sharing = 'user' and n.has_other_users then 'other users are on it'
         when s.sharing = 'node' and cpus_unheld < n.cpus_total then 'not empty'
     end as held_by,

@@ -90,9 +90,7 @@ def test_any_gpu_names_the_vendor_that_has_room():
         (shape.Shape(gpus=8, tolerates=["nvidia.com/gpu"]), "starts", "nvidia.com/gpu"),
     ]
     judged = judge.judge(analysis, [judge.Ask(shape.to_request(analysis, each)) for each, _, _ in shapes])
-    assert [(best.outcome, best.request.accelerator_kind) for best in judged] == [
-        each[1:] for each in shapes
-    ]
+    assert [(best.outcome, best.request.accelerator_kind) for best in judged] == [each[1:] for each in shapes]
 
 
 def test_the_command_line_reads_a_manifest(tmp_path):

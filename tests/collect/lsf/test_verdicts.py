@@ -103,9 +103,9 @@ def test_the_submit_line_that_where_gives_starts():
     best = run_json(*HARBOR, "where", "-g", "1", "-c", "4", "--mem", "64G", "--needs", "bf16")["placements"][
         0
     ]
-    assert (best.queue, best.outcome, best.access) == ("gpu", "starts", "declared")
-    assert "hname!='gpu02'" in " ".join(best.submit_flags)
-    assert run_json(*HARBOR, "why", "--", *best.submit_flags)["outcome"] == "starts"
+    assert (best["queue"], best["outcome"], best["access"]) == ("gpu", "starts", "declared")
+    assert "hname!='gpu02'" in " ".join(best["submit_flags"])
+    assert run_json(*HARBOR, "why", "--", *best["submit_flags"])["outcome"] == "starts"
 
 
 def test_a_script(tmp_path):

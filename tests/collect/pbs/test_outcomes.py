@@ -53,9 +53,7 @@ def test_what_the_server_did():
 def test_a_missing_listing_gives_the_truth_or_no_answer(tmp_path, missing):
     shutil.copytree(LAB / "saved", tmp_path / "saved", ignore=shutil.ignore_patterns(missing))
     found = list(answers(opened(tmp_path / "saved")))
-    assert [
-        case for case, best in found if best.outcome not in {"unknown", *AGREES[case["outcome"]]}
-    ] == []
+    assert [case for case, best in found if best.outcome not in {"unknown", *AGREES[case["outcome"]]}] == []
     assert any(best.outcome == "starts" for _, best in found)
 
 
@@ -169,7 +167,7 @@ def test_a_waiting_job(job_id, outcome):
 def test_a_submit_line_means_the_job_that_was_placed(scene, needs):
     source = replay_of(scene.name)
     best = run_json(*source, "where", "-q", "gpu", "-c", "2", "-g", "1", "--needs", needs)["placements"][0]
-    assert (best.outcome, best.access) == ("starts", "declared")
-    assert run_json(*source, "why", "--", *best.submit_flags)["outcome"] == "starts"
+    assert (best["outcome"], best["access"]) == ("starts", "declared")
+    assert run_json(*source, "why", "--", *best["submit_flags"])["outcome"] == "starts"
     # The queue's free V100 has no bf16, so the line must keep off it.
-    assert ("gpu_model=a100" in " ".join(best.submit_flags)) is (scene is LAB)
+    assert ("gpu_model=a100" in " ".join(best["submit_flags"])) is (scene is LAB)

@@ -18,12 +18,12 @@ class Coverage:
     ) -> None:
         self._fold = str.lower if ignore_case else str
         self._treatments: dict[str, Treatment] = {}
-        declared: dict[Treatment, str] = {
+        self.declared: dict[Treatment, str] = {
             "modelled": modelled,
             "no bearing": no_bearing,
             "not modelled": not_modelled,
         }
-        for treatment, words in declared.items():
+        for treatment, words in self.declared.items():
             for name in self._fold(words).split():
                 if self._treatments.setdefault(name, treatment) != treatment:
                     raise ValueError(f"{name} is both {self._treatments[name]} and {treatment}")

@@ -20,9 +20,17 @@ _VERDICTS = {
 _OUTCOMES = {
     "starts": "it would start at the scheduler's next pass",
     "waits": "it would be accepted, and start once something ends",
-    "stuck": "it would be accepted, and never start unless an administrator acts",
+    "stuck": "it would be accepted, and never start unless it or the cluster is changed",
     "rejected": "it would be refused at submission",
     "unknown": "a deciding fact is hidden or could not be read",
+}
+_HOLDS = {
+    ("HELD", "waits"): "it is held, and starts only once it is released",
+    ("BEGIN_TIME", "waits"): "it waits for its begin time",
+    (
+        "DEPENDENCY",
+        "stuck",
+    ): "it never starts, as its dependency cannot be met; remove that, or cancel the job",
 }
 _GATE_MARKS = {"passed": ("✓", GOOD), "failed": ("✗", BAD), "unknown": ("?", WARN)}
 
@@ -127,8 +135,11 @@ def _fixes(page: Page, fixes: list[Row], title: str) -> None:
 def where(page: Page, result: Result) -> None:
     body, places = result.body, result.body["placements"]
     page.prose(request_words(page, body["request"]), STRONG)
-    if not any(place["starts_now"] for place in places):
-        page.line(("NOWHERE NOW", WARN), "  nothing is known to start it at once")
+    outcomes = {place["outcome"] for place in places}
+    if "unknown" in outcomes and "starts" not in outcomes:
+        page.line(("NOT KNOWN", WARN), "  it may start at once where the verdict is NO ANSWER")
+    elif "starts" not in outcomes:
+        page.line(("NOWHERE NOW", WARN), "  nothing would start it at once")
     page.blank()
     if places:
         page.table(placement_columns(result), placement_cells(result))
@@ -174,8 +185,12 @@ def why(page: Page, result: Result) -> None:
             .replace("it would", "it will")
             .replace("be refused at submission", "not start")
         )
-    if body["outcome"] == "waits" and any(blocker["code"] == "HELD" for blocker in body["blockers"]):
-        outcome = "it is held, and starts only once it is released"
+    codes = {
+        blocker["code"] for blocker in body["blockers"] if blocker["fatal"] == (body["outcome"] == "stuck")
+    }
+    outcome = next(
+        (said for (code, fate), said in _HOLDS.items() if code in codes and fate == body["outcome"]), outcome
+    )
     mark, style, _ = _VERDICTS[body["verdict"]]
     page.prose(outcome, "", (f"{mark} {body['verdict']}  ", f"bold {style}"))
     if job and job["reason"]:

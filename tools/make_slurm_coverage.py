@@ -17,8 +17,9 @@ What nodetop makes of each name in Slurm 20.02 to 26.05. [slurm.md](slurm.md) sa
 |---|---|
 | modelled | The rules take it into account. |
 | no bearing | It cannot change where or whether a job starts. |
-| not modelled | Where it is in force and touches the job, the answer names it, and a job that would start is `unknown`. A dry run that finds room now lifts that doubt. |
+| not modelled | Where it is in force and touches the job, the answer names it, and a job that would start is `unknown`. |
 
+A dry run that finds room now lifts that doubt.
 A name that is not listed is not modelled. `*` stands for any text.
 `python -m tools.make_slurm_coverage` writes this page from `collect/slurm/coverage.py`, which the parsers read.
 """
@@ -44,7 +45,9 @@ def _conditions() -> str:
         for name, (setting, pattern) in coverage.ONLY_UNDER.items()
     ]
     rows.append((_code(coverage.ONLY_ACROSS_NODES, "--"), "the job can have several nodes"))
-    return _table("Some that are not modelled raise a doubt only where they act:", ("option", "only if"), rows)
+    return _table(
+        "Some that are not modelled raise a doubt only where they act:", ("option", "only if"), rows
+    )
 
 
 def _releases() -> str:
@@ -61,7 +64,9 @@ def _variables() -> str:
         (treatment, _code(variable for variable in treated if treated[variable] == treatment))
         for treatment in coverage.OPTIONS.declared
     ]
-    return _table("## Variables\n\nEach is treated as the option that it stands for.", ("treatment", "names"), rows)
+    return _table(
+        "## Variables\n\nEach is treated as the option that it stands for.", ("treatment", "names"), rows
+    )
 
 
 def page() -> str:
@@ -77,7 +82,12 @@ def page() -> str:
         "Flags of a reservation": coverage.RESERVATION_FLAGS,
         "Fields of a licence": coverage.LICENSE_FIELDS,
     }
-    options = [_treatments("sbatch's options", coverage.OPTIONS, "--"), _conditions(), _releases(), _variables()]
+    options = [
+        _treatments("sbatch's options", coverage.OPTIONS, "--"),
+        _conditions(),
+        _releases(),
+        _variables(),
+    ]
     return "\n".join([_OPENING, *options, *(_treatments(title, table) for title, table in tables.items())])
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from math import inf
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
@@ -74,7 +75,7 @@ def _with_shares(request: Request) -> Request:
     return _with_demands(request, on_one)
 
 
-def _in_reservation(request: Request, settings: Settings) -> Request:
+def _in_reservation(request: Request, queue: str, settings: Settings) -> Request:
     """A reservation of cores gives its jobs no more than those cores, and its GPUs."""
     name = request.reservation
     if not name:
@@ -84,6 +85,10 @@ def _in_reservation(request: Request, settings: Settings) -> Request:
     if row is None:
         return request
     request = replace(request, unmodelled=(*request.unmodelled, *row["unmodelled"]))
+    if queue in row["queues_denied"]:
+        request = _refused(
+            request, "RESERVATION_DENIED", f"the AllowedPartitions of {name} leave out {queue}"
+        )
     if not row["cpus_per_node"] or row["allows_other_nodes"]:
         return request
     gpus = max(request.accelerators_per_node, min(request.accelerators_per_job, 1))
@@ -140,6 +145,26 @@ def _after_reboot(request: Request, nodes: list[Row]) -> Request:
     )
 
 
+def _with_preference(request: Request, nodes: list[Row]) -> Request:
+    """At submission the job is checked with the features of --prefer, as if it needed them."""
+    selector = constraint.read(request.native["prefer"])
+    cpus = (request.cpus_per_task or 1) * layout.tasks_on_a_node(request)
+    able = [
+        node
+        for node in nodes
+        if (not selector or constraint.matches(selector, node["labels"] + node["labels_after_reboot"]))
+        and (node["cpus_total"] or inf) >= cpus
+        and (node["memory_total_bytes"] or inf) >= (request.memory_per_node_bytes or 0)
+        and (node["accelerators_total"] or 0)
+        >= max(request.accelerators_per_node, min(request.accelerators_per_job, 1))
+    ]
+    if not nodes or len(able) >= (request.nodes or 1):
+        return request
+    return _refused(
+        request, "UNAVAILABLE_RESOURCE", "too few nodes with the features of --prefer could hold it"
+    )
+
+
 def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
     partitions, outcome = settings.once(_partitions), "rejected" if request.sharing == "node" else "stuck"
@@ -167,11 +192,18 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = _with_shares(request)
-    request = _in_reservation(_with_licenses(_whole_nodes(request, queue, settings), settings), settings)
+    request = _in_reservation(
+        _with_licenses(_whole_nodes(request, queue, settings), settings), queue, settings
+    )
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, settings.once(_members).get(queue, []))
     if request.selector and settings.get("NodeFeaturesPlugins") != "(null)":
         request = _after_reboot(request, settings.once(_members).get(queue, []))
+    if (
+        request.native.get("prefer")
+        and config.parameter("SchedulerParameters", "ignore_prefer_validation") is None
+    ):
+        request = _with_preference(request, settings.once(_members).get(queue, []))
     takes_blocks = (
         partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
     )

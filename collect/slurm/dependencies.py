@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 from nodetop.collect.request import Refusal
+from nodetop.collect.slurm.config import Config
 
 # What a waiting job's listing says of it, where its reason is not a dependency on another job.
 ARRAY_LIMIT = "array"
@@ -42,6 +43,7 @@ class Dependencies:
     def __init__(self, settings: Settings) -> None:
         self._jobs, self._ended = _by_id(settings.table("jobs")), _by_id(settings.table("ended_jobs"))
         self._sees_all = not any(gap["fact"] == "jobs" for gap in settings.table("gaps"))
+        self._takes_unknown = Config(settings).is_before((23, 2))
         [snapshot] = settings.table("snapshots")
         self._own_names = {
             j["name"] for j in settings.table("jobs") if j["user_name"] == snapshot["captured_by"]
@@ -90,7 +92,7 @@ class Dependencies:
             return MET
         if not self._sees_all:
             return State("unknown", f"it depends on job {job_id}, which is not visible")
-        if kind in ("afterok", "afternotok"):
+        if kind in ("afterok", "afternotok") and not self._takes_unknown:
             return State("rejected", f"it depends on job {job_id}, which Slurm does not know")
         return MET
 

@@ -60,13 +60,12 @@ _CATEGORIES = (
 
 
 def _outgrows_its_list(request: Request) -> bool:
-    """The test looks only at the nodes of --nodelist, so it refuses any job that needs others besides."""
-    return 0 < len(request.required_nodes) < (request.nodes or 1)
+    """The test looks only at the nodes of --nodelist, so it finds no room for a job that needs others besides."""
+    return 0 < len(request.required_nodes) < (request.nodes or request.tasks or request.accelerators_per_job)
 
 
 def _left_out(request: Request) -> list[str]:
-    untestable = [name for name in (script.HETEROGENEOUS, script.FOREIGN) if name in request.native]
-    return untestable + ["nodelist"] * _outgrows_its_list(request)
+    return [name for name in (script.HETEROGENEOUS, script.FOREIGN) if name in request.native]
 
 
 def queries(request: Request, settings: Settings) -> list[Query]:
@@ -95,7 +94,8 @@ def _accepted(
         return accepted  # Its estimate is for another job.
     has_room = estimate.has_room(moment, output, start["partition"], settings)
     # The test does not shorten a job to --time-min, tries one set of features, and waits for --begin.
-    if has_room is False and request.native.keys() & {"time-min", "begin", FEATURES}:
+    is_narrower = request.native.keys() & {"time-min", "begin", FEATURES} or _outgrows_its_list(request)
+    if has_room is False and is_narrower:
         has_room = None
     return replace(accepted, predicted_start=moment, predicted_nodes=start["nodes"], has_room=has_room)
 
@@ -124,6 +124,10 @@ def read(request: Request, output: Output, settings: Settings, zone: tzinfo) -> 
     said = "rejected" if "*REJECTED*" in text else "passed" if "*PASSED*" in text else None
     if output.ok and start and said != "rejected":
         answer = _accepted(request, start, output, settings, zone)
+    elif _outgrows_its_list(request) and "node configuration is not available" in text:
+        answer = DryRun(
+            "OK", "", "", left_out=("--nodelist",)
+        )  # That check is the last, so the others passed.
     else:
         answer = _refused(text, output)
     return replace(answer, filter_verdict=said, effective_qos=chosen and chosen[1].lower())

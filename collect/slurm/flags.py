@@ -148,7 +148,6 @@ def _unmodelled(options: Options) -> list[str]:
         "distribution": re.match("arbitrary|plane", options.get("distribution", ""), re.IGNORECASE),
         "exclusive": options.get("exclusive", "").lower() == "mcs",
         "gres-flags": "one-task" in options.get("gres-flags", "").lower(),
-        "nice": options.get("nice", "").startswith("-"),
     }
     return names + [name for name, is_beyond in partly.items() if is_beyond]
 

@@ -33,6 +33,8 @@ def _by_tasks_per_gpu(request: Request, each: int) -> Request:
             "--ntasks-per-gpu excludes --gpus-per-task, --tres-per-task and --ntasks-per-node"
         )
     job, node, nodes = request.accelerators_per_job, request.accelerators_per_node, request.nodes or 1
+    if (job or node) and (request.tasks or 0) > (job or node * nodes) * each:
+        raise _Contradiction("--ntasks is more than --ntasks-per-gpu gives with these GPUs")
     if node and not job:
         return replace(request, tasks=node * nodes * each, tasks_per_node=node * each)
     if not job and request.tasks:

@@ -82,7 +82,7 @@ def _flags(job: Fields, row: Row) -> list[str]:
     """A waiting job's request, as sbatch would take it."""
     given = {key: text for key in _FLAGS if (text := value(job, key))}
     for key in ("Nice", "MinTmpDiskNode"):
-        if given.get(key) == "0":
+        if not count(given.get(key, "1")):
             del given[key]
     if "MemPerTres" in job:
         given.pop("MinMemoryNode", None)

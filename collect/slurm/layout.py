@@ -101,6 +101,15 @@ def overcommitted(request: Request) -> Request:
     )
 
 
+def _has_one_node(request: Request) -> bool:
+    return (request.max_nodes or request.nodes) == 1
+
+
+def tasks_on_a_node(request: Request) -> int:
+    """The fewest that any of its nodes must take."""
+    return request.tasks_per_node or (request.tasks if _has_one_node(request) else None) or 1
+
+
 def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
     """The CPUs that go with some GPUs. Slurm takes the sockets with the most free cores, until they hold enough."""
     found = 0
@@ -114,8 +123,7 @@ def _misfit(
     request: Request, layout: Layout, node: Row, cpus: Sequence[int], gpus: Sequence[int]
 ) -> str | None:
     """Why a node with these CPUs and GPUs on each socket cannot take the least that the job puts on one."""
-    threads, is_alone = node["threads_per_core"], (request.max_nodes or request.nodes) == 1
-    tasks = request.tasks_per_node or (request.tasks if is_alone else None) or 1
+    threads, tasks = node["threads_per_core"], tasks_on_a_node(request)
     task_cpus = (request.cpus_per_task or 1) * -(-threads // (layout.threads or threads))
     usable = [free for free in cpus if free >= (layout.cores or 1) * threads]
     if (layout.sockets or layout.cores) and len(usable) < (layout.sockets or 1):
@@ -123,7 +131,7 @@ def _misfit(
     on_each = (layout.tasks_per_socket or tasks) * task_cpus
     if sum(min(free, on_each) for free in usable) < tasks * task_cpus <= sum(cpus):
         return "too few sockets for its tasks"
-    whole = request.accelerators_per_job if is_alone or request.accelerators_per_job == 1 else 0
+    whole = request.accelerators_per_job if _has_one_node(request) or request.accelerators_per_job == 1 else 0
     wanted = max(request.accelerators_per_node, request.accelerators_per_task * tasks, whole)
     needed = max(tasks * task_cpus, wanted * (request.cpus_per_accelerator or 0))
     if layout.binds_gpus and 0 < wanted <= sum(gpus) and _beside(cpus, gpus, wanted) < needed <= sum(cpus):

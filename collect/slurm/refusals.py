@@ -103,7 +103,10 @@ def _times(request: Request, seconds: int | None, settings: Settings) -> Iterato
     least = timedelta(seconds=request.min_walltime_seconds or seconds or 0)
     deadline = instant(request, "deadline", settings)
     if deadline and deadline < max(begin or now, now) + least:
-        yield Refusal("INVALID_REQUEST", f"it could not finish by its --deadline, {deadline:%Y-%m-%d %H:%M}")
+        # Before 23.02 the job is accepted, and ended at the next pass.
+        is_taken = Config(settings).is_before((23, 2)) and deadline > now and not request.min_walltime_seconds
+        detail = f"it could not finish by its --deadline, {deadline:%Y-%m-%d %H:%M}"
+        yield Refusal("INVALID_REQUEST", detail, "stuck" if is_taken else "rejected")
     for row in settings.table("reservations") if MAGNET in given else ():
         ends_at = row["reservation"] == given[MAGNET] and not row["allows_other_times"] and row["ends_at"]
         if ends_at and (not least or now + least > ends_at):
@@ -116,6 +119,8 @@ def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Re
     yield from (Refusal("INVALID_REQUEST", detail) for detail in _contradictions(request, config))
     yield from _unknown_names(request, settings, config)
     yield from _times(request, seconds, settings)
+    if given.get("nice", "").startswith("-") and settings.table("snapshots")[0]["captured_by"] != "root":
+        yield Refusal("INVALID_REQUEST", "only an operator may give a negative --nice")
     if "hold" in given:
         yield Refusal("HELD", "it is held, and waits until it is released", "waits")
     if given.get("dependency"):

@@ -26,18 +26,12 @@ def unix_groups(reservations: list[Fields]) -> set[str]:
 
 def _add_access(rows: Rows, record: Fields, accounting: Accounting) -> None:
     guard = {"reservation": record["ReservationName"], "outcome": "rejected"}
-    for key in ("Users", "Groups", "Accounts", "QOS", "AllowedPartitions"):
+    for key in ("Users", "Groups", "Accounts", "QOS"):
         if not (members := names(record.get(key))):
             continue
         is_denied = members[0].startswith("-")
         members = [member.lstrip("-") for member in members]
         rule = guard | {"detail": f"{key}={record[key]}"}
-        if key == "AllowedPartitions":
-            closed = [q["queue"] for q in rows.tables["queues"] if (q["queue"] in members) == is_denied]
-            rows.tables["access_rules"] += [
-                rule | {"queue": q, "effect": "allow", "users": []} for q in closed
-            ]
-            continue
         if key == "Accounts":
             members = [child for member in members for child in accounting.family(member.lower())]
         if key == "QOS":
@@ -45,6 +39,13 @@ def _add_access(rows: Rows, record: Fields, accounting: Accounting) -> None:
         rows.add("access_rules", effect="deny" if is_denied else "allow", **rule, **{key.lower(): members})
     if "TIME_FLOAT" in names(record.get("Flags")):
         rows.add("access_rules", effect="allow", users=[], detail="Flags=TIME_FLOAT", **guard)
+
+
+def _denied_partitions(rows: Rows, listed: list[str]) -> list[str]:
+    """AllowedPartitions=a,b admits those alone, and -a,-b all others."""
+    if not listed or listed[0].startswith("-"):
+        return [name.lstrip("-") for name in listed]
+    return [queue["queue"] for queue in rows.tables["queues"] if queue["queue"] not in listed]
 
 
 def _add_share(rows: Rows, name: str, node: Row, cpus: int, gpus: int, inside: Sequence[Holding]) -> None:
@@ -87,6 +88,7 @@ def add_reservations(
             allows_other_times="FLEX" in flags,
             overlaps_others=bool({"OVERLAP", "MAINT"} & set(flags)),
             queue=value(record, "PartitionName"),
+            queues_denied=_denied_partitions(rows, names(record.get("AllowedPartitions"))),
             unmodelled=[*unknown, *coverage.RESERVATION_FLAGS.unmodelled(flags)],
         )
         _add_access(rows, record, accounting)

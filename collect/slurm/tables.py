@@ -41,6 +41,9 @@ def _respell_gpu_kinds(rows: Rows) -> None:
 
 
 def fill(capture: Capture, rows: Rows) -> None:
+    if any("Only one cluster can be used" in output.stderr for output in capture.outputs):
+        rows.gap("nodes", "failed", "SLURM_CLUSTERS names several clusters; set it to one, or unset it")
+        return
     config = Config(rows.read("config", "config", read_config, absent="scontrol show config") or {})
     rows.cluster = config.values.get("ClusterName")
     accounting = read_accounting(rows, config)

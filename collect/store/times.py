@@ -38,7 +38,10 @@ def _moment(text: str, now: datetime) -> datetime:
     if clock := _CLOCK.fullmatch(text):
         hour, minute, second = (int(part or 0) for part in clock.groups())
         today = datetime.combine(now.astimezone().date(), time(hour, minute, second))
-        return (today if today.astimezone() <= now else today - timedelta(days=1)).astimezone()
+        # The hour that daylight saving repeats has two readings.
+        days = (today, today - timedelta(days=1))
+        readings = [day.replace(fold=fold).astimezone() for day in days for fold in (0, 1)]
+        return max(reading for reading in readings if reading <= now)
     if not re.match(r"\d{4}-\d\d-\d\d|\d{8}T", text):
         raise ValueError(text)
     return datetime.fromisoformat(re.sub(r" ?(UTC|z)$", "Z", text)).astimezone()

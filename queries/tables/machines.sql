@@ -145,6 +145,7 @@ create table reservations (
     allows_other_nodes boolean default false, -- Whether its jobs may also run outside its nodes.
     allows_other_times boolean default false, -- Whether they may run before its start and after its end.
     overlaps_others boolean default false, -- Whether they may use nodes that other reservations hold too.
+    queues_denied varchar[] default [], -- Queues whose jobs may not use it.
     unmodelled varchar[] default [], -- Its settings that could hold a job, and that are not modelled.
     queue varchar -- The queue that a job in it goes to by default.
 );

@@ -86,7 +86,8 @@ class Backend(ABC):
         False  # Whether `read_script` gets line endings and a byte order mark as saved.
     )
     dry_run_rewrites: ClassVar[bool] = False  # Whether admission can change what a job needs.
-    saved_commands: ClassVar[tuple[str, ...]] = ()  # The commands whose saved output is read.
+    # What a help desk asks a user to run. It writes one file, which holds all that a full answer needs.
+    full_listing: ClassVar[str] = "nodetop snapshot -o cluster.json.gz"
     cleared_variables: ClassVar[tuple[str, ...]] = ()  # Glob patterns.
     fixed_variables: ClassVar[Mapping[str, str]] = {}
     parallel_queries: ClassVar[int] = 4
@@ -109,6 +110,10 @@ class Backend(ABC):
     @abstractmethod
     def recognise(self, text: str) -> str | None:
         """The question that this saved output answers, or None if it is not ours."""
+
+    def joined(self, question: str, first: str, second: str) -> str | None:
+        """Two pasted answers to one question as one, if each can be a part of it."""
+        return None
 
     def legacy_question(self, command: str, stdout: str) -> str | None:
         """The question that a command in a nodetop 0.x snapshot answers."""

@@ -5,23 +5,28 @@ from typing import Any
 
 from nodetop.collect import registry
 from nodetop.collect.record import Capture, Row, Tables
-from nodetop.collect.rows import Rows
+from nodetop.collect.rows import ASK_FOR, Rows
 from nodetop.collect.text import printable
 from nodetop.queries import catalog
 
 # Raise this whenever a parser or a table changes: tables cached under another number are parsed again.
 PARSER_VERSION = 2
 
+_BASICS = ("nodes", "queues", "jobs", "occupancy", "config", "access")
 _KEYS = {"nodes": ("node",), "queues": ("queue",), "queue_nodes": ("queue", "node"), "limits": ("limit_id",)}
 
 
 def parse(capture: Capture) -> Tables:
     """Rows by table. Only `snapshots` has the snapshot_id; loading gives it to the rest."""
     rows = Rows(capture)
-    registry.named(capture.backend).parse(capture, rows)
+    backend = registry.named(capture.backend)
+    backend.parse(capture, rows)
     tables = rows.tables
+    is_partial = any(gap["cause"] == "absent" and gap["fact"] in _BASICS for gap in tables["gaps"])
     for note in capture.notes:
         rows.gap("other", "absent", note)
+    if capture.origin == "saved" and is_partial:
+        rows.gap("other", "absent", ASK_FOR + backend.full_listing)
     _add_groups(rows)
     for name, key in _KEYS.items():
         tables[name] = _first_of_each(tables[name], key)

@@ -9,6 +9,7 @@ from nodetop.queries import catalog
 T = TypeVar("T")
 
 NO_OUTPUT = "this source has no output of "
+ASK_FOR = "for a full answer, ask the user for the file that this writes: "
 
 
 class Rows:

@@ -6,6 +6,10 @@ class NodetopError(Exception):
 
     exit_status = 2
 
+    def __str__(self) -> str:
+        """A second argument says what to do instead."""
+        return "; ".join(map(str, self.args))
+
 
 class UsageError(NodetopError):
     """A flag, size, name or SQL statement that cannot be used."""

@@ -4,7 +4,7 @@ from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
 from nodetop.reports import machines
-from nodetop.reports.common import models, number, of, plural, span
+from nodetop.reports.common import models, number, plural, span
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page, meter
 from nodetop.result import Result
 
@@ -24,6 +24,17 @@ def _standing(queue: Row) -> Cell:
     if queue["standing"] != "shown":
         return (queue["standing"], QUIET)
     return ("unconfirmed", WARN) if queue["access"] == "unconfirmed" else ""
+
+
+def _usable(figures: Row, resource: str, usable: str = "") -> str:
+    """Where nothing says whether a queue is up, the most that it could give."""
+    amount, most = figures[usable or f"effective_free_{resource}"], figures.get(f"free_{resource}_at_most")
+    return f"≤{number(most)}" if amount is None and most else number(amount)
+
+
+def _share(queue: Row, resource: str) -> Cell:
+    total = queue[f"{resource}_total"]
+    return [(_usable(queue, resource), ""), (f" of {number(total)}", QUIET)] if total else None
 
 
 def queue_columns(result: Result) -> list[Column]:
@@ -48,12 +59,12 @@ def queue_cells(queues: list[Row]) -> list[list[Cell]]:
         [
             queue["name"],
             None if queue["routes"] else number(queue["nodes"]),
-            None if queue["routes"] else number(queue["effective_free_nodes"]),
-            of(queue["effective_free_cpus"], queue["cpus_total"]),
+            None if queue["routes"] else _usable(queue, "nodes"),
+            _share(queue, "cpus"),
             meter(
                 queue["effective_free_cpus"], queue["cpus_total"], tones[queue["effective_free_cpus"] or 0]
             ),
-            of(queue["effective_free_accelerators"], queue["accelerators_total"]),
+            _share(queue, "accelerators"),
             models(queue["accelerator_models"]),
             span(queue["max_walltime_seconds"]) if queue.get("max_walltime_seconds") else None,
             _standing(queue),
@@ -69,13 +80,11 @@ def slice_facts(body: Row) -> list[Cell]:
         if yours["nodes"] == body["nodes"]
         else f"{yours['nodes']} of {body['nodes']} nodes"
     )
-    gpus = f"{number(yours['accelerators_free'])} of {yours['accelerators_total']} GPUs free"
-    is_known = yours["effective_free_cpus"] is not None
-    cpus = number(yours["effective_free_cpus" if is_known else "cpus_free_advertised"])
+    cpus, gpus = _usable(yours, "cpus"), _usable(yours, "accelerators", "accelerators_free")
     return [
         f"{share}, {yours['nodes_schedulable']} up",
-        f"{cpus} of {number(yours['cpus_total'])} CPUs {'free' if is_known else 'advertised as free'}",
-        gpus if yours["accelerators_total"] else None,
+        None if yours["cpus_total"] is None else f"{cpus} of {number(yours['cpus_total'])} CPUs free",
+        f"{gpus} of {yours['accelerators_total']} GPUs free" if yours["accelerators_total"] else None,
     ]
 
 
@@ -90,7 +99,8 @@ def status(page: Page, result: Result) -> None:
     }
     if body["unconfirmed_names"]:
         terms["shown"] += f" ({len(body['unconfirmed_names'])} unconfirmed)"
-    page.items([(plural(result, funnel["total"]), STRONG), *terms.values()])
+    if funnel["total"]:
+        page.items([(plural(result, funnel["total"]), STRONG), *terms.values()])
     if body["listed"]:
         page.table(queue_columns(result), queue_cells(body["listed"]))
     page.blank()
@@ -138,10 +148,11 @@ def queue_detail(page: Page, result: Result, queue: Row) -> None:
     if queue["routes"]:
         fact("forwards", ", ".join(queue["forwards_to"]))
     else:
-        fact("nodes", f"{queue['nodes_schedulable']} of {queue['nodes']} schedulable")
+        fact("nodes", f"{number(queue['nodes_schedulable'])} of {number(queue['nodes'])} schedulable")
         fact(
             "idle",
-            f"{queue['effective_free_nodes']} wholly free, {queue['nodes_with_room']} with something spare",
+            f"{number(queue['effective_free_nodes'])} wholly free,"
+            f" {number(queue['nodes_with_room'])} with something spare",
         )
         if queue["usable"] is False and queue["idle_nodes_advertised"]:
             fact(
@@ -202,7 +213,7 @@ def zoom(page: Page, result: Result) -> None:
     page.blank()
     queue_detail(page, result, queue)
     page.blank()
-    if queue["nodes_with_room"] and not queue["effective_free_nodes"]:
+    if queue["nodes_with_room"] and queue["effective_free_nodes"] == 0:
         page.prose("No node is wholly free, but a job that needs only part of one can still fit.")
         page.blank()
     machines.node_table(page, result.body["members"], result.body["held_back"])

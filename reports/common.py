@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from nodetop.analyze import wording
 from nodetop.collect.record import Row, zone_named
+from nodetop.collect.rows import ASK_FOR
 from nodetop.reports.page import BAD, QUIET, STRONG, WARN, Cell, Page
 from nodetop.result import Result
 
@@ -79,5 +80,9 @@ def notes(page: Page, result: Result) -> None:
     if result.caveats:
         page.blank()
     for caveat in result.caveats:
+        if caveat.startswith(ASK_FOR):
+            page.prose(ASK_FOR, QUIET, ("note: ", QUIET))
+            page.verbatim(f"      {caveat.removeprefix(ASK_FOR)}")
+            continue
         is_failure = caveat.startswith("this report is partial")
         page.prose(caveat, "" if is_failure else QUIET, ("✗ ", BAD) if is_failure else ("note: ", QUIET))

@@ -8,6 +8,8 @@ from nodetop.analyze.verdicts import access
 from nodetop.collect.record import Row
 from nodetop.result import Result
 
+_AT_MOST = "select * exclude (snapshot_id) from _queue_at_most"
+
 
 def queue_rows(analysis: Analysis, answers: Sequence[Row] = (), *, with_walltime: bool = True) -> list[Row]:
     """Every queue, roomiest first, as the viewer sees it after these dry runs."""
@@ -16,6 +18,9 @@ def queue_rows(analysis: Analysis, answers: Sequence[Row] = (), *, with_walltime
     if with_walltime:
         walltimes = {row.pop("queue"): row for row in question.rows("select * from _queue_walltime")}
         rows = [row | walltimes[row["name"]] for row in rows]
+    if any(row["usable"] is None for row in rows):
+        most = {row.pop("queue"): row for row in analysis.rows(_AT_MOST)}
+        rows = [row | most.get(row["name"], {}) if row["usable"] is None else row for row in rows]
     for row in rows:
         closed = "; ".join(blocker["detail"] for blocker in row["blockers"])
         forwards = row["forwards_to"] and f"forwards to {', '.join(row['forwards_to'])}"

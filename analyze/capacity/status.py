@@ -1,5 +1,6 @@
-"""`status`: the viewer's slice of the cluster, and where every other queue went."""
+"""`status`: the viewer's part of the cluster, and where every other queue went."""
 
+from nodetop.analyze import wording
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity.queues import queue_rows
 from nodetop.analyze.verdicts import access, dry_runs
@@ -17,10 +18,12 @@ select
     count(*) filter (where accelerators_total > 0) as accelerator_nodes,
     round(sum(cpus_total), 3) as cpus_total,
     round(sum(cpus_free_advertised), 3) as cpus_free_advertised,
-    if(sum(effective_free_cpus) = 0 and count(effective_free_cpus) < count(*), null, round(sum(effective_free_cpus), 3))
-        as effective_free_cpus,
+    round(_known_sum(effective_free_cpus), 3) as effective_free_cpus,
     sum(accelerators_total)::bigint as accelerators_total,
-    sum(effective_free_accelerators)::bigint as accelerators_free,
+    _known_sum(effective_free_accelerators)::bigint as accelerators_free,
+    round(_known_sum(coalesce(effective_free_cpus, cpus_free_advertised)), 3) as free_cpus_at_most,
+    _known_sum(coalesce(effective_free_accelerators, accelerators_free_advertised))::bigint
+        as free_accelerators_at_most,
     count(*) filter (where node in (select node from node_health where condition = 'degraded')) as degraded_nodes,
     count(*) filter (where is_idle and stranded_cause = 'closed queue') as phantom_idle_nodes
 from (
@@ -28,13 +31,17 @@ from (
 ) as n
 group by rollup (n.is_mine)
 """
-_NOTHING = {
-    "nodes": 0,
-    "nodes_schedulable": 0,
-    "cpus_total": 0,
-    "cpus_free_advertised": 0,
-    "effective_free_cpus": 0,
-}
+_YOURS = (
+    "nodes",
+    "nodes_schedulable",
+    "cpus_total",
+    "cpus_free_advertised",
+    "effective_free_cpus",
+    "free_cpus_at_most",
+    "accelerators_total",
+    "accelerators_free",
+    "free_accelerators_at_most",
+)
 
 
 def _identity(analysis: Analysis) -> Row:
@@ -69,9 +76,9 @@ def status(
         for row in analysis.rows(_TOTALS, {"queues": [q["name"] for q in listed] or [""]})
     }
     cluster, identity = totals[None], _identity(analysis)
-    # Where no queue is known to have a node, there is no slice to take.
-    nothing = _NOTHING | {"accelerators_total": 0, "accelerators_free": 0}
-    yours = totals.get(True, nothing) if any(queue["nodes"] for queue in queues) else cluster
+    # Where no queue is known to have a node, all of the cluster counts.
+    is_placed = cluster["nodes"] and any(queue["nodes"] for queue in queues)
+    yours = totals.get(True, dict.fromkeys(_YOURS, 0)) if is_placed else cluster
 
     caveats = dry_runs.declared_caveat(analysis, declared)
     term = analysis.backend.queue_term
@@ -83,8 +90,14 @@ def status(
         caveats.append(
             f"all your {identity['accounts']} accounts list the same QOS, so only a dry run tells them apart"
         )
+    if not cluster["nodes"] and any(gap["fact"] == "nodes" for gap in analysis.gaps):
+        cluster = yours = dict.fromkeys(cluster)
     if not cluster["nodes"]:
         caveats.append("no node is listed: the cluster is empty, or this source leaves its nodes out")
+        caveats += [
+            f"it lists {wording.counted(row['jobs'], 'job')}: `nodetop jobs --all` shows them"
+            for row in analysis.rows("select count(*) as jobs from jobs having count(*) > 0")
+        ]
     down = [queue for queue in queues if queue["standing"] == "down"]
     body = {
         "identity": identity,
@@ -95,7 +108,7 @@ def status(
         "phantom_capacity": {
             q["name"]: q["idle_nodes_advertised"] for q in down if q["idle_nodes_advertised"]
         },
-        "yours": {key: yours[key] for key in (*_NOTHING, "accelerators_total", "accelerators_free")},
+        "yours": {key: yours[key] for key in _YOURS},
         "funnel": {"total": len(queues)}
         | {term.replace(" ", "_"): sum(queue["standing"] == term for queue in queues) for term in TERMS},
         "unconfirmed_names": [

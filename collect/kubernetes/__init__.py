@@ -9,7 +9,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING
 
 from nodetop.collect.backend import Backend, DryRun, Host, Settings
-from nodetop.collect.kubernetes import commands, documents
+from nodetop.collect.kubernetes import commands, described, documents
 from nodetop.collect.record import Capture, Output, Query
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
@@ -30,13 +30,6 @@ class Kubernetes(Backend):
     queue_term = "namespace"
     submit_command = "kubectl run"
     dry_run_command = "kubectl create --dry-run=server"
-    saved_commands = (
-        "kubectl get -o json of nodes, pods, namespaces, resourcequotas, limitranges, priorityclasses,"
-        " runtimeclasses, resourceslices, resourceclaims, resourceclaimtemplates, deviceclasses,"
-        " persistentvolumeclaims or persistentvolumes",
-        "kubectl auth whoami -o json",
-        "kubectl config view --minify -o json",
-    )
     has_walltime = False
     dry_run_rewrites = True
 
@@ -53,7 +46,10 @@ class Kubernetes(Backend):
         return rounds.due(done)
 
     def recognise(self, text: str) -> str | None:
-        return documents.recognise(text)
+        return described.recognise(text) or documents.recognise(text)
+
+    def joined(self, question: str, first: str, second: str) -> str | None:
+        return first + second if question == described.QUESTION else None
 
     def legacy_question(self, command: str, stdout: str) -> str | None:
         """By the command, since a refused listing is an empty list of no kind."""
@@ -64,12 +60,13 @@ class Kubernetes(Backend):
         return question if question in commands.KINDS else None
 
     def redact(self, question: str, stdout: str) -> str:
-        return documents.redact(stdout)
+        return described.redact(stdout) if question == described.QUESTION else documents.redact(stdout)
 
     def parse(self, capture: Capture, rows: Rows) -> None:
         from nodetop.collect.kubernetes import tables
 
-        tables.fill(rows)
+        with described.restated(rows):
+            tables.fill(rows)
 
     def read_flags(self, flags: Sequence[str], settings: Settings) -> Request:
         from nodetop.collect.kubernetes.flags import read

@@ -14,6 +14,7 @@ from nodetop.collect.slurm import (
     commands,
     dry_run,
     options,
+    pasted,
     redaction,
     script,
     tables,
@@ -29,7 +30,7 @@ class Slurm(Backend):
     account_term = "account"
     submit_command = "sbatch"
     dry_run_command = "sbatch --test-only"
-    saved_commands = commands.SAVED
+    full_listing = pasted.FULL_LISTING
     cleared_variables = (
         "SQUEUE_*",
         "SINFO_*",
@@ -56,19 +57,23 @@ class Slurm(Backend):
         return [*commands.QUERIES, *topology.queries(config, partitions)]
 
     def recognise(self, text: str) -> str | None:
-        return commands.recognise(text)
+        return commands.recognise(text) or pasted.recognise(text)
+
+    def joined(self, question: str, first: str, second: str) -> str | None:
+        return pasted.joined(question, first, second)
 
     def legacy_question(self, command: str, stdout: str) -> str | None:
         return commands.legacy_question(command)
 
     def redact(self, question: str, stdout: str) -> str:
-        return redaction.redact(question, stdout)
+        return pasted.redact(question, redaction.redact(question, stdout))
 
     def unix_groups(self, capture: Capture) -> set[str]:
         return tables.unix_groups(capture)
 
     def parse(self, capture: Capture, rows: Rows) -> None:
-        tables.fill(capture, rows)
+        with pasted.restated(rows) as listed:
+            tables.fill(listed, rows)
 
     def read_flags(self, flags: Sequence[str], settings: Settings) -> Request:
         return sbatch.to_request(options.overlay({}, options.read(flags)))

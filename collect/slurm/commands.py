@@ -26,11 +26,6 @@ QUERIES = (
     Query("shares", ("sshare", "-a", "-m", "-P", "-o", "Account,User,Partition,FairShare")),
 )
 
-SAVED = (
-    "scontrol show node, partition, job, config, reservation, licenses and assoc_mgr",
-    "sacctmgr -P show assoc, qos and user",
-    "sshare -a -P",
-)
 
 _OPENINGS = {
     "nodes": records.NODE_HEAD,
@@ -43,8 +38,10 @@ _OPENINGS = {
     "limit_factors": r"Name\|LimitFactor$",
     "shares": r"Account\|User\|(?:\w+\|)*FairShare(?:\||$)",
     "users": r"User\|Def Acct\|",
-    "qos": r"(?=(?:\w+\|)*Name(?:\||$))(?=(?:\w+\|)*(?:Priority|Flags|MaxWall)(?:\||$))[\w|]+$",
-    "associations": r"(?=(?:[\w ]+\|)*Account(?:\||$))(?=(?:[\w ]+\|)*User(?:\||$))[\w |]+$",
+    "qos": r"(?!.*\bServer\b)(?=(?:\w+\|)*Name(?:\||$))(?=(?:\w+\|)*(?:Priority|Flags|MaxWall)(?:\||$))[\w|]+$",
+    # sacct, sshare and sreport have these two columns too.
+    "associations": r"(?!.*\b(?:JobID|RawShares|Login)\b)"
+    r"(?=(?:[\w ]+\|)*Account(?:\||$))(?=(?:[\w ]+\|)*User(?:\||$))[\w |]+$",
     "tres": r"Type\|Name\|ID$",
 }
 _ACCOUNT_AND_QOS = re.compile(r"(?:[a-z][\w.-]*\|[a-z][\w.,-]*\n)+")
@@ -59,7 +56,7 @@ _LEGACY = {
 
 
 def recognise(text: str) -> str | None:
-    head = text[:4000]
+    head = "\n".join(map(str.rstrip, text[:4000].split("\n")))
     found = [
         (match.start(), question)
         for question, opening in _OPENINGS.items()

@@ -151,7 +151,7 @@ def clock_reader(zone: tzinfo, near: datetime) -> Callable[[str | None], datetim
 
 def table(text: str, first_columns: str) -> Iterator[Fields]:
     """The rows of `sacctmgr --parsable2`, by header, which any warning lines may precede."""
-    lines = text.split("\n")
+    lines = [line.rstrip() for line in text.split("\n")]
     start = next(
         (i for i, line in enumerate(lines) if first_columns in line.split("|") and "|" in line), None
     )

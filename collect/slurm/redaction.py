@@ -35,8 +35,10 @@ def _without_command(record: str) -> str:
 def _jobs(text: str) -> str:
     first = re.search(f"^ ?{records.JOB_HEAD}", text, re.MULTILINE)
     preamble = text[: first.start()] if first else text
-    if "=" in preamble:
+    if re.search(r"^\s+\S+=|\b(?:Command|WorkDir|StdOut)=", preamble, re.MULTILINE):
         raise ValueError("the listing starts in mid-record")
+    if "=" in preamble:  # A warning, perhaps. It is dropped, in case it is the end of a job.
+        text, preamble = text[len(preamble) :] or "No jobs in the system\n" * ("No jobs" in text), ""
     if all(_without_command(job) == job for job in records.split_jobs(text)):
         return text
     return preamble + "".join(map(_without_command, records.split_jobs(text)))

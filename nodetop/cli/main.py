@@ -151,8 +151,9 @@ def _arrange(arguments: Sequence[str], cli: Context) -> list[str]:
     return hoisted + rest + left
 
 
-def _complain(cli: Context, message: str) -> None:
-    sys.stderr.write(cli.printable(f"nodetop: {' '.join(message.split())}") + "\n")
+def _complain(cli: Context, *lines: object) -> None:
+    for line in lines:
+        sys.stderr.write(cli.printable(f"nodetop: {' '.join(str(line).split())}") + "\n")
 
 
 def run(arguments: Sequence[str], cli: Context | None = None) -> int:
@@ -164,7 +165,7 @@ def run(arguments: Sequence[str], cli: Context | None = None) -> int:
         status = command.main(arranged, "nodetop", "_NODETOP_COMPLETE", standalone_mode=False, obj=cli)
         return status if isinstance(status, int) else cli.exit_status
     except NodetopError as error:
-        _complain(cli, str(error))
+        _complain(cli, *error.args)
         return error.exit_status
     except typer.Abort:
         return 130

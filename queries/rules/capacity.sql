@@ -11,9 +11,13 @@ select
     _free(accelerators_total, accelerators_allocated) as accelerators_free
 from nodes;
 
+-- The sum of the amounts that are known; null if that is 0 and some are not.
+create macro _known_sum(amount) as
+if(sum(amount) = 0 and count(amount) < count(*), null, sum(amount));
+
 -- One row per machine: what it advertises as free, what a new job could be given, and why they differ.
 -- The causes are those of nodes.out_cause, and: no queue, closed queue, reserved, tainted, held whole,
--- no memory, no cores.
+-- asleep, planned, no memory, no cores.
 -- @stable snapshot_id node is_schedulable cpus_total cpus_free_advertised effective_free_cpus
 -- @stable memory_total_bytes memory_free_bytes accelerators_total accelerators_free_advertised
 -- @stable effective_free_accelerators stranded_cause
@@ -70,6 +74,9 @@ judged as (
             when b.cpus >= n.cpus_total or (n.is_reserved and b.cpus is null) then 'reserved'
             when len(n.taints) > 0 then 'tainted'
             when n.is_held_whole then 'held whole'
+            -- As sinfo's idle~ and mixed-, where no listing says for how long.
+            when n.doubt is not null and n.is_asleep then 'asleep'
+            when n.doubt is not null and n.is_planned then 'planned'
             when n.is_memory_enforced and n.memory_total_bytes > 0 and memory_free < 1048576 then 'no memory'
             when cpus_free = 0 then 'no cores'
         end as closed_by
@@ -115,12 +122,14 @@ select
     p.out_cause is null and n.is_schedulable as is_open,
     case
         when not q.usable or not is_open or q.needs_reservation or len(p.taints) > 0 then 0
-        when q.sharing = 'node' and not n.is_idle then 0
+        when n.effective_free_cpus = 0 or (q.sharing = 'node' and not n.is_idle) then 0
         when q.usable and n.effective_free_cpus is not null
             then least(n.effective_free_cpus, _free(p.cpus_limit, p.cpus_used))
     end as cpus_usable,
     case when cpus_usable = 0 then 0 when q.usable then n.effective_free_accelerators end
         as accelerators_usable,
+    -- An idle node has room, even where its size is not listed.
+    coalesce(cpus_usable > 0, nullif(q.usable and n.is_idle, false)) as has_room,
     n.*
 from queue_nodes as p
 inner join _queue_state as q on p.snapshot_id = q.snapshot_id and p.queue = q.queue
@@ -133,7 +142,7 @@ inner join node_capacity as n on p.snapshot_id = n.snapshot_id and p.node = n.no
 -- @column snapshot_id The capture.
 -- @column queue The queue.
 -- @column usable Whether it can start anything; null if its state is not known.
--- @column nodes Its machines.
+-- @column nodes Its nodes. Where none is listed, the count that it declares, and the other figures are null.
 -- @column nodes_schedulable Those that take jobs.
 -- @column idle_nodes_advertised Those that take jobs and hold none.
 -- @column effective_free_nodes Idle machines that a job could be given through this queue.
@@ -152,22 +161,35 @@ select
     q.snapshot_id,
     q.queue,
     q.usable,
-    count(p.node) as nodes,
-    count(*) filter (where p.is_open) as nodes_schedulable,
-    count(*) filter (where p.is_open and p.is_idle) as idle_nodes_advertised,
-    count(*) filter (where p.is_idle and p.cpus_usable > 0) as effective_free_nodes,
-    count(*) filter (where p.cpus_usable > 0) as nodes_with_room,
-    round(sum(if(p.node is null, 0, p.cpus_total)), 3) as cpus_total,
-    round(sum(if(p.node is null, 0, p.cpus_allocated)), 3) as cpus_allocated,
-    round(sum(if(p.node is null, 0, p.cpus_free_advertised)), 3) as cpus_free_advertised,
-    round(sum(if(p.node is null, 0, p.cpus_usable)), 3) as effective_free_cpus,
-    sum(if(p.node is null, 0, p.accelerators_total))::bigint as accelerators_total,
-    sum(if(p.node is null, 0, p.accelerators_allocated))::bigint as accelerators_allocated,
-    sum(if(p.node is null, 0, p.accelerators_free_advertised))::bigint as accelerators_free_advertised,
-    sum(if(p.node is null, 0, p.accelerators_usable))::bigint as effective_free_accelerators
+    coalesce(nullif(count(p.node), 0), if(q.is_node_list_partial, q.nodes_declared, 0)) as nodes,
+    sum(coalesce(p.is_open::int, e.amount))::bigint as nodes_schedulable,
+    _known_sum(if(p.node is null, e.amount, (p.is_open and p.is_idle)::int))::bigint as idle_nodes_advertised,
+    _known_sum(if(p.node is null, e.amount, (p.is_idle and p.has_room)::int))::bigint as effective_free_nodes,
+    _known_sum(if(p.node is null, e.amount, p.has_room::int))::bigint as nodes_with_room,
+    coalesce(round(sum(coalesce(p.cpus_total, e.amount)), 3), q.cpus_declared) as cpus_total,
+    round(_known_sum(coalesce(p.cpus_allocated, e.amount)), 3) as cpus_allocated,
+    round(_known_sum(coalesce(p.cpus_free_advertised, e.amount)), 3) as cpus_free_advertised,
+    round(_known_sum(coalesce(p.cpus_usable, e.amount)), 3) as effective_free_cpus,
+    sum(coalesce(p.accelerators_total, e.amount))::bigint as accelerators_total,
+    sum(coalesce(p.accelerators_allocated, e.amount))::bigint as accelerators_allocated,
+    sum(coalesce(p.accelerators_free_advertised, e.amount))::bigint as accelerators_free_advertised,
+    _known_sum(coalesce(p.accelerators_usable, e.amount))::bigint as effective_free_accelerators
 from _queue_state as q
 left join _pair_capacity as p on q.snapshot_id = p.snapshot_id and q.queue = p.queue
-group by q.snapshot_id, q.queue, q.usable;
+-- A queue without nodes has nothing, unless they are only not listed.
+left join (select 0 as amount) as e on p.node is null and not q.is_node_list_partial
+group by q.snapshot_id, q.queue, q.usable, q.is_node_list_partial, q.nodes_declared, q.cpus_declared;
+
+-- One row per queue: the most that it could give, where its state is not known.
+create view _queue_at_most as
+select
+    snapshot_id,
+    queue,
+    count(*) filter (where is_idle and has_room is not false) as free_nodes_at_most,
+    round(_known_sum(coalesce(cpus_usable, cpus_free_advertised)), 3) as free_cpus_at_most,
+    _known_sum(coalesce(accelerators_usable, accelerators_free_advertised))::bigint as free_accelerators_at_most
+from _pair_capacity
+group by snapshot_id, queue;
 
 -- One row per cause: capacity that is advertised as free and that no job can be given.
 -- @stable snapshot_id cause nodes cpus accelerators

@@ -26,7 +26,6 @@ def _parser() -> argparse.ArgumentParser:
     live.add_argument("seeds", type=int, nargs="+", metavar="SEED")
     live.add_argument("--site", action="append", choices=sites.BUSY, help="repeatable; by default, all")
     live.add_argument("--count", type=int, default=40, help="scripts for each site")
-    live.add_argument("--no-ask", action="store_true", help="leave nodetop's answers to `judge`")
     live.add_argument("--twice", action="store_true", help="submit everything twice, to test the lab itself")
     live.set_defaults(verb=_run)
 
@@ -48,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     recipe.set_defaults(verb=_play_recipes)
 
     for verb in (live, recipe):
+        verb.add_argument("--no-ask", action="store_true", help="leave nodetop's answers to `judge`")
         verb.add_argument(
             "--save", type=Path, metavar="FOLDER", help="keep the cases, for `judge` and `shrink`"
         )
@@ -97,9 +97,8 @@ def _play_recipes(options: argparse.Namespace) -> Iterator[Run]:
     for path in options.files:
         recipe = Recipe.read(path)
         with duel.started(recipe.site, options.slurm) as lab:
-            run = lab.run(
-                path.stem, [request.script for request in recipe.requests], record=bool(options.save)
-            )
+            drawn = [request.script for request in recipe.requests]
+            run = lab.run(path.stem, drawn, ask=not options.no_ask, record=bool(options.save))
         for request, case in zip(recipe.requests, run.cases, strict=True):
             if case.outcome != request.outcome:
                 print(

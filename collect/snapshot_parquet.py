@@ -1,7 +1,6 @@
 """A snapshot as one Parquet row: a JSON header, and each table as a list of structs."""
 
 import json
-import threading
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,7 +39,6 @@ class ParquetSnapshot(Snapshot):
     """Reads only the tables that a question needs, and the raw output only if the parsers have changed."""
 
     def __init__(self, path: Path) -> None:
-        self._turn = threading.Lock()
         self._path = path
         self._file = duck.quote(duck.literal_path(path))
         self._source = f"read_parquet({self._file}, hive_partitioning = false)"
@@ -84,9 +82,8 @@ class ParquetSnapshot(Snapshot):
         return self._parsed.capture
 
     def load(self, connection: "Connection", table: str) -> None:
-        with self._turn:
-            if table == "commands" or self._read_header(connection).get("parser_version") != PARSER_VERSION:
-                self._parsed.load(connection, table)
-                return
+        if table == "commands" or self._read_header(connection).get("parser_version") != PARSER_VERSION:
+            self._parsed.load(connection, table)
+            return
         rows = f"select unnest({table}, max_depth := 2) from {self._source}"
         self._run(connection, f"create or replace table {table} as {rows}")

@@ -79,12 +79,14 @@ class Inputs:
         self._known_nodes = cache(known_nodes)
         self._filter_qos = filter_qos or {}
         self._columns = {column.name for column in catalog.statements()["_requests"].columns}
+        self._snapshots: list[Row] = []
         self._requests: list[Row] = []
         self._policies: dict[tuple[object, ...], int] = {}
         self._nodes: list[Row] = []
         self._node_lists: dict[tuple[int, ...], tuple[int, Request]] = {}
 
     def add(self, prepared: Sequence[Prepared], snapshot_id: str, policy_snapshot_id: str) -> None:
+        self._snapshots.append({"snapshot_id": snapshot_id, "policy_snapshot_id": policy_snapshot_id})
         first = len(self._requests)
         for one in prepared:
             held = one.held
@@ -153,4 +155,9 @@ class Inputs:
             | {"policy_request_id": number, "filter_qos": self._filter_qos.get(str(key[1]))}
             for key, number in self._policies.items()
         ]
-        return {"_requests": self._requests, "_policy_requests": policies, "_request_nodes": self._nodes}
+        return {
+            "_judged_snapshots": self._snapshots,
+            "_requests": self._requests,
+            "_policy_requests": policies,
+            "_request_nodes": self._nodes,
+        }

@@ -1,7 +1,6 @@
 """One snapshot out of a store."""
 
 import json
-import threading
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -53,7 +52,6 @@ class StoredSnapshot(Snapshot):
     def __init__(self, history: StoredTables, entry: Entry) -> None:
         self.entry = entry
         self._history = history
-        self._turn = threading.Lock()
         self._tables = history.only([entry])
         self._needs_parsing = entry.parser_version != PARSER_VERSION and entry.has_raw
 
@@ -92,10 +90,6 @@ class StoredSnapshot(Snapshot):
             return []
 
     def load(self, connection: "Connection", table: str) -> None:
-        with self._turn:
-            self._load(connection, table)
-
-    def _load(self, connection: "Connection", table: str) -> None:
         def copy() -> None:
             connection.execute(f"create or replace table {table} as {self._tables.select(connection, table)}")
 

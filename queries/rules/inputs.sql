@@ -16,10 +16,16 @@ create table accelerator_models (
     aliases varchar[] -- Runs of words that name it in a label.
 );
 
+-- One row per snapshot that requests are judged in.
+create table _judged_snapshots (
+    snapshot_id varchar, -- The snapshot.
+    policy_snapshot_id varchar -- The one that stands for all with the same access lists and limits.
+);
+
 -- One row per distinct question about access and limits. Requests of any shape share it.
 create table _policy_requests (
     policy_request_id integer, -- This row.
-    snapshot_id varchar, -- A snapshot with the same access lists and limits as those of its requests.
+    snapshot_id varchar, -- The policy_snapshot_id of its requests.
     queue varchar, -- The queue.
     account varchar, -- As asked.
     qos varchar, -- As asked.

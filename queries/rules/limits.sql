@@ -190,7 +190,6 @@ from _holders(false, null);
 -- @column used What is counted against it; null if that could not be read.
 -- @column promised The part of a budget's usage that running jobs have not spent yet.
 -- @column capacity The limit's amount, with a percentage worked out.
--- @stage
 create view limit_usage as
 with instances as (
     select snapshot_id, limit_id, user_name, group_name, account, queue, host, used, promised from reported_usage

@@ -1,5 +1,5 @@
--- One row per queue and waiting job that could start on that queue's free nodes, with running totals in the
--- scheduler's order. Where no job may pass another, every job that waits for its turn in the queue counts.
+-- One row per waiting job that could start on its queue's free nodes, with running totals for that queue in the
+-- scheduler's order. Where no job may pass another, every job that waits for its turn is `unpassable`.
 -- @stage
 create view _contenders as
 with waiting as (
@@ -12,7 +12,7 @@ with waiting as (
 ),
 
 room as (
-    select snapshot_id, queue, node, cpus_usable, memory_free_bytes, accelerators_usable from _pair_capacity
+    select snapshot_id, queue, cpus_usable, memory_free_bytes, accelerators_usable from _pair_capacity
     where cpus_usable > 0 and queue in (select waiting.queue from waiting)
 ),
 
@@ -27,15 +27,9 @@ fitting as (
     having count(*) >= s.node_count
 ),
 
-neighbours as (
-    select distinct r.snapshot_id, r.queue as their_queue, ours.queue from room as r
-    inner join queue_nodes as ours on r.snapshot_id = ours.snapshot_id and r.node = ours.node
-),
-
 counted as (
-    select w.snapshot_id, n.queue, w.position, w.job_count, w.cpus, w.memory, w.accelerators from waiting as w
+    select w.snapshot_id, w.queue, w.position, w.job_count, w.cpus, w.memory, w.accelerators from waiting as w
     inner join fitting using (snapshot_id, queue, node_count, cpus, memory, accelerators)
-    inner join neighbours as n on w.snapshot_id = n.snapshot_id and w.queue = n.their_queue
     where w.reservation is null
     union all by name
     select w.snapshot_id, w.queue, w.position, w.job_count as unpassable from waiting as w
@@ -50,18 +44,45 @@ select
 from counted
 window so_far as (partition by snapshot_id, queue order by position);
 
+-- One row per queue and queue whose waiting jobs could take its free nodes, itself included.
+-- @stage
+create view _neighbours as
+select ours.snapshot_id, ours.queue, theirs.queue as their_queue from _pair_capacity as theirs
+inner join queue_nodes as ours on theirs.snapshot_id = ours.snapshot_id and theirs.node = ours.node
+where theirs.cpus_usable > 0 and theirs.queue in (select c.queue from _contenders as c)
+union
+select snapshot_id, queue, queue as their_queue from queues;
+
 -- One row per placement that has room now, but only room that jobs ahead of it would take first.
+-- @stage
 create view _contested as
-select g.placement_id, coalesce(c.unpassable, c.jobs) as jobs_ahead
-from (select * from _grants where has_room) as g
-asof inner join _contenders as c on g.snapshot_id = c.snapshot_id and g.queue = c.queue and g.jobs_before >= c.position
+with asked as (
+    select distinct g.snapshot_id, g.queue, g.jobs_before, n.their_queue from _grants as g
+    inner join _neighbours as n on g.snapshot_id = n.snapshot_id and g.queue = n.queue
+    where g.has_room
+),
+
+ahead as (
+    select
+        a.snapshot_id, a.queue, a.jobs_before, sum(c.unpassable) filter (where a.queue = a.their_queue) as unpassable,
+        sum(c.jobs) as jobs, sum(c.cpus) as cpus, sum(c.memory) as memory, sum(c.accelerators) as accelerators
+    from asked as a
+    asof join _contenders as c on a.snapshot_id = c.snapshot_id and a.their_queue = c.queue and a.jobs_before >= c.position
+    group by a.snapshot_id, a.queue, a.jobs_before
+)
+
+select g.placement_id, coalesce(a.unpassable, a.jobs) as jobs_ahead
+from _grants as g
+inner join ahead as a on g.snapshot_id = a.snapshot_id and g.queue = a.queue and g.jobs_before = a.jobs_before
 inner join _requests as r on g.row_id = r.row_id
 where
-    c.unpassable > 0
-    or r.reservation is null and (
-        g.cpus_free - c.cpus < g.cpus_given
-        or (g.memory_given > 0 and g.memory_free - c.memory < g.memory_given)
-        or (g.accelerators_given > 0 and g.accelerators_free - c.accelerators < g.accelerators_given)
+    g.has_room and (
+        a.unpassable > 0
+        or r.reservation is null and (
+            g.cpus_free - a.cpus < g.cpus_given
+            or (g.memory_given > 0 and g.memory_free - a.memory < g.memory_given)
+            or (g.accelerators_given > 0 and g.accelerators_free - a.accelerators < g.accelerators_given)
+        )
     );
 
 -- One row per best candidate and waiting job of its queue that goes before it.

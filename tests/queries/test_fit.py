@@ -452,3 +452,68 @@ def test_a_usage_factor_scales_the_minutes_that_a_job_counts_for():
     scene.add("qos", qos="double", usage_factor=2)
     scene.limit("minutes", "cpus", "running_minutes", 100)
     scene.check(("q", {}, "starts"), ("q", {"qos": "double"}, "stuck MAX_CPU_MINUTES"))
+
+
+def test_a_search_tries_every_account():
+    scene = Scene()
+    scene.node("q")
+    accounts = [f"a{number:02}" for number in range(70)]
+    for account in accounts:
+        scene.add("memberships", user_name="ada", account=account, is_default=account == "a00")
+    scene.limit("small", "cpus", "job", 1, accounts=accounts[:-1])
+    [place] = where.where(scene.open(), Request(cpus_per_task=2)).body["placements"]
+    assert (place["outcome"], place["account"]) == ("starts", "a69")
+
+
+def test_a_job_ahead_is_named_once_where_none_may_pass():
+    scene = Scene()
+    scene.queue("fifo", keeps_order=True)
+    scene.node("fifo")
+    scene.job("1", "fifo", cpus=8, is_contending=True)
+    [best] = judge.judge(scene.open(), [judge.Ask(Request(queues=("fifo",)))])
+    assert [(blocker.code, blocker.used) for blocker in best.blockers] == [("JOBS_AHEAD", 1)]
+
+
+def test_a_limit_for_each_node_counts_a_typed_gpu():
+    scene = Scene()
+    scene.node("q", cards=[("a100", 4, 0)])
+    scene.limit("typed", "accelerators:a100", "job", 2, per_host=True)
+    scene.check(
+        ("q", {"accelerator_kind": "a100", "accelerators_per_node": 2}, "starts"),
+        ("q", {"accelerator_kind": "a100", "accelerators_per_node": 3}, "stuck NODE_LIMIT"),
+    )
+
+
+def test_windows_and_nodes_that_a_backend_rules_out():
+    scene = Scene()
+    for name in ("shut", "closing", "timed", "part", "q"):
+        scene.node(name)
+    scene.add("closed_periods", queue="shut", name="w", ends_at=hours(1))
+    scene.add("closed_periods", queue="closing", name="w", starts_at=hours(2), holds_back="all")
+    scene.add("closed_periods", queue="timed", name="w", starts_at=hours(2), holds_back="timed")
+    scene.add("reservations", reservation="r", starts_at=hours(2), ends_at=hours(9), nodes=["part"])
+    scene.add("booked_shares", reservation="r", node="part", cpus=6, memory_bytes=30 * GIB)
+    long = {"walltime_seconds": 3 * HOUR}
+    scene.check(
+        ("shut", {}, "waits QUEUE_DISABLED"),
+        ("closing", {}, "starts"),
+        ("closing", long, "waits NODES_SPOKEN_FOR"),
+        ("closing", {"walltime_seconds": None}, "waits"),
+        ("timed", {"walltime_seconds": None}, "starts"),
+        ("part", {"cpus_per_task": 8}, "starts"),
+        ("part", long | {"cpus_per_task": 2}, "starts"),
+        ("part", long | {"cpus_per_task": 3}, "waits"),
+        ("part", long | {"memory_per_node_bytes": 3 * GIB}, "waits"),
+        ("q", {"barred_nodes": (("q", "wrong arch"),)}, "stuck WRONG_HARDWARE"),
+        ("q", {"busy_nodes": (("q", "port in use"),)}, "waits NO_ROOM"),
+    )
+
+
+def test_judging_leaves_nothing_behind():
+    scene = Scene()
+    scene.node("q")
+    analysis = scene.open()
+    first = judge.ask(analysis, [judge.Ask(Request(queues=("q",)))])
+    assert judge.judge(analysis, [judge.Ask(Request(queues=("q",), cpus_per_task=9))])[0].outcome == "stuck"
+    assert analysis.rows("select row_id from _requests") == []
+    assert first.judgements()[0].outcome == "starts"

@@ -1,0 +1,25 @@
+from tests.support import FIXTURES, replay_of, run_json
+
+
+def gates(*arguments):
+    return {gate["gate"]: gate for gate in run_json(*arguments)["gates"]}
+
+
+def test_an_unknown_project_fails_access_and_not_the_queue():
+    found = gates(*replay_of("sge-8.1.9"), "why", "--no-fixes", "--", "-P", "nosuch")
+    assert (found["queue"]["status"], found["access"]["status"]) == ("passed", "failed")
+    assert "nosuch" in found["access"]["details"][0]
+
+
+def test_a_gate_with_no_data_is_not_passed():
+    jobs = FIXTURES / "slurm-22.05" / "saved" / "scontrol-show-job-details.txt"
+    found = gates("--replay", jobs, "--as", "ada", "why", "--no-fixes", "-q", "gpu")
+    assert [name for name, gate in found.items() if gate["status"] == "passed"] == []
+
+
+def test_a_million_excluded_nodes(monkeypatch):
+    monkeypatch.setenv("NODETOP_MEMORY", "200MB")
+    report = run_json(*replay_of("slurm-22.05"), "where", "-q", "gpu", "--exclude", "cn[1-1000000]")
+    [place] = report["placements"]
+    assert place["outcome"] == "starts"
+    assert "--exclude=cn[1-1000000]" in place["submit_flags"]

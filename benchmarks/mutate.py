@@ -1,91 +1,75 @@
-"""Breaks each rule in queries/ once, and lists the breaks that no test notices.
+"""Breaks one branch of a rule at a time, and lists the breaks that no test notices.
 
-usage: python -m benchmarks.mutate [RULE]...
+A branch is an arm of a `case`, or a condition on a line that begins with `and` or `or`.
 """
 
+import argparse
 import os
+import random
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 
 from nodetop.queries import catalog
 
-# Rules with no condition to invert get a break of their own.
-BREAKS = {
-    "_free": ("< 0, 0", "< 0, 1"),
-    "_words": ("lower(label)", "label"),
-    "_is_counted": ("'running', ", ""),
-    "_counted_groups": ("then user_groups", "then [null]"),
-    "_rank": ("l.attached_rank", "9"),
-    "_outcome_rank": (
-        "'starts', 'unknown', 'waits', 'stuck', 'rejected'",
-        "'rejected', 'stuck', 'waits', 'unknown', 'starts'",
-    ),
-    "_verdict_rank": ("'RUN NOW', 'NO ANSWER', 'QUEUE', 'LIMIT'", "'LIMIT', 'QUEUE', 'NO ANSWER', 'RUN NOW'"),
-    "_identified": ("t.trust asc", "t.trust desc"),
-    "node_health": ("    not c.is_schedulable", "    c.is_schedulable"),
-    "_binds_work": ("and _within(l.queues", "or _within(l.queues"),
-    "limit_holders": ("false", "true"),
-    "_user_groups": ("list(group_name) as", "list(user_name) as"),
-    "_scoped_limits": ("per_host or hosts", "hosts"),
-}
-# Otherwise the first of these that applies, outside joins and comments.
-_GENERAL = [(r" >= ", " < "), (r" > ", " <= "), (r" <= ", " > "), (r" < ", " >= "), (r"where not ", "where ")]
-_GENERAL += [
-    (r" is not null", " is null"),
-    (r" is null", " is not null"),
-    (r"\bsum\(", "max("),
-    (r" = ", " != "),
+# Each switches a branch off, and leaves valid SQL.
+_BREAKS = [
+    (r"\bwhen (?!')([^\n]*?) then\b", r"when false and (\1) then"),
+    (r"\bwhen '([^']*)' then\b", r"when 'never' then"),
+    (r"(?m)^( *)and (?!.*\b(?:and|or|as|case)\b)(.*[^(;,\n])(;?)$", r"\1and true\3"),
+    (r"(?m)^( *)or (?!.*\b(?:and|or|as|case)\b)(.*[^(;,\n])(;?)$", r"\1or false\3"),
 ]
-_FIT, _CAPACITY = "tests/queries/test_fit.py", "tests/queries/test_capacity.py"
-_LIMITS, _HISTORY = "tests/analyze/test_limits.py", "tests/analyze/test_trend.py"
-# The tests that should notice, by a rule's file or folder.
-_TESTS = {
-    "fit": [_FIT],
-    "access.sql": [_FIT, _CAPACITY],
-    "limits.sql": [_LIMITS, _FIT],
-    "funnel.sql": [_CAPACITY, _LIMITS, "tests/analyze/test_dry_runs.py"],
-    "history.sql": [_LIMITS, _HISTORY],
-    "rules": [_CAPACITY],
-}
+_TESTS = ["tests/queries", "tests/analyze"]
 
 
-def broken(statement: catalog.Statement) -> str:
-    if statement.name in BREAKS:
-        return statement.sql.replace(*BREAKS[statement.name], 1)
-    lines = statement.sql.split("\n")
-    for pattern, wrong in _GENERAL:
-        for number, line in enumerate(lines):
-            if not re.search(r"--|\bjoin\b|snapshot_id =", line) and re.search(pattern, line):
-                return "\n".join(
-                    [*lines[:number], re.sub(pattern, wrong, line, count=1), *lines[number + 1 :]]
-                )
-    return statement.sql
+def breaks(rule: catalog.Statement) -> Iterator[tuple[str, str]]:
+    """Each branch's text, with the rule's SQL when it is switched off."""
+    sql = re.sub(r"--.*", "", rule.sql)
+    for pattern, wrong in _BREAKS:
+        for match in re.finditer(pattern, sql):
+            is_whole = match[0].count("(") == match[0].count(")")
+            # In `case value when ...`, only a quoted value can be switched off.
+            if is_whole and not re.fullmatch(r"when \d+ then", match[0]):
+                yield match[0].strip(), sql[: match.start()] + match.expand(wrong) + sql[match.end() :]
 
 
 def pytest_configure() -> None:
     """This module is also the plugin that applies the break."""
-    statement = catalog.statements()[os.environ["BROKEN_RULE"]]
-    catalog.statements()[statement.name] = replace(statement, sql=broken(statement))
+    name = os.environ["BROKEN_RULE"]
+    catalog.statements()[name] = replace(catalog.statements()[name], sql=os.environ["BROKEN_SQL"])
+
+
+def noticed_by(name: str, sql: str, tests: list[str]) -> str | None:
+    argv = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-p", "benchmarks.mutate", *tests]
+    environment = os.environ | {"BROKEN_RULE": name, "BROKEN_SQL": sql}
+    done = subprocess.run(argv, env=environment, capture_output=True, text=True, check=False)
+    failed = re.search(r"^FAILED (\S+)", done.stdout, re.MULTILINE)
+    return failed[1] if failed else None
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rules", nargs="*", help="only these rules")
+    parser.add_argument("--sample", type=int, help="only this many breaks, drawn at random")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--tests", nargs="+", default=_TESTS)
+    asked = parser.parse_args()
     rules = [
-        s for s in catalog.statements().values() if s.kind != "table" and s.name in (sys.argv[1:] or [s.name])
+        s for s in catalog.statements().values() if s.kind != "table" and s.name in (asked.rules or [s.name])
     ]
-    missed = []
-    for rule in rules:
-        assert broken(rule) != rule.sql, f"{rule.name} needs an entry in BREAKS"
-        tests = next(paths for part, paths in _TESTS.items() if part in rule.path.parts)
-        argv = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-p", "benchmarks.mutate", *tests]
-        done = subprocess.run(
-            argv, env=os.environ | {"BROKEN_RULE": rule.name}, capture_output=True, text=True, check=False
-        )
-        noticed = re.search(r"^FAILED (\S+)", done.stdout, re.MULTILINE)
-        print(f"{rule.name:24} {noticed[1] if noticed else 'NOT NOTICED'}", flush=True)
-        missed += [] if noticed else [rule.name]
-    sys.exit(f"{len(missed)} of {len(rules)} breaks were not noticed" if missed else 0)
+    found = [(rule.name, *broken) for rule in rules for broken in breaks(rule)]
+    chosen = random.Random(asked.seed).sample(found, min(asked.sample or len(found), len(found)))
+    missed = 0
+    for name, branch, sql in chosen:
+        test = noticed_by(name, sql, asked.tests)
+        missed += test is None
+        print(f"{name:24} {branch[:70]:70} {test or 'NOT NOTICED'}", flush=True)
+    print(
+        f"{len(chosen) - missed} of {len(chosen)} breaks were noticed; the rules have {len(found)} branches"
+    )
+    sys.exit(bool(missed))
 
 
 if __name__ == "__main__":

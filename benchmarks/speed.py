@@ -1,6 +1,6 @@
-"""Whole-process wall time and peak memory, as ratios of programs run in turn on the same work.
+"""Whole-process time and peak memory, as ratios of programs run in turn on the same work.
 
-usage: python -m benchmarks.speed [600] [10000] [store] [scale]
+usage: python -m benchmarks.speed [600] [10000] [store] [scale] [big]
 """
 
 import json
@@ -26,6 +26,13 @@ Runner = Callable[[list[str]], subprocess.CompletedProcess[str]]
 
 OURS = program()
 QUESTIONS = (["status"], ["where", "-c", "4", "--mem", "8"])
+BIG_QUESTIONS = {
+    "status": 4,
+    "limits": 5,
+    "where -c 4 --mem 8": 8,
+    "why 7": 8,
+    "why -q gpu -N 4 -g 4 -c 32 -t 8:00:00": 12,
+}
 FLOOR = [
     Path(OURS).with_name("python"),
     "-c",
@@ -36,7 +43,8 @@ import json, os, subprocess, sys, time
 began = time.perf_counter()
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, env=os.environ | {"NODETOP_ACCESS_TTL": "0"})
 _, status, usage = os.wait4(child.pid, 0)
-print(json.dumps([time.perf_counter() - began, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status)]))
+print(json.dumps([time.perf_counter() - began, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status),
+    usage.ru_utime + usage.ru_stime]))
 """
 
 
@@ -45,9 +53,16 @@ def here(argv: list[str]) -> subprocess.CompletedProcess[str]:
 
 
 def compare(
-    work: str, goal: float, ours: Command, other: Command, *, rounds: int = 5, run: Runner = here
+    work: str,
+    goal: float,
+    ours: Command,
+    other: Command,
+    *,
+    rounds: int = 5,
+    run: Runner = here,
+    cpu: bool = False,
 ) -> None:
-    """Medians of alternating runs."""
+    """Medians of alternating runs: of wall time or, with `cpu`, of processor time."""
     samples: list[list[list[float]]] = [[], []]
     for _ in range(rounds):
         for command, taken in zip((ours, other), samples, strict=True):
@@ -55,11 +70,11 @@ def compare(
             taken.append(json.loads(done.stdout))
             assert taken[-1][2] in (0, 1), f"{command}: {done.stderr}"
     (wall, memory), (other_wall, other_memory) = (
-        [statistics.median(s[i] for s in taken) for i in (0, 1)] for taken in samples
+        [statistics.median(s[i] for s in taken) for i in (3 if cpu else 0, 1)] for taken in samples
     )
     verdict = "met" if wall <= goal * other_wall else "MISSED"
     print(
-        f"{work:52} {wall / other_wall:5.2f}x (goal {goal:g}x, {verdict})  {wall:.2f} s / {other_wall:.2f} s"
+        f"{work:58} {wall / other_wall:5.2f}x (goal {goal:g}x, {verdict})  {wall:.2f} s / {other_wall:.2f} s"
         f"  memory {memory / other_memory:.1f}x  {memory:.0f} / {other_memory:.0f} MiB",
         flush=True,
     )
@@ -69,7 +84,7 @@ def on_lab(nodes: int, folder: Path) -> None:
     old, is_large = peer(), nodes > 1000
     ours, theirs = folder / f"{nodes}.parquet", folder / f"{nodes}-peer.json"
     with Lab("slurm", "--nodes", str(nodes)) as lab:
-        for question, goal in zip(QUESTIONS, (0.25, 0.25) if is_large else (0.9, 0.6), strict=True):
+        for question, goal in zip(QUESTIONS, (0.5, 0.25) if is_large else (0.8, 0.5), strict=True):
             work = f"live {question[0]}, {nodes} nodes / nodetop 0.7"
             compare(work, goal, [OURS, *question], [old, *question], rounds=2 if is_large else 5, run=lab.run)
         lab.run([OURS, "snapshot", "-o", str(ours)]).check_returncode()
@@ -105,10 +120,10 @@ def on_store(folder: Path) -> None:
         "--replay TIME in a year / a file", 1.5, [*stored, "--replay", moment, "status"], [*single, "status"]
     )
     trend = ["trend", "--since", "366d"]
-    compare("trend of a year / status", 5, [*stored, *trend], [*single, "status"], rounds=3)
+    compare("trend of a year / status", 4, [*stored, *trend], [*single, "status"], rounds=3)
     compare(
         "where --since 30d / status",
-        15,
+        8,
         [*stored, *QUESTIONS[1], "--since", "30d"],
         [*single, "status"],
         rounds=3,
@@ -140,12 +155,32 @@ def on_scale(folder: Path) -> None:
         compare(f"{question[0]} from raw output, 10x nodes and jobs", 12, large, small, rounds=1)
 
 
+def on_big_site(folder: Path) -> None:
+    """Where real sites are big: in accounts, partitions and unlike allocations."""
+
+    def site(seed: int, scale: int = 1) -> Command:
+        saved, path = folder / f"big-{seed}-{scale}", folder / f"big-{seed}-{scale}.parquet"
+        here([sys.executable, "-m", "benchmarks.bigsite", str(saved), f"--seed={seed}", f"--scale={scale}"])
+        here(
+            [OURS, "--replay", str(saved), "--captured-at", "2026-03-02T12:00Z", "snapshot", "-o", str(path)]
+        )
+        return [OURS, "--replay", path]
+
+    sites, tripled = {seed: site(seed) for seed in (1, 2)}, site(1, 3)
+    for question, goal in BIG_QUESTIONS.items():
+        words = question.split()
+        for seed, replay in sites.items():
+            compare(f"{question}, seed {seed} / imports", goal, [*replay, *words], FLOOR, rounds=3, cpu=True)
+        compare(f"{question}, scale 3 / 1", 4, [*tripled, *words], [*sites[1], *words], rounds=1, cpu=True)
+
+
 def main() -> None:
     parts = {
         "600": lambda f: on_lab(600, f),
         "10000": lambda f: on_lab(10_000, f),
         "store": on_store,
         "scale": on_scale,
+        "big": on_big_site,
     }
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o1777)  # The lab's users write their snapshots here.

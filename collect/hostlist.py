@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby, product
 from math import prod
 
@@ -47,6 +48,12 @@ def natural_key(name: str) -> tuple[str, str, int, int]:
 
 def collapse(hosts: Iterable[str]) -> str:
     """The short form of a set of names. Only a trailing number is folded, as every Slurm version reads."""
+    return _collapse(tuple(hosts))
+
+
+# A request's list is written again for each queue, and may be a million names long.
+@lru_cache(maxsize=4)
+def _collapse(hosts: tuple[str, ...]) -> str:
     items = []
     for (stem, tail), group in groupby(sorted(map(natural_key, set(hosts))), key=lambda key: key[:2]):
         numbers = [f"{n:0{width}d}" if width else "" for _, _, width, n in group]

@@ -15,6 +15,61 @@ from nodes;
 create macro _known_sum(amount) as
 if(sum(amount) = 0 and count(amount) < count(*), null, sum(amount));
 
+-- One row per node: whether a queue that starts jobs leads to it (null if not known), and what closes it to new jobs.
+create view _node_openness as
+with reach as (
+    select
+        p.snapshot_id,
+        p.node,
+        case
+            when bool_or(p.out_cause is null and q.usable) then true
+            when not bool_or(p.out_cause is null and q.usable is null) then false
+        end as is_reachable,
+        if(bool_and(p.out_cause is not null), min(p.out_cause), null) as out_cause
+    from queue_nodes as p
+    inner join _queue_state as q on p.snapshot_id = q.snapshot_id and p.queue = q.queue
+    group by p.snapshot_id, p.node
+),
+
+booked as (
+    select
+        snapshot_id,
+        node,
+        sum(coalesce(cpus_per_node, 'infinity')) as cpus
+    from _reserved_nodes
+    where is_active
+    group by snapshot_id, node
+)
+
+select
+    n.snapshot_id, n.node, n.cpus_total, n.cpus_allocated, n.memory_total_bytes, n.accelerators_total, n.accelerators_allocated,
+    coalesce(n.out_cause, r.out_cause) is null as is_schedulable,
+    f.cpus_free, f.memory_free, f.accelerators_free,
+    coalesce(b.cpus, 0) as cpus_booked,
+    -- With no queue listing, nothing says whether a job can get here.
+    if(r.node is null, if(g.snapshot_id is null, false, null), r.is_reachable) as is_reachable,
+    case
+        when not is_schedulable then coalesce(n.out_cause, r.out_cause)
+        when r.node is null and g.snapshot_id is null then 'no queue'
+        when not r.is_reachable then 'closed queue'
+        when b.cpus >= n.cpus_total or (n.is_reserved and b.cpus is null) then 'reserved'
+        when len(n.taints) > 0 then 'tainted'
+        when n.is_held_whole then 'held whole'
+        -- As sinfo's idle~ and mixed-, where no listing says for how long.
+        when n.doubt is not null and n.is_asleep then 'asleep'
+        when n.doubt is not null and n.is_planned then 'planned'
+        when n.is_memory_enforced and n.memory_total_bytes > 0 and memory_free < 1048576 then 'no memory'
+        when cpus_free = 0 then 'no cores'
+    end as closed_by
+from nodes as n
+inner join _node_room as f on n.snapshot_id = f.snapshot_id and n.node = f.node
+left join reach as r on n.snapshot_id = r.snapshot_id and n.node = r.node
+left join booked as b on n.snapshot_id = b.snapshot_id and n.node = b.node
+left join (
+    select distinct snapshot_id from gaps
+    where fact = 'queues'
+) as g on n.snapshot_id = g.snapshot_id;
+
 -- One row per machine: what it advertises as free, what a new job could be given, and why they differ.
 -- The causes are those of nodes.out_cause, and: no queue, closed queue, reserved, tainted, held whole,
 -- asleep, planned, no memory, no cores.
@@ -38,58 +93,6 @@ if(sum(amount) = 0 and count(amount) < count(*), null, sum(amount));
 -- @column stranded_cause Why less is usable than is advertised; null if nothing is stranded.
 -- @stage
 create view node_capacity as
-with reach as (
-    select
-        p.snapshot_id,
-        p.node,
-        max(case when p.out_cause is not null or not q.usable then 0 when q.usable then 2 else 1 end) as openness,
-        if(bool_and(p.out_cause is not null), min(p.out_cause), null) as out_cause
-    from queue_nodes as p
-    inner join _queue_state as q on p.snapshot_id = q.snapshot_id and p.queue = q.queue
-    group by p.snapshot_id, p.node
-),
-
-booked as (
-    select
-        snapshot_id,
-        node,
-        sum(coalesce(cpus_per_node, 1e9)) as cpus
-    from _reserved_nodes
-    where is_active
-    group by snapshot_id, node
-),
-
-judged as (
-    select
-        n.*,
-        coalesce(n.out_cause, r.out_cause) is null as is_schedulable,
-        f.cpus_free, f.memory_free, f.accelerators_free,
-        coalesce(b.cpus, 0) as cpus_booked,
-        -- With no queue listing, nothing says whether a job can get here.
-        if(g.snapshot_id is null, coalesce(r.openness, 0), coalesce(r.openness, 1)) as openness,
-        case
-            when not is_schedulable then coalesce(n.out_cause, r.out_cause)
-            when r.node is null and g.snapshot_id is null then 'no queue'
-            when r.openness = 0 then 'closed queue'
-            when b.cpus >= n.cpus_total or (n.is_reserved and b.cpus is null) then 'reserved'
-            when len(n.taints) > 0 then 'tainted'
-            when n.is_held_whole then 'held whole'
-            -- As sinfo's idle~ and mixed-, where no listing says for how long.
-            when n.doubt is not null and n.is_asleep then 'asleep'
-            when n.doubt is not null and n.is_planned then 'planned'
-            when n.is_memory_enforced and n.memory_total_bytes > 0 and memory_free < 1048576 then 'no memory'
-            when cpus_free = 0 then 'no cores'
-        end as closed_by
-    from nodes as n
-    inner join _node_room as f on n.snapshot_id = f.snapshot_id and n.node = f.node
-    left join reach as r on n.snapshot_id = r.snapshot_id and n.node = r.node
-    left join booked as b on n.snapshot_id = b.snapshot_id and n.node = b.node
-    left join (
-        select distinct snapshot_id from gaps
-        where fact = 'queues'
-    ) as g on n.snapshot_id = g.snapshot_id
-)
-
 select
     snapshot_id,
     node,
@@ -98,7 +101,7 @@ select
     cpus_total,
     cpus_allocated,
     cpus_free as cpus_free_advertised,
-    case when closed_by is not null then 0 when openness = 2 then _free(cpus_free, cpus_booked) end
+    case when closed_by is not null then 0 when is_reachable then _free(cpus_free, cpus_booked) end
         as effective_free_cpus,
     memory_total_bytes,
     memory_free as memory_free_bytes,
@@ -107,13 +110,13 @@ select
     accelerators_free as accelerators_free_advertised,
     case
         when closed_by is not null or accelerators_total = 0 then 0
-        when openness = 2 and (cpus_free is not null or cpus_total is null) then accelerators_free
+        when is_reachable and (cpus_free is not null or cpus_total is null) then accelerators_free
     end as effective_free_accelerators,
     case
         when cpus_free > effective_free_cpus or accelerators_free > effective_free_accelerators
             then coalesce(closed_by, 'reserved')
     end as stranded_cause
-from judged;
+from _node_openness;
 
 -- One row per queue and machine: the same figures, as that queue can use them.
 create view _pair_capacity as

@@ -26,20 +26,28 @@ def both_ways(folder, captures, request):
     history = open_history(Source(store=str(folder), as_user=captures[0].user))
     ids = [entry.snapshot_id for entry in history.entries]
     asks = where.searches(history.analysis(ids[-1]), request)
-    together = outcomes.Judge(history, 0).outcomes(pl.DataFrame({"snapshot_id": ids, "at": range(len(ids))}), asks)
+    together = outcomes.Judge(history, 0).outcomes(
+        pl.DataFrame({"snapshot_id": ids, "at": range(len(ids))}), asks
+    )
     alone = {
         (at, best.entry): (best.outcome, best.verdict)
         for at, snapshot_id in enumerate(ids)
         for best in judge.judge(history.analysis(snapshot_id), asks)
     }
-    return {(r["at"], r["queue"]): (r["outcome"], r["verdict"]) for r in together.iter_rows(named=True)}, alone
+    return {
+        (r["at"], r["queue"]): (r["outcome"], r["verdict"]) for r in together.iter_rows(named=True)
+    }, alone
 
 
 @pytest.mark.parametrize("scene", SCENES)
-def test_the_same_listings_by_night_and_by_day(tmp_path, scene):
+def test_a_cluster_by_night_and_by_day(tmp_path, scene):
     day = snapshot_file.read(FIXTURES / scene / "snapshot.json.gz").capture
-    night = replace(day, captured_at=day.captured_at - timedelta(hours=12), recorded_id=None)
-    together, alone = both_ways(tmp_path, [night, day], Request(nodes=1, cpus_per_task=2, walltime_seconds=3600))
+    # LSF lists a queue as Inact_Win only outside its window.
+    outputs = tuple(replace(one, stdout=one.stdout.replace("Inact_Win", "Active   ")) for one in day.outputs)
+    night = replace(day, outputs=outputs, captured_at=day.captured_at - timedelta(hours=12), recorded_id=None)
+    together, alone = both_ways(
+        tmp_path, [night, day], Request(nodes=1, cpus_per_task=2, walltime_seconds=3600)
+    )
     assert together == alone
     assert any(outcome == "starts" for outcome, _ in alone.values())
     if scene == "lsf-10.1":

@@ -77,7 +77,11 @@ def test_limit_checks():
         ({}, [("hardware", "rejected", False)], ["rejected"]),
         ({}, [("hardware", "rejected", False), ("limits", "stuck", True)], ["stuck", "stuck"]),
         ({}, [("hardware", "rejected", True), ("limits", "waits", True)], ["rejected", "waits"]),
-        ({"is_verified": True}, [("limits", "stuck", False), ("room", "stuck", False)], ["rejected", "stuck"]),
+        (
+            {"is_verified": True},
+            [("limits", "stuck", False), ("room", "stuck", False)],
+            ["rejected", "stuck"],
+        ),
         ({"job_id": "7"}, [("access", "rejected", True), ("limits", "rejected", False)], ["stuck"]),
     ],
 )

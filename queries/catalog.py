@@ -96,6 +96,12 @@ def statements() -> dict[str, Statement]:
     return tables() | _read("store") | _read("rules")
 
 
+@cache
+def select(name: str) -> str:
+    """A file that holds one SELECT, such as `store/month_extent`."""
+    return (ROOT / f"{name}.sql").read_text(encoding="utf-8")
+
+
 def names_in(sql: str) -> list[str]:
     """The tables, views and macros that a statement of ours mentions."""
     used = (table or macro for table, macro in _USE.findall(sql))

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from nodetop.collect import units
+from nodetop.collect.accounting import DAY, Accounting, AccountingError
 from nodetop.collect.lsf import times
 from nodetop.collect.record import Row
-from nodetop.collect.runs.accounting import DAY, Accounting, AccountingError
 
 _JOB = re.compile(r"^Job <([0-9]+(?:\[[0-9]+\])?)>, ", re.MULTILINE)
 _EVENT = re.compile(r"^[A-Z][a-z]{2} ([A-Z][a-z]{2} +[0-9]{1,2} [0-9:]{8}(?: [0-9]{4})?): (.*)", re.MULTILINE)

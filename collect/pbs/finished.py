@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
 from nodetop.collect import units
+from nodetop.collect.accounting import Accounting, AccountingError
 from nodetop.collect.pbs import jobs, records, redaction, values
 from nodetop.collect.pbs.records import Attributes
 from nodetop.collect.record import Row
-from nodetop.collect.runs.accounting import Accounting, AccountingError
 
 _IDS_AT_ONCE = 1000
 _JOB_ID = re.compile(r"[0-9]+(?:\[[0-9]*\])?(?:\.[\w.-]+)?")

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from itertools import groupby
 
+from nodetop.collect import accounting
+from nodetop.collect.accounting import DAY, Accounting, AccountingError
+from nodetop.collect.record import Row
 from nodetop.collect.runner import Runner
-from nodetop.collect.runs import accounting, ledger, writing
-from nodetop.collect.runs.accounting import DAY, Accounting, AccountingError
+from nodetop.collect.runs import ledger, writing
 from nodetop.collect.runs.ledger import EVERYONE, Progress, Span
 from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.collect.source import Source, outage, take_live
@@ -39,7 +41,17 @@ class Gatherer:
         self.store, self.cluster = store, snapshot.tables["snapshots"][0]["cluster"]
         is_hidden = any((gap["fact"], gap["cause"]) == ("jobs", "hidden") for gap in snapshot.tables["gaps"])
         self.viewer = (snapshot.capture.user or EVERYONE) if is_hidden else EVERYONE
+        self._user = snapshot.capture.user or EVERYONE
         self.accounting = accounting.of(snapshot, runner)
+
+    def _add(self, held: writing.Writer, progress: Progress, source: Accounting, runs: list[Row]) -> int:
+        """Notes too whether accounting hides other users' jobs; one of theirs shows that it does not."""
+        if any(run.get("user_name") not in (None, self._user) for run in runs):
+            progress.hidden_from = EVERYONE
+        elif progress.hidden_from is None:
+            with contextlib.suppress(AccountingError):
+                progress.hidden_from = self._user if source.hides_others() else EVERYONE
+        return held.add(runs)
 
     def add_newest(self) -> tuple[int, list[str]]:
         """Gives how many runs are new, and warnings. Raises BusyError if another writer has them."""
@@ -51,7 +63,7 @@ class Gatherer:
             if isinstance(source, Accounting) and not 0 <= now - progress.asked_at < source.rest_seconds:
                 had_worked, progress.asked_at = progress.answered_at and not progress.failure, now
                 try:
-                    added = _add_oldest_hole(held, progress, source, now)
+                    added = self._add_oldest_hole(held, progress, source, now)
                 except AccountingError as error:
                     progress.failure = str(error)
                     # Cron mails each warning, so a failure that lasts is said once, and then by `store`.
@@ -113,24 +125,25 @@ class Gatherer:
                 chunk = max((last - first) // 8, _SHORTEST_CHUNK)
                 continue
             with writing.writer(self.store, self.cluster) as held:
-                added += held.add(runs)
                 progress = held.ledger.progress.setdefault(self.viewer, Progress(wanted_from=span[0]))
+                added += self._add(held, progress, source, runs)
                 progress.mark(first, min(last, now - _LAG_SECONDS))
                 held.save()
             holes[-1:] = [(oldest, first)] * (first > oldest)
         return added
 
-
-def _add_oldest_hole(held: writing.Writer, progress: Progress, source: Accounting, now: int) -> int:
-    """One query. A stretch counts as read only when it is older than the answer before this one,
-    since accounting that has just come back does not yet have what ended while it was down."""
-    holes = progress.missing((progress.wanted_from, now)) or [(now - _LAG_SECONDS, now)]
-    first, last = holes[0]
-    last = min(last, first + (_SHORTEST_CHUNK if progress.failure else source.chunk_seconds + _LAG_SECONDS))
-    added = held.add(source.ended(_instant(first), _instant(last)))
-    progress.mark(first, min(last, (progress.answered_at or now) - _LAG_SECONDS))
-    progress.answered_at, progress.failure = now, None
-    return added
+    def _add_oldest_hole(self, held: writing.Writer, progress: Progress, source: Accounting, now: int) -> int:
+        """One query. A stretch counts as read only when it is older than the answer before this one,
+        since accounting that has just come back does not yet have what ended while it was down."""
+        holes = progress.missing((progress.wanted_from, now)) or [(now - _LAG_SECONDS, now)]
+        first, last = holes[0]
+        last = min(
+            last, first + (_SHORTEST_CHUNK if progress.failure else source.chunk_seconds + _LAG_SECONDS)
+        )
+        added = self._add(held, progress, source, list(source.ended(_instant(first), _instant(last))))
+        progress.mark(first, min(last, (progress.answered_at or now) - _LAG_SECONDS))
+        progress.answered_at, progress.failure = now, None
+        return added
 
 
 def backfill(

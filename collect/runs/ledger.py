@@ -33,6 +33,9 @@ class Progress:
     accounted: list[Span] = field(default_factory=list)  # In order. Every job that ended in these was read.
     asked_at: int = 0
     answered_at: int = 0
+    hidden_from: str | None = (
+        None  # The user, if accounting alone hides the others' jobs. Empty if it does not.
+    )
     failure: str | None = None  # Of the last query.
     compared_until: float = 0  # The last snapshot that runs were worked out from.
 
@@ -62,10 +65,14 @@ class Ledger:
     is_damaged: bool = False
 
     def notes(self, cluster: str) -> list[str]:
-        if not self.progress or EVERYONE in self.progress:
+        users = [viewer or progress.hidden_from for viewer, progress in self.progress.items()]
+        whose = ", ".join(sorted(set(filter(None, users))))
+        if not whose:
             return []
-        whose = ", ".join(sorted(self.progress))
-        return [f"{cluster} hides other users' jobs, so the collected job runs are only those of {whose}"]
+        when = "for part of the time " * (not all(users))
+        return [
+            f"{cluster} hides other users' jobs, so {when}its accounted job runs are only those of {whose}"
+        ]
 
 
 def path_of(store: Store, cluster: str) -> Path:

@@ -8,7 +8,7 @@ from nodetop.collect.runs import ledger, reading
 from nodetop.collect.runs.reading import StoredRuns
 from nodetop.collect.store.layout import Store
 
-_KEPT = "from ({old}) where greatest(submitted_at, started_at, ended_at) >= to_timestamp(CUTOFF)"
+_KEPT = "where greatest(submitted_at, started_at, ended_at) >= to_timestamp({})"
 # `collect` is always this far behind, since it asks for the newest records twice.
 _USUAL_DELAY = 3 * 3600
 
@@ -48,12 +48,11 @@ def prune(store: Store, cluster: str, before: datetime | None, *, dry_run: bool)
         for name, month in list(held.ledger.months.items()):
             path = ledger.month_file(store, cluster, name)
             is_intact = ledger.is_intact(path, month)
-            kept_sql = _KEPT.replace("CUTOFF", str(cutoff))
             if (month.last < cutoff) if before else not is_intact:
                 kept = 0
             elif month.first < cutoff and is_intact and path.exists():
                 with duck.connect() as connection:
-                    kept = len(connection.sql(kept_sql.format(old=reading.select([path]))))
+                    kept = len(connection.sql(f"{reading.select([path])} {_KEPT.format(cutoff)}"))
             else:
                 continue
             count += month.runs - kept
@@ -65,7 +64,7 @@ def prune(store: Store, cluster: str, before: datetime | None, *, dry_run: bool)
                 progress.unmark(*((0, cutoff) if before else (month.first, month.last + 1)))
                 progress.wanted_from = max(progress.wanted_from, cutoff)
             if kept:
-                held.rewrite(name, kept_sql)
+                held.rewrite(name, f"from stored {_KEPT.format(cutoff)}")
             else:
                 held.remove(name)
     return count, freed

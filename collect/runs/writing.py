@@ -18,26 +18,11 @@ from nodetop.collect.store.layout import Store
 from nodetop.collect.store.writing import plain_errors
 from nodetop.collect.text import printable
 from nodetop.errors import SourceError
+from nodetop.queries import catalog
 
 SCHEMA = arrow.schema_of(reading.table_columns())
 _ROWS_AT_ONCE = 100_000
 _GROUP_ROWS = 32_768
-# A scheduler's own record replaces what snapshots suggested, and a run that has ended replaces itself running.
-# Some listings give a submission only to the minute.
-_DISTINCT = """
-    select * exclude (is_new) from ({old} union all by name select *, true as is_new from arriving)
-    window same_job as (partition by job_id, date_trunc('minute', submitted_at::timestamp))
-    qualify (source != 'snapshots' or bool_and(source = 'snapshots') over same_job)
-        and 1 = row_number() over (
-            partition by job_id, submitted_at, started_at
-            order by source = 'snapshots', ended_at is null, is_new nulls first, ended_at desc
-        )
-    order by submitted_at, length(job_id), job_id, started_at
-"""
-_EXTENT = """
-    select count(*), epoch(min(submitted_at))::bigint, epoch(max(greatest(submitted_at, started_at, ended_at)))::bigint
-    from ({})
-"""
 
 
 @dataclass
@@ -55,7 +40,9 @@ class Writer:
             table = pa.Table.from_pylist(some, SCHEMA)
             months = pc.strftime(table["submitted_at"].cast(pa.timestamp("us")), "%Y-%m")
             for month in pc.unique(months).to_pylist():
-                self.rewrite(month, _DISTINCT, table.filter(pc.equal(months, month)))
+                self.rewrite(
+                    month, catalog.select("store/merged_runs"), table.filter(pc.equal(months, month))
+                )
         return self._count() - before
 
     def save(self) -> None:
@@ -66,14 +53,13 @@ class Writer:
 
     def _complete(self, run: Row) -> Row:
         texts = {name: printable(text) for name, text in run.items() if isinstance(text, str)}
-        return (
-            run
-            | texts
-            | {"cluster": self.cluster, "eligible_at": run.get("eligible_at") or run["submitted_at"]}
-        )
+        eligible = run.get("eligible_at") or run["submitted_at"]
+        # Slurm moves it when a job is changed or requeued, even past the start.
+        eligible = min(eligible, run.get("started_at") or eligible)
+        return run | texts | {"cluster": self.cluster, "eligible_at": eligible}
 
     def rewrite(self, month: str, sql: str, arriving: pa.Table | None = None) -> None:
-        """Replace a month by the rows of a query over `{old}` and `arriving`."""
+        """Replace a month by the rows of a query over `stored` and `arriving`."""
         path, known = ledger.month_file(self.store, self.cluster, month), self.ledger.months.get(month)
         if known and not ledger.is_intact(path, known):
             raise SourceError(f"{path} is damaged; `nodetop prune --damaged` removes it")
@@ -81,8 +67,8 @@ class Writer:
             with plain_errors(), duck.connect() as connection:
                 if arriving is not None:
                     connection.register("arriving", arriving)
-                old = reading.select([path] if path.exists() else [])
-                rows = connection.sql(sql.format(old=old)).to_arrow_table().cast(SCHEMA)
+                connection.execute(f"create view stored as {reading.select([path] if path.exists() else [])}")
+                rows = connection.sql(sql).to_arrow_table().cast(SCHEMA)
             if not len(rows):
                 return self.remove(month)
             with arrow.writer(folder / month, SCHEMA, arrow.QUICK_LEVEL, **_ENCODING) as file:
@@ -114,7 +100,8 @@ _ENCODING = {
 
 def _described(path: Path) -> Month:
     with duck.connect() as connection:
-        [extent] = connection.execute(_EXTENT.format(reading.select([path]))).fetchall()
+        connection.execute(f"create view stored as {reading.select([path])}")
+        [extent] = connection.execute(catalog.select("store/month_extent")).fetchall()
     return Month([index.checksum(path)], *extent)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
 from nodetop.collect import units
+from nodetop.collect.accounting import DAY, Accounting, AccountingError
 from nodetop.collect.record import Row
-from nodetop.collect.runs.accounting import DAY, Accounting, AccountingError
 from nodetop.collect.sge import complexes, values
 
 _TIME_FORMS = ("%a %b %d %H:%M:%S %Y", "%m/%d/%Y %H:%M:%S", "%Y-%m-%d %H:%M:%S")

@@ -62,15 +62,13 @@ def _flaw(row: Fields) -> str | None:
 
 
 def _fitted(cells: list[str], names: Sequence[str]) -> Fields:
-    """Surplus cells belong to free text. Raises ValueError unless every way to place them gives one row."""
-    if len(cells) == len(names) + 1 and not cells[-1]:  # --parsable ends a row with the delimiter.
-        cells = cells[:-1]
+    """Surplus cells belong to free text. Raises ValueError unless every placing of them gives one row."""
     if not (surplus := len(cells) - len(names)):
         row = dict(zip(names, cells, strict=True))
         if flaw := _flaw(row):
             raise ValueError(flaw)
         return row
-    ways = [
+    readings = [
         {
             name: cell
             for name, cell in zip(names, cells[:at] + cells[at + surplus :], strict=True)
@@ -79,8 +77,8 @@ def _fitted(cells: list[str], names: Sequence[str]) -> Fields:
         for at, name in enumerate(names)
         if name in _FREE_TEXT and surplus > 0
     ]
-    sound = [way for way in ways if not _flaw(way)]
-    if not sound or any(way != sound[0] for way in sound):
+    sound = [row for row in readings if not _flaw(row)]
+    if not sound or any(row != sound[0] for row in sound):
         raise ValueError(f"has {len(cells)} columns, not {len(names)}")
     return sound[0]
 
@@ -102,6 +100,8 @@ def rows(text: str, header: Header, flaws: list[str]) -> Iterator[Fields]:
             cells, at = cells + more[1:], at + 1
         if cells[0].lower() == names[0] and [cell.lower() for cell in cells] == names:
             continue  # Several outputs, joined.
+        if not header.line and len(cells) == len(names) + 1 and not cells[-1]:
+            cells.pop()  # --parsable ends a row with the delimiter, which a header would show.
         try:
             yield _fitted(cells, names)
         except ValueError as error:

@@ -48,7 +48,8 @@ class _WithFigures(TableSource):
         return True
 
     def _stale(self) -> list[Entry]:
-        return [entry for entry in self.tables.entries if entry.rules_version != schema.rules_version()]
+        current = schema.rules_version()
+        return [entry for entry in self.tables.entries if entry.rules_version != current]
 
     @cached_property
     def _is_quick(self) -> bool:
@@ -59,8 +60,7 @@ class _WithFigures(TableSource):
     def _load_mended(self, connection: "Connection", view: str, stale: list[Entry]) -> None:
         part = self.tables.only(stale)
         with closing(StoreDatabase(part)) as database:
-            database.need([view])
-            rows = database.interruptibly(lambda: database.connection.sql(f"from {view}").to_arrow_table())
+            rows = database.arrow(f"from {view}")
         self.tables.damaged += [path for path in part.damaged if path not in self.tables.damaged]
         stored, ids = self.tables.select(connection, view), [entry.snapshot_id for entry in stale]
         connection.register("_arriving", rows)

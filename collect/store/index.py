@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ class Entry(NamedTuple):
 
 
 def in_order(entries: Iterable[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: (entry.captured_at, entry.snapshot_id))
+    return sorted(entries, key=attrgetter("captured_at", "snapshot_id"))
 
 
 def checksum(path: str | Path) -> Checksum:

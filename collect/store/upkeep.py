@@ -81,15 +81,12 @@ def recovered(store: Store, day: Day) -> Day | None:
     import duckdb
 
     paths = {table: store.table_file(table, day.cluster, day.date) for table in schema.stored_tables()}
-    commands, captures = (scans.parquet([paths[table]]) for table in ("commands", schema.CAPTURES))
-    sql = f"""
-        select snapshot_id, captured_at, is_outage, parser_version, rules_version,
-            snapshot_id in (select snapshot_id from {commands} where stdout is not null)
-        from {captures}
-    """
     try:
         with duck.connect() as connection:
-            entries = [Entry(row[0], day.cluster, *row[1:]) for row in connection.execute(sql).fetchall()]
+            for table in ("commands", schema.CAPTURES):
+                connection.execute(f"create view {table} as from {scans.parquet([paths[table]])}")
+            rows = connection.execute(catalog.select("store/recovered_index")).fetchall()
+            entries = [Entry(row[0], day.cluster, *row[1:]) for row in rows]
     except (duckdb.Error, UnicodeDecodeError):
         return None
     files = {table: [index.checksum(path)] for table, path in paths.items() if os.path.exists(path)}

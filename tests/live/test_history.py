@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,22 @@ def test_one_shared_collector_serves_a_group_and_a_private_store_serves_no_one_e
     assert ask(lab, *store, "--replay", "latest", user="bob")["snapshot"]["user"] == "bob"
     assert ask(lab, *store, "store", "--verify", user="bob")["snapshots"] == 5
     assert run(lab, *store, "store", user="cyd").returncode == 2
+
+
+def test_backfill_stores_what_ended_and_a_job_that_never_started(scene):
+    lab, store, _, _ = scene
+    own = ["--store", store[1].with_name("runs")]
+    submit = ["sbatch", "--parsable", "-p", "open", "-t", "1", "-o", "/dev/null", "--wrap", "exit 1"]
+    held = lab.run([*submit, "--hold"]).stdout.strip()
+    lab.run(["scancel", held]).check_returncode()
+    array = lab.run([*submit, "--array", "1-2"]).stdout.strip()
+    listing = ["sacct", "-XnP", "-j", f"{held},{array}", "-o", "state"]
+    for _ in range(120):
+        if lab.run(listing).stdout.count("FAILED") == 2:
+            break
+        time.sleep(0.5)
+    assert ask(lab, *own, "backfill", "--since", "2d")["source"] == "sacct"
+    rows = ask(lab, *own, "sql", "--history", "select job_id, state, started_at from job_runs")["rows"]
+    found = {row["job_id"]: (row["state"], row["started_at"] is not None) for row in rows}
+    expected = {held: ("cancelled", False), f"{array}_1": ("failed", True), f"{array}_2": ("failed", True)}
+    assert {job: found.get(job) for job in expected} == expected

@@ -12,11 +12,11 @@ import pytest
 
 from benchmarks.slurm_days import Cluster
 from tests.collect.store.history import START, capture, compacted, outage
-from tests.support import run_json
+from tests.support import FIXTURES, run_json
 
 pytestmark = pytest.mark.spark
 
-TABLES = ("snapshots", "commands", "nodes", "jobs", "limits", "queue_capacity", "limit_usage")
+TABLES = ("snapshots", "commands", "nodes", "jobs", "limits", "queue_capacity", "limit_usage", "job_runs")
 
 
 def test_spark_reproduces_trends_totals(tmp_path):
@@ -25,6 +25,7 @@ def test_spark_reproduces_trends_totals(tmp_path):
     moving = [replace(cluster.capture(), cluster=name) for _ in range(36)]
     compacted(root, *moving[:14], *moving[20:30], *moving[31:])
     compacted(root, capture(0), capture(5, drained=1), outage(15), capture(20, drained=3), capture(200))
+    run_json("--store", root, "--cluster", "tiny", "import", FIXTURES / "job-runs" / "sacct-22.05.txt")
 
     python = os.environ.get("SPARK_PYTHON") or sys.executable
     done = subprocess.run(

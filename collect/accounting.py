@@ -37,6 +37,10 @@ class Accounting(ABC):
         """None if the cluster seems to keep accounting."""
         return None if self._runner.has(self.program) else f"{self.program} is not installed here"
 
+    def hides_others(self) -> bool:
+        """Whether it may show only the caller's jobs, though the scheduler shows all. It is asked once."""
+        return False
+
     @abstractmethod
     def ended(self, first: datetime, last: datetime) -> Iterable[Row]:
         """Rows of `job_runs`, of which there may be more than were asked for. Raises AccountingError."""

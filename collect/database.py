@@ -12,7 +12,8 @@ from nodetop.errors import SourceError
 from nodetop.queries import catalog
 
 if TYPE_CHECKING:
-    pass
+    import pyarrow
+    from duckdb import DuckDBPyConnection as Connection
 
 T = TypeVar("T")
 # An input table's rows, or a function that works them out from the rules that the table `@reads`.
@@ -125,18 +126,32 @@ class Database:
     def rows(self, sql: str, parameters: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
         """The result of a query of ours, as dicts."""
 
-        def fetch() -> list[Row]:
-            self.need(catalog.names_in(sql))
-            cursor = self.connection.execute(sql, parameters)
+        def fetch(cursor: "Connection") -> list[Row]:
             columns = [column[0] for column in cursor.description]
             return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
 
+        return self.run(sql, parameters, fetch)
+
+    def arrow(self, sql: str) -> "pyarrow.Table":
+        def fetch(cursor: "Connection") -> "pyarrow.Table":
+            with duck.arrow_batches(cursor, 2**17) as reader:
+                return reader.read_all()
+
+        return self.run(sql, (), fetch)
+
+    def run(
+        self, sql: str, parameters: Sequence[Any] | dict[str, Any], fetch: Callable[["Connection"], T]
+    ) -> T:
+        """What `fetch` makes of the cursor of a query of ours."""
         import duckdb
 
+        def work() -> T:
+            self.need(catalog.names_in(sql))
+            return fetch(self.connection.execute(sql, parameters))
+
         try:
-            return self.interruptibly(fetch)
-        except duckdb.OutOfMemoryException:
-            raise SourceError(duck.OUT_OF_MEMORY) from None
+            with duck.shortages():
+                return self.interruptibly(work)
         except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
             raise SourceError(
                 f"the source holds a value that cannot be used: {str(error).splitlines()[0]}"

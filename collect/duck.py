@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -15,11 +16,12 @@ from nodetop.errors import SourceError, UsageError
 from nodetop.queries.catalog import Column
 
 if TYPE_CHECKING:
+    import pyarrow
     from duckdb import DuckDBPyConnection as Connection
 
 DEFAULT_THREADS = 2
 DEFAULT_MEMORY = "1GB"
-OUT_OF_MEMORY = "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
+_OUT_OF_MEMORY = "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
 
 
 def threads() -> int:
@@ -65,8 +67,16 @@ def shortages() -> Iterator[None]:
                 " or try NODETOP_MEMORY=4GB"
             ) from None
         if isinstance(error, duckdb.OutOfMemoryException) or said.startswith("Out of Memory"):
-            raise SourceError(OUT_OF_MEMORY) from None
+            raise SourceError(_OUT_OF_MEMORY) from None
         raise
+
+
+def arrow_batches(cursor: "Connection", rows: int) -> "pyarrow.RecordBatchReader":
+    """Use it in a `with`: the connection takes no other statement until it is closed."""
+    with warnings.catch_warnings():
+        # DuckDB advises a relation, which would hold all the rows of a query with parameters.
+        warnings.simplefilter("ignore", UserWarning)
+        return cursor.to_arrow_reader(rows)
 
 
 def literal_path(path: os.PathLike[str] | str) -> str:

@@ -10,7 +10,6 @@ import polars as pl
 
 from nodetop.analyze.history import trend_time
 from nodetop.analyze.sources.history import History
-from nodetop.analyze.sql import statements
 from nodetop.analyze.verdicts import inputs
 from nodetop.analyze.verdicts.inputs import Ask, Inputs, Prepared
 from nodetop.collect import duck, registry
@@ -85,7 +84,7 @@ class _InMemory(TableSource):
         if table in self.left_empty:
             duck.load_rows(connection, table, catalog.tables()[table].columns, [])
             return
-        connection.register("_arriving", statements.arrow(self.part, f"select * from {table}"))
+        connection.register("_arriving", self.part.database.arrow(f"select * from {table}"))
         connection.execute(f"create or replace table {table} as from _arriving")
         connection.unregister("_arriving")
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
-from nodetop.analyze.sql import statements
 from nodetop.collect import duck
 from nodetop.collect.database import Database
 from nodetop.collect.record import Row
-from nodetop.errors import SourceError, UsageError
-from nodetop.queries import catalog
+from nodetop.errors import UsageError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
 
 T = TypeVar("T")
 
@@ -35,19 +36,13 @@ def folded(
     database: Database, query: str, parameters: Sequence[object], fold: Callable[[pl.DataFrame], T]
 ) -> list[T]:
     """`fold` of each batch of a query's rows, so that a long history is never in memory whole."""
-    import duckdb
 
-    def work() -> list[T]:
-        database.need(catalog.names_in(query))
-        with statements.arrow_batches(database.connection.execute(query, parameters), _BATCH_ROWS) as reader:
+    def fetch(cursor: "Connection") -> list[T]:
+        with duck.arrow_batches(cursor, _BATCH_ROWS) as reader:
             parts = [fold(pl.DataFrame(batch)) for batch in reader]
             return parts or [fold(pl.DataFrame(reader.schema.empty_table()))]
 
-    try:
-        with duck.shortages():
-            return database.interruptibly(work)
-    except (duckdb.DataError, duckdb.InvalidInputException, duckdb.IOException) as error:
-        raise SourceError(f"the store cannot be read: {str(error).splitlines()[0]}") from None
+    return database.run(query, parameters, fetch)
 
 
 def frame(database: Database, query: str, parameters: Sequence[object] = ()) -> pl.DataFrame:

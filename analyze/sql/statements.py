@@ -3,7 +3,6 @@
 import json
 import re
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 
     from nodetop.analyze.sources.history import History
 
-__all__ = ["Guard", "arrow", "arrow_batches", "column_names", "execute", "frame", "query", "result_over"]
+__all__ = ["Guard", "arrow", "column_names", "execute", "frame", "query", "result_over"]
 
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -198,14 +197,6 @@ def column_names(cursor: "Cursor") -> list[str]:
     return names
 
 
-def arrow_batches(cursor: "Cursor", rows: int) -> "pyarrow.RecordBatchReader":
-    """Use it in a `with`: the connection takes no other statement until it is closed."""
-    with warnings.catch_warnings():
-        # DuckDB advises a relation, which would hold all the rows of a query with parameters.
-        warnings.simplefilter("ignore", UserWarning)
-        return cursor.to_arrow_reader(rows)
-
-
 def query(
     over: "Analysis | History",
     text: str,
@@ -244,7 +235,7 @@ def arrow(
     def fetch(cursor: "Cursor") -> pyarrow.Table:
         names = column_names(cursor)
         batches = []
-        with arrow_batches(cursor, guard.rows + 1 if guard else 2**17) as reader:
+        with duck.arrow_batches(cursor, guard.rows + 1 if guard else 2**17) as reader:
             for batch in reader:
                 batches.append(batch)
                 if guard and (sum(map(len, batches)) > guard.rows or batch.nbytes > guard.characters):

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from nodetop.analyze import wording
 from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.verdicts import sentences
 from nodetop.analyze.verdicts.dry_runs import DryRuns, Trial
 from nodetop.analyze.verdicts.inputs import Ask, Prepared
 from nodetop.analyze.verdicts.judge import Question
@@ -51,5 +51,5 @@ def confirm(analysis: Analysis) -> list[Row]:
 def explain(analysis: Analysis, standing: Row) -> str | None:
     """Why a queue is not the viewer's, in words."""
     if standing["denial"]:
-        return wording.sentence(Finding(**standing["denial"]), analysis.header, analysis.units)
+        return sentences.sentence(Finding(**standing["denial"]), analysis.header, analysis.units)
     return standing["dry_run_reason"] or None

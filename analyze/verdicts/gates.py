@@ -2,6 +2,7 @@
 
 from nodetop.analyze import wording
 from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.verdicts import sentences
 from nodetop.analyze.verdicts.judge import Question
 from nodetop.analyze.verdicts.judgement import Finding, Judgement
 from nodetop.analyze.wording import counted
@@ -67,7 +68,7 @@ def _seen(analysis: Analysis, question: Question, best: Judgement, place: Row) -
     return {
         "queue": [f"{analysis.backend.queue_term} {best.entry}{route} accepts jobs and starts them"],
         "access": [_access(analysis, best)],
-        "limits": [wording.limit_sentence(Finding(**limit), analysis.units) for limit in limits],
+        "limits": [sentences.limit_sentence(Finding(**limit), analysis.units) for limit in limits],
         "hardware": [
             _given(analysis, best),
             f"{capable} {'has' if best.nodes_capable == 1 else 'have'} the right hardware",

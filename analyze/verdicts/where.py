@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from nodetop.analyze import wording
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.verdicts import dry_runs, fixes, judge, shape
+from nodetop.analyze.verdicts import dry_runs, fixes, judge, sentences, shape
 from nodetop.analyze.verdicts.judge import Ask, Question
 from nodetop.analyze.verdicts.judgement import NEVER, Judgement
 from nodetop.collect.record import Row
@@ -34,7 +33,7 @@ def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
     blockers = [
         {key: getattr(blocker, key) for key in numbers}
         | {
-            "detail": wording.sentence(blocker, header, analysis.units),
+            "detail": sentences.sentence(blocker, header, analysis.units),
             "limit": blocker.subject if blocker.measure else None,
             "fatal": blocker.outcome in NEVER,
         }

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from nodetop.analyze import job_ids
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.capacity import jobs
 from nodetop.analyze.verdicts import dry_runs, fixes, gates, judge, shape, where
 from nodetop.analyze.verdicts.judge import Ask
 from nodetop.analyze.verdicts.judgement import NEVER
@@ -57,7 +57,7 @@ def why(
 
 def why_job(analysis: Analysis, job_id: str, *, declared: bool = False, with_fixes: bool = True) -> Result:
     """A waiting job is judged as its owner."""
-    job = jobs.find(analysis, job_id)
+    job = job_ids.find(analysis, job_id)
     if job is None:
         hidden = next((f" ({gap['detail']})" for gap in analysis.gaps if gap["fact"] == "jobs"), "")
         raise UsageError(

@@ -11,6 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.sql import statements
 from nodetop.cli.context import Context
+from nodetop.collect import duck
 from nodetop.errors import SourceError
 from nodetop.reports import render
 from nodetop.reports import sql as drawing
@@ -81,7 +82,7 @@ def _write_parquet(cursor: "Cursor", file: IO[Any], top: int | None) -> None:
     import pyarrow
     from pyarrow import parquet
 
-    names, reader = statements.column_names(cursor), statements.arrow_batches(cursor, 10 * _BATCH)
+    names, reader = statements.column_names(cursor), duck.arrow_batches(cursor, 10 * _BATCH)
     schema = pyarrow.schema(field.with_name(name) for field, name in zip(reader.schema, names, strict=True))
     with reader, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
         for batch in reader:

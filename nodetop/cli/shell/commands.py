@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from nodetop.analyze import job_ids
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity import jobs
 from nodetop.analyze.history import trend_period
@@ -163,7 +164,7 @@ class Commands:
             raise UsageError("`info summary` takes no name")
 
     def _job(self, name: str) -> None:
-        job = jobs.find(self._opened(), name)
+        job = job_ids.find(self._opened(), name)
         if job is None:
             raise UsageError(f"no job {name!r} is listed in this snapshot")
         self._context().show(jobs.jobs(self._opened(), job_id=job["job_id"]), work.jobs)

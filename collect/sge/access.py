@@ -122,6 +122,11 @@ def _add_enforcement(rows: Rows, cell: Cell) -> None:
     if cell.cluster.get("enforce_project", "").lower() == "true":
         detail = "enforce_project: every job needs a project (-P)"
         rows.add("access_rules", effect="deny", accounts=[""], outcome="rejected", detail=detail)
+    # Other users' ids are not recorded, so for them only a dry run can tell.
+    for key in ("min_uid", "min_gid"):
+        if cell.cluster.get(key, "0") != "0":
+            detail = f"{key} is {cell.cluster[key]}"
+            rows.add("access_rules", effect="deny", users=["root"], outcome="rejected", detail=detail)
     if cell.cluster.get("enforce_user", "").lower() == "true" and "user" in cell.sources.names:
         detail = "enforce_user: only users in `qconf -suserl` may submit"
         users = cell.sources.names["user"]

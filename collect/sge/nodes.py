@@ -1,7 +1,7 @@
 """The tables of nodes: one row a host, however many queue instances share it."""
 
 from nodetop.collect.rows import Rows
-from nodetop.collect.sge import attributes, states, stocks
+from nodetop.collect.sge import attributes, coverage, states, stocks
 from nodetop.collect.sge.cell import Cell, Machine
 from nodetop.collect.sge.site import WHOLE_HOST
 from nodetop.collect.sge.stocks import Stock, figure
@@ -38,6 +38,10 @@ def add(rows: Rows, cell: Cell, work: Work) -> None:
             is_memory_enforced=memory is not None,
             accelerators_total=whole(gpus.total),
             accelerators_allocated=whole(gpus.taken),
+            doubt=", ".join(
+                f"{key} is not modelled" for key in coverage.in_force(coverage.HOST, machine.config)
+            )
+            or None,
             labels=attributes.labels(values),
             taints=[name for name in forced if name in machine.stock or name in machine.values],
             is_held_whole=any(
@@ -52,7 +56,7 @@ def add(rows: Rows, cell: Cell, work: Work) -> None:
     for group in cell.records["host_group"]:
         if (hosts := cell.members(group)) is not None:
             rows.tables["node_groups"] += [
-                {"group_name": group, "node": host} for host in sorted(hosts) or [None]
+                {"group_name": group, "node": host} for host in sorted(hosts) or (None,)
             ]
     if guessed:
         what = ", ".join(sorted(guessed))

@@ -49,6 +49,7 @@ class _Placement:
         pe, shape = next((entry for entry in shapes if entry[1] and entry[0] in self.offer.pes), shapes[0])
         rule = parallel.rule_of(self.site, pe)
         self.traits = [PARALLEL, pe_trait(pe)]
+        self.unmodelled += [f"{key} of {pe}" for key in self.site.pe_doubts.get(pe, [])]
         if rule is None:
             self.unmodelled.append(f"-pe {pe}")
         if shape is None and (rule or "").isdigit():

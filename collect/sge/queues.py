@@ -4,7 +4,7 @@ from collections import Counter
 
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.sge import attributes, complexes, states, stocks
+from nodetop.collect.sge import attributes, complexes, coverage, states, stocks
 from nodetop.collect.sge.cell import Cell, Pair
 from nodetop.collect.sge.site import Offer, Site
 from nodetop.collect.sge.values import finite, names, whole
@@ -65,6 +65,16 @@ class _Queues:
             or entry.name in ("slots", *complexes.QUEUE_LIMITS)
         }
 
+    def _unmodelled(self, queue: str) -> list[str]:
+        cell, records = self.cell, self.cell.records["queue"]
+        return [
+            *coverage.in_force(coverage.CLUSTER, cell.cluster),
+            *coverage.in_force(coverage.SCHEDULER, cell.scheduler),
+            *coverage.in_force(coverage.HOST, cell.everywhere.config),
+            *coverage.in_force(coverage.QUEUE, records.get(queue, {})),
+            *["a slot-wise subordinate_list"] * (queue in coverage.slotwise_subordinates(records)),
+        ]
+
     def _add_queue(self, queue: str, pairs: list[Pair]) -> None:
         shown = [pair.listed.state for pair in pairs if pair.listed.state is not None]
         is_shut = bool(pairs) and all(map(self.outlook.is_shut, pairs))
@@ -82,6 +92,7 @@ class _Queues:
             starts_jobs=not is_shut if shown or is_listed else None,
             is_default=True,
             is_node_list_partial=not is_listed and not is_expanded,
+            unmodelled=self._unmodelled(queue),
         )
         if group := self.cell.unknown_groups.get(queue):
             detail = f"{queue} has other settings for {group}, and this source has no `qconf -shgrp {group}`"

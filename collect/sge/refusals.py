@@ -48,6 +48,8 @@ def doubts(asked: Submission, site: Site) -> list[str]:
         found.append(f"-P {asked.project}")
     if any(not job.isdigit() or "job" not in site.listed for job in names(asked.kept.get("-hold_jid"))):
         found.append("-hold_jid")
+    if "-binding" in asked.kept and "m_mem_free" in site.complexes.by_name:
+        found.append("-binding (Univa holds a job until those cores are free)")
     if asked.kept.get("-p", "0").lstrip("+0")[:1] not in ("", "-"):
         found.append("-p (only operators may raise a priority)")
     return found
@@ -76,6 +78,12 @@ def _option_faults(asked: Submission, site: Site) -> list[str]:
         faults.append(f"there is no parallel environment {asked.pe}")
     if asked.pe and any(part.start == 0 for part in ranges(asked.slots) or ()):
         faults.append("a parallel job needs at least one slot")
+    if name := asked.kept.get("-N"):
+        faults.append(
+            f"the job name {name[:60]} may not be none, all or template, start with a digit, or hold any of / : @ \\ * ?"
+        )
+    if "-tc" in asked.kept and "-t" not in asked.kept:
+        faults.append("-tc is only for arrays")
     if "-masterq" in asked.kept and not asked.pe:
         faults.append("-masterq is only for parallel jobs")
     tasks = ranges(asked.kept.get("-t", "1")) or []

@@ -48,6 +48,9 @@ class Site:
     complexes: complexes.Complexes
     queues: dict[str, Offer] = field(default_factory=dict)
     pes: dict[str, str | None] = field(default_factory=dict)  # Each one's allocation rule, if it was read.
+    pe_doubts: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # Each one's settings that are not modelled.
     projects: list[str] = field(default_factory=list)
     projects_read: list[str] = field(default_factory=list)  # Those whose access lists are known.
     listed: list[str] = field(default_factory=list)  # The kinds of object of which we know them all.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from nodetop.collect.directives import Syntax, scan
+from nodetop.collect.sge.coverage import OPTIONS
 from nodetop.collect.sge.values import assignments, names, ranges
 from nodetop.errors import UsageError
 
@@ -13,21 +14,23 @@ def _taking(arguments: int, options: str) -> dict[str, int]:
     return dict.fromkeys(options.split(), arguments)
 
 
-# These cannot change where or when a job starts.
-_IGNORED = _taking(0, "-cwd -notify -terse -V") | _taking(
-    1, "-A -ac -b -C -c -dc -display -dl -e -i -j -js -M -m -N -o -pty -r -S -sc -shell -sync -umask -v -wd"
+# How many words follow an option, where it is not one.
+_ARITY = (
+    dict.fromkeys(OPTIONS.names, 1)
+    | _taking(0, "-clear -cwd -h -hard -notify -soft -terse -V -verify")
+    | _taking(2, "-clears -pe")
+    | _taking(3, "-adds -mods")
 )
+_IGNORED = frozenset(OPTIONS.ignored(OPTIONS.names))
+# These read or run something of the user's, or edit other options, so they are never passed on.
+_OPAQUE = ("-@", "-jsv", "-verify", "-adds", "-mods", "-clearp", "-clears")
 # These are written again as they were given.
 _KEPT = (
-    _taking(0, "-h")
-    | _taking(1, "-a -binding -ckpt -hold_jid -hold_jid_ad -masterq -now -p -R -t -tc -w")
-    | _taking(1, "-jc -masterl -mbind -par -rdi -scope -tcon -xd")
+    OPTIONS.names - _IGNORED - {*_OPAQUE, "-q", "-l", "-pe", "-P", "-ar", "-N", "-hard", "-soft", "-clear"}
 )
-# These read or run something of the user's, so they are never passed on.
-_OPAQUE = {"-@": 1, "-jsv": 1, "-verify": 0}
-_MODELLED = {"-q": 1, "-l": 1, "-pe": 2, "-P": 1, "-ar": 1, "-hard": 0, "-soft": 0, "-clear": 0}
-_ARITY = _IGNORED | _KEPT | _OPAQUE | _MODELLED
 _YES_OR_NO = ("-now", "-R", "-b", "-j", "-r", "-shell", "-sync", "-pty")
+# A job's name matters only if qsub refuses it.
+_BAD_NAME = re.compile(r"^[0-9]|[/:@\\*?]|^(?:none|all|template)$", re.IGNORECASE)
 _NAME = re.compile(r"[^\s,=]+")
 
 
@@ -52,7 +55,7 @@ class Submission:
         words += ["-P", self.project] if self.project else []
         words += ["-ar", self.reservation] if self.reservation else []
         for option, value in self.kept.items():
-            words += [option, *value.split(" ")] if _ARITY[option] else [option]
+            words += [option, *value.split(" ", option == "-binding")] if _ARITY[option] else [option]
         if soft := _wishes(self.soft_queues, self.soft_resources):
             words += ["-soft", *soft, "-hard"]
         return words
@@ -128,6 +131,10 @@ def _check(option: str, values: list[str]) -> None:
         raise UsageError(f"{option} takes y or n, not {last[:60]!r}")
     if option == "-w" and last not in ("e", "w", "n", "p", "v"):
         raise UsageError(f"-w takes e, w, n, p or v, not {last[:60]!r}")
+    if option == "-m" and not re.fullmatch("[beasn,]+", last):
+        raise UsageError(f"-m takes some of b, e, a, s and n, not {last[:60]!r}")
+    if option == "-p" and not (re.fullmatch("[+-]?[0-9]{1,4}", last) and -1023 <= int(last) <= 1024):
+        raise UsageError(f"-p takes a number from -1023 to 1024, not {last[:60]!r}")
     if option in ("-q", "-l") and not names(last):
         raise UsageError(f"{option} needs a value")
     if option in ("-pe", "-P", "-ar") and not _NAME.fullmatch(values[0]):
@@ -139,6 +146,7 @@ def _check(option: str, values: list[str]) -> None:
 
 
 def _set(submission: Submission, option: str, values: list[str]) -> None:
+    submission.kept.pop(option, None)
     if option == "-pe":
         submission.pe, submission.slots = values
     elif option == "-P":
@@ -148,6 +156,8 @@ def _set(submission: Submission, option: str, values: list[str]) -> None:
     elif option == "-w" and values[0] in "pv":
         # These submit nothing; the question is what the job would do without them.
         submission.ignored.append(option)
+    elif option == "-N" and _BAD_NAME.search(values[0]):
+        submission.kept[option] = values[0]
     elif option in _KEPT:
         submission.kept[option] = " ".join(values)
     else:

@@ -1,7 +1,7 @@
 """Fills the neutral tables from a capture."""
 
 from nodetop.collect.rows import Rows
-from nodetop.collect.sge import access, attributes, jobs, limits, nodes, queues, quotas, sources
+from nodetop.collect.sge import access, attributes, coverage, jobs, limits, nodes, queues, quotas, sources
 from nodetop.collect.sge.cell import Cell
 from nodetop.collect.sge.site import SETTING, Site
 from nodetop.collect.sge.values import names
@@ -52,6 +52,8 @@ def _site(rows: Rows, cell: Cell, work: Work) -> Site:
     site.projects_read = list(cell.records["project"])
     for pe in known("pe", "pe_list", {job.line.pe for job in work.running}):
         site.pes[pe] = cell.records["pe"].get(pe, {}).get("allocation_rule")
+    for pe, record in cell.records["pe"].items():
+        site.pe_doubts[pe] = coverage.in_force(coverage.PARALLEL_ENVIRONMENT, record)
     entries = ((cell.complexes.by_name.get(name), source) for name, source in cell.value_sources)
     site.unfitted = sorted(
         {entry.name for entry, source in entries if entry and attributes.is_unfitted(entry, source)}

@@ -7,6 +7,7 @@ from typing import Any
 
 from nodetop.collect.request import Request
 from nodetop.collect.sge import complexes
+from nodetop.collect.sge.coverage import OPTIONS
 from nodetop.collect.sge.parallel import Layout, layout, pes_named, rule_of, suiting
 from nodetop.collect.sge.qconf import Complex
 from nodetop.collect.sge.site import Site
@@ -17,7 +18,6 @@ from nodetop.collect.units import GIB, LARGEST_SIZE, MIB, write_clock
 _NATIVE = "qsub"
 _CHOSEN_PE = "pe"
 _MOST_SPELLINGS = 4
-_UNMODELLED = ("-a", "-ckpt", "-hold_jid_ad", "-jc", "-masterl", "-masterq", "-par", "-scope", "-xd")
 
 
 def canonical(site: Site, resources: dict[str, str]) -> dict[str, str]:
@@ -44,7 +44,7 @@ def to_request(submission: Submission, site: Site) -> Request:
         cpus_per_task=shape.slots if shape.hosts == 1 else 1,
         job_count=sum(map(len, ranges(rest.kept.get("-t", "1")) or ())),
         only_nodes=_only_hosts(rest.queues, site),
-        unmodelled=(*rest.opaque, *(option for option in rest.kept if option in _UNMODELLED)),
+        unmodelled=(*rest.opaque, *OPTIONS.unmodelled(rest.kept)),
         ignored=tuple(dict.fromkeys(rest.ignored)),
     )
     request = _take_resources(request, rest.resources, site, shape)

@@ -1,10 +1,9 @@
-"""Kubernetes, through kubectl. A namespace is a queue and a pod is a job.
+"""Kubernetes, through kubectl. A namespace or a Kueue LocalQueue is a queue, and a pod is a job.
 
 Every saved file is shown to every backend, so only what recognises one is imported at once.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING
 
@@ -71,19 +70,18 @@ class Kubernetes(Backend):
     def read_flags(self, flags: Sequence[str], settings: Settings) -> Request:
         from nodetop.collect.kubernetes.flags import read
 
-        return read(flags)
+        return read(flags, _site(settings))
 
     def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
         from nodetop.collect.kubernetes.flags import read
         from nodetop.collect.kubernetes.manifests import read_manifest
 
-        return read(flags, read_manifest(text))
+        return read(flags, _site(settings), read_manifest(text))
 
     def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
-        """A pod cannot ask for any GPU: it must name one vendor's resource."""
-        if request.accelerator_kind or not request.accelerators_per_node:
-            return [request]
-        return [replace(request, accelerator_kind=kind) for kind in _site(settings).gpus]
+        from nodetop.collect.kubernetes import placement
+
+        return placement.spellings(request, _site(settings))
 
     def prepare(self, request: Request, queue: str, settings: Settings) -> Request:
         from nodetop.collect.kubernetes import placement

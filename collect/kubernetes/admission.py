@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from nodetop.collect.kubernetes import limit_ranges, pods, quotas, security, validation
+from nodetop.collect.kubernetes import coverage, limit_ranges, pods, quotas, security, validation
 from nodetop.collect.kubernetes.shapes import Object, at
 from nodetop.collect.kubernetes.site import Site
 from nodetop.collect.kubernetes.workload import Workload
@@ -11,16 +11,20 @@ from nodetop.collect.request import Refusal
 
 @dataclass
 class Findings:
-    """What stands in a pod's way, and what might."""
+    """What stops a pod, and what might."""
 
     refusals: list[Refusal] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+
+    def add(self, other: "Findings") -> None:
+        self.refusals += other.refusals
+        self.doubts += other.doubts
 
 
 def is_one_container(workload: Workload) -> bool:
     spec = workload.spec
     has_more = spec.get("overhead") or spec.get("resources") or len(pods.containers(spec)) > 1
-    return workload.count == 1 and not has_more
+    return workload.count == 1 and len(workload.sets()) == 1 and not has_more
 
 
 def _select_nodes(spec: Object, labels: dict[str, str], source: str, found: Findings) -> None:
@@ -44,8 +48,8 @@ def _class(site: Site, kind: str, title: str, name: str, code: str, found: Findi
 def _apply_classes(spec: Object, site: Site, space: Object, found: Findings) -> None:
     if name := spec.get("priorityClassName"):
         _class(site, "priorityclasses", "PriorityClass", name, "INVALID_QOS", found)
-    elif defaults := [item for item in site.every("priorityclasses") if item.get("globalDefault")]:
-        spec["priorityClassName"] = min(defaults, key=lambda item: item.get("value", 0))["metadata"]["name"]
+    elif default := site.default_priority_class:
+        spec["priorityClassName"] = default["metadata"]["name"]
     elif site.has_failed("priorityclasses") and quotas.depends_on_priority(space.get("resourcequotas", [])):
         found.doubts.append("the default PriorityClass, which could not be read")
     if name := spec.get("runtimeClassName"):
@@ -61,7 +65,7 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
     spec, space, found = workload.spec, site.namespace(namespace), Findings()
     ranges = space.get("limitranges", [])
     as_written = validation.as_written(workload)
-    found.doubts += validation.strange_fields(workload)
+    found.doubts += coverage.needs_dry_run(spec)
     found.doubts += [
         f"the {word} of namespace {namespace}, which could not be read" for word in space.get("unread", [])
     ]
@@ -83,7 +87,8 @@ def admit(workload: Workload, namespace: str, site: Site) -> Findings:
     faults = () if as_written else (*validation.exceeds_pod(spec), *validation.lacks_memory(spec))
     found.refusals += [Refusal("POLICY_DENIED", detail) for detail in faults]
     level = space.get("labels", {}).get(security.ENFORCE, "privileged")
-    if broken := security.violations(level, spec):
+    # A listed Workload keeps no security context.
+    if not workload.waiting_as and (broken := security.violations(level, spec)):
         detail = f"Pod Security level {level} refuses a pod with {', '.join(broken)}"
         found.refusals.append(Refusal("POLICY_DENIED", detail))
     if workload.job:

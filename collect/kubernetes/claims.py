@@ -1,6 +1,5 @@
 """The devices that a pod asks for through ResourceClaims."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -12,9 +11,6 @@ from nodetop.collect.kubernetes.site import Site
 from nodetop.collect.kubernetes.workload import Workload
 from nodetop.collect.request import Refusal
 
-# The one form of selector that is understood: a driver, and perhaps its type of device.
-_SELECTOR = re.compile(r"device\.driver=='([^']+)'(?:&&device\.attributes\['\1'\]\.type=='([^']+)')?")
-
 
 @dataclass
 class Claimed:
@@ -25,18 +21,12 @@ class Claimed:
     node_selectors: list[Object] = field(default_factory=list)
 
 
-def _kind_of(device_class: Object | None) -> str | None:
-    texts = [at(item, "cel", "expression") or "" for item in at(device_class, "spec", "selectors") or []]
-    match = _SELECTOR.fullmatch("".join("&&".join(texts).replace('"', "'").split()))
-    return devices.device_kind(match[1], match[2]) if match else None
-
-
 def _count(spec: Object, site: Site, claimed: Claimed, *, is_new: bool) -> bool:
     """False if the claim asks for more than so many devices of a plain class."""
     for request in at(spec, "devices", "requests") or []:
         exact = request.get("exactly", request)
         name, count = exact.get("deviceClassName", ""), exact.get("count", 1)
-        kind = _kind_of(site.find("deviceclasses", name))
+        kind = devices.kind_of_class(site.find("deviceclasses", name))
         is_special = (
             exact.get("selectors") or exact.get("adminAccess") or exact.get("allocationMode") == "All"
         )
@@ -75,3 +65,22 @@ def resolve(workload: Workload, namespace: str, site: Site, found: Findings) -> 
     if claimed.by_kind and site.has_failed("resourceslices"):
         found.doubts.append("the ResourceSlices, which could not be read")
     return claimed
+
+
+def needs(requests: dict[str, int], claimed: Claimed, site: Site, found: Findings) -> dict[str, int]:
+    """All that one pod takes from its node, under the names that the tables have."""
+    asked = Counter(requests) + Counter({"pods": 1})
+    through_dra = Counter(claimed.by_kind)
+    for name in [name for name in asked if name.startswith(resources.OF_CLASS)]:
+        if kind := devices.kind_of_class(site.find("deviceclasses", name.removeprefix(resources.OF_CLASS))):
+            through_dra[kind] += asked.pop(name)
+    extended = devices.extended_names(site.every("deviceclasses"))
+    for kind, count in through_dra.items():
+        asked[extended.get(kind, kind)] += count
+        if kind in extended:
+            asked[resources.published(kind)] += count
+    if site.has_virtual_gpus:
+        parts = [name for name in resources.PARTS_OF_CARD if asked.pop(name, 0)]
+        found.doubts += [f"{name}, a part of a card" for name in parts]
+        asked[resources.IDLE_CARDS] += 0 if parts else asked[resources.NVIDIA_GPU]
+    return dict(+asked)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nodetop.collect.record import Output, Query
 
 MAX_REVIEWED_NAMESPACES = 150
+_KUEUE = ".kueue.x-k8s.io"
 _UNFINISHED = "--field-selector=status.phase!=Succeeded,status.phase!=Failed"
 
 
@@ -14,6 +15,7 @@ class Kind(NamedTuple):
     name: str
     fact: str  # What is missing without it, as the gaps table names it.
     is_namespaced: bool = False
+    group: str = ""  # Named where another API could have a kind of the same name.
 
 
 # By question, which for a listing is the name that `kubectl get` takes.
@@ -34,6 +36,12 @@ KINDS = {
     "persistentvolumeclaims": Kind("PersistentVolumeClaim", "config", is_namespaced=True),
     "persistentvolumes": Kind("PersistentVolume", "config"),
     "deviceclasses": Kind("DeviceClass", "config"),
+    "localqueues": Kind("LocalQueue", "queues", is_namespaced=True, group=_KUEUE),
+    "workloads": Kind("Workload", "jobs", is_namespaced=True, group=_KUEUE),
+    "clusterqueues": Kind("ClusterQueue", "limits", group=_KUEUE),
+    "cohorts": Kind("Cohort", "limits", group=_KUEUE),
+    "resourceflavors": Kind("ResourceFlavor", "config", group=_KUEUE),
+    "workloadpriorityclasses": Kind("WorkloadPriorityClass", "config", group=_KUEUE),
 }
 CONTEXT = Query("context", ("kubectl", "config", "view", "--minify", "-o", "json"), 15)
 CURRENT_CONTEXT = Query("current-context", ("kubectl", "config", "current-context"), 15)
@@ -48,7 +56,8 @@ def listing(question: str, namespace: str | None = None) -> Query:
     scope = ["-A"] if KINDS[question].is_namespaced else []
     if namespace:
         scope = [namespace] if question == "namespaces" else ["-n", namespace]
-    argv = ("kubectl", "get", question, *scope, "-o", "json", *([_UNFINISHED] if question == "pods" else []))
+    name = question + KINDS[question].group
+    argv = ("kubectl", "get", name, *scope, "-o", "json", *([_UNFINISHED] if question == "pods" else []))
     return Query(
         f"{question}:{namespace}" if namespace else question, argv, 120 if question == "pods" else 60
     )

@@ -16,10 +16,15 @@ _BY_NAME = (
     "resourceclaimtemplates",
     "persistentvolumeclaims",
     "persistentvolumes",
+    "clusterqueues",
+    "cohorts",
+    "resourceflavors",
+    "workloadpriorityclasses",
 )
+_TRACKED = (*_BY_NAME, "resourceslices", "localqueues")
 _ADMISSION = {"namespaces": "settings", "resourcequotas": "quotas", "limitranges": "LimitRanges"}
 # The rest of an object's status is usage, which belongs in the other tables.
-_STATUS = ("phase", "allocation")
+_STATUS = ("phase", "allocation", "fairSharing")
 
 
 def key(namespace: str | None, name: str) -> str:
@@ -45,11 +50,12 @@ def _namespaces(listings: Listings, known: dict[str, Object]) -> Object:
 
 
 def add(rows: Rows, listings: Listings, namespaces: dict[str, Object]) -> None:
-    own = [f"{kind}:{listings.context.namespace}" for kind in _BY_NAME]
+    own = [f"{kind}:{listings.context.namespace}" for kind in _TRACKED]
     facts = {
         "namespaces": _namespaces(listings, namespaces),
-        "whole": [question for question in (*_BY_NAME, *own) if listings.is_whole(question)],
-        "failed": [kind for kind in (*_BY_NAME, "resourceslices") if listings.has_failed(kind)],
+        "whole": [question for question in (*_TRACKED, *own) if listings.is_whole(question)],
+        "failed": [kind for kind in _TRACKED if listings.has_failed(kind)],
+        "unserved": [kind for kind in _TRACKED if listings.is_unserved(kind)],
     }
     for kind in _BY_NAME:
         facts[kind] = {

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from nodetop.collect.kubernetes import resources
+from nodetop.collect.kubernetes import resources, shares
 from nodetop.collect.kubernetes.listings import Listings, namespace_of
 from nodetop.collect.kubernetes.pods import Amounts
 from nodetop.collect.kubernetes.quantities import amount
-from nodetop.collect.kubernetes.shapes import Object, at
+from nodetop.collect.kubernetes.shapes import EXTENDED_CLAIM, Object, at
 from nodetop.collect.record import Row
-from nodetop.collect.units import GIB, MIB, count, size
+from nodetop.collect.units import GIB, MIB, size
 
 _PRODUCT_LABELS = {
     "nvidia.com": ("nvidia.com/gpu.product", "gpu.nvidia.com/model", "gpu.nvidia.com/class"),
@@ -27,6 +27,8 @@ _CLOUD_LABELS = (
     "gpuType",
 )
 _MIG_MEMORY = re.compile(r"mig-(?:[0-9]+c\.)?[0-9]+g\.([0-9]{1,4})gb")
+# The one form of selector that is understood: a driver, and perhaps its type of device.
+_SELECTOR = re.compile(r"device\.driver=='([^']+)'(?:&&device\.attributes\['\1'\]\.type=='([^']+)')?")
 # A cluster can publish the same cards both ways.
 _SAME_CARDS = {"gpu.nvidia.com": resources.NVIDIA_GPU, "gpu.amd.com": resources.AMD_GPU}
 
@@ -47,17 +49,18 @@ def plugin_accelerators(node: Object, totals: Amounts, used: Amounts | None) -> 
         if resources.is_accelerator(resource) and total != 0:
             stem = resource.removesuffix(".shared")
             keys = (f"{stem}.product", *_PRODUCT_LABELS.get(resource.partition("/")[0], ()), *_CLOUD_LABELS)
+            cards = shares.registered(node, resource)
+            names = [*(labels[key] for key in keys if labels.get(key)), *(card.model for card in cards)]
             found.append(
                 {
                     "kind": resource,
-                    "hints": list(
-                        dict.fromkeys([*(labels[key] for key in keys if labels.get(key)), resource])
-                    ),
+                    "hints": list(dict.fromkeys([*names, resource])),
                     "total": small(total),
                     "allocated": None if used is None else small(used.get(resource, 0)),
-                    "memory_bytes": _memory(resource, labels),
+                    "memory_bytes": _memory(resource, labels)
+                    or min((card.memory_bytes for card in cards), default=None),
                     "is_generic": resource in resources.GENERIC_GPUS,
-                    "shared_by": count(labels.get(f"{stem}.replicas")) or 1,
+                    "shared_by": shares.per_card(node, resource, total),
                 }
             )
     return found
@@ -70,6 +73,18 @@ def small(value: int | None) -> int | None:
 
 def device_kind(driver: str, device_type: str | None) -> str:
     return driver if device_type in (None, "gpu", "amdgpu") else f"{driver}/{device_type}"
+
+
+def kind_of_class(device_class: Object | None) -> str | None:
+    texts = [at(item, "cel", "expression") or "" for item in at(device_class, "spec", "selectors") or []]
+    match = _SELECTOR.fullmatch("".join("&&".join(texts).replace('"', "'").split()))
+    return device_kind(match[1], match[2]) if match else None
+
+
+def extended_names(device_classes: list[Object]) -> dict[str, str]:
+    """By kind of device, the name such as nvidia.com/gpu under which a container can ask for it."""
+    named = ((kind_of_class(item), at(item, "spec", "extendedResourceName")) for item in device_classes)
+    return {kind: name for kind, name in named if kind and name}
 
 
 @dataclass
@@ -86,6 +101,7 @@ class Slices:
     def __init__(self, listings: Listings) -> None:
         self._pools: dict[str, dict[str, _Pool]] = defaultdict(lambda: defaultdict(_Pool))
         self.gpus_of_pod: dict[tuple[str, str], int] = defaultdict(int)
+        self._extended = extended_names(listings.of("deviceclasses"))
         taken = self._read_claims(listings)
         specs = [item["spec"] for item in listings.of("resourceslices") if at(item, "spec", "nodeName")]
         newest: dict[tuple[str, str], int] = defaultdict(int)
@@ -106,8 +122,9 @@ class Slices:
                 if not result.get("adminAccess")
             ]
             taken.update(held)
-            # Pods can share a claim; its devices are counted once.
-            for user in (at(claim, "status", "reservedFor") or [])[:1]:
+            # Pods can share a claim; its devices are counted once, unless the pod's requests have them already.
+            is_requested = at(claim, "metadata", "annotations", EXTENDED_CLAIM)
+            for user in (at(claim, "status", "reservedFor") or [])[: 0 if is_requested else 1]:
                 gpus = sum(resources.is_accelerator(driver) for driver, _, _ in held)
                 self.gpus_of_pod[namespace_of(claim), user.get("name", "")] += gpus
         is_known = listings.is_whole("resourceclaims") or (
@@ -132,23 +149,29 @@ class Slices:
     def accelerators(self, node: str, plugin_totals: Amounts) -> list[Row]:
         return [
             {
-                "kind": kind,
+                "kind": self._extended.get(kind, kind),
                 "hints": list(pool.hints),
                 "total": pool.total,
                 "allocated": pool.allocated,
                 "memory_bytes": min(size or 0 for size in pool.sizes) or None,
-                "is_generic": False,
+                "is_generic": self._extended.get(kind) in resources.GENERIC_GPUS,
             }
             for kind, pool in self._pools.get(node, {}).items()
-            if resources.is_accelerator(kind) and not plugin_totals.get(_SAME_CARDS.get(kind, ""))
+            if resources.is_accelerator(self._extended.get(kind, kind))
+            and not plugin_totals.get(self._extended.get(kind) or _SAME_CARDS.get(kind, ""))
         ]
 
-    def other_resources(self, node: str) -> list[Row]:
-        return [
-            {"resource": kind, "total": pool.total, "allocated": pool.allocated}
-            for kind, pool in self._pools.get(node, {}).items()
-            if not resources.is_accelerator(kind)
-        ]
+    def other_resources(self, node: str, plugin_totals: Amounts) -> list[Row]:
+        found = []
+        for kind, pool in self._pools.get(node, {}).items():
+            name = self._extended.get(kind, kind)
+            names = [] if resources.is_accelerator(name) else [name]
+            names += [resources.published(kind)] * (kind in self._extended)
+            if not plugin_totals.get(name):
+                found += [
+                    {"resource": each, "total": pool.total, "allocated": pool.allocated} for each in names
+                ]
+        return found
 
 
 def _pool_of(spec: Object) -> tuple[str, str]:

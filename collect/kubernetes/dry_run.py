@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from nodetop.collect.backend import NO_ANSWER, DryRun
-from nodetop.collect.kubernetes import commands, placement
-from nodetop.collect.kubernetes.admission import Findings
+from nodetop.collect.kubernetes import commands, controllers, kueue, placement
 from nodetop.collect.kubernetes.documents import documents, flatten
 from nodetop.collect.kubernetes.manifests import checked_pod
 from nodetop.collect.kubernetes.quantities import amount
+from nodetop.collect.kubernetes.shapes import NEW_JOBS, Object, at, pick
 from nodetop.collect.kubernetes.site import Site
 from nodetop.collect.kubernetes.workload import Workload, workload_of
 from nodetop.collect.record import TIMED_OUT, Output, Query
@@ -21,6 +21,7 @@ _CATEGORIES = (
     (r"usage per (?:Container|Pod)|limit to request ratio|or equal to \S+ limit", "QUOTA_EXCEEDED"),
     (r"is being terminated", "QUEUE_CLOSED"),
     (r'namespaces "[^"]*" not found', "UNKNOWN_QUEUE"),
+    (r"no matches for kind", "POLICY_DENIED"),
     (r"no PriorityClass with name", "INVALID_QOS"),
     (r"does not support dry run|unknown flag", "NOT_SUPPORTED"),
     (r"status unknown for quota|\(Conflict\)|failed calling webhook|\(Unauthorized\)", "UNKNOWN"),
@@ -38,10 +39,10 @@ _PREAMBLE = re.compile(r'^(?:Error from server[^:]*: |error: )(?:error when crea
 
 def queries(request: Request, site: Site) -> list[Query]:
     workload, namespace = workload_of(request, site), site.namespace_for(request)
-    if workload.is_existing or not commands.is_name(namespace):
+    if workload.is_existing or workload.waiting_as or not commands.is_name(namespace):
         return []
     scope = ("-n", namespace)
-    created = "jobs.batch" if workload.job else "pods"
+    created = controllers.KINDS[workload.kind].resource if workload.job else "pods"
     found = [
         Query("can-i", ("kubectl", "auth", "can-i", "create", created, *scope), 20),
         commands.dry_create("pod", workload.pod_manifest(), *scope),
@@ -62,16 +63,45 @@ def _refusal(output: Output) -> DryRun:
     )
 
 
-def _accepted(request: Request, workload: Workload, output: Output, site: Site) -> DryRun:
+def _returned(output: Output) -> Object:
+    """Raises ValueError."""
+    (returned,) = flatten(documents(output.stdout))
+    return returned
+
+
+def _take_rewrites(job: Object, returned: Object) -> None:
+    """What a queue manager's webhook does to a job. Raises ValueError."""
+    returned = pick(returned, NEW_JOBS[controllers.kind_of(job)])
+    if label := at(returned, "metadata", "labels", kueue.QUEUE_LABEL):
+        job["metadata"].setdefault("labels", {})[kueue.QUEUE_LABEL] = label
+    policy = controllers.run_policy({"kind": controllers.kind_of(job), "spec": returned.get("spec", {})})
+    holder = (
+        job["spec"].setdefault("runPolicy", {}) if controllers.kind_of(job) == "PyTorchJob" else job["spec"]
+    )
+    holder |= {key: policy[key] for key in ("suspend", "managedBy") if key in policy}
+
+
+def _as_jobs_own(pod: Object, template: Object) -> Object:
+    """Tested alone, a job's pod may be queued as a bare pod, which the job's real pods are not."""
+    labels = {key: value for key, value in pod["metadata"].get("labels", {}).items() if "kueue." not in key}
+    pod["metadata"]["labels"] = labels | template["metadata"].get("labels", {})
+    pod["spec"]["schedulingGates"] = [
+        gate for gate in pod["spec"].get("schedulingGates", []) if gate.get("name") != kueue.GATE
+    ]
+    return pod
+
+
+def _accepted(request: Request, workload: Workload, answers: dict[str, Output], site: Site) -> DryRun:
+    output, pod = answers["pod"], None
     try:
-        (returned,) = flatten(documents(output.stdout))
-        workload.pod = checked_pod(returned)
+        pod = checked_pod(_returned(output)) if output.ok else None
+        if workload.job:
+            output = answers["job"]
+            _take_rewrites(workload.job, _returned(output))
+            pod = pod and _as_jobs_own(pod, workload.pod)
     except ValueError:
-        return DryRun("UNKNOWN", f"{output.title} did not print the pod")
-    namespace, found = site.namespace_for(request), Findings()
-    if workload.count > 1 and "quotas" in site.namespace(namespace).get("unread", ["quotas"]):
-        found.doubts.append(f"the quotas of namespace {namespace}, which a dry run tests for one pod only")
-    return DryRun("OK", admitted=placement.prepared(request, workload, namespace, site, found))
+        return DryRun("UNKNOWN", f"{output.title} did not print what it would create")
+    return DryRun("OK", admitted=placement.prepared(request, workload, site, is_tested=True, pod=pod))
 
 
 def read(request: Request, outputs: Sequence[Output], site: Site) -> DryRun:
@@ -89,11 +119,11 @@ def read(request: Request, outputs: Sequence[Output], site: Site) -> DryRun:
             return DryRun("POLICY_DENIED", refusal.reason)
         return refusal
     if pod.ok:
-        return _accepted(request, workload, pod, site)
+        return _accepted(request, workload, answers, site)
     # The Job was accepted. Its controller makes the pods, with rights of its own, and tries until it can.
     refusal = _refusal(pod)
     if refusal.category == "ACCESS_DENIED":
-        return DryRun("OK")
+        return _accepted(request, workload, answers, site)
     if "exceeded quota" in refusal.reason and not _is_over_whole_quota(refusal.reason):
         return DryRun(refusal.category, refusal.reason, "waits")
     return DryRun(refusal.category, refusal.reason, "stuck")

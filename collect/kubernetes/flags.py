@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from nodetop.collect.kubernetes import matching, resources
+from nodetop.collect.kubernetes import kueue, matching, resources
 from nodetop.collect.kubernetes.manifests import MAX_PODS, RESTART_POLICIES, checked_job, checked_pod
 from nodetop.collect.kubernetes.shapes import Object
+from nodetop.collect.kubernetes.site import Site
 from nodetop.collect.kubernetes.workload import IMAGE, NAME, Workload, plain_pod, to_request
 from nodetop.collect.request import Request
 from nodetop.collect.units import count
@@ -164,19 +165,26 @@ def _workload(options: argparse.Namespace, manifest: Workload | None) -> Workloa
         if not manifest:
             workload.count = _pod_count(_PODS, pod_count or "1")
             workload.job = checked_job(_json_object(_JOB, job)) if job else None
-            workload.is_existing = waiting is not None
+            workload.is_existing, workload.waiting_as = waiting is not None and not job, waiting
+            if job and kueue.QUEUE_LABEL in workload.top_labels:
+                workload.labels.pop(kueue.QUEUE_LABEL, None)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"cannot read the pod that these flags describe: {str(error)[:200]}") from None
     return workload
 
 
-def read(flags: Sequence[str], manifest: Workload | None = None) -> Request:
+def read(flags: Sequence[str], site: Site, manifest: Workload | None = None) -> Request:
     options = _parse(flags)
     workload = _workload(options, manifest)
     written_in = workload.pod["metadata"].pop("namespace", None)
     if workload.job:
         written_in = workload.job["metadata"].pop("namespace", None)
-    request = to_request(workload, options.namespace or written_in)
+    queue = options.namespace or written_in
+    local_queue = workload.top_labels.get(kueue.QUEUE_LABEL)
+    # A local queue that is not listed is judged in its namespace, whose answer then names it.
+    if local_queue and site.find("localqueues", local_queue, queue or site.own_namespace):
+        queue = f"{queue or site.own_namespace}/{local_queue}"
+    request = to_request(workload, queue)
     if options.nodes is not None:
         request = replace(request, nodes=_pod_count("--nodes", options.nodes), tasks=None)
     return request
@@ -198,8 +206,12 @@ def write(workload: Workload, namespace: str, *marks: str) -> list[str]:
     if annotations := metadata.get("annotations"):
         overrides["metadata"]["annotations"] = annotations
     flags = [name, f"--namespace={namespace}", f"--image={image}", f"--restart={restart}"]
-    if workload.labels and workload.labels != {"run": name}:
-        flags.append("--labels=" + ",".join(f"{key}={value}" for key, value in workload.labels.items()))
+    # Run as they are, these flags make a job's bare pods, which must not go round its queue.
+    labels = workload.labels | {
+        key: value for key, value in workload.top_labels.items() if key == kueue.QUEUE_LABEL
+    }
+    if labels and labels != {"run": name}:
+        flags.append("--labels=" + ",".join(f"{key}={value}" for key, value in labels.items()))
     if workload.count > 1:
         marks += (f"{_PODS}={workload.count}",)
     if workload.job:
@@ -222,8 +234,12 @@ def of_waiting_pod(pod: Object) -> list[str]:
         spec["volumes"] = volumes
     # Admission works the priority out, and refuses a new pod whose own differs.
     spec.pop("priority", None)
-    workload = Workload({"metadata": metadata, "spec": spec})
-    return write(workload, metadata.get("namespace", "default"), f"{_WAITING}=true")
+    namespace = metadata.get("namespace", "default")
+    return of_waiting(Workload({"metadata": metadata, "spec": spec}), f"{namespace}/{metadata['name']}")
+
+
+def of_waiting(workload: Workload, job_id: str) -> list[str]:
+    return write(workload, job_id.partition("/")[0], f"{_WAITING}={job_id}")
 
 
 def shell_line(flags: Sequence[str]) -> str:

@@ -53,13 +53,21 @@ def _placed(pod: Object) -> Row:
     return {"state": state, "reason": reason, "reason_plain": _PLAIN_REASONS.get(reason or "", otherwise)}
 
 
-def _share(held: Amounts, claimed_gpus: int) -> Row:
+def share_of(held: Amounts, claimed_gpus: int = 0) -> Row:
     gpus = [value for name, value in held.items() if resources.is_accelerator(name)]
     memory = held.get("memory", 0)
     return {
         "cpus": resources.neutral_amount("cpu", held.get("cpu", 0)),
         "memory_bytes": memory if (memory or 0) < LARGEST_SIZE else None,
         "accelerators": None if None in gpus else devices.small(sum(filter(None, gpus)) + claimed_gpus),
+    }
+
+
+def other_resources(held: Amounts) -> dict[str, int]:
+    return {
+        resources.neutral_name(resource): value
+        for resource, value in held.items()
+        if value and resource not in ("cpu", "memory")
     }
 
 
@@ -102,7 +110,7 @@ def add_jobs(rows: Rows, listings: Listings, slices: devices.Slices) -> dict[str
         held = pods.requests(pod) | {"pods": 1}
         if None in held.values():
             rows.gap("occupancy", "damaged", f"what pod {job_id} requests could not all be read")
-        share = _share(held, slices.gpus_of_pod.get((namespace, name), 0))
+        share = share_of(held, slices.gpus_of_pod.get((namespace, name), 0))
         is_leaving = "deletionTimestamp" in pod["metadata"]
         priority = spec.get("priority", 0)
         rows.add(
@@ -115,11 +123,7 @@ def add_jobs(rows: Rows, listings: Listings, slices: devices.Slices) -> dict[str
             qos=spec.get("priorityClassName"),
             priority=priority if abs(priority) <= LARGEST_COUNT else None,
             node_count=1,
-            resources={
-                resources.neutral_name(resource): value
-                for resource, value in held.items()
-                if value and resource not in ("cpu", "memory")
-            },
+            resources=other_resources(held),
             **share,
             **_times(pod),
             **_neighbourly(pod),

@@ -45,12 +45,12 @@ def add_limit_range(rows: Rows, limit_range: Object) -> None:
                 )
 
 
-def apply_defaults(limit_ranges: list[Object], spec: Object) -> None:
-    """A container's own limit becomes its request before any default does."""
+def apply_defaults(limit_ranges: list[Object], spec: Object, *, limits_first: bool = True) -> None:
+    """For the API server, a container's own limit becomes its request before any default does."""
     for container in pods.containers(spec):
         given = container.setdefault("resources", {})
         limits = given.get("limits", {})
-        requests = limits | given.get("requests", {})
+        requests = (limits if limits_first else {}) | given.get("requests", {})
         for rule in (rule for limit_range in limit_ranges for rule in _rules(limit_range)):
             if rule["type"] == "Container":
                 limits = rule.get("default", {}) | limits

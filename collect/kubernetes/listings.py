@@ -84,6 +84,11 @@ class Listings:
         """Whether it was asked for, in vain, and no narrower listing covers the namespace."""
         return question in self._unanswered and f"{question}:{namespace}" not in self._answered
 
+    def is_unserved(self, question: str) -> bool:
+        """Whether the server has no such kind."""
+        output = self._rows.capture.by_question.get(question)
+        return output is not None and commands.is_unserved(output)
+
     def _was_asked(self, question: str) -> bool:
         return any(asked.partition(":")[0] == question for asked in self._answered | self._unanswered)
 
@@ -106,6 +111,8 @@ class Listings:
             if decides and not self._is_only_elsewhere(output):
                 detail = f"{output.title}: forbidden to this user"
                 rows.gap(fact, "hidden", detail, prevents_start=subject in ("nodes", "pods"))
+            elif output.question == "clusterqueues":
+                rows.gap(fact, "hidden", f"{output.title}: forbidden to this user")
         elif decides or not commands.is_unserved(output):
             found = rows.read(output.question, fact, kept_objects, absent=None, decides=decides)
         is_sound = found is not None

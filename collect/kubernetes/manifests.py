@@ -1,23 +1,26 @@
-"""Pod and Job manifests, which are Kubernetes's job scripts."""
+"""Manifests of pods and jobs, which are Kubernetes's job scripts."""
 
 import re
 from typing import Any
 
-from nodetop.collect.kubernetes import pods
+from nodetop.collect.kubernetes import controllers, pods, resources
 from nodetop.collect.kubernetes.documents import documents, flatten
 from nodetop.collect.kubernetes.quantities import amount
-from nodetop.collect.kubernetes.shapes import KEPT, NEW_JOB, NEW_POD, PRIVATE, Object, at, pick
-from nodetop.collect.kubernetes.workload import Workload
+from nodetop.collect.kubernetes.shapes import KEPT, NEW_JOBS, NEW_POD, PRIVATE, Object, at, pick
+from nodetop.collect.kubernetes.workload import Workload, known
 from nodetop.collect.units import LARGEST_COUNT
 from nodetop.errors import UsageError
 
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
 MAX_PODS = 100_000
+MAX_TEMPLATES = 50
 RESTART_POLICIES = ("Always", "OnFailure", "Never")
 _NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]{0,251}[a-z0-9])?")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_VERSIONS = {"Pod": "v1", "Job": "batch/v1", "CronJob": "batch/v1"}
+_VERSIONS = {"Pod": "v1", "CronJob": "batch/v1"} | {
+    name: kind.version for name, kind in controllers.KINDS.items()
+}
 _FIELDS = {"apiVersion", "kind", "metadata", "spec", "status"}
 _CLAIM_KINDS = ("ResourceClaim", "ResourceClaimTemplate", "PersistentVolumeClaim")
 
@@ -76,30 +79,75 @@ def checked_pod(document: Object) -> Object:
     return {"metadata": _metadata(document), "spec": spec}
 
 
+def _checked_sets(job: Object) -> list[controllers.PodSet]:
+    """Check every template of the job, and leave only what is kept of each. Raises ValueError."""
+    sets = list(controllers.pod_sets(job))
+    for each in sets:
+        if not 0 <= each.count <= MAX_PODS or each.replicas < 0:
+            raise ValueError(
+                f"parallelism, completions and replicas must come to between 1 and {MAX_PODS:,} pods"
+            )
+        if "template" in each.holder:
+            each.holder["template"] = checked_pod(each.holder["template"])
+    if len(sets) > MAX_TEMPLATES:
+        raise ValueError(f"a job may have {MAX_TEMPLATES} pod templates at most")
+    return sets
+
+
+def _kept_job(document: Object) -> Object:
+    document = _without_nulls(document)
+    kind = str(document.get("kind", "Job"))
+    if kind not in NEW_JOBS:
+        raise ValueError(f"{kind[:40]} is not one of {', '.join(NEW_JOBS)}")
+    pick(document, NEW_JOBS[kind])
+    return {
+        **({} if kind == "Job" else {"kind": kind}),
+        "metadata": _metadata(document),
+        "spec": document.get("spec", {}),
+    }
+
+
 def checked_job(document: Object) -> Object:
-    """What is kept of a Job besides its template. Raises ValueError."""
-    pick(document, NEW_JOB)
-    spec = document.get("spec") or {}
-    return {"metadata": _metadata(document), "spec": {key: spec[key] for key in spec if key != "template"}}
+    """A job with all its templates but the one that the flags describe. Raises ValueError."""
+    job = _kept_job(document)
+    bare = [each for each in _checked_sets(job) if "template" not in each.holder]
+    if len(bare) != 1 or not bare[0].count:
+        raise ValueError("its job must lack exactly one pod template")
+    return job
+
+
+def _size(each: controllers.PodSet) -> tuple[int, ...]:
+    asked = known(pods.asked(each.holder["template"]["spec"]))
+    gpus = sum(value for name, value in asked.items() if resources.is_accelerator(name))
+    return each.count > 0, gpus, asked.get("cpu", 0), asked.get("memory", 0), each.count
+
+
+def of_job(job: Object) -> Workload:
+    """The template with the largest pods is taken out of the job: it is the one that flags and fixes change."""
+    main = max(controllers.pod_sets(job), key=_size)
+    return Workload(main.holder.pop("template"), main.count, job)
 
 
 def _job(document: Object) -> Workload:
-    document = _without_nulls(document)
-    job, spec = checked_job(document), document.get("spec", {})
-    pod = checked_pod(spec.get("template", {}))
-    if pod["spec"].get("restartPolicy") not in ("Never", "OnFailure"):
+    job = _kept_job(document)
+    sets = _checked_sets(job)
+    if not all("template" in each.holder for each in sets) or not sets:
+        raise ValueError("the pod has no containers")
+    if not any(each.count for each in sets):
+        raise ValueError(f"parallelism, completions and replicas must be from 1 to {MAX_PODS:,}")
+    workload = of_job(job)
+    if workload.kind == "Job" and workload.spec.get("restartPolicy") not in ("Never", "OnFailure"):
         raise ValueError("a Job's template needs restartPolicy Never or OnFailure")
-    count = min(spec.get("parallelism", 1), spec.get("completions", MAX_PODS + 1))
-    if not 0 < count <= MAX_PODS:
-        raise ValueError(f"a Job's parallelism and completions must be from 1 to {MAX_PODS:,}")
-    return Workload(pod, count, job)
+    return workload
 
 
 def _workload(objects: list[Object]) -> Workload:
     runnable = [item for item in objects if item["kind"] in _VERSIONS]
     if len(runnable) != 1:
         kinds = ", ".join(item["kind"][:40] or "an object with no kind" for item in objects[:5]) or "nothing"
-        raise ValueError(f"it must hold exactly one Pod, Job or CronJob, and holds {kinds}")
+        raise ValueError(
+            f"it must hold exactly one Pod, Job, CronJob, PyTorchJob or JobSet, and holds {kinds}"
+        )
     item = runnable[0]
     version = _VERSIONS[item["kind"]]
     if item.get("apiVersion", version) != version:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from nodetop.collect.kubernetes import devices, pods, resources
+from nodetop.collect.kubernetes import devices, pods, resources, shares
 from nodetop.collect.kubernetes.listings import Listings, instant
 from nodetop.collect.kubernetes.matching import labels_of_node, taint_text
 from nodetop.collect.kubernetes.pods import Amounts
@@ -135,7 +135,7 @@ def _add_node(rows: Rows, node: Object, used: Amounts | None, slices: devices.Sl
             rows.add(
                 "node_resources", node=name, resource=neutral, total=value, allocated=allocated(resource)
             )
-    for row in slices.other_resources(name):
+    for row in slices.other_resources(name, totals):
         rows.add("node_resources", node=name, **row)
 
 
@@ -153,3 +153,7 @@ def add_nodes(rows: Rows, listings: Listings, held: Mapping[str, Amounts], slice
     for node in nodes:
         used = held.get(node["metadata"]["name"], {} if is_whole else None)
         _add_node(rows, node, used if is_whole or may_be_whole else None, slices)
+    if shares.has_virtual_gpus(nodes):
+        by_name = {node["metadata"]["name"]: node for node in nodes}
+        for gpus in (row for row in rows.tables["accelerators"] if row["kind"] == resources.NVIDIA_GPU):
+            rows.add("node_resources", node=gpus["node"], **shares.idle_cards(by_name[gpus["node"]], gpus))

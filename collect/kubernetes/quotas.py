@@ -1,6 +1,6 @@
 """ResourceQuotas: their rows, and which pods each one counts."""
 
-from nodetop.collect.kubernetes import pods, resources
+from nodetop.collect.kubernetes import controllers, pods, resources
 from nodetop.collect.kubernetes.listings import namespace_of
 from nodetop.collect.kubernetes.quantities import amount, is_size
 from nodetop.collect.kubernetes.shapes import PREFERRED, REQUIRED, Object, at
@@ -8,7 +8,12 @@ from nodetop.collect.rows import Rows
 
 # The trait of a pod that the API server has already admitted, and that its quotas already count.
 ADMITTED = "checked again once a pod is admitted"
-_COUNTS = ("pods", "count/pods", "count/jobs.batch", resources.CLAIMS)
+_COUNTS = (
+    "pods",
+    "count/pods",
+    resources.CLAIMS,
+    *(f"count/{kind.resource}" for kind in controllers.KINDS.values()),
+)
 
 
 def hard(quota: Object) -> Object:

@@ -19,7 +19,9 @@ _ALWAYS = (
     "runtimeclasses",
     "resourceslices",
     "persistentvolumeclaims",
+    "localqueues",
 )
+_WITH_KUEUE = ("workloads", "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses")
 _WITH_SLICES = ("resourceclaims", "resourceclaimtemplates", "deviceclasses")
 _OWN_IF_FORBIDDEN = (
     "pods",
@@ -28,6 +30,8 @@ _OWN_IF_FORBIDDEN = (
     "limitranges",
     "resourceclaimtemplates",
     "persistentvolumeclaims",
+    "localqueues",
+    "workloads",
 )
 
 
@@ -49,6 +53,9 @@ def due(done: Mapping[str, Output]) -> list[Query]:
     ]
     if "deviceclasses" not in done and _objects(done["resourceslices"]):
         queries += map(commands.listing, _WITH_SLICES)
+    local_queues = (output for question, output in done.items() if question.startswith("localqueues"))
+    if "workloads" not in done and any(map(_objects, local_queues)):
+        queries += map(commands.listing, _WITH_KUEUE)
     volume_claims = (
         output for question, output in done.items() if question.startswith("persistentvolumeclaims")
     )

@@ -1,6 +1,7 @@
 """The fields of each kind that are kept, with their types. All others, where secrets live, are dropped.
 
 In a shape, a dict is an object (`*` stands for any key), a list is an array, and a type is a value.
+Of a field marked PRESENT only the name is kept, so that coverage.py can tell that it is in force.
 """
 
 from typing import Any
@@ -9,6 +10,15 @@ Object = dict[str, Any]
 
 NAMESPACE_SELECTORS = ("scheduler.alpha.kubernetes.io/node-selector", "openshift.io/node-selector")
 
+# By resource, the node annotation in which a virtual GPU plugin lists the real cards.
+CARD_REGISTERS = {
+    "nvidia.com/gpu": "hami.io/node-nvidia-register",
+    "volcano.sh/vgpu-number": "volcano.sh/node-vgpu-register",
+}
+# It marks the claim that the scheduler makes for a request such as nvidia.com/gpu.
+EXTENDED_CLAIM = "resource.kubernetes.io/extended-resource-claim"
+
+PRESENT = object()
 _TEXTS = {"*": str}
 _AMOUNTS = {"*": (str, int, float)}
 _RESOURCES = {"requests": _AMOUNTS, "limits": _AMOUNTS}
@@ -100,10 +110,18 @@ _DEVICE = {
 }
 _QUOTA_SCOPES = [{"scopeName": str, "operator": str, "values": [str]}]
 _BOUNDS = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
+_QUOTAS = dict.fromkeys(("nominalQuota", "borrowingLimit", "lendingLimit", "total"), _AMOUNTS["*"])
+_FLAVORS = [{"name": str, "resources": [{"name": str, **_QUOTAS}]}]
+_RESOURCE_GROUPS = [{"coveredResources": [str], "flavors": _FLAVORS}]
+_QUEUE_STATUS = {"conditions": _CONDITIONS, "flavorsReservation": _FLAVORS}
 
 KEPT: dict[str, Object] = {
     "Node": {
-        "metadata": {"name": str, "labels": _TEXTS},
+        "metadata": {
+            "name": str,
+            "labels": _TEXTS,
+            "annotations": dict.fromkeys(CARD_REGISTERS.values(), str),
+        },
         "spec": {
             "unschedulable": bool,
             "taints": [{"key": str, "value": str, "effect": str, "timeAdded": str}],
@@ -152,7 +170,7 @@ KEPT: dict[str, Object] = {
         },
     },
     "ResourceClaim": {
-        "metadata": _NAME,
+        "metadata": {**_NAME, "annotations": {EXTENDED_CLAIM: str}},
         "spec": _CLAIM_SPEC,
         "status": {
             "allocation": {
@@ -172,7 +190,56 @@ KEPT: dict[str, Object] = {
         "metadata": {"name": str, "labels": _TEXTS},
         "spec": {"nodeAffinity": {"required": _NODE_SELECTOR}},
     },
-    "DeviceClass": {"metadata": _NAME, "spec": {"selectors": _DEVICE_SELECTORS}},
+    "DeviceClass": {"metadata": _NAME, "spec": {"selectors": _DEVICE_SELECTORS, "extendedResourceName": str}},
+    "LocalQueue": {
+        "metadata": _NAME,
+        "spec": {"clusterQueue": str, "stopPolicy": str, "*": PRESENT},
+        "status": _QUEUE_STATUS,
+    },
+    "ClusterQueue": {
+        "metadata": _NAME,
+        "spec": {
+            **dict.fromkeys(("cohort", "cohortName", "queueingStrategy", "stopPolicy"), str),
+            "resourceGroups": _RESOURCE_GROUPS,
+            "namespaceSelector": _LABEL_SELECTOR,
+            "flavorFungibility": _TEXTS,
+            "preemption": {
+                "reclaimWithinCohort": str,
+                "withinClusterQueue": str,
+                "borrowWithinCohort": {"policy": str},
+            },
+            "*": PRESENT,
+        },
+        "status": {**_QUEUE_STATUS, "pendingWorkloads": int, "fairSharing": {}},
+    },
+    "Cohort": {
+        "metadata": _NAME,
+        "spec": {"parent": str, "parentName": str, "resourceGroups": _RESOURCE_GROUPS},
+    },
+    "ResourceFlavor": {
+        "metadata": _NAME,
+        "spec": {"nodeLabels": _TEXTS, "nodeTaints": _TOLERATIONS, "tolerations": _TOLERATIONS, "*": PRESENT},
+    },
+    "WorkloadPriorityClass": {"metadata": _NAME, "value": int},
+    "Workload": {
+        "metadata": {**_NAME, "creationTimestamp": str, "ownerReferences": [{"kind": str, "name": str}]},
+        "spec": {
+            "queueName": str,
+            "priority": int,
+            "active": bool,
+            "podSets": [
+                {"name": str, "count": int, "template": {"metadata": {"labels": _TEXTS}, "spec": _POD_SPEC}}
+            ],
+        },
+        "status": {
+            "conditions": _CONDITIONS,
+            "requeueState": {"requeueAt": str},
+            "admission": {
+                "clusterQueue": str,
+                "podSetAssignments": [{"flavors": _TEXTS, "resourceUsage": _AMOUNTS}],
+            },
+        },
+    },
     "SelfSubjectReview": {"status": {"userInfo": {"username": str, "groups": [str]}}},
     "SelfSubjectAccessReview": {
         "spec": {"resourceAttributes": {"namespace": str, "resource": str, "verb": str}},
@@ -228,6 +295,24 @@ NEW_JOB: Object = {
         "template": NEW_POD,
     },
 }
+NEW_JOBS: dict[str, Object] = {
+    "Job": NEW_JOB,
+    "PyTorchJob": {
+        "metadata": NEW_POD["metadata"],
+        "spec": {
+            "runPolicy": {"suspend": bool, "managedBy": str},
+            "pytorchReplicaSpecs": {"*": {"replicas": int, "template": NEW_POD}},
+        },
+    },
+    "JobSet": {
+        "metadata": NEW_POD["metadata"],
+        "spec": {
+            "suspend": bool,
+            "managedBy": str,
+            "replicatedJobs": [{"name": str, "replicas": int, "template": NEW_JOB}],
+        },
+    },
+}
 
 _TYPE_WORDS = {str: "text (put it in quotes)", int: "a whole number", bool: "true or false"}
 
@@ -251,8 +336,10 @@ def pick(value: Any, shape: Any) -> Any:
             raise ShapeError("a mapping")
         picked, any_key = {}, shape.get("*")
         for key, item in value.items():
-            inner = any_key or shape.get(key)
-            if inner is not None and item is not None:
+            inner = shape.get(key, any_key)
+            if inner is PRESENT:
+                picked.update({key: True} if item else {})
+            elif inner is not None and item is not None:
                 try:
                     picked[key] = item if type(item) is inner else pick(item, inner)
                 except ShapeError as error:

@@ -23,7 +23,7 @@ class Site:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._decoded: dict[str, Any] = {}
-        self.table = settings.table
+        self.table, self.once = settings.table, settings.once
 
     def _setting(self, name: str) -> Object:
         if name not in self._decoded:
@@ -32,7 +32,11 @@ class Site:
         return found
 
     def namespace_for(self, request: Request) -> str:
-        return request.queues[0] if request.queues else self._settings.get("_namespace", "default")
+        return request.queues[0].partition("/")[0] if request.queues else self.own_namespace
+
+    @property
+    def own_namespace(self) -> str:
+        return self._settings.get("_namespace", "default")
 
     def namespace(self, name: str) -> Object:
         """Its `labels`, `selector`, `resourcequotas` and `limitranges`, those `unread`, and `is_open`."""
@@ -51,6 +55,14 @@ class Site:
 
     def has_failed(self, kind: str) -> bool:
         return kind in self._setting("failed")
+
+    def is_unserved(self, kind: str) -> bool:
+        return kind in self._setting("unserved")
+
+    @property
+    def default_priority_class(self) -> Object | None:
+        defaults = (item for item in self.every("priorityclasses") if item.get("globalDefault"))
+        return min(defaults, key=lambda item: item.get("value", 0), default=None)
 
     @property
     def lacks_pod_labels(self) -> bool:
@@ -71,6 +83,10 @@ class Site:
         """The resources here that would serve a request for any GPU."""
         kinds = {row["kind"] for row in self.table("accelerators")}
         return [kind for kind in resources.GENERIC_GPUS if kind in kinds] or [resources.NVIDIA_GPU]
+
+    @cached_property
+    def has_virtual_gpus(self) -> bool:
+        return any(row["resource"] == resources.IDLE_CARDS for row in self.table("node_resources"))
 
     @cached_property
     def _placed(self) -> list[tuple[str, Row, str]]:

@@ -10,6 +10,7 @@ from nodetop.collect.kubernetes import (
     quotas,
     security,
 )
+from nodetop.collect.kubernetes.kueue import tables as kueue_tables
 from nodetop.collect.kubernetes.listings import Listings
 from nodetop.collect.kubernetes.shapes import at
 from nodetop.collect.rows import Rows
@@ -32,3 +33,4 @@ def fill(rows: Rows) -> None:
         if level := at(namespace, "metadata", "labels", security.ENFORCE):
             rows.add("settings", name=f"Namespace {name} Pod Security", value=level)
     configuration.add(rows, listings, known)
+    kueue_tables.add(rows, listings, known)

@@ -3,42 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from nodetop.collect.kubernetes import pods
+from nodetop.collect.kubernetes import controllers, pods
 from nodetop.collect.kubernetes.commands import is_name
 from nodetop.collect.kubernetes.quantities import amount, is_size, written
-from nodetop.collect.kubernetes.shapes import NEW_JOB, NEW_POD, Object, at
+from nodetop.collect.kubernetes.shapes import Object, at
 from nodetop.collect.kubernetes.workload import Workload, known
 
 _LABEL_VALUE = re.compile(r"(?:[A-Za-z0-9](?:[-\w.]{0,61}[A-Za-z0-9])?)?", re.ASCII)
-# The fields of Kubernetes 1.34, beyond those that we read.
-_POD_FIELDS = {
-    *NEW_POD["spec"],
-    *("automountServiceAccountToken", "dnsConfig", "dnsPolicy", "enableServiceLinks", "hostAliases"),
-    *("hostIPC", "hostPID", "hostUsers", "hostname", "hostnameOverride", "imagePullSecrets", "os"),
-    *("preemptionPolicy", "readinessGates", "serviceAccount", "serviceAccountName", "setHostnameAsFQDN"),
-    *("shareProcessNamespace", "subdomain", "terminationGracePeriodSeconds"),
-}
-_CONTAINER_FIELDS = {
-    *NEW_POD["spec"]["containers"][0],
-    *("imagePullPolicy", "resizePolicy", "restartPolicyRules", "stdin", "stdinOnce", "tty", "workingDir"),
-    *("terminationMessagePath", "terminationMessagePolicy", "volumeDevices", "volumeMounts"),
-}
-_JOB_FIELDS = {
-    *NEW_JOB["spec"],
-    *("activeDeadlineSeconds", "backoffLimit", "backoffLimitPerIndex", "manualSelector", "maxFailedIndexes"),
-    *("podFailurePolicy", "podReplacementPolicy", "selector", "successPolicy", "ttlSecondsAfterFinished"),
-}
-
-
-def strange_fields(workload: Workload) -> Iterator[str]:
-    """Each is a slip, which the server refuses, or comes from a later version."""
-    holders = [
-        (workload.spec, _POD_FIELDS),
-        *((container, _CONTAINER_FIELDS) for container in pods.containers(workload.spec)),
-        (at(workload.job, "spec") or {}, _JOB_FIELDS),
-    ]
-    for holder, fields in holders:
-        yield from (f"the field {key[:60]}, which may be misspelt" for key in sorted(holder.keys() - fields))
 
 
 def of_sizes(spec: Object) -> Iterator[str]:
@@ -107,6 +78,16 @@ def _of_tolerations(spec: Object) -> Iterator[str]:
             yield "a toleration without a key needs the operator Exists"
 
 
+def _of_roles(workload: Workload) -> Iterator[str]:
+    """What the Training Operator's webhook refuses."""
+    if workload.job and workload.kind == "PyTorchJob":
+        if not any(container["name"] == "pytorch" for container in workload.spec["containers"]):
+            yield "each role of a PyTorchJob needs a container named pytorch"
+        roles = {each.name: each.count for each in controllers.pod_sets(workload.job)}
+        if roles.keys() - {"Master", "Worker"} or roles.get("Master", 1) != 1:
+            yield "a PyTorchJob has at most one Master, and its only other role is Worker"
+
+
 def as_written(workload: Workload) -> list[str]:
     """The faults that it has before any default is applied."""
     spec = workload.spec
@@ -116,4 +97,5 @@ def as_written(workload: Workload) -> list[str]:
         *(lacks_memory(spec) if workload.job else ()),
         *_of_names(workload),
         *_of_tolerations(spec),
+        *_of_roles(workload),
     ]

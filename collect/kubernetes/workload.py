@@ -1,13 +1,14 @@
-"""The pods that a request stands for, and the way between them and the neutral request.
+"""The pods that a request stands for, and how they map to and from the neutral request.
 
 A request carries its pod in `native`. Where a neutral field differs from that pod, the field wins.
 """
 
 import json
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nodetop.collect.kubernetes import matching, pods, resources
+from nodetop.collect.kubernetes import controllers, kueue, matching, pods, resources
 from nodetop.collect.kubernetes.matching import HOSTNAME
 from nodetop.collect.kubernetes.quantities import written
 from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
@@ -25,8 +26,9 @@ _UNNAMED = "not-yet-named"
 class Workload:
     pod: Object
     count: int = 1
-    job: Object | None = None  # The Job that creates the pods, less its template.
+    job: Object | None = None  # The Job, PyTorchJob or JobSet that makes the pods, less this one's template.
     is_existing: bool = False  # Whether the pod is already in the cluster, waiting.
+    waiting_as: str | None = None  # The id of the waiting pod or Workload that this is.
     claims: list[Object] = field(default_factory=list)  # Claims and their templates from the same manifest.
 
     @property
@@ -43,8 +45,32 @@ class Workload:
         """With those that a Job gives its pods. The values that the server picks match no other pod's."""
         if not self.job:
             return self.labels
-        added = {"job-name": at(self.job, "metadata", "name") or _UNNAMED, "controller-uid": _UNNAMED}
+        name = at(self.job, "metadata", "name") or _UNNAMED
+        if self.kind != "Job":
+            return {controllers.KINDS[self.kind].name_label: name} | self.labels
+        added = {"job-name": name, "controller-uid": _UNNAMED}
         return added | {f"batch.kubernetes.io/{key}": value for key, value in added.items()} | self.labels
+
+    @property
+    def kind(self) -> str:
+        return controllers.kind_of(self.job) if self.job else "Pod"
+
+    @property
+    def top_labels(self) -> dict[str, str]:
+        """Those of the object that is submitted."""
+        return at(self.job or self.pod, "metadata", "labels") or {}
+
+    def sets(self) -> list["Workload"]:
+        """The pods of each template. This one, which has the largest, is among them."""
+        if not self.job:
+            return [self]
+        return [
+            replace(self, pod=each.holder["template"], count=each.count)
+            if "template" in each.holder
+            else self
+            for each in controllers.pod_sets(self.job)
+            if each.count
+        ]
 
     def pod_manifest(self) -> Object:
         """One of the pods. Only a lone one keeps its name."""
@@ -55,14 +81,16 @@ class Workload:
 
     def job_manifest(self) -> Object:
         assert self.job is not None
-        spec = {**self.job["spec"], "parallelism": self.count, "template": self.pod}
-        if "completions" in spec:
-            spec["completions"] = max(spec["completions"], self.count)
+        job = deepcopy(self.job)
+        own = next(each for each in controllers.pod_sets(job) if "template" not in each.holder)
+        own.holder["template"] = self.pod
+        own.resize(self.count)
+        version = controllers.KINDS[self.kind].version
         return {
-            "apiVersion": "batch/v1",
-            "kind": "Job",
-            "metadata": _named(self.job["metadata"]),
-            "spec": spec,
+            "apiVersion": version,
+            "kind": self.kind,
+            "metadata": _named(job["metadata"]),
+            "spec": job["spec"],
         }
 
     def brings(self, kind: str, name: str) -> Object | None:
@@ -99,18 +127,18 @@ def plain_pod() -> Object:
     }
 
 
-def sized(request: Request, workload: Workload, needs: dict[str, int]) -> Request:
+def sized(request: Request, workload: Workload, count: int, needs: dict[str, int], is_apart: bool) -> Request:
     """The request with these amounts for each pod, by Kubernetes's names."""
     rest = {name: value for name, value in needs.items() if value}
     cpus, memory = rest.pop("cpu", 0) / 1000, rest.pop("memory", None)
     kind = next(filter(resources.is_accelerator, rest), None)
     gpus = rest.pop(kind, 0) if kind else 0
-    is_packed = workload.count > 1 and not workload.is_apart
+    is_packed = count > 1 and not is_apart
     each = "per_task" if is_packed else "per_node"
     return replace(
         request,
-        nodes=None if is_packed else workload.count,
-        tasks=workload.count if is_packed else None,
+        nodes=None if is_packed else count,
+        tasks=count if is_packed else None,
         cpus_per_task=cpus,
         memory_per_node_bytes=None if is_packed else memory,
         memory_per_task_bytes=memory if is_packed else None,
@@ -127,10 +155,10 @@ def known(amounts: pods.Amounts) -> dict[str, int]:
     return {name: value for name, value in amounts.items() if value is not None}
 
 
-def to_request(workload: Workload, namespace: str | None) -> Request:
+def to_request(workload: Workload, queue: str | None) -> Request:
     native = {_NATIVE: json.dumps(vars(workload))}
-    request = Request(queues=(namespace,) if namespace else (), native=native)
-    return sized(request, workload, known(pods.asked(workload.spec)))
+    request = Request(queues=(queue,) if queue else (), native=native)
+    return sized(request, workload, workload.count, known(pods.asked(workload.spec)), workload.is_apart)
 
 
 def _set(holder: Object, resource: str, value: int, *, with_limit: bool = False) -> None:
@@ -224,15 +252,21 @@ def workload_of(request: Request, site: Site) -> Workload:
     workload = Workload(**json.loads(stored)) if stored else Workload(plain_pod())
     workload.count = request.nodes or request.tasks or 1
     _apply_sizes(request, workload, site, is_plain=not stored)
-    _apply_placement(request, workload.spec, site)
     for key, value in (
         ("activeDeadlineSeconds", request.walltime_seconds),
         ("priorityClassName", request.qos),
     ):
-        if value:
-            workload.spec[key] = value
+        if value and value != workload.spec.get(key):
+            for each in workload.sets():
+                each.spec[key] = value
+    for each in workload.sets():
+        _apply_placement(request, each.spec, site)
+    if local_queue := "".join(request.queues[:1]).partition("/")[2]:
+        # Kueue takes Jobs on every cluster, and bare pods only where it is set up to.
+        workload.job = workload.job if stored else {"metadata": {}, "spec": {}}
+        _branch(workload.job or workload.pod, "metadata", "labels")[kueue.QUEUE_LABEL] = local_queue
     if (request.nodes or 1) > 1 and not workload.is_apart:
         _keep_apart(workload, site)
     if stored and json.loads(stored) != vars(workload):
-        workload.is_existing = False
+        workload.is_existing, workload.waiting_as = False, None
     return workload

@@ -110,3 +110,12 @@ create table reported_usage (
     used double, -- In the limit's unit; for budget_minutes, what was spent plus what running jobs may yet spend.
     promised double default 0 -- The part of a budget's usage that running jobs have not spent yet.
 );
+
+-- One row per limit and job that holds part of it, where the scheduler itself reports that.
+create table reported_holders (
+    snapshot_id varchar, -- The capture.
+    limit_id varchar, -- The limit.
+    job_id varchar, -- The job. It may stand for several rows of jobs, as a Kubernetes Job does for its pods.
+    amount double, -- What it holds, in the limit's unit.
+    priority double -- Its priority when the scheduler chooses whom to preempt.
+);

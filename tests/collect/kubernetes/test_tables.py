@@ -170,15 +170,19 @@ def test_namespaces():
 
 
 def asked(capture):
-    done = {}
+    """These were recorded with no Kueue."""
+    unserved = Output(
+        "localqueues", (), 1, "", 'error: the server doesn\'t have a resource type "localqueues"'
+    )
+    answers, done = capture.by_question | {"localqueues": unserved}, {}
     while due := [query for query in BACKEND.queries(done) if query.question not in done]:
-        done |= {query.question: capture.by_question[query.question] for query in due}
+        done |= {query.question: answers[query.question] for query in due}
     return set(done)
 
 
 def test_the_rounds_ask_what_was_recorded():
     for capture in (LIVE, read("bob.json.gz")):
-        assert asked(capture) == set(capture.by_question)
+        assert asked(capture) == {*capture.by_question, "localqueues"}
 
 
 def test_a_server_that_is_down_is_asked_no_more():

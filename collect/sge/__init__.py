@@ -28,7 +28,6 @@ class GridEngine(Backend):
     title = "Grid Engine"
     submit_command = "qsub"
     dry_run_command = "qsub -w p"
-    saved_commands = ("qhost", "qstat", "qquota", "qrstat", "qconf")
     fixed_variables: ClassVar[Mapping[str, str]] = {"SGE_SINGLE_LINE": "1"}
 
     def detect(self, host: Host) -> bool:

@@ -179,22 +179,6 @@ class _Placement:
         elif first:
             self.unmodelled.append(f"a quota may hold it if the scheduler tries {first.host} first")
 
-    def mind_calendar(self) -> None:
-        seconds = self.fields.get("walltime_seconds")
-        for row in self.site.table("closed_periods"):
-            if row["queue"] != self.queue or row["holds_back"] == "none":
-                continue
-            left = (row["starts_at"] - self.site.table("snapshots")[0]["captured_at"]).total_seconds()
-            if not (left <= seconds if seconds else row["holds_back"] == "all"):
-                continue
-            if row["node"]:
-                self.excluded.add(row["node"])
-            else:
-                detail = (
-                    f"its calendar closes {self.queue} in {left // 60:.0f} minutes, before the job would end"
-                )
-                self.refusals.append(Refusal("QUEUE_MAX_WALLTIME", detail, "waits"))
-
 
 def _on_hosts(resource: str, amount: float, is_per_slot: bool) -> Demand:
     return Demand(resource, per_task=amount) if is_per_slot else Demand(resource, per_node=amount)
@@ -222,7 +206,6 @@ def prepare(request: Request, queue: str, site: Site) -> Request:
         placement.ask(name, text)
     for entry in site.complexes.counted():
         placement.charge(entry)
-    placement.mind_calendar()
     placement.mind_first_host(_CAUTIOUS in request.native)
     gpu = site.complexes.by_name.get(site.complexes.gpu or "")
     shape = placement.shape

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from nodetop.collect.kubernetes import devices, resources
+from nodetop.collect.kubernetes import devices, pods, resources
 from nodetop.collect.kubernetes.admission import Findings
 from nodetop.collect.kubernetes.commands import KINDS
 from nodetop.collect.kubernetes.shapes import Object, at
 from nodetop.collect.kubernetes.site import Site
-from nodetop.collect.kubernetes.workload import Workload
+from nodetop.collect.kubernetes.workload import Workload, known
 from nodetop.collect.request import Refusal
 
 
@@ -67,9 +67,9 @@ def resolve(workload: Workload, namespace: str, site: Site, found: Findings) -> 
     return claimed
 
 
-def needs(requests: dict[str, int], claimed: Claimed, site: Site, found: Findings) -> dict[str, int]:
+def needs(workload: Workload, claimed: Claimed, site: Site, found: Findings) -> dict[str, int]:
     """All that one pod takes from its node, under the names that the tables have."""
-    asked = Counter(requests) + Counter({"pods": 1})
+    asked = Counter(known(pods.requests({"spec": workload.spec}))) + Counter({"pods": 1})
     through_dra = Counter(claimed.by_kind)
     for name in [name for name in asked if name.startswith(resources.OF_CLASS)]:
         if kind := devices.kind_of_class(site.find("deviceclasses", name.removeprefix(resources.OF_CLASS))):

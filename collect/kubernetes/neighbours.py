@@ -1,13 +1,19 @@
 """Where the pods already placed let a new one go: by affinity, spread constraints and host ports."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from nodetop.collect.kubernetes import matching, pods
 from nodetop.collect.kubernetes.matching import HOSTNAME
 from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
 from nodetop.collect.kubernetes.site import Site
 from nodetop.collect.kubernetes.workload import Workload
-from nodetop.collect.request import Clause
+
+
+class RuledOut(NamedTuple):
+    nodes: Iterable[str]
+    reason: str
+    is_lasting: bool = False  # Whether it would hold after the pods there have ended.
 
 
 def _aims_at(term: Object, owner_space: str, space: str, labels: dict[str, str], site: Site) -> bool:
@@ -22,13 +28,14 @@ def _aims_at(term: Object, owner_space: str, space: str, labels: dict[str, str],
     return is_near and matching.selects(term.get("labelSelector"), labels)
 
 
-def _domains(term: Object, nodes: Iterable[str], site: Site, *, negated: bool) -> Clause:
+def _near(term: Object, nodes: Iterable[str], site: Site) -> set[str]:
+    """The nodes that share a term's topology domain with any of these."""
     key = term.get("topologyKey", "")
     values = {labels[key] for node in nodes if key in (labels := site.nodes.get(node, {}))}
-    return matching.label_clause(key, sorted(values), negated=negated)
+    return {node for node, labels in site.nodes.items() if labels.get(key) in values} if values else set()
 
 
-def _affinity(workload: Workload, namespace: str, site: Site) -> Iterator[Clause]:
+def _affinity(workload: Workload, namespace: str, site: Site) -> Iterator[RuledOut]:
     def nodes_with(terms: list[Object]) -> list[str]:
         return [
             node
@@ -42,19 +49,22 @@ def _affinity(workload: Workload, namespace: str, site: Site) -> Iterator[Clause
         # The first of a group that is drawn to itself may go anywhere.
         is_own = all(_aims_at(term, namespace, namespace, own, site) for term in wanted)
         nodes = nodes_with(wanted) or (list(site.nodes) if is_own else [])
-        yield from (_domains(term, nodes, site, negated=False) for term in wanted)
+        for term in wanted:
+            yield RuledOut(
+                site.nodes.keys() - _near(term, nodes, site), "not near the pods that it must join", True
+            )
     for term in workload.terms("podAntiAffinity"):
         if nodes := nodes_with([term]):
-            yield _domains(term, nodes, site, negated=True)
+            yield RuledOut(_near(term, nodes, site), "near a pod that it must avoid")
     for space, term, node in site.repellers:
         if _aims_at(term, space, namespace, own, site):
-            yield _domains(term, [node], site, negated=True)
+            yield RuledOut(_near(term, [node], site), "near a pod whose anti-affinity keeps it away")
 
 
-def _ports(spec: Object, site: Site) -> Iterator[Clause]:
+def _ports(spec: Object, site: Site) -> Iterator[RuledOut]:
     for port, address in pods.host_ports(spec):
         if taken := site.nodes_with_port(port, address):
-            yield matching.name_clause(taken, site.nodes, negated=True)
+            yield RuledOut(taken, f"host port {port} is in use")
 
 
 def _constraints(workload: Workload) -> list[Object]:
@@ -73,7 +83,7 @@ def _is_selected(spec: Object, node: str, site: Site) -> bool:
     )
 
 
-def _spread(workload: Workload, namespace: str, site: Site) -> Iterator[Clause]:
+def _spread(workload: Workload, namespace: str, site: Site) -> Iterator[RuledOut]:
     """The domains that would not get too far ahead of the emptiest, even if its nodes are full or down."""
     constraints = _constraints(workload)
     keys = {item.get("topologyKey", "") for item in constraints}
@@ -93,10 +103,14 @@ def _spread(workload: Workload, namespace: str, site: Site) -> Iterator[Clause]:
                     counts[domains[node]] += nodes[node]
         least = min(counts.values(), default=0) if len(counts) >= item.get("minDomains", 1) else 0
         most = least + item.get("maxSkew", 0) - matching.selects(selector, workload.final_labels)
-        yield matching.label_clause(key, sorted(name for name, count in counts.items() if count <= most))
+        yield RuledOut(
+            [node for node, labels in site.nodes.items() if key not in labels], f"no label {key}", True
+        )
+        full = [node for node, labels in site.nodes.items() if counts.get(labels.get(key, ""), most) > most]
+        yield RuledOut(full, f"too many such pods in its {key}")
 
 
-def clauses(workload: Workload, namespace: str, site: Site) -> Iterator[Clause]:
+def ruled_out(workload: Workload, namespace: str, site: Site) -> Iterator[RuledOut]:
     yield from _affinity(workload, namespace, site)
     yield from _ports(workload.spec, site)
     if not _is_spread_in_doubt(workload):

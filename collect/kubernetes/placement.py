@@ -23,9 +23,11 @@ from nodetop.collect.kubernetes.admission import Findings, admit, is_one_contain
 from nodetop.collect.kubernetes.kueue import flavors
 from nodetop.collect.kubernetes.kueue.admission import decide
 from nodetop.collect.kubernetes.limit_ranges import ONE_CONTAINER
+from nodetop.collect.kubernetes.neighbours import RuledOut
+from nodetop.collect.kubernetes.pod_sets import Pods
 from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
 from nodetop.collect.kubernetes.site import Site
-from nodetop.collect.kubernetes.workload import DEFAULT_SCHEDULER, Workload, known, sized, workload_of
+from nodetop.collect.kubernetes.workload import DEFAULT_SCHEDULER, Workload, sized, workload_of
 from nodetop.collect.request import Clause, Demand, Refusal, Request
 
 # In `native`, the mark of a request that this module made.
@@ -38,14 +40,11 @@ _OWN_CONTROLLERS = (
 )
 
 
-def _selector(
-    workload: Workload, namespace: str, site: Site, more: list[Object]
-) -> tuple[tuple[Clause, ...], ...]:
+def _selector(workload: Workload, site: Site, more: list[Object]) -> tuple[tuple[Clause, ...], ...]:
     spec = workload.spec
     clauses = [matching.label_clause(key, [value]) for key, value in spec.get("nodeSelector", {}).items()]
     if name := spec.get("nodeName"):
         clauses.append(matching.name_clause([name], site.nodes))
-    clauses += neighbours.clauses(workload, namespace, site)
     required = at(spec, "affinity", "nodeAffinity", REQUIRED)
     selectors = more if required is None else [required, *more]
     return matching.all_of([[tuple(clauses)], *(matching.read_terms(item, site.nodes) for item in selectors)])
@@ -104,16 +103,14 @@ def _counted(workload: Workload, sets: list[Workload], claimed: list[claims.Clai
     return [Demand(name, per_job=round(value, 3)) for name, value in totals.items() if value]
 
 
-def _with_true_totals(request: Request, tasks: pod_sets.Tasks, totals: Counter[str]) -> tuple[Demand, ...]:
-    """Limits count what the pods ask for, however they were read for placement."""
+def _with_totals(request: Request, placed: Pods, totals: Counter[str]) -> tuple[Demand, ...]:
+    """Limits count the smaller pods too."""
     demands = {demand.resource: demand for demand in request.demands}
     for name, total in totals.items():
-        if excess := tasks.needs.get(name, 0) * tasks.number - total:
+        if rest := total - placed.needs.get(name, 0) * placed.number:
             neutral = resources.neutral_name(name)
-            if neutral in demands:
-                demands[neutral] = replace(demands[neutral], per_job=-excess)
-            else:
-                demands[neutral] = Demand(neutral, per_job=resources.neutral_amount(name, total) or 0)
+            whole = Demand(neutral, per_job=resources.neutral_amount(name, total) or 0)
+            demands[neutral] = replace(demands[neutral], per_job=rest) if neutral in demands else whole
     return tuple(demands.values())
 
 
@@ -128,41 +125,73 @@ def _traits(workload: Workload, sets: list[Workload], namespace: str, site: Site
         yield from quotas.traits(site.namespace(namespace).get("resourcequotas", []), each.spec)
 
 
+def _admit(
+    workload: Workload, sets: list[Workload], namespace: str, site: Site, pod: Object | None
+) -> Findings:
+    """`pod` is the one that a dry run returned. Any other gets its defaults and refusals from the listings."""
+    found, others = Findings(), [each for each in sets if each is not workload]
+    twins = [each for each in others if each.pod == workload.pod]
+    if pod:
+        for each in (workload, *twins):
+            each.pod = deepcopy(pod)
+        is_many = workload.count > 1 or others
+        if is_many and "quotas" in site.namespace(namespace).get("unread", ["quotas"]):
+            found.doubts.append(
+                f"the quotas of namespace {namespace}, which a dry run tests for one pod only"
+            )
+    for each in sets:
+        if not workload.is_existing and each.pod != pod:
+            found.add(admit(each, namespace, site))
+    return found
+
+
+def _pods(
+    each: Workload, needs: dict[str, int], held_to: list[Object], out: list[RuledOut], site: Site
+) -> Pods:
+    nodes = frozenset(node for rule in out for node in rule.nodes)
+    return Pods(each.count, needs, _selector(each, site, held_to), _tolerated(each.spec, site), nodes)
+
+
+def _with_smaller(
+    workload: Workload, sets: list[Workload], placed: list[Pods], site: Site, found: Findings
+) -> Pods:
+    """The pods for the rules to place: the largest, and all that are like them."""
+    own = next(one for each, one in zip(sets, placed, strict=True) if each is workload)
+    alike = [one for one in placed if one[1:] == own[1:]]
+    largest, smaller = (
+        own._replace(number=sum(one.number for one in alike)),
+        [p for p in placed if p not in alike],
+    )
+    if smaller:
+        found.add(pod_sets.fit_smaller(largest, smaller, site))
+    minds_others = any(each.terms("podAntiAffinity") or pods.host_ports(each.spec) for each in sets)
+    if minds_others and (smaller or any(each.pod != workload.pod for each in sets)):
+        found.doubts.append("the anti-affinity or host ports of pods from several templates")
+    return largest
+
+
 def prepared(
     request: Request, workload: Workload, site: Site, *, is_tested: bool = False, pod: Object | None = None
 ) -> Request:
-    """`pod` is the one that a dry run returned. Any other gets its defaults and refusals from the listings."""
-    namespace, found, sets = site.namespace_for(request), Findings(), workload.sets()
+    namespace, sets = site.namespace_for(request), workload.sets()
     templates = deepcopy(sets) if workload.job else sets
-    for each in sets:
-        if pod and each is workload:
-            workload.pod = pod
-            if workload.count > 1 and "quotas" in site.namespace(namespace).get("unread", ["quotas"]):
-                found.doubts.append(
-                    f"the quotas of namespace {namespace}, which a dry run tests for one pod only"
-                )
-        elif not workload.is_existing:
-            found.add(admit(each, namespace, site))
+    found = _admit(workload, sets, namespace, site, pod)
     claimed = [claims.resolve(each, namespace, site, found) for each in sets]
-    needs = [
-        claims.needs(known(pods.requests({"spec": each.spec})), its_claims, site, found)
-        for each, its_claims in zip(sets, claimed, strict=True)
-    ]
+    needs = [claims.needs(each, own, site, found) for each, own in zip(sets, claimed, strict=True)]
     totals: Counter[str] = Counter()
     for each, need in zip(sets, needs, strict=True):
         totals.update({name: value * each.count for name, value in need.items()})
     queued = decide(workload, templates, totals, namespace, site, is_tested=is_tested)
     found.add(queued)
-    reading = request.native.get(pod_sets.NATIVE, pod_sets.LEVELLED)
-    selectors, tolerated = [], list(map(matching.taint_text, site.taints))
-    for each, its_claims, given in zip_longest(sets, claimed, queued.flavors):
+    placed, out = [], []
+    for each, own, need, given in zip_longest(sets, claimed, needs, queued.flavors):
         flavors.apply(given or [], each.spec)
-        held_to = [*its_claims.node_selectors, *volumes.node_selectors(each, namespace, site, found)]
         found.add(Findings(list(_holds(each, is_managed=queued.is_managed)), list(_doubts(each, site))))
-        if each is workload or reading != pod_sets.LARGEST:
-            selectors.append(_selector(each, namespace, site, held_to) or [()])
-            tolerated = [taint for taint in _tolerated(each.spec, site) if taint in tolerated]
-    tasks = pod_sets.tasks(reading, workload, sets, needs)
+        held_to = [*own.node_selectors, *volumes.node_selectors(each, namespace, site, found)]
+        rules = list(neighbours.ruled_out(each, namespace, site))
+        placed.append(_pods(each, need, held_to, rules, site))
+        out += rules if each is workload else []
+    largest = _with_smaller(workload, sets, placed, site, found)
     base = Request(
         queues=request.queues,
         needs=request.needs,
@@ -170,20 +199,22 @@ def prepared(
         ignored=request.ignored,
         native={_PREPARED: "true"},
     )
-    base = sized(base, workload, *tasks)
+    base = sized(base, workload, largest.number, largest.needs)
     return replace(
         base,
-        demands=(*_with_true_totals(base, tasks, totals), *_counted(workload, sets, claimed)),
-        selector=matching.all_of(selectors),
-        tolerates=tuple(tolerated),
+        demands=(*_with_totals(base, largest, totals), *_counted(workload, sets, claimed)),
+        selector=largest.selector,
+        tolerates=largest.tolerates,
+        barred_nodes=tuple(
+            (node, rule.reason) for rule in out if rule.is_lasting for node in sorted(rule.nodes)
+        ),
+        busy_nodes=tuple(
+            (node, rule.reason) for rule in out if not rule.is_lasting for node in sorted(rule.nodes)
+        ),
         is_retried=workload.job is not None,
         traits=tuple(dict.fromkeys([*_traits(workload, sets, namespace, site), *queued.traits])),
         refusals=tuple(dict.fromkeys([*request.refusals, *found.refusals])),
-        unmodelled=tuple(
-            dict.fromkeys(
-                [*request.unmodelled, *found.doubts, *[pod_sets.DOUBT] * (reading == pod_sets.LARGEST)]
-            )
-        ),
+        unmodelled=tuple(dict.fromkeys([*request.unmodelled, *found.doubts])),
     )
 
 
@@ -198,13 +229,7 @@ def prepare(request: Request, queue: str, site: Site) -> Request:
 
 
 def spellings(request: Request, site: Site) -> list[Request]:
-    """A pod cannot ask for any GPU: it must name one vendor's resource. Unlike pods have several readings."""
-    plain = replace(
-        request, native={key: text for key, text in request.native.items() if key != pod_sets.NATIVE}
-    )
-    is_any_gpu = request.accelerators_per_node and not request.accelerator_kind
-    named = [replace(plain, accelerator_kind=kind) for kind in site.gpus] if is_any_gpu else [plain]
-    readings = pod_sets.readings(workload_of(named[0], site)) if plain.native else []
-    return [
-        replace(one, native=one.native | {pod_sets.NATIVE: name}) for one in named for name in readings
-    ] or named
+    """A pod cannot ask for any GPU: it must name one vendor's resource."""
+    if request.accelerator_kind or not request.accelerators_per_node:
+        return [request]
+    return [replace(request, accelerator_kind=kind) for kind in site.gpus]

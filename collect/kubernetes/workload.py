@@ -127,13 +127,13 @@ def plain_pod() -> Object:
     }
 
 
-def sized(request: Request, workload: Workload, count: int, needs: dict[str, int], is_apart: bool) -> Request:
+def sized(request: Request, workload: Workload, count: int, needs: dict[str, int]) -> Request:
     """The request with these amounts for each pod, by Kubernetes's names."""
     rest = {name: value for name, value in needs.items() if value}
     cpus, memory = rest.pop("cpu", 0) / 1000, rest.pop("memory", None)
     kind = next(filter(resources.is_accelerator, rest), None)
     gpus = rest.pop(kind, 0) if kind else 0
-    is_packed = count > 1 and not is_apart
+    is_packed = count > 1 and not workload.is_apart
     each = "per_task" if is_packed else "per_node"
     return replace(
         request,
@@ -158,7 +158,7 @@ def known(amounts: pods.Amounts) -> dict[str, int]:
 def to_request(workload: Workload, queue: str | None) -> Request:
     native = {_NATIVE: json.dumps(vars(workload))}
     request = Request(queues=(queue,) if queue else (), native=native)
-    return sized(request, workload, workload.count, known(pods.asked(workload.spec)), workload.is_apart)
+    return sized(request, workload, workload.count, known(pods.asked(workload.spec)))
 
 
 def _set(holder: Object, resource: str, value: int, *, with_limit: bool = False) -> None:

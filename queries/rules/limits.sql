@@ -159,7 +159,10 @@ create macro _holders(only_summed, ids) as table
     where
         (j.state in ('running', 'suspended') or l.measure = 'submitted')
         and _within(l.hosts, l.hosts_excluded, a.node)
-        and held > 0;
+        and held > 0
+    union all by name
+    select snapshot_id, limit_id, job_id, amount as held from reported_holders
+    where not only_summed and (ids is null or limit_id in (select unnest(ids::varchar[])));
 
 -- One row per job and instance of a limit that it counts against.
 -- @column snapshot_id The capture.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from nodetop.collect.kubernetes import controllers, kueue
 from nodetop.collect.kubernetes.admission import Findings
@@ -122,7 +122,7 @@ def _judge(
         found.doubts.append("the reason that Kueue gives for holding it")
 
 
-def decide(
+def _decide(
     workload: Workload,
     sets: list[Workload],
     totals: Counter[str],
@@ -131,7 +131,6 @@ def decide(
     *,
     is_tested: bool,
 ) -> Decision:
-    """`sets` are the pod sets as Kueue sees them, and `totals` what their pods will really request."""
     name = _queue_name(workload, namespace, site, is_tested=is_tested)
     if site.is_unserved("localqueues"):
         return Decision()
@@ -153,3 +152,21 @@ def decide(
         if cluster := site.find("clusterqueues", local["clusterQueue"]):
             _judge(workload, sets, namespace, Quotas(cluster, site), site, totals, found)
     return found
+
+
+def decide(
+    workload: Workload,
+    sets: list[Workload],
+    totals: Counter[str],
+    namespace: str,
+    site: Site,
+    *,
+    is_tested: bool,
+) -> Decision:
+    """`sets` are the pod sets as Kueue sees them, and `totals` what their pods will really request."""
+    found = _decide(workload, sets, totals, namespace, site, is_tested=is_tested)
+    unknown = [
+        Refusal("ADMISSION_UNKNOWN", f"whether Kueue admits it depends on {doubt}", "unknown")
+        for doubt in found.doubts
+    ]
+    return replace(found, refusals=[*found.refusals, *unknown], doubts=[])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from nodetop.analyze.queue import playing
 from nodetop.collect.backend import Backend, Settings
 from nodetop.collect.database import Given
 from nodetop.collect.record import Row
@@ -160,4 +161,6 @@ class Inputs:
             "_requests": self._requests,
             "_policy_requests": policies,
             "_request_nodes": self._nodes,
+            "_turns": playing.turns,
+            "_kept_nodes": playing.kept_nodes,
         }

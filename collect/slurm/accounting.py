@@ -11,7 +11,6 @@ from nodetop.collect.slurm import coverage, records
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, names
 from nodetop.collect.slurm.usage import Usage, group_limits, read_usage
-from nodetop.collect.units import count
 
 NO_RESERVATION = "no reservation"
 
@@ -197,16 +196,10 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
                 default_qos=association.get("Def QOS") or only,
                 is_required=config.enforces("associations"),
             )
-    highest = max((count(qos.get("Priority")) or 0 for qos in accounting.qos), default=0)
-    if "NO_NORMAL" in config.values.get("PriorityFlags", ""):
-        highest = 0
     for qos in accounting.qos:
         rows.add(
             "qos",
             qos=qos["Name"],
-            least_priority=config.weight("QOS") * (count(qos.get("Priority")) or 0) / highest
-            if highest
-            else 0,
             rejects_over_limit="DenyOnLimit" in names(qos.get("Flags")),
             usage_factor=_decimal(qos.get("UsageFactor")),
             limit_factor=accounting.limit_factors.get(qos["Name"]),

@@ -65,6 +65,8 @@ def add_scheduling(rows: Rows, config: Config, accounting: Accounting) -> None:
         window_seconds=60 * _number(given, "bf_window", 1440, 1, 43200),
         resolution_seconds=_number(given, "bf_resolution", 60, 1, 3600),
         rounds_ends_up=config.version >= (24, 11),
+        has_exact_starts=config.version >= (24, 11),
+        batch_growth_seconds=_number(given, "bf_window_linear", 0) or None,
         plans_per_array=_number(given, "bf_max_job_array_resv", 20, most=1000),
         plans_each_queue="bf_one_resv_per_job" not in given,
         least_priority_to_hold=_number(given, "bf_min_prio_reserve", 0, most=2**32),
@@ -105,8 +107,6 @@ def waiting_columns(job: Fields) -> Row:
         "task_count": count(job.get("NumTasks")),
         "max_running": count(job.get("ArrayTaskThrottle")) or None,
     }
-    if "Scheduler" in job:
-        columns["is_seen_by_backfill"] = job["Scheduler"].startswith("Backfill")
     if per_node := count(job.get("NtasksPerN:B:S:C", "").partition(":")[0]):
         columns["node_cpus"] = max(columns["node_cpus"] or 1, per_node * (count(job.get("CPUs/Task")) or 1))
     if "MinMemoryNode" in job and "MemPerTres" not in job:

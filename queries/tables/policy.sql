@@ -22,7 +22,6 @@ create table memberships (
 create table qos (
     snapshot_id varchar, -- The capture.
     qos varchar, -- Its name.
-    least_priority double default 0, -- The priority that a new job in it has at least.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject its jobs.
     usage_factor double default 1, -- What a minute of its jobs counts for.
     limit_factor double, -- Multiplies the scaled limits of its jobs; null for none.

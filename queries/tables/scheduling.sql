@@ -9,6 +9,8 @@ create table scheduling (
     window_seconds bigint, -- How far ahead backfill plans.
     resolution_seconds bigint default 1, -- Plans begin and end on multiples of this.
     rounds_ends_up boolean default false, -- Whether a plan's end is rounded up, and not down.
+    has_exact_starts boolean default true, -- Whether a plan starts when its own nodes are free, and not at the end of a batch.
+    batch_growth_seconds bigint, -- A start is sought after each batch of job ends. Batches grow by this much; null if they double.
     plans_per_array integer default 1, -- The most tasks of one array that get a plan.
     plans_each_queue boolean default true, -- Whether a job that names several queues gets a plan in each.
     least_priority_to_hold double default 0, -- A job of lower priority holds no nodes while it waits.

@@ -43,7 +43,6 @@ create table jobs (
     max_node_count integer, -- The most nodes that it would take; null for as many as it needs.
     task_count integer, -- Its tasks, which share its CPUs equally.
     max_running integer, -- The most tasks of its array that may run at once.
-    is_seen_by_backfill boolean, -- Whether backfill has ever got as far as this job; null if not known.
     node_cpus double, -- The CPUs that it needs on each node.
     node_memory_bytes bigint, -- The memory that it needs on each node, 0 for all; null if memory goes with its CPUs.
     node_accelerators integer, -- The accelerators that it needs on each node.

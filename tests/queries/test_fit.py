@@ -304,7 +304,8 @@ def timed_scene():
     scene.queue("fifo", keeps_order=True)
     scene.node("fifo")
     scene.job("6", "fifo", cpus=99, is_contending=True)
-    scene.add("qos", qos="urgent", least_priority=11)
+    scene.add("qos", qos="urgent")
+    scene.add("priority_terms", factor="QOS", qos="urgent", points=11)
     return scene
 
 

@@ -14,9 +14,10 @@ with spread as (
         greatest(s.task_count, s.least_tasks * node_count) as tasks,
         greatest(greatest(tasks * s.task_cpus, s.accelerator_cpus * s.accelerators_per_job) / node_count, s.node_cpus, p.taken.node_cpus)
             as cpus_each,
-        greatest(s.task_count * s.task_cpus, s.node_cpus * s.min_nodes, s.accelerator_cpus * s.accelerators_per_job) as cpus_asked
+        a.cpus_asked, a.memory_asked, a.accelerators_asked
     from _placements as p
     inner join _shapes as s on p.row_id = s.row_id
+    inner join _totals_asked as a on p.row_id = a.row_id
 ),
 
 sized as (
@@ -28,12 +29,8 @@ sized as (
             when p.step > 1 then ceil(p.cpus_each / p.step) * p.step
             else p.cpus_each
         end as cpus_given,
-        s.node_memory * s.min_nodes + s.task_memory * s.task_count + s.cpu_memory * p.cpus_asked
-        + s.accelerator_memory * greatest(s.accelerators_per_job - s.node_accelerators * s.min_nodes, 0) as memory_asked,
         coalesce(p.taken.node_memory, s.node_memory) * p.node_count + s.task_memory * s.task_count + s.cpu_memory * cpus_given
         + s.accelerator_memory * greatest(s.accelerators_per_job - s.node_accelerators * p.node_count, 0) as memory_given,
-        greatest(s.accelerators_per_node * s.min_nodes + s.accelerators_per_task * s.task_count, s.accelerators_per_job)
-            as accelerators_asked,
         greatest(
             s.accelerators_per_node * p.node_count + s.accelerators_per_task * p.tasks, s.accelerators_per_job,
             if(s.sharing = 'node', p.taken.node_size_accelerators * p.node_count, 0)

@@ -1,3 +1,5 @@
+-- Jobs ahead, where the scheduler's passes are not played: see ../queue/turns.sql for where they are.
+
 -- One row per waiting job that could start on its queue's free nodes, with running totals for that queue in the
 -- scheduler's order. Where no job may pass another, every job that waits for its turn is `unpassable`.
 -- @stage
@@ -8,7 +10,7 @@ with waiting as (
         coalesce(j.cpus, 1) as cpus, coalesce(j.memory_bytes, 0) as memory, coalesce(j.accelerators, 0) as accelerators
     from _line as l
     inner join jobs as j on l.snapshot_id = j.snapshot_id and l.job_id = j.job_id
-    where j.is_contending
+    where j.is_contending and l.snapshot_id not in (select g.snapshot_id from scheduling as g)
 ),
 
 room as (
@@ -84,14 +86,3 @@ where
             or (g.accelerators_given > 0 and g.accelerators_free - a.accelerators < g.accelerators_given)
         )
     );
-
--- One row per best candidate and waiting job of its queue that goes before it.
-create view _jobs_ahead as
-select
-    b.candidate_id, l.position, j.job_id, j.user_name, l.queue, j.priority, j.node_count, j.cpus, j.accelerators,
-    j.expected_start_at
-from _best as b
-inner join _grants as g on b.placement_id = g.placement_id
-inner join _line as l on b.snapshot_id = l.snapshot_id and b.queue = l.queue and g.jobs_before >= l.position
-inner join jobs as j on l.snapshot_id = j.snapshot_id and l.job_id = j.job_id
-where j.is_contending or j.expected_start_at is not null;

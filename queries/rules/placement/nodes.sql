@@ -18,7 +18,7 @@ with details as (
     select snapshot_id, node, hash(tier, qos, cpus, memory, accelerators) as digest, true as is_preemptible from _preemptible
     union all by name
     select
-        snapshot_id, node, reservation, job_id,
+        snapshot_id, node, reservation,
         hash(queue, starts_at, ends_at, reason, position, holds_back, cpus, memory_bytes, accelerators) as digest
     from _windows
     union all by name
@@ -29,7 +29,7 @@ with details as (
 
 select
     snapshot_id, node, sum(digest) as digest, sum(own_cpus) as own_cpus, bool_or(is_preemptible) as has_preemptible_jobs,
-    list(reservation) filter (where reservation is not null) as reservations, count(job_id) > 0 as has_plan
+    list(reservation) filter (where reservation is not null) as reservations
 from details
 group by snapshot_id, node;
 
@@ -49,11 +49,12 @@ with facts as (
             when n.owner_name != v.user_name then 'held by another user'
             when n.is_reserved and d.reservations is null then 'reserved'
         end as held_by,
-        if(n.is_planned and d.has_plan is not true, 'kept for a job that is not visible', n.doubt) as doubt
+        if(u.node is not null, 'kept for a job that is not visible', n.doubt) as doubt
     from nodes as n
     inner join _node_room as r on n.snapshot_id = r.snapshot_id and n.node = r.node
     cross join _viewer as v
     left join _node_details as d on n.snapshot_id = d.snapshot_id and n.node = d.node
+    left join _unexplained_plans as u on n.snapshot_id = u.snapshot_id and n.node = u.node
 )
 
 select

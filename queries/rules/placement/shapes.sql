@@ -68,7 +68,9 @@ from defaulted;
 create view _placement_keys as
 with terms as (
     select
-        c.candidate_id, c.snapshot_id, c.row_id, c.policy_id, l.jobs_before,
+        c.candidate_id, c.snapshot_id, c.row_id, c.policy_id,
+        -- Where the passes are played, the jobs ahead are reckoned with after placement.
+        if(c.snapshot_id in (select g.snapshot_id from scheduling as g), 0, l.jobs_before) as jobs_before,
         coalesce(o.preempts, []) as preempts,
         if(b.has_host_rules, c.policy_id, null) as host_policy_id,
         if(r.max_nodes > r.nodes, b.max_nodes, null) as node_limit,
@@ -97,3 +99,13 @@ where candidate_id = fit_id;
 create view _distinct_placements as
 select placement_id, fit_id, snapshot_id, row_id, walltime_seconds, jobs_before from _placement_keys
 where candidate_id = placement_id;
+
+-- One row per request: what it asks for in all.
+create view _totals_asked as
+select
+    row_id, min_nodes, accelerator_kind,
+    greatest(task_count * task_cpus, node_cpus * min_nodes, accelerator_cpus * accelerators_per_job) as cpus_asked,
+    node_memory * min_nodes + task_memory * task_count + cpu_memory * cpus_asked
+    + accelerator_memory * greatest(accelerators_per_job - node_accelerators * min_nodes, 0) as memory_asked,
+    greatest(accelerators_per_node * min_nodes + accelerators_per_task * task_count, accelerators_per_job) as accelerators_asked
+from _shapes;

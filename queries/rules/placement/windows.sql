@@ -10,7 +10,7 @@ with planned as (
         unnest(j.planned_nodes) as node
     from jobs as j
     inner join _line as l on j.snapshot_id = l.snapshot_id and j.job_id = l.job_id
-    where j.expected_start_at is not null
+    where j.expected_start_at is not null and j.snapshot_id not in (select g.snapshot_id from scheduling as g)
 ),
 
 kept as (
@@ -51,12 +51,16 @@ end;
 create view _timed_fits as
 with roomy as (
     select
-        p.placement_id, p.snapshot_id, p.walltime_seconds, p.jobs_before, r.queue, r.reservation, s.captured_at, f.fit_id,
+        p.placement_id, p.snapshot_id, p.jobs_before,
+        -- Backfill starts a job with --time-min if its shortest time fits.
+        if(g.has_backfill, least(p.walltime_seconds, r.min_walltime_seconds), p.walltime_seconds) as walltime_seconds,
+        r.queue, r.reservation, s.captured_at, f.fit_id,
         f.class_id, f.node, f.need, f.takes_node, f.cpus_now, f.memory_now, f.accelerators_now, f.tasks_beside, f.is_asleep
     from _distinct_placements as p
     inner join _requests as r on p.row_id = r.row_id
     inner join snapshots as s on p.snapshot_id = s.snapshot_id
     inner join _fits as f on p.fit_id = f.fit_id
+    left join scheduling as g on p.snapshot_id = g.snapshot_id
     where f.tasks_beside >= f.least_tasks
 ),
 

@@ -143,6 +143,10 @@ union all by name
 select c.candidate_id, 'order' as step, 'jobs ahead take the room' as finding, f.jobs_ahead as used from tested as c
 inner join _contested as f on c.placement_id = f.placement_id
 union all by name
+select
+    candidate_id, 'order' as step, finding, len(job_ids) as used, amount as capacity, coalesce(setting, job_ids[1]) as subject
+from _turns
+union all by name
 select candidate_id, 'dry run' as step, category as finding, if(answer = 'unanswered', 'unknown', outcome) as outcome, reason as note
 from tested
 -- Where the listings already say what is short, a dry run that says so too adds nothing.

@@ -1,0 +1,94 @@
+"""Fills `_turns` and `_kept_nodes`. Each kind of row is read once for all snapshots, when it is first needed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from weakref import WeakKeyDictionary, proxy
+
+from nodetop.analyze.queue.depth import Depth
+from nodetop.analyze.queue.fit import Fit
+from nodetop.analyze.queue.jobs import YEAR
+from nodetop.analyze.queue.nodes import Nodes
+from nodetop.analyze.queue.passes import Passes
+from nodetop.analyze.queue.placing import Placer
+from nodetop.analyze.queue.turns import Turn, Turns
+from nodetop.collect.database import Database
+from nodetop.collect.record import Row
+
+EFFORT = 20_000  # For each snapshot; about a tenth of a second.
+
+_QUERIES = {
+    "settings": "select g.*, epoch(s.captured_at) as now from scheduling as g join snapshots as s using (snapshot_id)",
+    "limits": "select * from depth_limits order by name",
+    "jobs": "select * from _queued_jobs order by position",
+    "nodes": "select * from _queue_room order by node",
+    "releases": "select * from _queue_releases",
+    "queues": "select * from _queue_members",
+    "reservations": "select * from _queue_reservations order by reservation",
+}
+
+
+class Played:
+    """The passes of every snapshot in a database. They do not depend on the question."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._rows: dict[str, dict[str, list[Row]]] = {}
+        self._turns: dict[str, Turns] = {}
+        self.answers: dict[int, tuple[Passes, Turn]] = {}  # To the latest question, by candidate.
+
+    def rows(self, kind: str, snapshot_id: str) -> Sequence[Row]:
+        if kind not in self._rows:
+            self._rows[kind] = defaultdict(list)
+            for row in self._database.rows(_QUERIES[kind]):
+                self._rows[kind][row["snapshot_id"]].append(row)
+        return self._rows[kind][snapshot_id]
+
+    def of(self, snapshot_id: str) -> Turns:
+        def rows(kind: str) -> Sequence[Row]:
+            return self.rows(kind, snapshot_id)
+
+        if snapshot_id not in self._turns:
+            (settings,) = rows("settings")
+            nodes = Nodes(rows("nodes"), rows("queues"), rows("reservations"))
+            placer = Placer(nodes, settings["now"], lambda: rows("releases"), EFFORT)
+            self._turns[snapshot_id] = Turns(Passes(settings, rows("jobs"), Depth(rows("limits")), placer))
+        return self._turns[snapshot_id]
+
+
+_played: "WeakKeyDictionary[Database, Played]" = WeakKeyDictionary()
+
+
+def turns(database: Database) -> list[Row]:
+    played = _played.setdefault(database, Played(proxy(database)))
+    played.answers = {}
+    if arrivals := database.rows("select * from _arrivals"):
+        room = {row["placement_id"]: row for row in database.rows("select * from _arrival_room")}
+        fits: dict[int, Fit] = {}
+        for job in arrivals:
+            queue, placement = played.of(job["snapshot_id"]), job["placement_id"]
+            if placement not in fits:
+                fits[placement] = Fit.of(room[placement], queue.passes.nodes)
+            played.answers[job["candidate_id"]] = queue.passes, queue.of(job, fits[placement])
+    return [
+        {"candidate_id": one, **turn.held._asdict()} for one, (_, turn) in played.answers.items() if turn.held
+    ]
+
+
+def kept_nodes(database: Database) -> list[Row]:
+    answers = _played[database].answers if database in _played else {}
+    best = [row["candidate_id"] for row in database.rows("select candidate_id from _best")] if answers else []
+    return [row for one in best if one in answers for row in _kept(one, *answers[one])]
+
+
+def _kept(candidate_id: int, passes: Passes, turn: Turn) -> Iterator[Row]:
+    for plan in turn.kept:
+        job = passes.jobs[plan.place]
+        yield {
+            "candidate_id": candidate_id,
+            "job_id": job["job_id"],
+            "nodes": passes.nodes.names(plan.nodes),
+            "starts_at": datetime.fromtimestamp(plan.start, UTC),
+            "ends_at": datetime.fromtimestamp(plan.start + min(job["walltime_seconds"] or YEAR, YEAR), UTC),
+            "is_deciding": plan is turn.deciding,
+        }

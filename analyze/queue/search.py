@@ -1,0 +1,108 @@
+"""Backfill's search for the start of one waiting job, for the plans that the scheduler does not list."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil, inf
+
+from nodetop.analyze.queue.placing import Placer, Placing
+from nodetop.analyze.queue.plans import Plans
+from nodetop.collect.record import Row
+
+_FIRST_BATCH_SECONDS = 30
+
+
+@dataclass
+class Search:
+    """`settings` is the row of `scheduling`. The first of `tables` holds the plans of the jobs ahead."""
+
+    placer: Placer
+    job: Placing
+    settings: Row
+    tables: Sequence[Plans]
+    seconds: float
+
+    def _later(self, start: float) -> float | None:
+        """The next time at which more of the job's nodes are clear of plans and reservations."""
+        step, table = self.settings["resolution_seconds"], self.tables[0]
+        self.placer.effort -= 1 + len(table.begins) // 16
+        times = [
+            table.next_release(
+                start, inf if self.settings["has_exact_starts"] else start + self.seconds, self.job.nodes
+            )
+        ]
+        if self.placer.nodes.reserved(start, start + self.seconds, self.job.reservation) & self.job.nodes:
+            ends = [
+                r["ends"] for r in self.placer.nodes.reservations.values() if start <= r["ends"] < table.end
+            ]
+            times += [ceil(end / step) * step + 1 for end in ends]
+        return min(filter(None, times), default=None)
+
+    def has_nodes_to_try(self) -> bool:
+        """Whether enough of its nodes are ever clear of plans. Only then does backfill count it as tried."""
+        start: float | None = self.placer.now
+        while start is not None:
+            if self.placer.effort < 0 or self.job.are_enough(
+                self.job.clear_of(self.tables, start, self.seconds)
+            ):
+                return True
+            start = self._later(start)
+        return False
+
+    def plan(self, within: int) -> tuple[float, int] | None:
+        """The start that backfill gives the job, and its nodes, which are among those of `within`."""
+        since: float | None = self.placer.now
+        while since is not None and self.placer.effort >= 0:
+            later = self._later(since)
+            nodes = self.job.clear_of(self.tables[:1], since, self.seconds) & within
+            found = self._will_run(nodes, since) if self.job.are_enough(nodes) else None
+            if not found or (later and found[0] > later):
+                since = later
+            elif found[0] > self.placer.now + self.settings["window_seconds"]:
+                return None
+            elif found[1] & self.tables[0].kept(found[0], self._rounded_end(found[0])) and found[0] > since:
+                since = found[0]
+            else:
+                return found
+        return None
+
+    def _rounded_end(self, start: float) -> float:
+        end = start + self.seconds
+        return float(end - end % self.settings["resolution_seconds"] - 1)
+
+    def _will_run(self, nodes: int, since: float) -> tuple[float, int] | None:
+        """When running jobs have left enough of these nodes. Plans are not looked at again, as in Slurm."""
+        is_exact = self.settings["has_exact_starts"]
+        for time in self._batches(nodes, since if is_exact else self.placer.now):
+            start = max(time, since)
+            taken = 0
+            for table in self.tables[1:]:
+                taken |= table.kept(start, self._rounded_end(start))
+            if shares := self.job.pick(nodes & ~taken, time):
+                chosen = sum(1 << index for index in shares)
+                if is_exact:
+                    ends = (end for end, held in self.job.future.ends if held & chosen and end <= time)
+                    start = max(since, max(ends, default=since))
+                return start, chosen
+        return None
+
+    def _batches(self, nodes: int, first: float) -> Iterator[float]:
+        """Slurm ends running jobs in ever longer batches, and tries the job after each."""
+        yield first
+        ends = self.job.future.ends
+        self.placer.effort -= len(ends) // 16
+        base, last, width = None, None, _FIRST_BATCH_SECONDS
+        for index, (end, held) in enumerate(ends):
+            if end <= first or not held & nodes:
+                continue
+            base = base or end + width - end % width
+            following = ends[index + 1][0] if index + 1 < len(ends) else None
+            if following is None or following > base + width:
+                yield end
+                last = None
+                while following and following > base + width:
+                    growth = self.settings["batch_growth_seconds"]
+                    width += growth * ceil((following - base - width) / growth) if growth else width
+            else:
+                last = end
+        if last:
+            yield last

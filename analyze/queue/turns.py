@@ -1,0 +1,169 @@
+"""Whether a job that fits in the free room is given it at the scheduler's next pass, and if not, who is in its way."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from nodetop.analyze.queue.fit import Fit
+from nodetop.analyze.queue.jobs import YEAR, Room, preempted_by
+from nodetop.analyze.queue.passes import Closure, Passes, Plan, group_of
+from nodetop.collect.record import Row
+
+MARGIN_SECONDS = 60  # The job is submitted a little after the snapshot was taken.
+
+
+class Held(NamedTuple):
+    """A row of `_turns`."""
+
+    finding: str
+    job_ids: list[str]
+    setting: str | None = None
+    amount: int | None = None
+
+
+class Turn(NamedTuple):
+    held: Held | None = None  # None if it starts.
+    kept: Sequence[Plan] = ()  # The nodes with room for it that jobs ahead get first.
+    deciding: Plan | None = None  # The plan that leaves it too few.
+
+
+class Turns:
+    """The passes over one snapshot's queue, asked about any number of jobs."""
+
+    def __init__(self, passes: Passes) -> None:
+        self.passes = passes
+        self._positions = [job["position"] for job in passes.jobs]
+        self._judged: WeakKeyDictionary[Fit, dict[object, tuple[list[str] | None, Turn]]] = (
+            WeakKeyDictionary()
+        )
+
+    def of(self, job: Row, fit: Fit) -> Turn:
+        """`job` is a row of `_arrivals`."""
+        place = bisect_right(self._positions, job["jobs_before"])
+        turn = self._at(place, job, fit)
+        if not turn.held and self._was_passed_over(place, job, fit):
+            return Turn(Held("passed over", []))
+        return turn
+
+    def _was_passed_over(self, place: int, job: Row, fit: Fit) -> bool:
+        """A job that has waited through a pass beside this room has shown that it cannot use it."""
+        return any(
+            own["job_id"] == job["job_id"] and own["turn"] != "limit" and not self.passes.is_new(own)
+            for own in self.passes.jobs[place : place + 1]
+        ) and fit.is_enough(~self.passes.just_freed)
+
+    def _at(self, place: int, job: Row, fit: Fit) -> Turn:
+        passes = self.passes
+        passes.walk_to(place)
+        ahead = _Ahead(passes, place, job["job_id"], preempted_by(job))
+        key = (ahead.key, *group_of(job), job["walltime_seconds"], passes.backfill_seconds(job))
+        judged = self._judged.setdefault(fit, {})
+        if key not in judged:
+            judged[key] = self._judge(job, fit, ahead)
+        closers, by_backfill = judged[key]
+        has_order = passes.settings["has_ordered_pass"] and not passes.depth.reached("ordered", job, place)
+        if closers is None and has_order:
+            return by_backfill if not by_backfill.held else Turn()
+        if not passes.settings["has_backfill"]:
+            return Turn(Held("jobs ahead wait", closers)) if closers else by_backfill
+        if by_backfill.held:
+            return by_backfill
+        return Turn(self._unreached(job, place), by_backfill.kept)
+
+    def _unreached(self, job: Row, place: int) -> Held | None:
+        """Why backfill does not look at a job in this place."""
+        passes, earlier = self.passes, job["own_earlier"]
+        reached = passes.depth.reached("seen", job, place, earlier)
+        if place >= passes.end.place:
+            reached = reached or (passes.end.limit and (passes.end.limit, [])) or None
+        elif not reached and place > passes.last_listed:
+            reached = passes.depth.reached("tried", job, place, earlier)
+        if reached:
+            limit, places = reached
+            return Held("beyond backfill's depth", _ids(passes, places), limit["name"], limit["amount"])
+        return Held("backfill stops short", []) if place >= passes.end.place else None
+
+    def _judge(self, job: Row, fit: Fit, ahead: "_Ahead") -> tuple[list[str] | None, Turn]:
+        """The jobs that stop the main scheduler from starting it, or None; and what backfill would do with it."""
+        passes, now = self.passes, self.passes.now
+        taken, starters = ahead.taken(fit.nodes)
+        left = fit.less(taken, passes.nodes)
+        started = _apart(
+            [Plan(place, nodes & ~left.nodes, now) for place, nodes in starters.items()], fit.nodes
+        )
+        if not left.is_enough(left.nodes):
+            return [], Turn(Held("jobs ahead take the room", _ids(passes, starters)), started)
+
+        closures = [
+            c for c in ahead.closures if c.nodes & left.nodes or (c.queue, c.reservation) == group_of(job)
+        ]
+        closed = _union(closures)
+        if job["min_walltime_seconds"]:
+            # The main scheduler knows nothing of --time-min, or of plans.
+            closed |= passes.nodes.reserved(now, now + (job["walltime_seconds"] or YEAR), job["reservation"])
+        is_open = all((c.queue, c.reservation) != group_of(job) for c in closures) and left.is_enough(~closed)
+        closers = None if is_open else _ids(passes, (closure.place for closure in closures))
+
+        end = now + passes.backfill_seconds(job) + MARGIN_SECONDS
+        plans = _apart(sorted((p for p in ahead.plans if p.start <= end), key=lambda p: p.start), left.nodes)
+        if left.is_enough(~_union(plans)):
+            return closers, Turn(None, started + plans)
+        last = bisect_left(range(len(plans)), True, key=lambda n: not left.is_enough(~_union(plans[: n + 1])))
+        held = Held("nodes are planned", _ids(passes, [*starters, *(plan.place for plan in plans)]))
+        return closers, Turn(held, started + plans, plans[last])
+
+
+def _apart(plans: Iterable[Plan], nodes: int) -> list[Plan]:
+    """Each of these nodes in the first plan that has it."""
+    found = []
+    for plan in plans:
+        if plan.nodes & nodes:
+            found.append(plan._replace(nodes=plan.nodes & nodes))
+            nodes &= ~plan.nodes
+    return found
+
+
+class _Ahead:
+    """What the jobs before a place do, but for the job itself and those that it would preempt."""
+
+    def __init__(self, passes: Passes, place: int, job_id: str | None, overtaken: frozenset[str]) -> None:
+        self._passes, self.place, self._job_id, self._overtaken = passes, place, job_id, overtaken
+        self._counts = [
+            bisect_left(steps, (place,)) for steps in (passes.starts, passes.closures, passes.plans)
+        ]
+        self.key = (*self._counts, job_id, overtaken)
+
+    def _counts_here(self, place: int) -> bool:
+        other = self._passes.jobs[place]
+        return other["job_id"] != self._job_id and other["qos"] not in self._overtaken
+
+    @property
+    def closures(self) -> list[Closure]:
+        return [step for step in self._passes.closures[: self._counts[1]] if self._counts_here(step.place)]
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [step for step in self._passes.plans[: self._counts[2]] if self._counts_here(step.place)]
+
+    def taken(self, nodes: int) -> tuple[dict[int, Room], dict[int, int]]:
+        """What the jobs that start take of each of these nodes; and, by their places, which nodes they get."""
+        taken: dict[int, Room] = {}
+        places: dict[int, int] = {}
+        for place, shares in self._passes.starts[: self._counts[0]]:
+            for index, share in shares.items():
+                if nodes >> index & 1 and self._counts_here(place):
+                    taken[index] = taken.get(index, Room()).plus(share)
+                    places[place] = places.get(place, 0) | 1 << index
+        return taken, places
+
+
+def _union(steps: Sequence[Closure | Plan]) -> int:
+    nodes = 0
+    for step in steps:
+        nodes |= step.nodes
+    return nodes
+
+
+def _ids(passes: Passes, places: Iterable[int]) -> list[str]:
+    return list(dict.fromkeys(passes.jobs[place]["job_id"] for place in sorted(places)))

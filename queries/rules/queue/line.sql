@@ -1,0 +1,68 @@
+-- A value that sorts jobs as the scheduler looks at them: those in a reservation, then by the queue's tier, priority
+-- and submission. An unknown priority goes first.
+create macro _turn(reservation, tier, priority, submitted_at, job_id) as
+(reservation is null, -tier, coalesce(-priority, '-infinity'), coalesce(submitted_at, '-infinity'), lpad(job_id, 24, '0'));
+
+-- The same, after the last waiting job whose QOS may preempt this one's.
+create macro _turn_after(turn, last_preemptor) as
+if(last_preemptor > turn, (last_preemptor, true, turn), (turn, false, turn));
+
+-- One row per pending job and queue that it names, with its priority there.
+-- Slurm lists the priority in the queue that it tried last, which is the job's lowest.
+-- @stage
+create view _waiting as
+with listed as (
+    select snapshot_id, job_id, qos, reservation, priority, submitted_at, unnest(string_split(queue, ',')) as queue from jobs
+    where state = 'pending'
+)
+
+select
+    j.snapshot_id, j.job_id, j.queue, j.qos,
+    j.priority + coalesce(t.points, 0) - min(coalesce(t.points, 0)) over same_job as queue_priority,
+    count(*) over same_job as queue_count,
+    _turn(j.reservation, q.priority_tier, queue_priority, j.submitted_at, j.job_id) as turn
+from listed as j
+inner join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue
+left join priority_terms as t on j.snapshot_id = t.snapshot_id and j.queue = t.queue and t.factor = 'queue'
+window same_job as (partition by j.snapshot_id, j.job_id);
+
+-- One row per QOS that a waiting job may preempt: the turn of the last such job.
+create view _last_preemptors as
+select w.snapshot_id, o.victim as qos, max(w.turn) as turn
+from (select snapshot_id, qos, unnest(preempts) as victim from qos) as o
+inner join _waiting as w on o.snapshot_id = w.snapshot_id and o.qos = w.qos
+where o.victim != o.qos
+group by w.snapshot_id, o.victim;
+
+-- One row of _waiting, numbered in the scheduler's order.
+-- @stage
+create view _line as
+select
+    w.snapshot_id, w.job_id, w.queue, w.queue_priority as priority, w.queue_count, _turn_after(w.turn, p.turn) as turn,
+    row_number() over (partition by w.snapshot_id order by _turn_after(w.turn, p.turn), w.queue) as position
+from _waiting as w
+left join _last_preemptors as p on w.snapshot_id = p.snapshot_id and w.qos = p.qos;
+
+-- One row per candidate: how many rows of _line go before it.
+-- `own_earlier` is how many other queues that the job names are tried before this one.
+-- @stage
+create view _places_in_line as
+with turns as (
+    select
+        c.candidate_id, c.snapshot_id, c.request_id, c.queue, c.account, c.asked_qos, coalesce(l.priority, n.priority) as priority,
+        len(r.queues) > 1 and l.job_id is null as has_other_queues,
+        coalesce(l.turn, _turn_after(_turn(r.reservation, q.priority_tier, n.priority, 'infinity'::timestamptz, ''), p.turn)) as turn
+    from _candidates as c
+    inner join _requests as r on c.row_id = r.row_id
+    inner join _new_priorities as n on c.candidate_id = n.candidate_id
+    left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
+    left join _last_preemptors as p on c.snapshot_id = p.snapshot_id and c.qos = p.qos
+    left join _line as l on c.snapshot_id = l.snapshot_id and r.job_id = l.job_id and c.queue = l.queue
+)
+
+select
+    t.candidate_id, t.priority, coalesce(l.position, 0) as jobs_before,
+    if(t.has_other_queues, count(distinct t.queue) over same_job - 1, 0) as own_earlier
+from turns as t
+asof left join _line as l on t.snapshot_id = l.snapshot_id and t.turn > l.turn
+window same_job as (partition by t.snapshot_id, t.request_id, t.account, t.asked_qos order by t.turn);

@@ -1,0 +1,118 @@
+-- The rows that analyze/queue plays forward. Times are seconds since 1970, as the scheduler rounds them.
+
+-- One row per row of _line that the passes look at, and that can bear on a job behind it. A job whose reservation has
+-- not begun is not looked at. Past the depth that backfill can reach (`is_deep`), a job matters only by its listed plan,
+-- by the nodes that it names, or as the first that waits in its queue.
+create view _queued as
+with looked_at as (
+    select
+        l.snapshot_id, l.job_id, l.queue, l.position, l.priority, l.queue_count,
+        j.expected_start_at is not null or j.required_nodes is not null
+        or (j.turn = 'room' and row_number() over (partition by l.snapshot_id, l.queue, j.reservation, j.turn order by l.position) = 1)
+            as always_matters,
+        row_number() over (partition by l.snapshot_id, l.queue, j.user_name, j.account order by l.position)
+        > coalesce(d.most_seen, 'infinity') as is_skipped,
+        coalesce(d.most_tried, 0) + 500 as depth
+    from _line as l
+    inner join jobs as j on l.snapshot_id = j.snapshot_id and l.job_id = j.job_id
+    inner join snapshots as s on l.snapshot_id = s.snapshot_id
+    inner join queues as q on l.snapshot_id = q.snapshot_id and l.queue = q.queue
+    left join reservations as r on j.snapshot_id = r.snapshot_id and j.reservation = r.reservation
+    left join (
+        select
+            snapshot_id, (min(amount) filter (where counts = 'seen'))::double as most_seen,
+            min(amount) filter (where counts = 'tried') as most_tried
+        from depth_limits
+        group by snapshot_id
+    ) as d on l.snapshot_id = d.snapshot_id
+    where
+        j.turn is not null and q.starts_jobs is not false and coalesce(r.starts_at <= s.captured_at or r.allows_other_times, true)
+        and l.snapshot_id in (select g.snapshot_id from scheduling as g)
+),
+
+counted as (
+    select
+        snapshot_id, job_id, queue, position, priority, queue_count, always_matters, is_skipped, depth,
+        count(*) filter (where not is_skipped) over (partition by snapshot_id order by position) as seen
+    from looked_at
+)
+
+select snapshot_id, job_id, queue, position, priority, queue_count, seen > depth as is_deep from counted
+where always_matters or (not is_skipped and seen <= depth + 1);
+
+-- The same, with all that it takes to place each job.
+create view _queued_jobs as
+select
+    w.snapshot_id, w.job_id, w.queue, w.position, w.is_deep, w.queue_count, coalesce(w.priority, 0) as priority,
+    j.user_name, j.account, j.qos, j.reservation, j.turn, o.preempts,
+    if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
+    coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible, least(j.job_count, j.max_running) as job_count,
+    epoch(j.expected_start_at) as listed_start, j.planned_nodes as listed_nodes, j.walltime_seconds, j.min_walltime_seconds,
+    greatest(j.node_count, 1) as min_nodes, coalesce(j.max_node_count, j.task_count) as max_nodes, j.task_count,
+    coalesce(j.cpus, 1) as cpus, coalesce(j.memory_bytes, 0) as memory, coalesce(j.accelerators, 0) as accelerators,
+    j.node_cpus, j.node_memory_bytes, j.node_accelerators, j.accelerator_kind,
+    'node' in (j.sharing, q.sharing) as is_exclusive, j.selector, j.required_nodes, j.excluded_nodes
+from _queued as w
+inner join jobs as j on w.snapshot_id = j.snapshot_id and w.job_id = j.job_id
+inner join queues as q on w.snapshot_id = q.snapshot_id and w.queue = q.queue
+left join qos as o on w.snapshot_id = o.snapshot_id and j.qos = o.qos;
+
+-- One row per node, as the play-forward needs it. What is not known counts as none.
+create view _queue_room as
+select
+    n.snapshot_id,
+    n.node,
+    n.out_cause is null as is_up,
+    coalesce(n.weight, 0) as weight,
+    n.labels,
+    k.kinds,
+    n.is_planned,
+    epoch(n.freed_at) as freed,
+    coalesce(n.cpus_total, 0) as cpus,
+    if(n.is_memory_enforced, coalesce(n.memory_total_bytes, 0)::double, 'infinity') as memory,
+    coalesce(n.accelerators_total, 0) as accelerators,
+    coalesce(n.cpus_allocated, 0) as cpus_held,
+    coalesce(n.memory_allocated_bytes, 0) as memory_held,
+    coalesce(n.accelerators_allocated, 0) as accelerators_held
+from nodes as n
+left join (
+    select
+        snapshot_id,
+        node,
+        list(kind) as kinds
+    from accelerators
+    group by snapshot_id, node
+) as k on n.snapshot_id = k.snapshot_id and n.node = k.node;
+
+-- One row per running job and node: what comes free there at the job's time limit, and who may take it sooner.
+create view _queue_releases as
+select
+    a.snapshot_id,
+    a.job_id,
+    a.node,
+    coalesce(epoch(j.ends_at), 'infinity') as ends,
+    coalesce(a.cpus, 0) as cpus,
+    coalesce(a.memory_bytes, 0) as memory,
+    coalesce(a.accelerators, 0) as accelerators,
+    if(j.is_preemptible, q.priority_tier, null) as preemptible_tier,
+    if(j.is_preemptible, j.qos, null) as preemptible_qos
+from allocations as a
+inner join jobs as j on a.snapshot_id = j.snapshot_id and a.job_id = j.job_id
+left join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue;
+
+-- One row per queue, with its nodes.
+create view _queue_members as
+select snapshot_id, queue, list(node) as nodes from queue_nodes
+group by snapshot_id, queue;
+
+-- One row per reservation.
+create view _queue_reservations as
+select
+    snapshot_id,
+    reservation,
+    nodes,
+    coalesce(epoch(starts_at), 0) as starts,
+    coalesce(epoch(ends_at), 'infinity') as ends,
+    cpus_per_node is null as is_whole,
+    allows_other_nodes
+from reservations;

@@ -37,8 +37,11 @@ class Workload:
         workload._run(cluster, running)
         # Held until all have their ages, or the first to arrive would have the first pick.
         workload.pending = workload._submit(cluster, pending, "--hold")
-        ages = [(id_, job.age) for id_, job in workload.pending.items() if job.age]
-        cluster.call("scontrol", stdin="".join(f"update JobId={id_} SiteFactor={age}\n" for id_, age in ages))
+        ages = [
+            f"update JobId={id_} SiteFactor={job.age}\n" for id_, job in workload.pending.items() if job.age
+        ]
+        # An update reports any limit that holds the job as an error.
+        cluster.call("scontrol", stdin="".join(ages), check=False)
         workload._tell_backlog(cluster, "release")
         workload._accept(cluster)
         return workload

@@ -90,6 +90,7 @@ def _add_accounting(dice: Dice, site: Site) -> None:
     for name, priority in {"normal": 10, "high": 100, "low": 0, "p_batch": 0, "p_gpu": 0}.items():
         flags = ",".join(sorted(set(dice.some(0.12, choices.QOS_FLAGS))))
         limits = dice.some(0.04 if name == "normal" else 0.08, choices.QOS)
+        limits += ["UsageThreshold=0.1"] * ("EnforceUsageThreshold" in flags)
         site.qos[name] = " ".join([f"Priority={priority}", *limits]) + (flags and f" Flags={flags}")
     if dice.version >= (23, 11) and dice.chance(0.2):
         site.qos["p_gpu"] = f"Flags=Relative {dice.spell('GrpTRES=cpu=60|gres/gpu=70')}"

@@ -1,5 +1,6 @@
 """Judges the same requests in many snapshots at once, each by its own settings and clock."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -50,9 +51,12 @@ def _by_snapshot(database: Database) -> Callable[[str, str], Sequence[Row]]:
     return lambda snapshot_id, table: whole(table).get(snapshot_id, [])
 
 
-def inputs_for(database: Database, asks: Sequence[Ask]) -> dict[str, Given]:
-    """The asks for every snapshot in the database. They are prepared anew unless nothing that they read has changed."""
-    read = _by_snapshot(database)
+def inputs_for(database: Database, asks: Sequence[Ask], whole: Database | None = None) -> dict[str, Given]:
+    """The asks for every snapshot in the database. They are prepared anew unless nothing that they read has changed.
+
+    `whole` has the same snapshots with every column, if `database` does not.
+    """
+    read = _by_snapshot(whole or database)
     rows = Inputs(lambda: [row["node"] for row in database.rows("select distinct node from nodes")])
     kept: dict[object, list[Prepared]] = {}
     sql = "select * from _policy_versions inner join snapshots using (snapshot_id) order by snapshot_id"
@@ -73,6 +77,12 @@ def inputs_for(database: Database, asks: Sequence[Ask]) -> dict[str, Given]:
     return rows.tables()
 
 
+@cache
+def _words_of_rules() -> frozenset[str]:
+    rules = (rule.sql for rule in catalog.statements().values() if rule.kind != "table")
+    return frozenset(re.findall(r"\w+", re.sub("--.*", "", "\n".join(rules))))
+
+
 @dataclass
 class _InMemory(TableSource):
     """A few snapshots' tables, read from the store once, as the rules read each many times."""
@@ -84,7 +94,14 @@ class _InMemory(TableSource):
         if table in self.left_empty:
             duck.load_rows(connection, table, catalog.tables()[table].columns, [])
             return
-        connection.register("_arriving", self.part.database.arrow(f"select * from {table}"))
+        # Decoding the jobs is most of the time, so a column that no rule names is not read.
+        columns = ", ".join(
+            f'"{column.name}"'
+            if table != "jobs" or column.name in _words_of_rules()
+            else f'null::{column.type} as "{column.name}"'
+            for column in catalog.tables()[table].columns
+        )
+        connection.register("_arriving", self.part.database.arrow(f"select {columns} from {table}"))
         connection.execute(f"create or replace table {table} as from _arriving")
         connection.unregister("_arriving")
 
@@ -99,7 +116,11 @@ class Judge:
     def _batch(self, ids: Sequence[str], asks: Sequence[Ask], left_empty: Sequence[str]) -> pl.DataFrame:
         part = self.history.subset(ids)
         database = Database(_InMemory(part, left_empty), viewer=self.history.viewer)
-        with closing(database), closing(part.database), database.given(inputs_for(database, asks)):
+        with (
+            closing(database),
+            closing(part.database),
+            database.given(inputs_for(database, asks, part.database)),
+        ):
             judged = trend_time.frame(database, _JUDGED)
             self.work |= {row["queue"]: row["work"] / len(ids) for row in database.rows(_WORK)}
         if len(part.entries) < len(ids):

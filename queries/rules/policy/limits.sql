@@ -28,7 +28,11 @@ with keyed as (
 ),
 
 found_by as (
-    select snapshot_id, limit_id, unnest(lookup_keys) as lookup_key from _user_limits
+    select
+        snapshot_id, limit_id, name, resource, measure, amount, scope, traits, traits_excluded, is_by_host, is_enforced,
+        is_queues_own, when_too_big, precedence_key, may_not_bind, is_scope_unknown, counted_user, counted_groups, per_account,
+        per_queue, unnest(lookup_keys) as lookup_key
+    from _user_limits
 ),
 
 matched as (
@@ -40,8 +44,7 @@ matched as (
         if(l.per_queue, p.queue, null) as counted_queue,
         _rank(l.scope, p.queue, p.qos) as rank
     from keyed as p
-    inner join found_by as k on p.snapshot_id = k.snapshot_id and p.lookup_key = k.lookup_key
-    inner join _user_limits as l on k.snapshot_id = l.snapshot_id and k.limit_id = l.limit_id
+    inner join found_by as l on p.snapshot_id = l.snapshot_id and p.lookup_key = l.lookup_key
     where
         _binds_work(l.scope, p.account, p.queue, p.qos)
         and coalesce(list_has_all(p.traits, l.traits) and not list_has_any(p.traits, l.traits_excluded), true)

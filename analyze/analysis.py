@@ -32,7 +32,8 @@ class Analysis:
 
     @cached_property
     def database(self) -> Database:
-        return Database(self.snapshot, job_group=self.viewer_group)
+        # One snapshot's tables are too small for a second thread to pay for itself.
+        return Database(self.snapshot, job_group=self.viewer_group, threads=1)
 
     @cached_property
     def _row(self) -> Row:

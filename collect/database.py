@@ -30,8 +30,9 @@ class Database:
         staging: bool = True,
         viewer: str | None = None,
         job_group: str | None = None,
+        threads: int = duck.DEFAULT_THREADS,
     ) -> None:
-        self.connection = duck.connect()
+        self.connection = duck.connect(threads)
         self.viewer = {"user_name": viewer, "job_group": job_group}  # Fixed once a rule has read it.
         self._source = source
         self._staging = staging

@@ -24,14 +24,14 @@ DEFAULT_MEMORY = "1GB"
 _OUT_OF_MEMORY = "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
 
 
-def threads() -> int:
-    text = os.environ.get("NODETOP_THREADS") or str(DEFAULT_THREADS)
+def threads(default: int = DEFAULT_THREADS) -> int:
+    text = os.environ.get("NODETOP_THREADS") or str(default)
     if not text.isdecimal() or not 0 < int(text) < 1025:
         raise UsageError(f"NODETOP_THREADS={text!r} is not a number of threads; try 4")
     return int(text)
 
 
-def connect() -> "Connection":
+def connect(default_threads: int = DEFAULT_THREADS) -> "Connection":
     import duckdb
 
     memory = os.environ.get("NODETOP_MEMORY") or DEFAULT_MEMORY
@@ -39,7 +39,7 @@ def connect() -> "Connection":
         raise UsageError(f"NODETOP_MEMORY={memory!r} is not a size; try 4GB")
     connection = duckdb.connect(
         config={
-            "threads": threads(),
+            "threads": threads(default_threads),
             "async_threads": 0,
             "memory_limit": memory,
             "temp_directory": spill.new_path(),

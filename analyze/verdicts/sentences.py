@@ -29,5 +29,5 @@ def sentence(finding: Finding, header: Row, units: str) -> str:
         return f"the dry run {verb}: {finding.note}"
     if finding.sentence is None:
         return finding.note or finding.code
-    words = {"subject": finding.subject or "(none)", "capacity": counted(finding.capacity or 0, "node")}
+    words = {"subject": finding.subject or "(none)", "nodes": counted(finding.capacity or 0, "node")}
     return finding.sentence.format_map(header | vars(finding) | words).replace(" (None)", "")

@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from nodetop.analyze.verdicts import sentences
+from nodetop.analyze.verdicts.judgement import Finding
 from nodetop.queries import catalog
 from tests.queries.rule import run_rule
 from tests.support import ROOT
@@ -23,6 +25,15 @@ def test_each_named_finding_is_made_by_a_rule():
     phrases = [row["finding"] for row in FINDINGS if " " in row["finding"]]
     source = "".join(path.read_text() for path in (ROOT / "analyze").rglob("*.py"))
     assert [phrase for phrase in phrases if f"'{phrase}'" not in text and f'"{phrase}"' not in source] == []
+
+
+def test_each_sentence_can_be_written():
+    words = {"queue_term": "partition", "account_term": "account"}
+    for row in FINDINGS:
+        finding = Finding(
+            "X", sentence=row["sentence"] or None, subject="s", note="n", asked=1, used=2, capacity=3
+        )
+        assert "{" not in sentences.sentence(finding, words, "human")
 
 
 def test_each_refusal_that_a_backend_makes_has_a_meaning():

@@ -19,7 +19,9 @@ What nodetop makes of each name in Slurm 20.02 to 26.05. [slurm.md](slurm.md) sa
 | no bearing | It cannot change where or whether a job starts. |
 | not modelled | Where it is in force and touches the job, the answer names it, and a job that would start is `unknown`. |
 
-A dry run that finds room now lifts that doubt.
+A dry run that finds room now lifts that doubt, unless it is about a QOS or an MCS label, or about one of these:
+{unseen}.
+
 A name that is not listed is not modelled. `*` stands for any text.
 `python -m tools.make_slurm_coverage` writes this page from `collect/slurm/coverage.py`, which the parsers read.
 """
@@ -88,7 +90,7 @@ def page() -> str:
         _releases(),
         _variables(),
     ]
-    return "\n".join([_OPENING, *options, *(_treatments(title, table) for title, table in tables.items())])
+    return "\n".join([_OPENING.format(unseen=_code(coverage.UNSEEN_BY_TEST, "--")), *options, *(_treatments(title, table) for title, table in tables.items())])
 
 
 if __name__ == "__main__":

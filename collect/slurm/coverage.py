@@ -44,6 +44,19 @@ ONLY_UNDER = {
 # Likewise, and only on a job that can have several nodes.
 ONLY_ACROSS_NODES = ("consolidate-segments", "contiguous", "spread-job", "spread-segments", "switches")
 
+# `sbatch --test-only` finds room without regard to these, so it cannot lift a doubt about them.
+UNSEEN_BY_TEST = (
+    "batch",
+    "bb",
+    "bbf",
+    "cluster-constraint",
+    "mcs-label",
+    "priority",
+    "reboot",
+    "resources",
+    "switches",
+)
+
 # The release that brought an option. An older sbatch refuses it.
 SINCE = {
     name: version

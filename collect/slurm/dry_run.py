@@ -7,7 +7,7 @@ from datetime import tzinfo
 from nodetop.collect.backend import DryRun, Settings
 from nodetop.collect.record import Output, Query
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import estimate, flags, records, script
+from nodetop.collect.slurm import coverage, estimate, flags, records, script
 from nodetop.collect.slurm.choices import FEATURES
 from nodetop.collect.slurm.config import Config
 
@@ -64,6 +64,17 @@ def _outgrows_its_list(request: Request) -> bool:
     return 0 < len(request.required_nodes) < (request.nodes or request.tasks or request.accelerators_per_job)
 
 
+def _sees_fewer_choices(request: Request) -> bool:
+    """The test does not shorten a job to --time-min, tries one set of features, and waits for --begin."""
+    return bool(request.native.keys() & {"time-min", "begin", FEATURES}) or _outgrows_its_list(request)
+
+
+def _sees_less(request: Request, settings: Settings) -> bool:
+    """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
+    has_labels = settings.get("MCSPlugin", "(null)") not in ("(null)", "mcs/none")
+    return has_labels or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST, "licenses"})
+
+
 def _left_out(request: Request) -> list[str]:
     return [name for name in (script.HETEROGENEOUS, script.FOREIGN) if name in request.native]
 
@@ -93,9 +104,7 @@ def _accepted(
     if accepted.left_out or moment is None:
         return accepted  # Its estimate is for another job.
     has_room = estimate.has_room(moment, output, start["partition"], settings)
-    # The test does not shorten a job to --time-min, tries one set of features, and waits for --begin.
-    is_narrower = request.native.keys() & {"time-min", "begin", FEATURES} or _outgrows_its_list(request)
-    if has_room is False and is_narrower:
+    if _sees_less(request, settings) if has_room else _sees_fewer_choices(request):
         has_room = None
     return replace(accepted, predicted_start=moment, predicted_nodes=start["nodes"], has_room=has_room)
 

@@ -48,7 +48,7 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     if request.cpus_per_task and request.cpus_per_accelerator and (wants_gpus or config.version >= (23, 11)):
         yield "sbatch takes only one of --cpus-per-task and --cpus-per-gpu"
     per_gpu = request.memory_per_accelerator_bytes or request.cpus_per_accelerator
-    if per_gpu and not wants_gpus and config.version >= (23, 2):
+    if not wants_gpus and (request.memory_per_accelerator_bytes or (per_gpu and config.version >= (23, 2))):
         yield "--mem-per-gpu and --cpus-per-gpu need a request for GPUs"
     if wants_gpus and any(demand.resource.partition(":")[0] in SHARED_KINDS for demand in request.demands):
         yield "a job cannot have both whole GPUs and shares of one"

@@ -54,9 +54,16 @@ def _add_share(rows: Rows, name: str, node: Row, cpus: int, gpus: int, inside: S
     gpus_used = min(sum(gres.total(gres.read(holding.devices), "gpu") or 0 for holding in inside), gpus)
     unused = {"cpus": cpus - cpus_used, "accelerators": gpus - gpus_used}
     rows.add("booked_shares", reservation=name, node=node["node"], **unused)
-    for noun, total, used in [("CPUs", cpus, cpus_used), ("GPUs", gpus, gpus_used)][: 1 + bool(gpus)]:
-        resource = RESERVED.format(noun, name)
-        rows.add("node_resources", node=node["node"], resource=resource, total=total, allocated=used)
+    for noun, key, left in (
+        ("CPUs", "cpus", unused["cpus"]),
+        ("GPUs", "accelerators", unused["accelerators"]),
+    ):
+        # A job that is larger than the reservation, but not than its nodes, is accepted.
+        if (total := node[f"{key}_total"]) and (gpus or noun == "CPUs"):
+            resource = RESERVED.format(noun, name)
+            rows.add(
+                "node_resources", node=node["node"], resource=resource, total=total, allocated=total - left
+            )
 
 
 def add_reservations(

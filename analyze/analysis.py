@@ -28,6 +28,7 @@ class Analysis:
     units: str = "human"
     notes: list[str] = field(default_factory=list)
     recorded_access: list[Row] = field(default_factory=list)  # What dry runs said when it was stored.
+    tests_all: bool = False  # Whether to make every dry run, and not only the few that tell most.
     viewer_group: str | None = None  # For a waiting job's owner whose groups are not known: the job's.
 
     @cached_property
@@ -79,7 +80,7 @@ class Analysis:
 
     @cached_property
     def queues(self) -> dict[str, Row]:
-        sql = "select queue, is_default, routes_to, is_route_only from queues order by queue"
+        sql = "select queue, is_default, routes_to, is_route_only, is_searched from queues order by queue"
         return {row["queue"]: row for row in self.rows(sql)}
 
     @cached_property

@@ -61,6 +61,7 @@ class DryRun:
     predicted_nodes: str | None = None
     queue: str | None = None  # The queue that it would run in, where the answer names one.
     has_room: bool | None = None  # Whether the scheduler's own placement finds room now, waiting jobs aside.
+    is_conclusive: bool = False  # Whether a real submission would be accepted or refused just as this was.
     admitted: Request | None = None  # The request as admission rewrote it; this is what gets fitted.
     left_out: tuple[str, ...] = ()  # The request's flags that the dry run was not given.
 
@@ -86,6 +87,7 @@ class Backend(ABC):
         False  # Whether `read_script` gets line endings and a byte order mark as saved.
     )
     dry_run_rewrites: ClassVar[bool] = False  # Whether admission can change what a job needs.
+    dry_run_limit: ClassVar[int] = 0  # The most for an ordinary question, where they burden the scheduler.
     # What a help desk asks a user to run. It writes one file, which holds all that a full answer needs.
     full_listing: ClassVar[str] = "nodetop snapshot -o cluster.json.gz"
     cleared_variables: ClassVar[tuple[str, ...]] = ()  # Glob patterns.
@@ -180,6 +182,14 @@ class Backend(ABC):
         Empty unless they make the whole change: the job must then be submitted again.
         """
         return []
+
+    def has_submit_filter(self, settings: Settings) -> bool:
+        """Whether the site may refuse or change a job by rules that no listing shows."""
+        return True
+
+    def lists_settle_access(self, queue: str, settings: Settings) -> bool:
+        """Without such a filter: whether a dry run could add nothing to what the listings say of access."""
+        return False
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         """Commands that test the request and create nothing."""

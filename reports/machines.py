@@ -27,6 +27,8 @@ def _node_note(node: Row) -> Cell:
         return (f"degraded: {node['reason']}", WARN)
     if node["stranded_cause"] == "no cores":
         return (f"{counted(node['accelerators_free_advertised'], 'GPU')} idle: no CPUs", WARN)
+    if node["stranded_cause"] == "kept for GPUs":
+        return ("some idle CPUs are only for jobs with GPUs", WARN)
     return (
         (f"{number(node['cpus_free_advertised'])} idle: {node['stranded_cause']}", WARN)
         if node["stranded_cause"]

@@ -90,7 +90,13 @@ def page() -> str:
         _releases(),
         _variables(),
     ]
-    return "\n".join([_OPENING.format(unseen=_code(coverage.UNSEEN_BY_TEST, "--")), *options, *(_treatments(title, table) for title, table in tables.items())])
+    return "\n".join(
+        [
+            _OPENING.format(unseen=_code(coverage.UNSEEN_BY_TEST, "--")),
+            *options,
+            *(_treatments(title, table) for title, table in tables.items()),
+        ]
+    )
 
 
 if __name__ == "__main__":

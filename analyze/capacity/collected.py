@@ -13,7 +13,7 @@ _KEPT_OF_AN_ANSWER = ("queue", "account", "qos", "answer", "category", "reason",
 
 
 def describe(snapshot: ParsedSnapshot, runner: Runner, *, probe: bool) -> tuple[Result, str | None]:
-    analysis = Analysis(snapshot, "live", None, runner)
+    analysis = Analysis(snapshot, "live", None, runner, tests_all=True)
     with closing(analysis.database):
         answers = _dry_runs(analysis) if probe and not outage(snapshot) else None
         why_not = analysis.why_no_dry_run if probe else None

@@ -80,7 +80,7 @@ def status(
     is_placed = cluster["nodes"] and any(queue["nodes"] for queue in queues)
     yours = totals.get(True, dict.fromkeys(_YOURS, 0)) if is_placed else cluster
 
-    caveats = dry_runs.declared_caveat(analysis, declared)
+    caveats = dry_runs.declared_caveat(analysis, declared) + dry_runs.untested_caveat(analysis, answers)
     term = analysis.backend.queue_term
     if any(queue["filter_lifted"] for queue in queues):
         caveats.append(

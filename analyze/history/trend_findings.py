@@ -10,6 +10,8 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 CAUSES = {
     "no memory": "idle cores on nodes whose memory is used up",
     "no cores": "idle GPUs on nodes whose cores are used up",
+    "kept for GPUs": "idle cores that only jobs with GPUs may use",
+    "powering": "nodes that are powering up or down",
     "closed queue": "nodes that only a closed queue reaches",
     "no queue": "nodes that are in no queue",
     "reserved": "idle nodes inside a reservation",

@@ -25,7 +25,7 @@ def trials(analysis: Analysis) -> list[list[Trial]]:
     """For each queue that the lists leave open, the smallest job under each account."""
     found: dict[str, list[Trial]] = {}
     for row in to_every_queue(analysis).rows(
-        "select * from _access_trials order by queue, departures, account"
+        "select * from _access_trials order by place, departures, account"
     ):
         request = Request(
             queues=(row["queue"],),
@@ -33,7 +33,9 @@ def trials(analysis: Analysis) -> list[list[Trial]]:
             qos=row["qos"] if row["qos"] != row["default_qos"] else None,
             walltime_seconds=60 if analysis.backend.has_walltime else None,
         )
-        found.setdefault(row["queue"], []).append(Trial(request, row["queue"], row["account"], row["qos"]))
+        outcome = "starts" if row["is_listed"] else "unknown"
+        trial = Trial(request, row["queue"], row["account"], row["qos"], outcome=outcome)
+        found.setdefault(row["queue"], []).append(trial)
     return list(found.values())
 
 

@@ -38,16 +38,19 @@ def check(analysis: Analysis, request: Request, *, accounts: Sequence[str] = ())
     asks = where.searches(analysis, request, accounts)
     question = Question.of(analysis, asks)
     trials = question.trials([] if request.queues else ["BLOCKED"]) or question.trials([])
-    answers = DryRuns(analysis, remember=False).ask(trials)
+    answers = DryRuns(analysis, is_exhaustive=True).ask(trials)
     question.learn(answers)
-    places = {best.queue: where.describe(analysis, best, None) for best in question.judgements()}
+    places = {best.entry: where.describe(analysis, best, None) for best in question.judgements()}
     # The most telling answer stands for a queue: one account that was not answered leaves it open.
     telling = sorted(
         answers, key=lambda a: ["denied", "refused", "unasked", "unanswered", "accepted"].index(a["answer"])
     )
     queues = dict(sorted({a["queue"]: _checked(a, places[a["queue"]]) for a in telling}.items()))
+    queries = analysis.backend.dry_run(request, analysis.settings)
+    passed = {word.partition("=")[0] for query in queries for word in query.argv}
     not_covered = ["--needs"] * bool(request.needs) + ["--gpu-mem"] * bool(request.accelerator_memory_bytes)
     not_covered += [*request.unmodelled, *request.ignored]
+    not_covered = [flag for flag in not_covered if flag not in passed]
     not_covered += sorted(
         {flag for answer in answers if "said" in answer for flag in answer["said"].left_out}
     )

@@ -229,7 +229,7 @@ def propose(analysis: Analysis, best: Judgement, runs: DryRuns | None, *, may_mo
         found = [
             pair
             for pair in _starters(analysis, base, best, shortlist, runs, test=True)
-            if pair[1].access == "confirmed"
+            if pair[1].access != "refused"
         ]
     return [
         _describe(analysis, change, fixed, best)

@@ -89,6 +89,7 @@ class Inputs:
     def add(self, prepared: Sequence[Prepared], snapshot_id: str, policy_snapshot_id: str) -> None:
         self._snapshots.append({"snapshot_id": snapshot_id, "policy_snapshot_id": policy_snapshot_id})
         first = len(self._requests)
+        spellings: dict[int, int] = {}
         for one in prepared:
             held = one.held
             traits = None if one.ask.is_any_job else held.traits
@@ -105,6 +106,7 @@ class Inputs:
                     "row_id": len(self._requests),
                     "snapshot_id": snapshot_id,
                     "request_id": one.request_id,
+                    "spelling_id": spellings.setdefault(id(one.spelled), len(spellings)),
                     "policy_request_id": self._policies.setdefault(
                         (policy_snapshot_id, *policy), len(self._policies)
                     ),

@@ -18,6 +18,10 @@ __all__ = ["Ask", "Question", "ask", "dry_runs_for", "judge", "submit_line"]
 
 # A refusal, or the QOS that a filter chose, can make an untested account the best.
 _ROUNDS = 2
+_UNTESTED = "select * from _untested order by request_id, place"
+_UNTESTED_BY_QUEUE = """
+select u.* from _untested as u inner join _queue_ranking as q using (request_id) order by q.place, u.place
+"""
 
 
 def _as_submitted(prepared: Prepared, candidate: Row) -> Request:
@@ -35,7 +39,7 @@ class Question:
     def __init__(self, analysis: Analysis, prepared: Sequence[Prepared], known: Sequence[Row] = ()) -> None:
         self._analysis = analysis
         self._prepared = list(prepared)
-        self._answers: list[Row] = []
+        self.answers: list[Row] = []
         self._tables: dict[str, Given] = {}
         self.learn(known)
 
@@ -47,43 +51,66 @@ class Question:
         )
 
     def learn(self, answers: Sequence[Row]) -> None:
-        self._answers += answers
-        for answer in answers:
-            # What admission made of a request is what gets placed.
-            if "said" in answer and answer["said"].admitted and answer["row_id"] is not None:
-                tested = self._prepared[answer["row_id"]]
-                self._prepared[answer["row_id"]] = replace(tested, held=answer["said"].admitted)
+        self.answers += map(self._followed, answers)
         snapshot_id = self._analysis.snapshot_id
-        rows = Inputs(lambda: self._analysis.node_names, dry_runs.filter_qos(self._answers))
+        rows = Inputs(lambda: self._analysis.node_names, dry_runs.filter_qos(self.answers))
         rows.add(self._prepared, snapshot_id, snapshot_id)
-        self._tables = rows.tables() | {"_dry_runs": dry_runs.table(self._answers)}
+        self._tables = rows.tables() | {"_dry_runs": dry_runs.table(self.answers)}
+
+    def _followed(self, answer: Row) -> Row:
+        """What admission or a site filter made of a request is what gets placed."""
+        if "said" not in answer or answer["row_id"] is None:
+            return answer
+        tested, queue = self._prepared[answer["row_id"]], answer.get("moved_to")
+        if answer["said"].admitted:
+            self._prepared[answer["row_id"]] = replace(tested, held=answer["said"].admitted)
+        if not queue:
+            return answer
+        backend, settings = self._analysis.backend, self._analysis.settings
+        note = f"the site's submit filter sends it to {queue}"
+        self._prepared[answer["row_id"]] = replace(
+            tested,
+            spelled=replace(tested.spelled, notes=(*tested.spelled.notes, note)),
+            held=backend.prepare(replace(tested.spelled, queues=(queue,)), queue, settings),
+            entry=tested.entry if tested.ask.is_search else queue,
+            queue=queue,
+        )
+        return answer | {"queue": queue, "covers": "account"}
 
     def rows(self, sql: str, parameters: list[Any] | dict[str, Any] | None = None) -> list[Row]:
         with self._analysis.database.given(self._tables):
             return self._analysis.rows(sql, parameters)
 
-    def trials(self, skipped: Sequence[str]) -> list[list[Trial]]:
-        """For each request and queue whose best candidate is untested, those to test. A search skips these verdicts."""
+    def trials(self, skipped: Sequence[str], *, by_queue: bool = False) -> list[list[Trial]]:
+        """For each request and queue whose best candidate is untested, those to test. A search skips these verdicts.
+
+        The best come first: in the order of the asks or, `by_queue`, as `where` ranks them.
+        """
         found: dict[tuple[int, str], list[Trial]] = {}
-        for row in self.rows("select * from _untested order by request_id, place"):
+        for row in self.rows(_UNTESTED_BY_QUEUE if by_queue else _UNTESTED):
             prepared = self._prepared[row["row_id"]]
             if prepared.ask.job_id or (prepared.ask.is_search and row["verdict"] in skipped):
                 continue
-            request = _as_submitted(prepared, row)
-            if len(request.queues) > 1:
-                request = replace(request, queues=(row["entry"],))
-            trial = Trial(request, row["queue"], row["account"], row["asked_qos"], row["row_id"], row["rank"])
+            trial = Trial(
+                _as_submitted(prepared, row),
+                *(row[key] for key in ("queue", "account", "asked_qos", "row_id", "rank", "outcome")),
+                is_search=prepared.ask.is_search,
+            )
             found.setdefault((row["request_id"], row["queue"]), []).append(trial)
         return list(found.values())
 
-    def confirm(self, runs: DryRuns | None) -> "Question":
+    def confirm(self, runs: DryRuns | None, *, by_queue: bool = False) -> "Question":
         """Test the best candidates by dry runs."""
         rewrites = self._analysis.backend.dry_run_rewrites
         skipped = ["BLOCKED"] if rewrites else ["BLOCKED", "WRONG HW", "TOO FEW"]
         for _ in range(_ROUNDS):
-            if not runs or not (untested := self.trials(skipped)):
+            if not runs or not (
+                answers := runs.ask(self.trials(skipped, by_queue=by_queue and runs.is_limited))
+            ):
                 break
-            self.learn(runs.ask(untested))
+            if all(answer in self.answers for answer in answers):
+                break
+            self.learn(answers)
         return self
 
     def judgements(self, *, only_starting: bool = False) -> list[Judgement]:

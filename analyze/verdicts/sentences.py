@@ -24,7 +24,7 @@ def limit_sentence(check: Finding, units: str) -> str:
 def sentence(finding: Finding, header: Row, units: str) -> str:
     if finding.measure:
         return limit_sentence(finding, units)
-    if finding.step == "dry run":
+    if finding.step == "dry run" and finding.sentence is None:
         verb = "gave no answer that settles it" if finding.outcome == "unknown" else "refused it"
         return f"the dry run {verb}: {finding.note}"
     if finding.sentence is None:

@@ -16,7 +16,9 @@ RULED_OUT = ("BLOCKED", "WRONG HW")
 
 
 def searches(analysis: Analysis, request: Request, accounts: Sequence[str] = ()) -> list[Ask]:
-    names = request.queues or [name for name, queue in analysis.queues.items() if not queue["is_route_only"]]
+    names = request.queues or [
+        name for name, queue in analysis.queues.items() if queue["is_searched"] and not queue["is_route_only"]
+    ]
     return [Ask(replace(request, queues=(name,)), is_search=True, accounts=accounts) for name in names]
 
 
@@ -48,7 +50,7 @@ def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
     flags = analysis.backend.write_flags(best.request, analysis.settings)
     return {
         "queue": best.entry,
-        "destination": best.queue if best.is_routed else None,
+        "destination": best.queue if best.queue != best.entry else None,
         "verdict": best.verdict,
         "outcome": best.outcome,
         "access": best.access,
@@ -78,6 +80,7 @@ def request_caveats(analysis: Analysis, request: Request) -> list[str]:
     caveats = [f"not modelled, and could change placement: {', '.join(request.unmodelled)}"] * bool(
         request.unmodelled
     )
+    caveats += request.notes
     if request.excluded_nodes and not analysis.backend.excludes_hosts:
         caveats.append(
             f"{analysis.backend.submit_command} cannot exclude hosts, so the submit line leaves that out"
@@ -99,7 +102,7 @@ def where(
 ) -> Result:
     """`answers` are dry runs that were already made, by `access.confirm`."""
     runs, asks = judge.dry_runs_for(analysis, declared), searches(analysis, request, accounts)
-    question = judge.ask(analysis, asks, runs, known=dry_runs.lasting(answers))
+    question = judge.ask(analysis, asks, known=dry_runs.lasting(answers)).confirm(runs, by_queue=True)
     judged = {best.request_id: best for best in question.judgements()}
     ours = estimates(question, list(judged.values()))
     order = question.rows("select * from _queue_ranking order by place")
@@ -112,6 +115,7 @@ def where(
     hopeful = [place for place in placements if place["verdict"] not in RULED_OUT]
     shown = placements if show_all or request.queues else hopeful or placements
     caveats = dry_runs.declared_caveat(analysis, declared) + request_caveats(analysis, request)
+    caveats += dry_runs.untested_caveat(analysis, question.answers)
     if not placements:
         caveats.append(f"no {analysis.backend.queue_term} is listed, so there is nowhere to judge")
     best_fix = None

@@ -21,6 +21,7 @@ from nodetop.collect.slurm import (
     topology,
 )
 from nodetop.collect.slurm import flags as sbatch
+from nodetop.collect.slurm.config import Config
 
 
 class Slurm(Backend):
@@ -41,6 +42,7 @@ class Slurm(Backend):
         "SLURM_YAML",
     )
     fixed_variables: ClassVar[Mapping[str, str]] = {"SLURM_TIME_FORMAT": "standard", "SLURM_BITSTR_LEN": "0"}
+    dry_run_limit = 5  # Each is two calls to the controller, and the listings are about ten.
     parallel_queries = 5
     names_reservations = True
     checks_script_bytes = True
@@ -92,6 +94,12 @@ class Slurm(Backend):
 
     def write_flags(self, request: Request, settings: Settings) -> list[str]:
         return sbatch.write(request)
+
+    def has_submit_filter(self, settings: Settings) -> bool:
+        return Config(settings).has_submit_filter
+
+    def lists_settle_access(self, queue: str, settings: Settings) -> bool:
+        return dry_run.lists_settle_access(queue, settings)
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         return dry_run.queries(request, settings)

@@ -79,6 +79,14 @@ def _left_out(request: Request) -> list[str]:
     return [name for name in (script.HETEROGENEOUS, script.FOREIGN) if name in request.native]
 
 
+def lists_settle_access(queue: str, settings: Settings) -> bool:
+    if Config(settings).enforces("wckeys") or any(
+        gap["fact"] in ("access", "config") for gap in settings.table("gaps")
+    ):
+        return False
+    return not any(row["queue"] == queue and row["submit_hosts"] for row in settings.table("queues"))
+
+
 def queries(request: Request, settings: Settings) -> list[Query]:
     """Each option is one word that follows --test-only and --wrap, so none can undo them or take them as its value."""
     if any(refusal.outcome == "rejected" for refusal in request.refusals):
@@ -88,9 +96,25 @@ def queries(request: Request, settings: Settings) -> list[Query]:
     options = flags.to_options(request)
     if request.reservation:
         options["reservation"] = request.reservation  # The test tries only the first of a list.
+    if len(request.queues) > 1:
+        # The controller drops these from a list too.
+        closed = {row["queue"] for row in settings.table("queues") if row["accepts_jobs"] is False}
+        options["partition"] = ",".join(
+            [name for name in request.queues if name not in closed] or request.queues
+        )
     dropped = _NEVER_PASSED.union(_left_out(request))
     passed = flags.as_flags({name: text for name, text in options.items() if name not in dropped})
     return [Query("dry_run", ("sbatch", "--test-only", "--wrap=true", *passed), 20)]
+
+
+def _partition(request: Request, named: str | None, settings: Settings) -> str | None:
+    """The one that the answer names. Only a filter can move a job to one that it did not ask for."""
+    if named in request.queues:
+        return named
+    is_listed = Config(settings).has_submit_filter and any(
+        row["queue"] == named for row in settings.table("queues")
+    )
+    return named if is_listed else None
 
 
 def _accepted(
@@ -99,14 +123,35 @@ def _accepted(
     accepted = DryRun("OK", "", "", left_out=tuple(f"--{name}" for name in _left_out(request)))
     if Config(settings).is_elsewhere(start["cluster"]):
         return replace(accepted, reason=f"the federation would run it on {start['cluster']}")
-    accepted = replace(accepted, queue=start["partition"])
     moment = records.local_time(start["time"], zone, output.started_at)
-    if accepted.left_out or moment is None:
-        return accepted  # Its estimate is for another job.
+    if accepted.left_out or moment is None or output.started_at is None:
+        return accepted  # Its estimate is for another job, or cannot be placed in time.
     has_room = estimate.has_room(moment, output, start["partition"], settings)
     if _sees_less(request, settings) if has_room else _sees_fewer_choices(request):
         has_room = None
-    return replace(accepted, predicted_start=moment, predicted_nodes=start["nodes"], has_room=has_room)
+    return replace(
+        accepted,
+        queue=_partition(request, start["partition"], settings),
+        predicted_start=moment,
+        predicted_nodes=start["nodes"],
+        has_room=has_room,
+        is_conclusive=True,
+    )
+
+
+def _sees_every_node(request: Request, settings: Settings) -> bool:
+    """The test is also refused for nodes that are only reserved or down, where a real job would wait."""
+    if request.native.keys() & {"licenses", "resources"} or Config(settings).has_submit_filter:
+        return False
+    if any(gap["fact"] in ("nodes", "reservations") for gap in settings.table("gaps")):
+        return False
+    queues = request.queues or [row["queue"] for row in settings.table("queues") if row["is_default"]]
+    nodes = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] in queues}
+    absent = {name for row in settings.table("reservations") for name in row["nodes"]}
+    absent |= {
+        node["node"] for node in settings.table("nodes") if node["out_cause"] or node["is_changing_power"]
+    }
+    return not request.reservation and nodes.isdisjoint(absent)
 
 
 def _refused(text: str, output: Output) -> DryRun:
@@ -121,7 +166,6 @@ def _refused(text: str, output: Output) -> DryRun:
         line.removeprefix("allocation failure: ") for line in lines if not line.startswith("Verification:")
     ]
     reason = "; ".join(line for line in told if line != "Unspecified error" or len(told) == 1)
-    # The test is also refused for nodes that are only reserved or down, where a real job would wait.
     return DryRun(
         category, reason or output.failure, "waits" if category == "SHAPE_UNAVAILABLE" else "rejected"
     )
@@ -139,4 +183,6 @@ def read(request: Request, output: Output, settings: Settings, zone: tzinfo) -> 
         )  # That check is the last, so the others passed.
     else:
         answer = _refused(text, output)
+        if "node configuration is not available" in text and _sees_every_node(request, settings):
+            answer = replace(answer, outcome="rejected", is_conclusive=True)
     return replace(answer, filter_verdict=said, effective_qos=chosen and chosen[1].lower())

@@ -32,10 +32,9 @@ def _delays(queue: Row, cpus: float, jobs: list[Row]) -> Iterator[tuple[float, f
             yield least // cpus, most // cpus if most < inf else inf
 
 
-def has_room(start: datetime, output: Output, partition: str, settings: Settings) -> bool | None:
+def has_room(start: datetime, output: Output, partition: str | None, settings: Settings) -> bool | None:
     """Whether the job fits now. None where the start time could mean either."""
-    if output.started_at is None:
-        return None
+    assert output.started_at
     margin = timedelta(seconds=_CLOCK_SECONDS)
     asked, answered = output.started_at, output.started_at + timedelta(seconds=output.duration_seconds or 0)
     if start <= answered + margin:

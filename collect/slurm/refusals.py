@@ -8,7 +8,7 @@ from nodetop.collect import units
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import zone_named
 from nodetop.collect.request import Refusal, Request
-from nodetop.collect.slurm import constraint, coverage, dependencies, times
+from nodetop.collect.slurm import constraint, coverage, dependencies, records, times
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.nodes import SHARED_KINDS
@@ -86,6 +86,10 @@ def _unknown_names(request: Request, settings: Settings, config: Config) -> Iter
         known = settings.once(_node_names)
         if missing := next((name for name in request.excluded_nodes if name not in known), None):
             yield Refusal("INVALID_REQUEST", f"--exclude names {missing}, and there is no such node")
+    listed = {row["qos"] for row in settings.table("qos")} if "qos" in request.native else None
+    for name in records.names(request.native["qos"].lower()) if listed else ():
+        if name not in (listed or ()):
+            yield Refusal("INVALID_REQUEST", f"--qos names {name}, and there is no such QOS")
     largest = units.count(settings.get("MaxArraySize"))
     indexes = re.findall(r"(?<![:%0-9])[0-9]{1,9}", request.native.get("array", ""))
     if largest is not None and any(int(index) >= largest for index in indexes):
@@ -107,7 +111,10 @@ def _times(request: Request, seconds: int | None, settings: Settings) -> Iterato
         is_taken = Config(settings).is_before((23, 2)) and deadline > now and not request.min_walltime_seconds
         detail = f"it could not finish by its --deadline, {deadline:%Y-%m-%d %H:%M}"
         yield Refusal("INVALID_REQUEST", detail, "stuck" if is_taken else "rejected")
-    for row in settings.table("reservations") if MAGNET in given else ():
+    # Before 26.05 a magnetic reservation also draws in a job that it will cut short.
+    for row in (
+        settings.table("reservations") if MAGNET in given and Config(settings).version >= (26, 5) else ()
+    ):
         ends_at = row["reservation"] == given[MAGNET] and not row["allows_other_times"] and row["ends_at"]
         if ends_at and (not least or now + least > ends_at):
             yield Refusal("INVALID_REQUEST", f"it would outlast the reservation {given[MAGNET]}")

@@ -35,6 +35,7 @@ class Cluster:
         if not isinstance(_analysis, Analysis):
             raise UsageError("make a Cluster with Cluster.load() or Cluster.replay(source)")
         self._analysis = _analysis
+        _analysis.tests_all = True  # Dry runs are made only under use_probe.
         self._lock = threading.RLock()
         self._is_closed = False
         self._about = _analysis.result("", {})

@@ -35,6 +35,7 @@ class Context:
     no_color: bool = False
     ascii: bool = False
     declared: bool = False
+    test_all: bool = False
     exit_status: int = 0
 
     @property
@@ -51,6 +52,7 @@ class Context:
                 self.opened = open_analysis(self.source)
             if self.declared:
                 self.opened.recorded_access = []
+        self.opened.tests_all = self.test_all
         return self.opened
 
     @property

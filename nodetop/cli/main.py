@@ -22,7 +22,7 @@ ALIASES = {
     "accelerators": "gpus",
     "accel": "gpus",
 }
-_SWITCHES = ("--json", "--no-color", "--ascii", "--declared")
+_SWITCHES = ("--json", "--no-color", "--ascii", "--declared", "--test-all")
 _VALUED = ("--backend", "--replay", "--store", "--cluster", "--as", "--units", "--via", "--captured-at")
 _OWN = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 _TAKE_NATIVE_FLAGS = ("where", "why", "check")
@@ -58,6 +58,9 @@ def options(
     no_color: Annotated[bool, Option("--no-color", help="Use no colour.")] = False,
     only_ascii: Annotated[bool, Option("--ascii", help="Print only ASCII.")] = False,
     declared: Annotated[bool, Option("--declared", help="Trust the access lists; make no dry run.")] = False,
+    test_all: Annotated[
+        bool, Option("--test-all", help="Make a dry run in every queue, not only the best few.")
+    ] = False,
     replay: Annotated[
         str | None,
         Option(metavar="SOURCE", help="A snapshot, saved output, demo, latest, a time or an age such as 3h."),
@@ -90,6 +93,7 @@ def options(
         raise UsageError("--replay is empty; give a file, a folder, demo, latest or a time")
     cli.json, cli.no_color, cli.ascii = cli.json or json, cli.no_color or no_color, cli.ascii or only_ascii
     cli.declared, cli.units = cli.declared or declared, units.value if units else cli.units
+    cli.test_all = cli.test_all or test_all
     given = {
         "replay": replay,
         "backend": backend,

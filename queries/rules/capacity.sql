@@ -33,19 +33,20 @@ with reach as (
 
 booked as (
     select
-        snapshot_id,
-        node,
-        sum(coalesce(cpus_per_node, 'infinity')) as cpus
-    from _reserved_nodes
-    where is_active
-    group by snapshot_id, node
+        r.snapshot_id, r.node,
+        sum(coalesce(b.cpus, r.cpus_per_node, 'infinity')) as cpus, sum(b.accelerators) as accelerators
+    from _reserved_nodes as r
+    left join booked_shares as b on r.snapshot_id = b.snapshot_id and r.reservation = b.reservation and r.node = b.node
+    where r.is_active
+    group by r.snapshot_id, r.node
 )
 
 select
     n.snapshot_id, n.node, n.cpus_total, n.cpus_allocated, n.memory_total_bytes, n.accelerators_total, n.accelerators_allocated,
     coalesce(n.out_cause, r.out_cause) is null as is_schedulable,
     f.cpus_free, f.memory_free, f.accelerators_free,
-    coalesce(b.cpus, 0) as cpus_booked,
+    coalesce(b.cpus, 0) as cpus_booked, coalesce(b.accelerators, 0) as accelerators_booked,
+    coalesce(n.cpus_kept_free, 0) as cpus_kept,
     -- With no queue listing, nothing says whether a job can get here.
     if(r.node is null, if(g.snapshot_id is null, false, null), r.is_reachable) as is_reachable,
     case
@@ -55,6 +56,7 @@ select
         when b.cpus >= n.cpus_total or (n.is_reserved and b.cpus is null) then 'reserved'
         when len(n.taints) > 0 then 'tainted'
         when n.is_held_whole then 'held whole'
+        when n.is_changing_power then 'powering'
         -- As sinfo's idle~ and mixed-, where no listing says for how long.
         when n.doubt is not null and n.is_asleep then 'asleep'
         when n.doubt is not null and n.is_planned then 'planned'
@@ -72,7 +74,7 @@ left join (
 
 -- One row per machine: what it advertises as free, what a new job could be given, and why they differ.
 -- The causes are those of nodes.out_cause, and: no queue, closed queue, reserved, tainted, held whole,
--- asleep, planned, no memory, no cores.
+-- powering, asleep, planned, no memory, no cores, kept for GPUs.
 -- @stable snapshot_id node is_schedulable cpus_total cpus_free_advertised effective_free_cpus
 -- @stable memory_total_bytes memory_free_bytes accelerators_total accelerators_free_advertised
 -- @stable effective_free_accelerators stranded_cause
@@ -101,7 +103,7 @@ select
     cpus_total,
     cpus_allocated,
     cpus_free as cpus_free_advertised,
-    case when closed_by is not null then 0 when is_reachable then _free(cpus_free, cpus_booked) end
+    case when closed_by is not null then 0 when is_reachable then _free(cpus_free, cpus_booked + cpus_kept) end
         as effective_free_cpus,
     memory_total_bytes,
     memory_free as memory_free_bytes,
@@ -110,11 +112,11 @@ select
     accelerators_free as accelerators_free_advertised,
     case
         when closed_by is not null or accelerators_total = 0 then 0
-        when is_reachable and (cpus_free is not null or cpus_total is null) then accelerators_free
+        when is_reachable and (cpus_free is not null or cpus_total is null) then _free(accelerators_free, accelerators_booked)::integer
     end as effective_free_accelerators,
     case
         when cpus_free > effective_free_cpus or accelerators_free > effective_free_accelerators
-            then coalesce(closed_by, 'reserved')
+            then coalesce(closed_by, if(cpus_booked + accelerators_booked > 0, 'reserved', 'kept for GPUs'))
     end as stranded_cause
 from _node_openness;
 
@@ -123,14 +125,16 @@ create view _pair_capacity as
 select
     p.queue,
     p.out_cause is null and n.is_schedulable as is_open,
+    not q.usable or not is_open or q.needs_reservation or len(p.taints) > 0 or (q.sharing = 'node' and not n.is_idle) as is_closed,
     case
-        when not q.usable or not is_open or q.needs_reservation or len(p.taints) > 0 then 0
-        when n.effective_free_cpus = 0 or (q.sharing = 'node' and not n.is_idle) then 0
+        when is_closed or n.effective_free_cpus = 0 then 0
         when q.usable and n.effective_free_cpus is not null
             then least(n.effective_free_cpus, _free(p.cpus_limit, p.cpus_used))
     end as cpus_usable,
-    case when cpus_usable = 0 then 0 when q.usable then n.effective_free_accelerators end
-        as accelerators_usable,
+    case
+        when is_closed or (cpus_usable = 0 and n.stranded_cause is distinct from 'kept for GPUs') then 0
+        when q.usable then n.effective_free_accelerators
+    end as accelerators_usable,
     -- An idle node has room, even where its size is not listed.
     coalesce(cpus_usable > 0, nullif(q.usable and n.is_idle, false)) as has_room,
     n.*

@@ -85,8 +85,11 @@ left join _policy_bounds as b on a.likeliest_policy_id = b.policy_id;
 
 -- What is worth a dry run for a question about access alone: each account in each open queue, with its likeliest QOS.
 create view _access_trials as
-select distinct on (c.queue, c.account) c.queue, c.account, c.asked_qos as qos, c.default_qos, c.departures
+select distinct on (c.queue, c.account)
+    c.queue, c.account, c.asked_qos as qos, c.default_qos, c.departures, c.is_listed,
+    dense_rank() over (order by q.effective_free_cpus desc nulls last, c.queue) as place
 from _candidates as c
+inner join queue_capacity as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
 inner join _standing as s on c.snapshot_id = s.snapshot_id and c.queue = s.queue
 where c.is_listed is not false and s.found = 'shown'
 order by c.queue, c.account, c.departures, c.candidate_id;

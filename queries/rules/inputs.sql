@@ -40,6 +40,7 @@ create table _requests (
     row_id integer, -- This row.
     snapshot_id varchar, -- The snapshot that it was prepared for.
     request_id integer, -- Rows of a snapshot that are one submission share it.
+    spelling_id integer, -- Those that are one spelling of it, for several queues, share this too.
     policy_request_id integer, -- Its question about access and limits.
     queue varchar, -- The queue that judges it.
     entry varchar, -- The queue that it is submitted to.
@@ -57,6 +58,9 @@ create table _requests (
     tasks_per_node integer, -- As asked.
     cpus_per_task double, -- As asked.
     takes_whole_cores boolean default false, -- As asked.
+    threads_per_core integer, -- As asked.
+    min_cpus_per_node double default 0, -- As asked.
+    may_share_cpus boolean default false, -- As asked.
     cpus_per_accelerator double, -- As asked.
     memory_per_node_bytes double, -- As asked.
     memory_per_cpu_bytes double, -- As asked.
@@ -105,6 +109,9 @@ create table _dry_runs (
     reason varchar, -- What the scheduler said.
     outcome varchar default 'rejected', -- What a real submission does after this refusal.
     predicted_start timestamptz, -- The scheduler's estimate.
+    has_room boolean, -- Whether the scheduler's own placement finds room now, waiting jobs aside; null if it does not say.
+    is_conclusive boolean default false, -- Whether a real submission would be accepted or refused just as this was.
+    has_filter boolean default true, -- Whether the site may have changed the job.
     age_seconds double -- How old a remembered answer is.
 );
 

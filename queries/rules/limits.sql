@@ -62,7 +62,7 @@ create view _scoped_limits as
 select
     snapshot_id, limit_id, name, resource, measure, amount, per_user, per_account, per_queue, per_host, hosts, hosts_excluded,
     traits, traits_excluded, precedence_group, when_too_big, when_full, counts_request, is_checked_first, is_enforced,
-    unseen_usage, usage_source,
+    unseen_usage, usage_source, is_scaled,
     per_host or hosts is not null or len(hosts_excluded) > 0 as is_by_host,
     queues is not null and users is null and accounts is null as is_queues_own,
     {

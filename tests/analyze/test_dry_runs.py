@@ -1,10 +1,14 @@
 """What dry runs are made, and what is made of their answers."""
 
+import re
+from datetime import datetime, timedelta
+
 import pytest
 
 from tests.standins import ACCEPTED, StandIns
 from tests.support import run, run_json
 
+CLUSTER = "lab"
 NOT_A_MEMBER = "sbatch: error: Reason: Invalid membership to account\nallocation failure: Unspecified error\n"
 
 
@@ -16,7 +20,7 @@ def slurm(tmp_path, monkeypatch):
 def test_a_refused_account_is_followed_by_one_that_works(slurm):
     slurm.answer("sbatch", code=1, stderr=NOT_A_MEMBER)
     slurm.answer("sbatch", "--account=rcc-staff", stderr=ACCEPTED)
-    status = run_json("status")
+    status = run_json("status", "--test-all")
     listed = {queue["name"]: queue["access"] for queue in status["listed"]}
     assert {listed[name] for name in ("open", "gpu", "wide", "build")} == {"confirmed"}
     assert {queue["name"] for queue in status["excluded"] if queue["reason"] == "refused"} == {
@@ -28,7 +32,7 @@ def test_a_refused_account_is_followed_by_one_that_works(slurm):
 
 def test_the_budget_ends_in_unconfirmed_and_not_in_refused(slurm):
     slurm.answer("sbatch", code=1, stderr=NOT_A_MEMBER)
-    status = run_json("status")
+    status = run_json("status", "--test-all")
     candidates = status["funnel"]["shown"] + status["funnel"]["refused"]
     assert len(slurm.take_dry_runs()) == candidates + 25
     assert len(status["unconfirmed_names"]) == status["funnel"]["shown"] > 10
@@ -45,7 +49,7 @@ def test_no_answer_is_neither_yes_nor_no(slurm, stderr):
 
 
 def test_access_is_remembered_and_check_asks_anyway(slurm, monkeypatch):
-    run_json("status")
+    run_json("status", "--test-all")
     assert slurm.take_dry_runs()
     again = run_json("status")
     assert slurm.take_dry_runs() == []
@@ -112,3 +116,75 @@ def test_one_closed_partition_does_not_refuse_a_job_for_the_others(slurm):
     closed = "allocation failure: Required partition not available (inactive or drain)"
     slurm.answer("sbatch", "--partition=draining", code=1, stderr=closed)
     assert run_json("why", "--", "-p", "draining,open")["outcome"] == "starts"
+
+
+def passed(partition, hours=0):
+    start = datetime.now().astimezone() + timedelta(hours=hours)
+    return (
+        f"sbatch: Job 9 to start at {start:%Y-%m-%dT%H:%M:%S} on cluster {CLUSTER} a using 1 processors"
+        + (f" on nodes n in partition {partition}")
+    )
+
+
+def without_filter(slurm):
+    config = slurm.capture.by_question["config"].stdout
+    slurm.answer("show config", stdout=re.sub(r"(?m)^(JobSubmitPlugins +=).*", r"\1 (null)", config))
+
+
+def test_an_ordinary_question_makes_five_and_says_what_it_left(slurm):
+    where = run_json("where", "-c", "1")
+    assert len(slurm.take_dry_runs()) == 5
+    assert [place["access"] for place in where["placements"][:6]] == [*["confirmed"] * 5, "unconfirmed"]
+    assert any("--test-all" in caveat for caveat in where["caveats"])
+
+
+def test_without_a_filter_only_starts_are_tested(slurm):
+    without_filter(slurm)
+    run_json("status")
+    # The stand-in's user has no Unix groups, so two lists cannot be checked.
+    assert {argv[3] for argv in slurm.take_dry_runs()} == {"--partition=staff", "--partition=members"}
+    assert run_json("where", "-q", "open")["placements"][0]["access"] == "confirmed"
+
+
+def test_a_refusal_is_kept_only_for_the_request_that_met_it(slurm):
+    slurm.answer("sbatch", "--job-name=x", code=1, stderr="allocation failure: Invalid qos specification")
+    asked = [run_json("why", "--no-fixes", "--", "-p", "open", *flags) for flags in (["-Jx"], [], ["-Jx"])]
+    assert [why["outcome"] for why in asked] == ["rejected", "starts", "rejected"]
+    assert len(slurm.take_dry_runs()) == 2
+
+
+def test_the_partition_that_the_filter_chose_is_the_one_judged(slurm):
+    slurm.answer("sbatch", stderr=passed("open"))
+    why = run_json("why", "--", "-p", "draining", "-t", "5")
+    assert (why["outcome"], why["queue"], why["submit_flags"][0]) == (
+        "starts",
+        "open",
+        "--partition=draining",
+    )
+
+
+def test_a_pass_disproves_a_refusal(slurm):
+    slurm.answer("sbatch", stderr=passed("open"))
+    flags = ["--", "-p", "open", "-q", "nosuch", "-t", "5"]
+    assert [run_json("why", *more, *flags)["outcome"] for more in (["--declared"], [])] == [
+        "rejected",
+        "starts",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("hours", "flag", "outcome"), [(0, "--site-plugin=1", "starts"), (9000, "-c1", "waits")]
+)
+def test_the_start_time_lifts_a_doubt_or_vetoes_a_start(slurm, hours, flag, outcome):
+    slurm.answer("sbatch", stderr=passed("open", hours))
+    assert run_json("why", "--no-fixes", "--", "-p", "open", "-t", "5", flag)["outcome"] == outcome
+
+
+def test_several_clusters_in_the_environment_are_named(slurm):
+    slurm.answer(
+        "scontrol",
+        "show",
+        code=1,
+        stderr="scontrol: fatal: Only one cluster can be used at a time with scontrol",
+    )
+    assert "SLURM_CLUSTERS" in run("--backend", "slurm", "status").stderr

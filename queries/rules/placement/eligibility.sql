@@ -17,7 +17,8 @@ select
     case
         when named.barred_by is not null then named.barred_by
         when r.has_only_nodes and named.is_allowed is not true then 'not asked for'
-        when r.reservation is not null and list_contains(n.reservations, r.reservation) is not true then 'outside the reservation'
+        when r.reservation is not null and v.allows_other_nodes is not true and list_contains(n.reservations, r.reservation) is not true
+            then 'outside the reservation'
         when closed.node is not null then 'closed to you by an access list'
         when len(r.selector) > 0 and not _selects(r.selector, k.asked_labels) then 'wrong features'
         when len(n.taints) > 0 or len(k.taints) > 0
@@ -30,6 +31,7 @@ inner join _requests as r on f.row_id = r.row_id
 inner join _shapes as s on f.row_id = s.row_id
 inner join _node_classes as k on f.snapshot_id = k.snapshot_id and s.pool = k.pool
 inner join _node_facts as n on k.snapshot_id = n.snapshot_id and k.node = n.node
+left join reservations as v on r.snapshot_id = v.snapshot_id and r.reservation = v.reservation
 left join _request_nodes as named on r.node_list_id = named.node_list_id and k.node = named.node
 left join closed on f.host_policy_id = closed.policy_id and k.node = closed.node
-where n.has_room or s.task_cpus = 0 or not r.only_if_starts;
+where n.has_room or greatest(k.cpus_free, k.cpus_free_if_shared) > 0 or s.task_cpus = 0 or not r.only_if_starts;

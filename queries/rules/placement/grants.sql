@@ -1,6 +1,3 @@
--- What a job counts for under a limit on billing (TRESBillingWeights): the sum of its parts or, with MAX_TRES, the largest.
-create macro _billing(parts, bills_largest) as floor(if(bills_largest, list_max(parts), list_sum(parts)));
-
 -- One row per placement: what it asks for, and what it would be given, which can be more: whole cores, whole nodes.
 -- `has_room` is whether enough nodes could take it now, for its whole time, if all that is in doubt were free.
 -- @stage
@@ -12,7 +9,7 @@ with spread as (
         coalesce(p.taken.nodes, s.min_nodes) as node_count,
         coalesce(p.taken.cpu_step, 1) as step,
         greatest(s.task_count, s.least_tasks * node_count) as tasks,
-        greatest(greatest(tasks * s.task_cpus, s.accelerator_cpus * s.accelerators_per_job) / node_count, s.node_cpus, p.taken.node_cpus)
+        greatest(greatest(tasks * coalesce(p.taken.task_cpus, s.task_cpus), s.accelerator_cpus * s.accelerators_per_job) / node_count, s.node_cpus, p.taken.node_cpus)
             as cpus_each,
         a.cpus_asked, a.memory_asked, a.accelerators_asked
     from _placements as p
@@ -25,11 +22,11 @@ sized as (
         p.*, s.queue,
         p.node_count * case
             when s.sharing = 'node' and p.taken is not null then p.taken.node_size_cpus
-            when p.step > 1 and s.takes_whole_cores then ceil(p.cpus_each / s.task_cpus) * ceil(s.task_cpus / p.step) * p.step
             when p.step > 1 then ceil(p.cpus_each / p.step) * p.step
             else p.cpus_each
         end as cpus_given,
-        coalesce(p.taken.node_memory, s.node_memory) * p.node_count + s.task_memory * s.task_count + s.cpu_memory * cpus_given
+        coalesce(p.taken.node_memory, s.node_memory) * p.node_count + s.task_memory * s.task_count
+        + coalesce(p.taken.cpu_memory, s.cpu_memory) * cpus_given
         + s.accelerator_memory * greatest(s.accelerators_per_job - s.node_accelerators * p.node_count, 0) as memory_given,
         greatest(
             s.accelerators_per_node * p.node_count + s.accelerators_per_task * p.tasks, s.accelerators_per_job,
@@ -45,11 +42,5 @@ select
     g.nodes_capable, g.nodes_with_room, g.nodes_free, g.node_count, g.cpus_asked, g.cpus_given, g.memory_asked, g.memory_given,
     g.accelerators_asked, g.accelerators_given, g.wastes_accelerators, g.taken.cpus_free, g.taken.memory_free,
     g.taken.accelerators_free,
-    coalesce(g.failed_test = 'certain', true) as has_room,
-    _billing([
-        q.billing_per_cpu * g.cpus_given, q.billing_per_gib * g.memory_given / 2 ** 30,
-        q.billing_per_accelerator * g.accelerators_given, q.billing_per_node * g.node_count
-    ], q.bills_largest) as billing_given,
-    least(g.cpus_asked * q.billing_per_cpu, billing_given) as billing_asked
-from sized as g
-left join queues as q on g.snapshot_id = q.snapshot_id and g.queue = q.queue;
+    coalesce(g.failed_test = 'certain', true) as has_room
+from sized as g;

@@ -1,13 +1,15 @@
--- One row per node, tier and QOS of preemptible jobs: what they hold there.
+-- One row per node, tier and QOS of preemptible jobs: what they would give up at once.
+-- A job with a grace time runs on for that long, and one that is suspended keeps all but its CPUs.
 -- @stage
 create view _preemptible as
 select
     a.snapshot_id, a.node, q.priority_tier as tier, j.qos,
-    sum(a.cpus) as cpus, sum(a.memory_bytes) as memory, sum(a.accelerators) as accelerators
+    sum(a.cpus) as cpus, sum(if(j.yields_only_cpus, 0, a.memory_bytes)) as memory,
+    sum(if(j.yields_only_cpus, 0, a.accelerators)) as accelerators
 from allocations as a
 inner join jobs as j on a.snapshot_id = j.snapshot_id and a.job_id = j.job_id
 inner join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue
-where j.is_preemptible
+where j.is_preemptible and coalesce(j.grace_seconds, 0) = 0
 group by all;
 
 -- One row per node: a digest of what other tables say of it, and the windows that it has.
@@ -42,6 +44,7 @@ with facts as (
         n.snapshot_id, n.node, n.out_cause, n.labels, n.taints, n.cpu_step, n.is_asleep, d.reservations, d.digest,
         n.cpus_total, n.memory_total_bytes as memory_total, n.accelerators_total, r.cpus_free, r.accelerators_free,
         if(n.is_memory_enforced, r.memory_free, n.memory_total_bytes) as memory_free,
+        n.threads_per_core, n.cpus_kept_per_accelerator, n.cpus_kept_free,
         n.cpus_allocated > coalesce(d.own_cpus, 0) as has_other_users,
         coalesce(r.cpus_free > 0 or d.has_preemptible_jobs, false) as has_room,
         case
@@ -60,6 +63,7 @@ with facts as (
 select
     snapshot_id, node, out_cause, labels, taints, cpu_step, is_asleep, reservations, cpus_total, memory_total,
     accelerators_total, cpus_free, memory_free, accelerators_free, has_other_users, has_room, held_by, doubt,
+    threads_per_core, cpus_kept_per_accelerator, cpus_kept_free,
     hash(*columns(* exclude (snapshot_id, node, labels))) as signature
 from facts;
 
@@ -74,7 +78,9 @@ select snapshot_id, node, 'accelerators:' || kind as resource, total, _free(tota
 -- @stage
 create view _node_classes as
 with pools as (
-    select snapshot_id, queue as pool, node, out_cause, cpus_limit, cpus_used, max_walltime_seconds, labels, taints
+    select
+        snapshot_id, queue as pool, node, out_cause, cpus_limit, cpus_used, max_walltime_seconds, labels, taints, cpus_free,
+        cpus_free_if_shared, cpu_step, is_memory_enforced
     from queue_nodes
     where queue in (select s.pool from _shapes as s)
     union all by name
@@ -105,6 +111,7 @@ select
     row_number() over () as class_id,
     p.snapshot_id, p.pool, min(p.node) as node, count(*) as node_count, list(p.node) as nodes,
     p.out_cause, p.cpus_limit, p.cpus_used, p.max_walltime_seconds, p.taints,
+    p.cpus_free, p.cpus_free_if_shared, p.cpu_step, p.is_memory_enforced,
     list_filter(list_concat(n.labels, p.labels), lambda label: list_contains(a.labels, label)) as asked_labels
 from pools as p
 inner join _node_facts as n on p.snapshot_id = n.snapshot_id and p.node = n.node
@@ -113,4 +120,4 @@ left join named as m on p.node = m.node
 left join demanded as d on p.snapshot_id = d.snapshot_id and p.node = d.node
 group by
     p.snapshot_id, p.pool, p.out_cause, p.cpus_limit, p.cpus_used, p.max_walltime_seconds, p.taints, asked_labels,
-    n.signature, m.digest, d.digest, if(a.has_host_rules, p.node, null);
+    p.cpus_free, p.cpus_free_if_shared, p.cpu_step, p.is_memory_enforced, n.signature, m.digest, d.digest, if(a.has_host_rules, p.node, null);

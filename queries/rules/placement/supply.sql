@@ -67,14 +67,18 @@ create view _supply as
 select
     e.fit_id, e.class_id, e.node, e.is_required, k.node_count, s.least_tasks, s.most_tasks, s.sharing = 'node' as takes_node,
     n.cpus_total, n.memory_total, n.accelerators_total, n.is_asleep, n.doubt,
+    coalesce(k.cpu_step, n.cpu_step) as step,
+    -- With --threads-per-core=1 each CPU that it asks for takes a core of two, and the idle thread brings no memory.
+    coalesce(ceil(n.threads_per_core / r.threads_per_core), 1) as spread,
+    coalesce(n.threads_per_core, n.cpu_step) as core,
     {
-        task_cpus: if(s.takes_whole_cores, ceil(s.task_cpus / n.cpu_step) * n.cpu_step, s.task_cpus),
-        node_cpus: greatest(s.node_cpus, ceil(if(s.takes_all_memory, n.memory_total, s.node_memory) / s.max_memory_per_cpu_bytes)),
+        task_cpus: if(s.takes_whole_cores, ceil(s.task_cpus * spread / core) * core, s.task_cpus * spread),
+        node_cpus: spread * greatest(s.node_cpus, ceil(if(s.takes_all_memory, n.memory_total, s.node_memory) / s.max_memory_per_cpu_bytes)),
         node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory),
         task_memory: s.task_memory + s.cpu_memory * s.task_cpus,
-        cpu_memory: s.cpu_memory, cpu_step: n.cpu_step,
+        cpu_memory: s.cpu_memory / spread, cpu_step: step,
         node_accelerators: s.node_accelerators, task_accelerators: s.accelerators_per_task,
-        card_cpus: nullif(s.accelerator_cpus, 0), card_memory: nullif(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, 0)
+        card_cpus: nullif(s.accelerator_cpus * spread, 0), card_memory: nullif(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, 0)
     } as need,
     coalesce(e.barred_by, a.weakness) as mismatch,
     a.weakness is not null as has_weak_card,
@@ -82,15 +86,21 @@ select
     p.fit_id is not null as can_preempt,
     coalesce(n.out_cause, k.out_cause) as out_cause,
     coalesce(r.walltime_seconds > k.max_walltime_seconds, false) as is_too_long,
-    n.cpus_free + coalesce(p.cpus, 0) as cpus_unheld,
+    coalesce(if(r.may_share_cpus, k.cpus_free_if_shared, null), k.cpus_free, n.cpus_free) + coalesce(p.cpus, 0) as cpus_unheld,
     case
         when coalesce(n.held_by, e.held_by) is not null then coalesce(n.held_by, e.held_by)
         when s.sharing = 'user' and n.has_other_users then 'other users are on it'
         when s.sharing = 'node' and cpus_unheld < n.cpus_total then 'not empty'
     end as held_by,
-    least(n.cpus_total, k.cpus_limit) as cpus_ever,
-    case when cpus_unheld is not null then greatest(least(cpus_unheld, k.cpus_limit - k.cpus_used), 0) end as cpus_now,
-    case when n.memory_free is not null then least(n.memory_free + coalesce(p.memory, 0), n.memory_total) end as memory_now,
+    least(n.cpus_total - _closed_cpus(n.cpus_kept_per_accelerator * n.accelerators_total, n, s), k.cpus_limit) as cpus_ever,
+    case
+        when cpus_unheld is not null
+            then greatest(least(cpus_unheld - _closed_cpus(n.cpus_kept_free, n, s), cpus_ever, k.cpus_limit - k.cpus_used), 0)
+    end as cpus_now,
+    case
+        when not k.is_memory_enforced then n.memory_total
+        when n.memory_free is not null then least(n.memory_free + coalesce(p.memory, 0), n.memory_total)
+    end as memory_now,
     case when n.accelerators_total is not null then coalesce(a.total, 0) end as accelerators_ever,
     case
         when coalesce(a.is_every_card, s.accelerator_kind is null) then n.accelerators_free + coalesce(p.accelerators, 0)

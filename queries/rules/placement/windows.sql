@@ -73,8 +73,10 @@ crossed as (
             as first_window
     from roomy as f
     inner join _windows as w on f.snapshot_id = w.snapshot_id and f.node = w.node
+    left join reservations as own on f.snapshot_id = own.snapshot_id and f.reservation = own.reservation
     where
-        coalesce(w.reservation != f.reservation, true) and coalesce(w.queue = f.queue, true)
+        (w.reservation is not null and (w.reservation = f.reservation or own.overlaps_others)) is not true
+        and coalesce(w.queue = f.queue, true)
         and coalesce(w.position <= f.jobs_before, true)
         and _runs_into(w.starts_at, w.holds_back, f.captured_at, f.walltime_seconds)
     group by f.placement_id, f.class_id

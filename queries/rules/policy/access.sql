@@ -69,6 +69,11 @@ with found as (
     from _policies as p
     inner join _me as me on p.snapshot_id = me.snapshot_id
     where (me.needs_membership and not p.is_member) or not p.has_qos
+    union all by name
+    select p.policy_id, 'QOS is not modelled' as finding, p.qos as subject, array_to_string(o.unmodelled, ', ') as note
+    from _policies as p
+    inner join qos as o on p.snapshot_id = o.snapshot_id and p.qos = o.qos
+    where len(o.unmodelled) > 0
 )
 
 select f.policy_id, f.finding, k.code, k.sentence, f.subject, f.note, coalesce(f.outcome, k.outcome) as outcome

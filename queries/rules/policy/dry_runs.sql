@@ -3,7 +3,7 @@
 create view _answers as
 with said as (
     select distinct on (c.candidate_id)
-        c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds,
+        c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room, d.is_conclusive, d.has_filter,
         d.predicted_start <= s.captured_at + interval 2 minute as is_predicted_now
     from _candidates as c
     inner join _dry_runs as d on c.queue = d.queue
@@ -19,7 +19,7 @@ with said as (
 )
 
 select
-    c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds,
+    c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room, d.is_conclusive, d.has_filter,
     coalesce(d.is_predicted_now, false) as is_predicted_now,
     case
         when d.answer = 'denied' or (d.answer = 'refused' and d.outcome = 'rejected') then 'refused'
@@ -34,7 +34,7 @@ left join said as d on c.candidate_id = d.candidate_id;
 -- The candidates worth a dry run, best first: those of each request and queue whose best one is untested.
 create view _untested as
 select
-    r.request_id, r.row_id, r.entry, r.queue, r.account, r.asked_qos, r.default_qos, r.verdict, r.place,
+    r.request_id, r.row_id, r.entry, r.queue, r.account, r.asked_qos, r.default_qos, r.verdict, r.outcome, r.place,
     _outcome_rank(r.outcome) * 10 + _verdict_rank(r.verdict) as rank,
     coalesce(a.answer = 'unasked', true) as is_untested
 from _ranked as r

@@ -10,7 +10,7 @@ where limit_id in (select l.limit_id from _user_limits as l);
 create view _limit_room as
 with instances as (
     select distinct on (instance_id)
-        instance_id, snapshot_id, limit_id, may_not_bind, is_scope_unknown, when_too_big, usage_factor,
+        instance_id, snapshot_id, limit_id, may_not_bind, is_scope_unknown, when_too_big, usage_factor, limit_factor,
         counted_user, counted_group, counted_account, counted_queue
     from _binding_limits
 ),
@@ -25,7 +25,7 @@ select
     s.snapshot_id, i.instance_id, n.node as host, i.limit_id, l.name, l.resource, l.measure, l.when_full, l.counts_request,
     l.is_checked_first, l.per_user, l.per_host, l.hosts, l.hosts_excluded, l.is_by_host, l.is_queues_own,
     i.when_too_big, i.usage_factor, i.may_not_bind, i.counted_user, i.counted_group, i.counted_account, i.counted_queue,
-    coalesce(l.amount, p.amount) as capacity,
+    if(i.limit_factor = 1, coalesce(l.amount, p.amount), floor(l.amount * i.limit_factor)) as capacity,
     case
         when not _is_counted(l.measure) then 0
         when l.usage_source = 'hidden' or i.is_scope_unknown then null

@@ -5,7 +5,7 @@ create view _user_limits as
 select
     l.snapshot_id, l.limit_id, l.name, l.resource, l.measure, l.amount, l.scope, l.traits, l.traits_excluded, l.is_by_host,
     l.is_enforced, l.is_queues_own, l.when_too_big, l.when_full, l.counts_request, l.is_checked_first, l.per_user,
-    l.per_account, l.per_queue, l.per_host, l.hosts, l.hosts_excluded, l.unseen_usage, l.usage_source,
+    l.per_account, l.per_queue, l.per_host, l.hosts, l.hosts_excluded, l.unseen_usage, l.usage_source, l.is_scaled,
     hash(coalesce(l.precedence_group, l.limit_id), l.is_enforced) as precedence_key,
     if(l.per_user, me.user_name, null) as counted_user,
     _counted_groups(l.scope, me.limit_groups) as counted_groups,
@@ -39,7 +39,7 @@ matched as (
     select distinct on (p.policy_id, l.limit_id)
         p.policy_id, p.snapshot_id, p.queue, p.qos, l.limit_id, l.name, l.resource, l.measure, l.amount, l.is_by_host,
         l.is_enforced, l.is_queues_own, l.when_too_big, l.precedence_key, l.may_not_bind, l.is_scope_unknown, l.counted_user,
-        l.counted_groups,
+        l.counted_groups, l.is_scaled,
         if(l.per_account, p.account, null) as counted_account,
         if(l.per_queue, p.queue, null) as counted_queue,
         _rank(l.scope, p.queue, p.qos) as rank
@@ -67,6 +67,7 @@ select
         else 'stuck'
     end as when_too_big,
     coalesce(o.usage_factor, 1) as usage_factor,
+    if(m.is_scaled, _limit_factor(q, o), 1) as limit_factor,
     unnest(m.counted_groups) as counted_group
 from matched as m
 left join winners as w on m.policy_id = w.policy_id and m.precedence_key = w.precedence_key
@@ -77,8 +78,8 @@ left join qos as o on m.snapshot_id = o.snapshot_id and m.qos = o.qos;
 create view _binding_limits as
 select
     policy_id, snapshot_id, limit_id, is_by_host, rank, precedence_key, may_not_bind, is_scope_unknown, when_too_big,
-    usage_factor, counted_user, counted_group, counted_account, counted_queue,
-    hash(snapshot_id, limit_id, when_too_big, usage_factor, counted_group, counted_account, counted_queue) as instance_id
+    usage_factor, limit_factor, counted_user, counted_group, counted_account, counted_queue,
+    hash(snapshot_id, limit_id, when_too_big, usage_factor, limit_factor, counted_group, counted_account, counted_queue) as instance_id
 from _policy_limits
 where binds;
 

@@ -87,7 +87,7 @@ with parts as (
     union all
     select snapshot_id, hash(*columns(* exclude (snapshot_id))) as part from qos
     union all
-    select snapshot_id, hash(queue, rejects_over_limit) as part from queues
+    select snapshot_id, hash(queue, rejects_over_limit, limit_factor) as part from queues
     union all
     select snapshot_id, hash(fact) as part from gaps
     union all

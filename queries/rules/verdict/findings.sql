@@ -10,7 +10,7 @@ with tested as (
             when q.is_route_only and len(r.via) = 0 then 'only through routing'
             when q.needs_reservation and r.reservation is null then 'needs a reservation'
             when r.reservation is not null and v.reservation is null then 'no such reservation'
-            when v.starts_at > me.captured_at then 'reservation has not begun'
+            when v.starts_at > me.captured_at and not v.allows_other_times then 'reservation has not begun'
             when q.accepts_jobs is null or q.starts_jobs is null then 'state is not known'
         end as finding,
         me.gap_facts, _over_partition_limit(q) as over_partition_limit
@@ -113,8 +113,7 @@ where l.outcome is not null;
 create view _all_findings as
 with tested as (
     select
-        k.candidate_id, k.snapshot_id, k.row_id, k.policy_id, k.placement_id, g.queue, g.has_room, a.answer, a.category,
-        a.reason, a.outcome, a.is_predicted_now
+        k.candidate_id, k.snapshot_id, k.row_id, k.policy_id, k.placement_id, g.queue, a.answer, a.is_predicted_now
     from _placement_keys as k
     inner join _grants as g on k.placement_id = g.placement_id
     inner join _answers as a on k.candidate_id = a.candidate_id
@@ -147,10 +146,7 @@ select
     candidate_id, 'order' as step, finding, len(job_ids) as used, amount as capacity, coalesce(setting, job_ids[1]) as subject
 from _turns
 union all by name
-select candidate_id, 'dry run' as step, category as finding, if(answer = 'unanswered', 'unknown', outcome) as outcome, reason as note
-from tested
--- Where the listings already say what is short, a dry run that says so too adds nothing.
-where answer in ('denied', 'refused', 'unanswered') and (has_room or category != 'SHAPE_UNAVAILABLE' or outcome != 'waits')
+select candidate_id, 'dry run' as step, finding, outcome, note from _dry_run_findings
 union all by name
 select c.candidate_id, 'gap' as step, g.fact as finding, g.fact as subject, g.detail as note from tested as c
 inner join gaps as g on c.snapshot_id = g.snapshot_id
@@ -165,9 +161,11 @@ create view _findings as
 select
     f.candidate_id, f.step, f.subject, f.note, f.resource, f.measure, f.asked, f.used, f.capacity, k.gate, k.verdict, k.sentence,
     coalesce(k.code, f.finding) as code,
-    coalesce(f.outcome, k.outcome) as outcome,
+    _after_pass(a, f.step, coalesce(k.code, f.finding), coalesce(f.outcome, k.outcome)) as outcome,
     coalesce(f.is_checked_first, k.is_checked_first) as is_checked_first,
     coalesce(f.is_queue_bound, false) as is_queue_bound
 from _all_findings as f
+inner join _answers as a on f.candidate_id = a.candidate_id
 left join _finding_kinds as named on f.step = named.step and f.finding = named.finding
-inner join _finding_kinds as k on f.step = k.step and k.finding = coalesce(named.finding, '*');
+inner join _finding_kinds as k on f.step = k.step and k.finding = coalesce(named.finding, '*')
+where _after_pass(a, f.step, coalesce(k.code, f.finding), coalesce(f.outcome, k.outcome)) is not null;

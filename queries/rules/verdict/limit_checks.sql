@@ -24,13 +24,14 @@ sized as (
                 then coalesce(g.walltime_seconds, _unlimited_seconds()) / 60 * l.usage_factor
             else 1
         end as factor,
-        s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_asked, g.cpus_given, g.billing_asked,
-        g.billing_given, g.memory_asked, g.memory_given, g.accelerators_asked, g.accelerators_given
+        s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_asked, g.cpus_given, b.asked as billing_asked,
+        b.given as billing_given, g.memory_asked, g.memory_given, g.accelerators_asked, g.accelerators_given
     from pairs as p
     inner join _grants as g on p.placement_id = g.placement_id
     inner join _limit_room as l on g.snapshot_id = l.snapshot_id and p.instance_id = l.instance_id
     inner join _shapes as s on g.row_id = s.row_id
     inner join _requests as r on g.row_id = r.row_id
+    left join _billings as b on g.placement_id = b.placement_id
 )
 
 select

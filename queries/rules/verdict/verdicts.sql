@@ -39,7 +39,7 @@ with worst as (
 )
 
 select
-    c.candidate_id, c.snapshot_id, c.request_id, c.row_id, r.entry, c.queue, r.via[1] as entry_row, c.account, c.asked_qos,
+    c.candidate_id, c.snapshot_id, c.request_id, r.spelling_id, c.row_id, r.entry, c.queue, r.via[1] as entry_row, c.account, c.asked_qos,
     c.default_qos, c.qos, c.departures,
     coalesce(v.outcome, w.outcome, 'starts') as outcome,
     coalesce(w.verdict, 'RUN NOW') as verdict,
@@ -58,7 +58,8 @@ with vetoed as (
     select
         v.candidate_id, v.snapshot_id, v.request_id, v.row_id, v.entry, v.queue, v.account, v.asked_qos, v.default_qos, v.qos,
         v.departures, v.verdict, a.access, v.entry_row is not null as is_routed, coalesce(d.outcome, v.outcome) as outcome,
-        v.is_veto and count(*) over (partition by v.snapshot_id, v.request_id, v.account, v.asked_qos) > 1 as overrules
+        bool_or(v.is_veto) over (partition by v.snapshot_id, v.request_id, v.spelling_id, v.account, v.asked_qos) and not v.is_veto
+            as is_overruled
     from _verdicts as v
     inner join _answers as a on v.candidate_id = a.candidate_id
     left join _destinations as d on v.candidate_id = d.candidate_id
@@ -70,7 +71,7 @@ select
     access, outcome, verdict,
     row_number() over (
         partition by snapshot_id, request_id
-        order by not overrules, _outcome_rank(outcome), _verdict_rank(verdict), access != 'confirmed', departures, candidate_id
+        order by is_overruled, _outcome_rank(outcome), _verdict_rank(verdict), access != 'confirmed', departures, candidate_id
     ) as place
 from vetoed;
 

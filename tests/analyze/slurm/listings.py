@@ -38,4 +38,4 @@ def outcomes(analysis, requests):
     asks = [
         judge.Ask(shape.to_request(analysis, shape.Shape(), flags=shlex.split(flags))) for flags in requests
     ]
-    return {flags: best["outcome"] for flags, best in zip(requests, judge.judge(analysis, asks), strict=True)}
+    return {flags: best.outcome for flags, best in zip(requests, judge.judge(analysis, asks), strict=True)}

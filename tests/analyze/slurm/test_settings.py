@@ -1,0 +1,54 @@
+"""Settings that decide a job's fate. The expected outcomes are from Slurm's source and manuals."""
+
+import pytest
+
+from tests.analyze.slurm.listings import opened, outcomes
+
+GPU = "--gres=gpu:1 -t 60"
+CASES = {
+    "private-users": {GPU: "waits"},
+    "private-all": {GPU: "unknown"},
+    "private-dbd-only": {GPU: "starts"},
+    "private-parent": {GPU: "starts"},
+    "qos-capitals": {GPU: "waits"},
+    "allowqos-capitals": {GPU: "starts"},
+    "gpu-type-capitals": {"--gres=gpu:A100:1 -t 60": "waits"},
+    "relative-qos": {GPU: "waits"},
+    "two-qos": {"--qos=high,normal -t 60": "starts", "--qos=high,nosuch -t 60": "rejected"},
+    "requires-reservation": {"-q class -t 60": "rejected", "-t 60": "starts"},
+    "restricted-cores": {"-c 16": "rejected", "-c 8": "starts", "-c 14 --gres=gpu:1": "starts"},
+    "gres-reservation": {GPU: "waits", "-t 60": "starts"},
+    "resv-partitions": {"-p main --reservation=r1 -t 120": "rejected"},
+    "licence-only": {"--reservation=r1 -L matlab:1 -t 60": "starts"},
+    "exclusive-topo": {"-c 4 -t 60": "waits"},
+    "block-topology": {
+        "-N 4 --exclusive": "waits",
+        "-N 2 --exclusive": "starts",
+        "-N 4 --segment=2": "starts",
+    },
+    "changeable-feature": {"-C nps4 -t 60": "waits"},
+    "alternate": {"-p main -t 60": "starts"},
+    "wckey-enforced": {"--wckey=launcher -c 2": "unknown"},
+    "idle": {
+        "--nodes=1,2 -t 60": "starts",
+        "--mem=16GiB -t 60": "rejected",
+        "-M other": "unknown",
+        "-M tiny": "starts",
+    },
+    "idle-gpu-node": {
+        "--gpus=1 --ntasks-per-gpu=1 -c 2": "starts",
+        "--gpus-per-node=2 --gres=gpu:2": "starts",
+        "--wckey=submitit --nice=10 -m block:cyclic --container-image=x --hint=nomultithread": "starts",
+        "-n 4 --tres-per-task=gres/gpu=1": "starts",
+        "-N 1 -n 5 --tres-per-task=gres/gpu=1": "rejected",
+        "--resources=power:1": "rejected",
+        "--begin=now+1hour": "waits",
+        "--begin=2026-01-01": "starts",
+        "--site-plugin=1": "unknown",
+    },
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_outcomes(case):
+    assert outcomes(opened(case), list(CASES[case])) == CASES[case]

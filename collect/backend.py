@@ -169,12 +169,20 @@ class Backend(ABC):
         program = [command.program] if command.program else self.submit_command.split()
         return [*program, *flags, *command.kept, *command.operands]
 
+    def undoing_flags(self, request: Request, settings: Settings) -> list[str]:
+        """Flags that switch off what a script may ask for and this request does not."""
+        return []
+
     def piped(self, command: CommandLine) -> CommandLine | None:
         """The command for the same script on stdin, which is how a directive that no flag undoes is left out.
 
         None where that would be another job; the user is then told to edit the file.
         """
         return replace(command, operands=()) if len(command.operands) <= 1 else None
+
+    def unheld(self, job: Row) -> tuple[str, list[str]] | None:
+        """For a job whose hold its owner can lift: that change in words, and the job's flags after it."""
+        return None
 
     def alter(self, job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
         """The commands with which its owner turns a waiting job, a row of `jobs`, into `wanted`.

@@ -1,6 +1,6 @@
 """How the user starts a job: all that stands around the flags which say what it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -9,5 +9,7 @@ class CommandLine:
     flags: tuple[str, ...] = ()  # As `read_flags` and `read_script` take them.
     kept: tuple[str, ...] = ()  # Flags that `write_flags` leaves out and a new line must repeat, as --pty.
     operands: tuple[str, ...] = ()  # What follows the flags: a script or a command, with its arguments.
-    script: str | None = None  # The operand whose directives count, if such a file exists.
+    script: str | None = None  # The file whose directives count.
     is_interactive: bool = False
+    text: str | None = field(default=None, repr=False)  # The script's.
+    variables: tuple[tuple[str, str], ...] = ()  # Those of the user's environment that the program obeys.

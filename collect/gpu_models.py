@@ -8,10 +8,14 @@ from pathlib import Path
 
 from nodetop.collect.record import Row
 from nodetop.collect.text import MAX_SCRIPT_BYTES, printable, read_text
-from nodetop.errors import SourceError, UsageError
+from nodetop.errors import SourceError, UsageError, near
 
 _BUNDLED = Path(__file__).parent.parent / "data" / "accelerators.toml"
 _SPELLINGS = {"bfloat16": "bf16", "float8": "fp8", "flash_attention": "flash"}
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", " ", name.lower()).strip()
 
 
 def _model(entry: Row) -> Row:
@@ -22,7 +26,7 @@ def _model(entry: Row) -> Row:
             min(abs(float(size)), 2**20) for size in (sizes if isinstance(sizes, list) else [sizes])
         ),
         "capabilities": [printable(name).lower() for name in entry.get("capabilities", [])],
-        "aliases": [re.sub(r"[^a-z0-9]+", " ", name.lower()).strip() for name in names[1:] or names],
+        "aliases": [_words(name) for name in names[1:] or names],
     }
 
 
@@ -57,3 +61,18 @@ def capabilities(typed: list[str]) -> tuple[str, ...]:
     if unknown := [name for name in wanted if name not in known]:
         raise UsageError(f"--needs {unknown[0]!r} is no capability; choose from {', '.join(known)}")
     return tuple(dict.fromkeys(wanted))
+
+
+def named(typed: list[str]) -> tuple[str, ...]:
+    """The models that --gpu-model names, in the catalogue's spelling. `a100-slice` means a part of one."""
+    known = (
+        {_words(name): one["model"] for one in models() for name in [*one["aliases"], one["model"]]}
+        if typed
+        else {}
+    )
+    known |= {f"{name} slice": f"{model} slice" for name, model in known.items()}
+    for name in typed:
+        if _words(name) not in known:
+            hint = near(name.upper(), [model["model"] for model in models()])
+            raise UsageError(f"--gpu-model {name!r} is not in the GPU catalogue; {hint}")
+    return tuple(dict.fromkeys(known[_words(name)] for name in typed))

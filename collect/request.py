@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from nodetop.collect.command_line import CommandLine
+
 
 @dataclass(frozen=True)
 class Demand:
@@ -63,6 +65,7 @@ class Request:
     accelerators_per_job: int = 0  # Spread over the machines.
     accelerator_kind: str | None = None
     accelerator_memory_bytes: int | None = None
+    accelerator_models: tuple[str, ...] = ()  # Any of these, by the catalogue's names.
     needs: tuple[str, ...] = ()
     walltime_seconds: int | None = None
     min_walltime_seconds: int | None = (
@@ -89,4 +92,5 @@ class Request:
     unmodelled: tuple[str, ...] = ()  # Flags that could change placement: no RUN NOW with these.
     ignored: tuple[str, ...] = ()  # Flags that cannot.
     notes: tuple[str, ...] = ()  # What the user should know about how the request was read.
+    command: CommandLine | None = None  # How the user wrote it, if in the scheduler's own terms.
     native: dict[str, str] = field(default_factory=dict)  # A backend's own notes, to write the flags again.

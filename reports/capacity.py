@@ -34,7 +34,19 @@ def _usable(figures: Row, resource: str, usable: str = "") -> str:
 
 def _share(queue: Row, resource: str) -> Cell:
     total = queue[f"{resource}_total"]
-    return [(_usable(queue, resource), ""), (f" of {number(total)}", QUIET)] if total else None
+    unit = " slices" * (resource == "accelerators" and queue["slices_total"] == total)
+    return [(_usable(queue, resource), ""), (f" of {number(total)}{unit}", QUIET)] if total else None
+
+
+def _gpu_facts(yours: Row) -> list[Cell]:
+    """Whole cards and slices apart, where it is known how many of each are free."""
+    total, free = yours["accelerators_total"], yours["accelerators_free"]
+    slices, free_slices = yours["slices_total"], yours["effective_free_slices"]
+    if not slices or free is None or free_slices is None:
+        gpus = _usable(yours, "accelerators", "accelerators_free")
+        return [f"{gpus} of {total} GPUs{' and slices' * bool(slices)} free"] if total else []
+    cards = f"{free - free_slices} of {total - slices} GPUs free" if total > slices else None
+    return [cards, f"{free_slices} of {slices} GPU slices free"]
 
 
 def queue_columns(result: Result) -> list[Column]:
@@ -80,11 +92,11 @@ def slice_facts(body: Row) -> list[Cell]:
         if yours["nodes"] == body["nodes"]
         else f"{yours['nodes']} of {body['nodes']} nodes"
     )
-    cpus, gpus = _usable(yours, "cpus"), _usable(yours, "accelerators", "accelerators_free")
+    cpus = _usable(yours, "cpus")
     return [
         f"{share}, {yours['nodes_schedulable']} up",
         None if yours["cpus_total"] is None else f"{cpus} of {number(yours['cpus_total'])} CPUs free",
-        f"{gpus} of {yours['accelerators_total']} GPUs free" if yours["accelerators_total"] else None,
+        *_gpu_facts(yours),
     ]
 
 
@@ -113,7 +125,8 @@ def status(page: Page, result: Result) -> None:
         parts = [
             " and ".join(
                 [counted(c["cpus"], "CPU")] * bool(c["cpus"])
-                + [counted(c["accelerators"], "GPU")] * bool(c["accelerators"])
+                + [counted(c["accelerators"] - c["slices"], "GPU")] * (c["accelerators"] > c["slices"])
+                + [counted(c["slices"], "GPU slice")] * bool(c["slices"])
             )
             + f" ({c['cause']})"
             for c in stranded

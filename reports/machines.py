@@ -93,7 +93,8 @@ def health(page: Page, result: Result) -> None:
 
 
 def _model_cells(page: Page, model: Row) -> list[Cell]:
-    name = " ".join(filter(None, [model["model"], model["label"]])) if model["model"] else None
+    kind = "slice" * (model["is_slice"] and "slice" not in (model["label"] or ""))
+    name = " ".join(filter(None, [model["model"], kind, model["label"]])) if model["model"] else None
     memory = model["memory_bytes"] and size(page, model["memory_bytes"]) + "?" * model["memory_inferred"]
     return [
         name or (f"unidentified ({model['label']})" if model["label"] else "unidentified", WARN),
@@ -128,24 +129,36 @@ def gpus(page: Page, result: Result) -> None:
         page.line("no GPUs here")
     if any(model["memory_inferred"] for model in body["models"]):
         page.prose("? sold in several sizes, and nothing says which: the smallest is assumed", QUIET)
+    for share in body["shares"]:
+        amounts = f"{number(share['free_advertised'])} of {number(share['total'])}"
+        page.prose(f"{share['resource']}: {amounts} unallocated; these are parts of the cards above", QUIET)
     if body["capability_reach"]:
+        cards = installed - body["slices_installed"]
         page.blank()
         page.table(
-            [Column("can do"), Column("installed", True), Column(""), Column("free now", True)],
+            [
+                Column("can do"),
+                Column("installed", True),
+                Column(""),
+                Column("free now", True),
+                Column("slices free", True),
+            ],
             [
                 [
                     name,
-                    of(reach["installed"], installed),
-                    meter(reach["installed"], installed),
-                    number(reach["free"]),
+                    of(reach["installed"] - reach["slices_installed"], cards),
+                    meter(reach["installed"] - reach["slices_installed"], cards),
+                    number(reach["free"] and reach["free"] - reach["slices_free"]),
+                    of(reach["slices_free"], reach["slices_installed"]),
                 ]
                 for name, reach in body["capability_reach"].items()
             ],
         )
     if installed != body["accelerators_on_cluster"]:
+        slices = " and slices" * bool(body["slices_installed"])
         page.blank()
         page.prose(
-            f"{installed} of the cluster's {body['accelerators_on_cluster']} GPUs: --all counts every one",
+            f"{installed} of the cluster's {body['accelerators_on_cluster']} GPUs{slices}: --all counts every one",
             QUIET,
         )
 

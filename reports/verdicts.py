@@ -52,7 +52,7 @@ def request_words(page: Page, request: Row) -> str:
     has_tasks = request.get("tasks", 1) > 1 or request.get("tasks_per_node", 1) > 1
     each = " a node" * (most_nodes > 1)
     words.append(counted(request.get("cpus_per_task", 1), "CPU") + (" a task" if has_tasks else each))
-    gpu = f"{request.get('accelerator_kind', '')} GPU".strip()
+    gpu = f"{' or '.join(request.get('accelerator_models', ())) or request.get('accelerator_kind', '')} GPU".strip()
     for per, suffix in (("node", each), ("task", " a task"), ("job", "")):
         if amount := request.get(f"accelerators_per_{per}"):
             words.append(counted(amount, gpu) + suffix)
@@ -102,7 +102,9 @@ def placement_cells(result: Result) -> list[list[Cell]]:
     return [
         [
             verdict_cell(place["verdict"]),
-            place["queue"] + (f" → {place['destination']}" if place["destination"] else ""),
+            place["queue"]
+            + (f" → {place['destination']}" if place["destination"] else "")
+            + " (slices)" * place["on_slices"],
             number(place["nodes_free"]),
             of(place["nodes_capable"], place["nodes_considered"]),
             _start(result, place),
@@ -124,19 +126,42 @@ def _explanation(place: Row) -> str:
     )
 
 
-def _fixes(page: Page, fixes: list[Row], title: str) -> None:
+def _submit(page: Page, row: Row) -> None:
+    if row["edits"]:
+        edits = "; ".join(
+            f"change line {edit['line']} to `{edit['to']}`"
+            if edit["to"]
+            else f"delete line {edit['line']}, `{edit['from']}`"
+            for edit in row["edits"]
+        )
+        lead = (
+            "first edit the script: " if row["needs_edit"] else "no flag overrides the script, so sed will "
+        )
+        page.prose(lead + edits, WARN if row["needs_edit"] else QUIET, "  ")
+    page.verbatim(row["submit_line"] or "")
+
+
+def _fixes(page: Page, fixes: list[Row], title: str, *, is_queued: bool = False) -> None:
     page.blank()
     page.line((title, STRONG))
     for fix in fixes:
-        page.prose(fix["change"], "", ("→ ", GOOD))
-        page.verbatim(fix["submit_line"] or "")
+        again = "; for that, cancel it and submit its script again" * (is_queued and not fix["alter_line"])
+        page.prose(
+            fix["change"] + again + " (not tested)" * (fix["access"] == "unconfirmed"), "", ("→ ", GOOD)
+        )
+        if fix["alter_line"]:
+            page.verbatim(fix["alter_line"])
+        else:
+            _submit(page, fix)
 
 
 def where(page: Page, result: Result) -> None:
     body, places = result.body, result.body["placements"]
     page.prose(request_words(page, body["request"]), STRONG)
     outcomes = {place["outcome"] for place in places}
-    if "unknown" in outcomes and "starts" not in outcomes:
+    if body["elsewhere"] and "starts" not in outcomes:
+        page.line(("NOT HERE", WARN), f"  it would start at once in another {result.snapshot['queue_term']}")
+    elif "unknown" in outcomes and "starts" not in outcomes:
         page.line(("NOT KNOWN", WARN), "  it may start at once where the verdict is NO ANSWER")
     elif "starts" not in outcomes:
         page.line(("NOWHERE NOW", WARN), "  nothing would start it at once")
@@ -168,10 +193,17 @@ def where(page: Page, result: Result) -> None:
             )
     if body["best_fix"]:
         _fixes(page, [body["best_fix"]], "To start now")
+    if body["elsewhere"]:
+        _fixes(page, body["elsewhere"], "Elsewhere it would start now")
     if places and places[0]["outcome"] in ("starts", "waits") and places[0]["submit_line"]:
         page.blank()
         page.line(("To submit" if places[0]["starts_now"] else "To submit as it is, and wait", STRONG))
-        page.verbatim(places[0]["submit_line"])
+        _submit(page, places[0])
+    sliced = next((place for place in places[1:] if place["starts_now"] and place["on_slices"]), None)
+    if sliced and not places[0]["starts_now"]:
+        page.blank()
+        page.line(("To start now on slices of GPUs", STRONG))
+        _submit(page, sliced)
 
 
 def why(page: Page, result: Result) -> None:
@@ -210,6 +242,8 @@ def why(page: Page, result: Result) -> None:
                 lead = (f"{'✓':>11} ", QUIET)
             page.prose(detail, "" if position < len(gate["blockers"]) else QUIET, lead)
     page.blank()
+    if body["on_slices"]:
+        page.prose("Its GPUs may be slices, not whole cards.", WARN)
     if body["may_preempt"]:
         page.prose("It may start by preempting another job.")
     if body["earliest_start"] and not body["starts_now"] and not body["start_from_scheduler"]:
@@ -241,7 +275,7 @@ def why(page: Page, result: Result) -> None:
         ]
         page.table(columns, rows)
     if body["fixes"]:
-        _fixes(page, body["fixes"], "To start now")
+        _fixes(page, body["fixes"], "To start now", is_queued=bool(job))
     elif body["fixes_sought"] and not body["starts_now"]:
         page.blank()
         page.prose("No small change is known to start it now.", QUIET)

@@ -25,10 +25,12 @@ select
     sum(total)::bigint as accelerators_total,
     sum(effective_free)::bigint as effective_free_accelerators
 from chosen group by all
-order by effective_free_accelerators desc nulls last, accelerators_total desc, model, memory_bytes, label
+order by is_slice, effective_free_accelerators desc nulls last, accelerators_total desc, model, memory_bytes, label
 """
 _REACH = f"""{_CHOSEN}
-select capability, sum(total)::bigint as installed, sum(effective_free)::bigint as free
+select capability, sum(total)::bigint as installed, sum(effective_free)::bigint as free,
+    coalesce(sum(total) filter (where is_slice), 0)::bigint as slices_installed,
+    coalesce(sum(effective_free) filter (where is_slice), 0)::bigint as slices_free
 from (select *, unnest(capabilities) as capability from chosen) group by capability order by installed desc, capability
 """
 _COUNTS = f"""{_CHOSEN}
@@ -37,8 +39,13 @@ select
     (select coalesce(sum(total), 0)::bigint from accelerators) as accelerators_on_cluster,
     coalesce(sum(total) filter (where model is not null), 0)::bigint as accelerators_identified,
     coalesce(sum(total) filter (where model is null), 0)::bigint as accelerators_unidentifiable,
+    coalesce(sum(total) filter (where is_slice), 0)::bigint as slices_installed,
     sum(effective_free)::bigint as effective_free_accelerators
 from chosen
+"""
+_SHARES = """
+select resource, sum(total) as total, sum(_free(total, allocated)) as free_advertised from node_resources as r
+where resource in ('shard', 'mps', 'mig_slices') and _is_in_queues(r.node, $queues) group by resource order by resource
 """
 
 
@@ -52,4 +59,5 @@ def accelerators(analysis: Analysis, named: Sequence[str] = (), *, show_all: boo
             f"{unknown} GPUs are not identified, and count for no capability; the catalogue can be extended"
         )
     body = counts | {"models": analysis.rows(_MODELS, queues), "capability_reach": reach}
+    body["shares"] = analysis.rows(_SHARES, queues)
     return analysis.result("gpus", body, caveats)

@@ -33,13 +33,18 @@ _NODES = {
 }
 _CPUS = _room("cpus", "CPUs", "effective_free_cpus")
 _ACCELERATORS = _room("accelerators", "Accelerators", "effective_free_accelerators")
+_SLICES = _room("slices", "Slices of cards, among the accelerators,", "effective_free_slices")
 _FAMILIES = (
-    _Family("", "select * from cluster_capacity", (), _NODES | _CPUS | _ACCELERATORS, "nodes"),
+    _Family("", "select * from cluster_capacity", (), _NODES | _CPUS | _ACCELERATORS | _SLICES, "nodes"),
     _Family(
         "queue_",
         "select * from queue_capacity order by queue",
         ("queue",),
-        {"usable": ("usable", "1 if the queue can start anything.")} | _NODES | _CPUS | _ACCELERATORS,
+        {"usable": ("usable", "1 if the queue can start anything.")}
+        | _NODES
+        | _CPUS
+        | _ACCELERATORS
+        | _SLICES,
         "nodes",
     ),
     _Family(

@@ -16,13 +16,13 @@ _NODES = """
 with cards as (
     select
         node,
-        string_agg(distinct model, ', ' order by model) as accelerator_model,
+        string_agg(distinct name, ', ' order by name) as accelerator_model,
         string_agg(distinct label, ', ' order by label) as accelerator_label,
         min(vendor) as accelerator_vendor,
         min(arch) as accelerator_arch,
         min(memory_bytes) as accelerator_memory_bytes,
         bool_or(is_memory_inferred) as accelerator_memory_inferred
-    from node_accelerators group by node
+    from (select *, if(is_slice, _model_name(model, true), model) as name from node_accelerators) group by node
 ),
 
 chosen as (

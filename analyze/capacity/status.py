@@ -24,6 +24,8 @@ select
     round(_known_sum(coalesce(effective_free_cpus, cpus_free_advertised)), 3) as free_cpus_at_most,
     _known_sum(coalesce(effective_free_accelerators, accelerators_free_advertised))::bigint
         as free_accelerators_at_most,
+    sum(slices_total)::bigint as slices_total,
+    sum(effective_free_slices)::bigint as effective_free_slices,
     count(*) filter (where node in (select node from node_health where condition = 'degraded')) as degraded_nodes,
     count(*) filter (where is_idle and stranded_cause = 'closed queue') as phantom_idle_nodes
 from (
@@ -41,6 +43,8 @@ _YOURS = (
     "accelerators_total",
     "accelerators_free",
     "free_accelerators_at_most",
+    "slices_total",
+    "effective_free_slices",
 )
 
 

@@ -32,6 +32,12 @@ _TOTALS = (
     "accelerators_stranded",
     *(f"pending_{n}" for n in _PENDING),
 )
+# Totals are of whole cards. Slices have rows of their own among the models.
+_CARDS = "select * replace ({}) ".format(
+    ", ".join(
+        f"{name} - coalesce({name.replace('accelerators', 'slices')}, 0) as {name}" for name in ACCELERATORS
+    )
+)
 _SNAPSHOTS = """
 select
     s.snapshot_id, epoch(s.captured_at) as start, s.weight_seconds as seconds, s.gap_seconds, s.usual_seconds,
@@ -206,7 +212,9 @@ def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
         return sorted(rows, key=lambda row: [-(row["mean"][name] or 0) for name in names])
 
     capacity = timeline.grouped(
-        f"select snapshot_id, queue, {', '.join(_CAPACITY)} from queue_capacity", ["queue"], _CAPACITY
+        f"select snapshot_id, queue, {', '.join(_CAPACITY)} from ({_CARDS} from queue_capacity)",
+        ["queue"],
+        _CAPACITY,
     )
     models = timeline.grouped(
         "select * replace (coalesce(model, 'unidentified') as model) from model_capacity",
@@ -214,7 +222,10 @@ def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
         ACCELERATORS,
     )
     stranded = timeline.grouped(
-        "select * from stranded_capacity", ["cause"], ("cpus", "accelerators"), "is_read"
+        "select * replace (accelerators - coalesce(slices, 0) as accelerators) from stranded_capacity",
+        ["cause"],
+        ("cpus", "accelerators"),
+        "is_read",
     )
     for cause in stranded:
         cause["cpu_hours"] = round(cause["mean"]["cpus"] * cause["observed_seconds"] / HOUR, 1)
@@ -250,10 +261,10 @@ def _limits(timeline: _Timeline, show_all: bool) -> Row:
 
 def _snapshots(history: History, subject: str | None) -> pl.DataFrame:
     if subject is None:
-        query = _SNAPSHOTS.format(subject="from cluster_capacity", of_subject="true")
+        query = _SNAPSHOTS.format(subject=f"{_CARDS} from cluster_capacity", of_subject="true")
         return trend_time.frame(history.database, query)
     # A queue is listed with no machines when they could not be read.
-    of_queue = "from queue_capacity semi join cluster_capacity using (snapshot_id) where queue = $1"
+    of_queue = f"{_CARDS} from queue_capacity semi join cluster_capacity using (snapshot_id) where queue = $1"
     return trend_time.frame(
         history.database, _SNAPSHOTS.format(subject=of_queue, of_subject="queue = $1"), [subject]
     )

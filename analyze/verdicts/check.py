@@ -49,6 +49,7 @@ def check(analysis: Analysis, request: Request, *, accounts: Sequence[str] = ())
     queries = analysis.backend.dry_run(request, analysis.settings)
     passed = {word.partition("=")[0] for query in queries for word in query.argv}
     not_covered = ["--needs"] * bool(request.needs) + ["--gpu-mem"] * bool(request.accelerator_memory_bytes)
+    not_covered += ["--gpu-model"] * bool(request.accelerator_models and not request.accelerator_kind)
     not_covered += [*request.unmodelled, *request.ignored]
     not_covered = [flag for flag in not_covered if flag not in passed]
     not_covered += sorted(

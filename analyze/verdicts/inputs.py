@@ -22,6 +22,7 @@ class Ask:
     request: Request
     is_search: bool = False
     job_id: str | None = None
+    is_altered: bool = False  # The waiting job with a change, which no dry run has seen.
     accounts: Sequence[str] = ()  # The only ones that a search may try.
     is_any_job: bool = False  # A question of access alone: lists about kinds of job are left out.
     only_if_starts: bool = False  # Quicker; but of its outcomes only `starts` is then right.
@@ -95,7 +96,9 @@ class Inputs:
             traits = None if one.ask.is_any_job else held.traits
             policy = (one.queue, held.account, held.qos, held.reservation, traits, one.ask.is_search)
             # Where one queue's refusal can decide for another, or a card must be steered round, all nodes count.
-            is_alone = len(held.queues) == 1 and not (one.via or held.needs or held.accelerator_memory_bytes)
+            is_alone = len(held.queues) == 1 and not (
+                one.via or held.needs or held.accelerator_memory_bytes or held.accelerator_models
+            )
             self._requests.append(
                 {
                     name: value

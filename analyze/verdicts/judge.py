@@ -1,6 +1,5 @@
 """Puts requests to the rules, with dry runs where they can be made, and reads back the judgements."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from nodetop.collect.database import Given
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 
-__all__ = ["Ask", "Question", "ask", "dry_runs_for", "judge", "submit_line"]
+__all__ = ["Ask", "Question", "ask", "dry_runs_for", "judge"]
 
 # A refusal, or the QOS that a filter chose, can make an untested account the best.
 _ROUNDS = 2
@@ -89,7 +88,9 @@ class Question:
         found: dict[tuple[int, str], list[Trial]] = {}
         for row in self.rows(_UNTESTED_BY_QUEUE if by_queue else _UNTESTED):
             prepared = self._prepared[row["row_id"]]
-            if prepared.ask.job_id or (prepared.ask.is_search and row["verdict"] in skipped):
+            if (prepared.ask.job_id and not prepared.ask.is_altered) or (
+                prepared.ask.is_search and row["verdict"] in skipped
+            ):
                 continue
             trial = Trial(
                 _as_submitted(prepared, row),
@@ -137,13 +138,6 @@ def judge(
     analysis: Analysis, asks: Sequence[Ask], runs: DryRuns | None = None, *, known: Sequence[Row] = ()
 ) -> list[Judgement]:
     return ask(analysis, asks, runs, known=known).judgements()
-
-
-def submit_line(analysis: Analysis, best: Judgement, flags: list[str]) -> str | None:
-    """Where nothing is submitted, the user logs in."""
-    if analysis.backend.submit_command:
-        return analysis.backend.submit_line(flags)
-    return next((shlex.join(["ssh", "--", node]) for node in best.some_free_nodes), None)
 
 
 def dry_runs_for(analysis: Analysis, declared: bool) -> DryRuns | None:

@@ -78,6 +78,7 @@ class Judgement:
     accelerators_given: float
     walltime_seconds: int | None
     wastes_accelerators: bool
+    on_slices: bool  # Its GPUs may be parts of cards.
     cpus_free: float
     reasons: list[NodeReason]
     nodes_considered: int

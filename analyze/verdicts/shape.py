@@ -1,19 +1,23 @@
 """A request, from what the user typed: neutral flags, a job script, or the scheduler's own flags."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.verdicts import typed
+from nodetop.analyze.verdicts.typed import ScriptText
 from nodetop.collect import gpu_models, hostlist, units
 from nodetop.collect.request import Request
-from nodetop.collect.text import MAX_SCRIPT_BYTES, read_text
 from nodetop.errors import UsageError
 
 DEFAULT_WALLTIME_SECONDS = 3600
 _LARGEST = 10**7
+_KINDS = """
+select kind, bool_and(list_contains($1::varchar[], _model_name(model, is_slice))) as is_exact from node_accelerators
+group by kind having bool_or(list_contains($1::varchar[], _model_name(model, is_slice)))
+"""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Shape:
     mem: str | None = None
     time: str | None = None
     gpu_mem: str | None = None
+    gpu_model: Sequence[str] = ()
     needs: Sequence[str] = ()
     exclude: Sequence[str] = ()
     tolerates: Sequence[str] = ()
@@ -68,6 +73,7 @@ def _given(shape: Shape) -> dict[str, Any]:
         "accelerator_memory_bytes": None
         if shape.gpu_mem is None
         else units.typed_size(shape.gpu_mem, "--gpu-mem"),
+        "accelerator_models": gpu_models.named(listed(shape.gpu_model)),
         "needs": gpu_models.capabilities(listed(shape.needs)),
         "excluded_nodes": excluded,
         "tolerates": tuple(listed(shape.tolerates)),
@@ -89,33 +95,31 @@ def check(shape: Shape) -> None:
     _given(shape)
 
 
+def _with_kind(analysis: Analysis, request: Request) -> Request:
+    """Name the model as the scheduler does, where one of its types means just that."""
+    kinds = analysis.rows(_KINDS, [list(request.accelerator_models)])
+    if request.accelerator_kind or len(kinds) != 1 or not kinds[0]["is_exact"]:
+        return request
+    named = replace(request, accelerator_kind=kinds[0]["kind"])
+    write = partial(analysis.backend.write_flags, settings=analysis.settings)
+    return named if write(named) != write(request) else request
+
+
 def to_request(
-    analysis: Analysis, shape: Shape, script: str | None = None, flags: Sequence[str] = ()
+    analysis: Analysis, shape: Shape, script: str | ScriptText | None = None, flags: Sequence[str] = ()
 ) -> Request:
     """Neutral flags win over the scheduler's own, and those over the script."""
-    backend, given = analysis.backend, _given(shape)
-    if (script is not None or flags) and analysis.runner and not (analysis.runner.via or analysis.viewer):
-        inherited = backend.flags_from(os.environ)
-        analysis.notes += [f"taken from your environment: {' '.join(inherited)}"] * bool(inherited)
-        flags = [*inherited, *flags]
-    if script is not None:
-        text = read_text(Path(script), MAX_SCRIPT_BYTES, is_exact=backend.checks_script_bytes)
-        if not text.strip():
-            raise UsageError(f"{script} is empty, so there is no job to judge")
-        request = backend.read_script(text, flags, analysis.settings)
-    elif flags:
-        request = backend.read_flags(flags, analysis.settings)
-    else:
-        hour = DEFAULT_WALLTIME_SECONDS if backend.has_walltime else None
-        request = Request(nodes=1, cpus_per_task=1, walltime_seconds=hour)
+    given = _given(shape)
+    hour = DEFAULT_WALLTIME_SECONDS if analysis.backend.has_walltime else None
+    request = typed.read(analysis, script, flags) or Request(nodes=1, cpus_per_task=1, walltime_seconds=hour)
     request = replace(request, **given)
     wanted = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
-    if (request.needs or request.accelerator_memory_bytes) and not wanted:
+    if (request.needs or request.accelerator_memory_bytes or request.accelerator_models) and not wanted:
         if shape.gpus == 0:
-            raise UsageError("--needs and --gpu-mem are about GPUs; ask for one with --gpus 1")
+            raise UsageError("--needs, --gpu-mem and --gpu-model are about GPUs; ask for one with --gpus 1")
         request = replace(request, accelerators_per_node=1)
     analysis.check_queues(given.get("queues", ()))
-    return request
+    return _with_kind(analysis, request) if request.accelerator_models else request
 
 
 def summary(request: Request) -> dict[str, Any]:
@@ -124,5 +128,5 @@ def summary(request: Request) -> dict[str, Any]:
     return {
         key: value
         for key, value in shown.items()
-        if key not in ("native", "refusals", "selector", "demands", "traits")
+        if key not in ("native", "command", "refusals", "selector", "demands", "traits")
     }

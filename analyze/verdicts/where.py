@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.verdicts import dry_runs, fixes, judge, sentences, shape
+from nodetop.analyze.verdicts import dry_runs, fixes, judge, lines, sentences, shape
 from nodetop.analyze.verdicts.judge import Ask, Question
 from nodetop.analyze.verdicts.judgement import NEVER, Judgement
 from nodetop.collect.record import Row
@@ -47,7 +47,6 @@ def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
     )
     theirs = theirs if theirs and (theirs - analysis.captured_at).total_seconds() > 120 else None
     earliest = analysis.captured_at if best.outcome == "starts" else ours or theirs
-    flags = analysis.backend.write_flags(best.request, analysis.settings)
     return {
         "queue": best.entry,
         "destination": best.queue if best.queue != best.entry else None,
@@ -71,8 +70,8 @@ def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
         "start_from_scheduler": earliest is not None and earliest is theirs,
         "scheduler_estimate": theirs,
         "may_preempt": best.may_preempt and best.outcome == "starts",
-        "submit_flags": flags,
-        "submit_line": judge.submit_line(analysis, best, flags),
+        "on_slices": best.on_slices,
+        **lines.submission(analysis, best),
     }
 
 
@@ -88,6 +87,14 @@ def request_caveats(analysis: Analysis, request: Request) -> list[str]:
     return caveats + [f"ignored, as they do not affect placement: {', '.join(request.ignored)}"] * bool(
         request.ignored
     )
+
+
+def _has_scripts_queue(analysis: Analysis, request: Request) -> bool:
+    """Whether the search is narrowed by a directive, which the user may have forgotten."""
+    command, backend = request.command, analysis.backend
+    if not (request.queues and command and command.text):
+        return False
+    return backend.read_script(command.text, (), analysis.settings).queues == request.queues
 
 
 def where(
@@ -118,8 +125,15 @@ def where(
     caveats += dry_runs.untested_caveat(analysis, question.answers)
     if not placements:
         caveats.append(f"no {analysis.backend.queue_term} is listed, so there is nowhere to judge")
-    best_fix = None
-    if with_fix and not any(place["starts_now"] for place in placements):
+    elsewhere = []
+    if _has_scripts_queue(analysis, request):
+        named = f"{analysis.backend.queue_term} {', '.join(request.queues)}"
+        caveats.insert(0, f"only the script's {named} is ranked; -q names others")
+        elsewhere = fixes.elsewhere(analysis, ranked[0], request.queues, runs) if with_fix and ranked else []
+    best_fix, has_cards = None, any(best.outcome not in NEVER and not best.on_slices for best in ranked)
+    if with_fix and not any(
+        best.outcome == "starts" and not (best.on_slices and has_cards) for best in ranked
+    ):
         nearest = sorted(
             (best for best in ranked if best.verdict != "BLOCKED"), key=lambda best: -best.tests_passed
         )
@@ -132,6 +146,7 @@ def where(
         "placements": shown,
         "ruled_out": {verdict: hidden.count(verdict) for verdict in RULED_OUT if verdict in hidden},
         "best_fix": best_fix,
+        "elsewhere": elsewhere,
     }
     return analysis.result(
         "where", body, caveats, int(all(place["outcome"] in NEVER for place in placements))

@@ -49,7 +49,9 @@ def why(
         },
         "jobs_ahead_total": ahead[0]["total"] if ahead else 0,
         "jobs_ahead": [{key: value for key, value in row.items() if key != "total"} for row in ahead],
-        "fixes": fixes.propose(analysis, best, runs) if with_fixes and best.outcome != "starts" else [],
+        "fixes": fixes.propose(analysis, best, runs, job=job)
+        if with_fixes and best.outcome != "starts"
+        else [],
     }
     caveats = dry_runs.declared_caveat(analysis, declared) + where.request_caveats(analysis, best.request)
     return analysis.result("why", body, caveats, int(best.outcome in NEVER))

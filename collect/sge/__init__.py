@@ -5,11 +5,13 @@ from datetime import tzinfo
 from typing import ClassVar
 
 from nodetop.collect.backend import Backend, DryRun, Host, Settings
-from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.command_line import CommandLine
+from nodetop.collect.record import Capture, Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 from nodetop.collect.sge import (
     access,
+    command_line,
     commands,
     dry_run,
     job_details,
@@ -27,6 +29,7 @@ class GridEngine(Backend):
     name = "sge"
     title = "Grid Engine"
     submit_command = "qsub"
+    submit_programs = command_line.PROGRAMS
     dry_run_command = "qsub -w p"
     fixed_variables: ClassVar[Mapping[str, str]] = {"SGE_SINGLE_LINE": "1"}
 
@@ -73,6 +76,16 @@ class GridEngine(Backend):
 
     def write_flags(self, request: Request, settings: Settings) -> list[str]:
         return translation.to_submission(request, site.of(settings)).flags()
+
+    def read_command(self, words: Sequence[str]) -> CommandLine:
+        return command_line.read(words)
+
+    def piped(self, command: CommandLine) -> CommandLine | None:
+        return command_line.piped(command)
+
+    def alter(self, job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
+        before, after = (translation.to_submission(one, site.of(settings)) for one in (was, wanted))
+        return command_line.alter(job, before, after)
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         return dry_run.queries(translation.to_submission(request, site.of(settings)))

@@ -28,6 +28,8 @@ _OPAQUE = ("-@", "-jsv", "-verify", "-adds", "-mods", "-clearp", "-clears")
 _KEPT = (
     OPTIONS.names - _IGNORED - {*_OPAQUE, "-q", "-l", "-pe", "-P", "-ar", "-N", "-hard", "-soft", "-clear"}
 )
+NOT_WRITTEN = _IGNORED | {*_OPAQUE, "-N"}  # By `Submission.flags`.
+_BINDERS = ("env", "pe", "set")
 _YES_OR_NO = ("-now", "-R", "-b", "-j", "-r", "-shell", "-sync", "-pty")
 # A job's name matters only if qsub refuses it.
 _BAD_NAME = re.compile(r"^[0-9]|[/:@\\*?]|^(?:none|all|template)$", re.IGNORECASE)
@@ -82,6 +84,11 @@ def directives(script: str, flags: Sequence[str]) -> list[str]:
     return scan(script, syntax(flags[flags.index("-C") + 1] if "-C" in flags[:-1] else "#$")).words
 
 
+def arity(words: Sequence[str]) -> int:
+    """How many values the first of these words takes."""
+    return _ARITY.get(words[0], 0) + (words[0] == "-binding" and any(map(_BINDERS.__contains__, words[1:2])))
+
+
 def read(*layers: Sequence[str]) -> Submission:
     """Each layer, such as a script and then the command line, wins over those before it."""
     submission = Submission()
@@ -98,10 +105,10 @@ def _read_layer(submission: Submission, words: list[str]) -> Submission:
             raise UsageError(f"{option[:60]!r} is not a qsub option; give a job script before the --")
         if option not in _ARITY:
             raise UsageError(f"qsub has no option {option[:60]!r}")
-        arity = _ARITY[option] + (option == "-binding" and words[-1:] in (["env"], ["pe"], ["set"]))
-        if len(words) < arity:
+        wanted = arity([option, *words[-1:]])
+        if len(words) < wanted:
             raise UsageError(f"{option} needs {'a name and a slot count' if option == '-pe' else 'a value'}")
-        values = [words.pop() for _ in range(arity)]
+        values = [words.pop() for _ in range(wanted)]
         _check(option, values)
         if option in ("-hard", "-soft"):
             is_soft = option == "-soft"

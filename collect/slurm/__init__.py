@@ -5,12 +5,15 @@ from datetime import tzinfo
 from typing import ClassVar
 
 from nodetop.collect.backend import Backend, DryRun, Host, Settings
-from nodetop.collect.record import Capture, Output, Query
+from nodetop.collect.command_line import CommandLine
+from nodetop.collect.record import Capture, Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import (
     admission,
+    alter,
     choices,
+    command_line,
     commands,
     dry_run,
     options,
@@ -30,6 +33,7 @@ class Slurm(Backend):
     queue_term = "partition"
     account_term = "account"
     submit_command = "sbatch"
+    submit_programs = command_line.PROGRAMS
     dry_run_command = "sbatch --test-only"
     full_listing = pasted.FULL_LISTING
     cleared_variables = (
@@ -94,6 +98,23 @@ class Slurm(Backend):
 
     def write_flags(self, request: Request, settings: Settings) -> list[str]:
         return sbatch.write(request)
+
+    def read_command(self, words: Sequence[str]) -> CommandLine:
+        return command_line.read(words)
+
+    def undoing_flags(self, request: Request, settings: Settings) -> list[str]:
+        """Under OverSubscribe=YES this flag would also let other jobs onto the same CPUs."""
+        is_harmless = request.sharing == "shared" and "_oversubscribes" not in settings
+        return ["--exclusive=oversubscribe"] if is_harmless else []
+
+    def piped(self, command: CommandLine) -> CommandLine:
+        return command_line.piped(command)
+
+    def unheld(self, job: Row) -> tuple[str, list[str]] | None:
+        return alter.unheld(job)
+
+    def alter(self, job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
+        return alter.commands(job, was, wanted)
 
     def has_submit_filter(self, settings: Settings) -> bool:
         return Config(settings).has_submit_filter

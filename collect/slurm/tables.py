@@ -106,6 +106,8 @@ def fill(capture: Capture, rows: Rows) -> None:
         sees_usage=visible["usage"],
     )
     _respell_gpu_kinds(rows)
+    if any(queue.get("OverSubscribe", "").startswith("YES") for queue in queues):
+        rows.add("settings", name="_oversubscribes", value="true")
     rows.tables["settings"] += [
         {"name": name, "value": text} for name, text in config.values.items() if name not in VOLATILE
     ]

@@ -30,6 +30,8 @@ class JobShape:
     """Such as "2-00:00:00" or "36h"; a bare "90" is minutes."""
     gpu_memory_gb: float | str | None = None
     """The least memory on each GPU."""
+    gpu_models: Sequence[str] = ()
+    """Any of these models, such as "A100"."""
     requires: Sequence[str] = ()
     """What the GPUs must do: bf16, fp8, tf32, flash, cuda or rocm."""
     exclude: Sequence[str] = ()
@@ -40,10 +42,10 @@ class JobShape:
     script: boundary.Path | None = None
     """A job script or pod manifest. It is read when the shape is judged, and never run."""
     flags: Sequence[str] = ()
-    """The scheduler's own flags, a word each."""
+    """The scheduler's own flags or a whole command line, a word each."""
 
     def __post_init__(self) -> None:
-        for name in ("requires", "exclude", "tolerates", "flags"):
+        for name in ("gpu_models", "requires", "exclude", "tolerates", "flags"):
             object.__setattr__(self, name, boundary.names(name, getattr(self, name)))
         for name in ("nodes", "gpus_per_node", "tasks_per_node"):
             _check(self, name, (int,), "a whole number")
@@ -78,6 +80,7 @@ def _as_flags(job: JobShape, queues: Sequence[str]) -> shape.Shape:
         mem=_size(job.memory_gb),
         time=f"{math.ceil(time.total_seconds())}s" if isinstance(time, timedelta) else time,
         gpu_mem=_size(job.gpu_memory_gb),
+        gpu_model=job.gpu_models,
         needs=job.requires,
         exclude=job.exclude,
         tolerates=job.tolerates,

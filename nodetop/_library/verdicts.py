@@ -92,6 +92,10 @@ class Fix:
     access: Access
     submit_flags: tuple[str, ...]
     submit_line: str | None
+    alter_line: str | None = None
+    """For a waiting job: the command that makes the change, if it need not be submitted again."""
+    needs_edit: bool = False
+    """The script has a directive that `submit_line` cannot override, and must be edited first."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,7 @@ _SHAPE = {
         str, "TIME", "Time limit: 90 (minutes), 1:30:00, 2-12, 36h (default 1h).", "--time", "-t"
     ),
     "gpu_mem": _option(str, "SIZE", "The least memory on each GPU.", "--gpu-mem"),
+    "gpu_model": _option(list[str], "MODELS", "The GPU's model, or a choice: A100,H100.", "--gpu-model"),
     "needs": _option(
         list[str], "LIST", "What the GPUs must do: bf16, fp8, tf32, flash, cuda, rocm.", "--needs"
     ),

@@ -5,6 +5,28 @@ create macro _words(label) as
     '[^a-z0-9]+', ' ', 'g'
 )) || ' ';
 
+-- The size in GiB that a MIG profile (1g.10gb) or a virtual GPU's (GRID A100-10C) names; else null.
+create macro _slice_gib(kind, hints) as
+try_cast(coalesce(
+    nullif(regexp_extract(lower(concat_ws(' ', kind, hints[1])), '[0-9]g\.([0-9]{1,4})gb', 1), ''),
+    regexp_extract(lower(concat_ws(' ', kind, hints[1])), '(?:^|grid|nvidia)[ _-]?(?:[ahlmptv]|rtx ?)[0-9]+[a-z]*[_-]([0-9]{1,3})[cq](?: |$)', 1)
+) as double);
+
+-- Whether an accelerator is only a part of a card: a MIG instance, a virtual GPU or a time slice.
+create macro _is_slice(kind, hints, shared_by) as
+shared_by > 1 or _slice_gib(kind, hints) is not null or coalesce(kind ilike '%vgpu%', false);
+
+-- What reports and --gpu-model call an accelerator.
+create macro _model_name(model, is_slice) as
+coalesce(model, 'unidentified') || if(is_slice, ' slice', '');
+
+-- One row per node that has slices: how many, and how many of them jobs hold.
+create view _node_slices as
+select snapshot_id, node, sum(total)::integer as total, sum(allocated)::integer as allocated
+from accelerators
+where _is_slice(kind, hints, shared_by)
+group by snapshot_id, node;
+
 -- One row per distinct list of hints: the model that the most trusted hint names, by its longest alias.
 create view _identified as
 with lists as (
@@ -59,7 +81,7 @@ with named as (
     select
         a.*,
         i.* exclude (hints),
-        try_cast(regexp_extract(a.kind, '[0-9]g\.([0-9]{1,4})gb', 1) as double) as slice_gib,
+        _slice_gib(a.kind, a.hints) as slice_gib,
         list_min(list_filter(
             i.memory_gib, lambda size: regexp_matches(i.all_words, ' ' || size::int || ' ?(g|gb|gib)? ')
         )) as written_gib
@@ -90,7 +112,7 @@ select
     )::bigint as memory_bytes,
     coalesce(named.memory_bytes, slice_gib, written_gib) is null and coalesce(len(memory_gib), 0) > 1
         as is_memory_inferred,
-    slice_gib is not null or shared_by > 1 as is_slice,
+    _is_slice(kind, hints, shared_by) as is_slice,
     is_generic,
     total,
     allocated
@@ -111,7 +133,7 @@ inner join node_capacity as n on a.snapshot_id = n.snapshot_id and a.node = n.no
 
 -- One row per accelerator model, over the whole cluster.
 -- @column snapshot_id The capture.
--- @column model The catalogue's name; null for those not identified.
+-- @column model The catalogue's name, with ` slice` after it for parts of cards; null for whole cards not identified.
 -- @column nodes Machines that have it.
 -- @column accelerators_total How many are installed.
 -- @column accelerators_allocated How many jobs hold.
@@ -120,14 +142,14 @@ inner join node_capacity as n on a.snapshot_id = n.snapshot_id and a.node = n.no
 create view model_capacity as
 select
     snapshot_id,
-    model,
+    if(is_slice, _model_name(model, is_slice), model) as model,
     count(distinct node) as nodes,
     sum(total)::bigint as accelerators_total,
     sum(allocated)::bigint as accelerators_allocated,
     sum(free_advertised)::bigint as accelerators_free_advertised,
     sum(effective_free)::bigint as effective_free_accelerators
 from _accelerator_room
-group by snapshot_id, model;
+group by all;
 
 -- One row per queue that has accelerators: how many of each model.
 create view _queue_models as
@@ -135,7 +157,7 @@ with counted as (
     select
         p.snapshot_id,
         p.queue,
-        coalesce(a.model, 'unidentified') || if(a.is_slice, ' slice', '') as model,
+        _model_name(a.model, a.is_slice) as model,
         coalesce(sum(a.total), 0)::bigint as total
     from queue_nodes as p
     inner join node_accelerators as a on p.snapshot_id = a.snapshot_id and p.node = a.node

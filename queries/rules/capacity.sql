@@ -93,6 +93,10 @@ left join (
 -- @column accelerators_free_advertised Accelerators that no job holds.
 -- @column effective_free_accelerators Those that a new job could be given; null if unknown.
 -- @column stranded_cause Why less is usable than is advertised; null if nothing is stranded.
+-- @column slices_total How many of the accelerators are slices of cards: MIG instances, virtual GPUs, time slices.
+-- @column slices_allocated Slices that jobs hold.
+-- @column slices_free_advertised Slices that no job holds.
+-- @column effective_free_slices Those that a new job could be given.
 -- @stage
 create view node_capacity as
 select
@@ -117,8 +121,13 @@ select
     case
         when cpus_free > effective_free_cpus or accelerators_free > effective_free_accelerators
             then coalesce(closed_by, if(cpus_booked + accelerators_booked > 0, 'reserved', 'kept for GPUs'))
-    end as stranded_cause
-from _node_openness;
+    end as stranded_cause,
+    coalesce(s.total, 0) as slices_total, if(s.node is null, 0, s.allocated) as slices_allocated,
+    _free(slices_total, slices_allocated) as slices_free_advertised,
+    if(effective_free_accelerators is null and slices_total > 0, null, least(slices_free_advertised, effective_free_accelerators))
+        as effective_free_slices
+from _node_openness
+left join _node_slices as s using (snapshot_id, node);
 
 -- One row per queue and machine: the same figures, as that queue can use them.
 create view _pair_capacity as
@@ -162,6 +171,10 @@ inner join node_capacity as n on p.snapshot_id = n.snapshot_id and p.node = n.no
 -- @column accelerators_allocated Accelerators that jobs hold.
 -- @column accelerators_free_advertised Accelerators that no job holds.
 -- @column effective_free_accelerators Those that a job could be given through this queue; null if unknown.
+-- @column slices_total How many of the accelerators are slices of cards: MIG instances, virtual GPUs, time slices.
+-- @column slices_allocated Slices that jobs hold.
+-- @column slices_free_advertised Slices that no job holds.
+-- @column effective_free_slices Those that a new job could be given.
 -- @stage
 create view queue_capacity as
 select
@@ -180,7 +193,10 @@ select
     sum(coalesce(p.accelerators_total, e.amount))::bigint as accelerators_total,
     sum(coalesce(p.accelerators_allocated, e.amount))::bigint as accelerators_allocated,
     sum(coalesce(p.accelerators_free_advertised, e.amount))::bigint as accelerators_free_advertised,
-    _known_sum(coalesce(p.accelerators_usable, e.amount))::bigint as effective_free_accelerators
+    _known_sum(coalesce(p.accelerators_usable, e.amount))::bigint as effective_free_accelerators,
+    sum(p.slices_total)::bigint as slices_total, sum(p.slices_allocated)::bigint as slices_allocated,
+    sum(p.slices_free_advertised)::bigint as slices_free_advertised,
+    sum(least(p.effective_free_slices, p.accelerators_usable))::bigint as effective_free_slices
 from _queue_state as q
 left join _pair_capacity as p on q.snapshot_id = p.snapshot_id and q.queue = p.queue
 -- A queue without nodes has nothing, unless they are only not listed.
@@ -205,13 +221,15 @@ group by snapshot_id, queue;
 -- @column nodes Machines with something stranded.
 -- @column cpus Stranded CPUs.
 -- @column accelerators Stranded accelerators.
+-- @column slices How many of those are slices of cards.
 create view stranded_capacity as
 select
     snapshot_id,
     stranded_cause as cause,
     count(*) as nodes,
     round(coalesce(sum(cpus_free_advertised - effective_free_cpus), 0), 3) as cpus,
-    coalesce(sum(accelerators_free_advertised - effective_free_accelerators), 0)::bigint as accelerators
+    coalesce(sum(accelerators_free_advertised - effective_free_accelerators), 0)::bigint as accelerators,
+    coalesce(sum(slices_free_advertised - effective_free_slices), 0)::bigint as slices
 from node_capacity
 where stranded_cause is not null
 group by snapshot_id, stranded_cause;

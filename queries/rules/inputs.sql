@@ -71,6 +71,7 @@ create table _requests (
     accelerators_per_job double, -- As asked.
     accelerator_kind varchar, -- As asked.
     accelerator_memory_bytes double, -- As asked.
+    accelerator_models varchar[] default [], -- As asked.
     needs varchar[], -- As asked.
     walltime_seconds bigint, -- As asked.
     min_walltime_seconds bigint, -- As asked.

@@ -12,6 +12,10 @@
 -- @column accelerators_allocated Accelerators that jobs hold.
 -- @column accelerators_free_advertised Accelerators that no job holds.
 -- @column effective_free_accelerators Those that a new job could be given; null if unknown.
+-- @column slices_total How many of the accelerators are slices of cards: MIG instances, virtual GPUs, time slices.
+-- @column slices_allocated Slices that jobs hold.
+-- @column slices_free_advertised Slices that no job holds.
+-- @column effective_free_slices Those that a new job could be given.
 create view cluster_capacity as
 select
     snapshot_id,
@@ -24,7 +28,11 @@ select
     sum(accelerators_total)::bigint as accelerators_total,
     sum(accelerators_allocated)::bigint as accelerators_allocated,
     sum(accelerators_free_advertised)::bigint as accelerators_free_advertised,
-    sum(effective_free_accelerators)::bigint as effective_free_accelerators
+    sum(effective_free_accelerators)::bigint as effective_free_accelerators,
+    sum(slices_total)::bigint as slices_total,
+    sum(slices_allocated)::bigint as slices_allocated,
+    sum(slices_free_advertised)::bigint as slices_free_advertised,
+    sum(effective_free_slices)::bigint as effective_free_slices
 from node_capacity
 group by snapshot_id;
 

@@ -50,7 +50,7 @@ create view _fits as
 select
     s.fit_id, s.class_id, s.node, s.node_count, s.is_required, s.least_tasks, s.takes_node, s.need, s.is_asleep, s.out_cause,
     s.cpus_total, s.accelerators_total, s.cpus_now, s.memory_now, s.accelerators_now, s.can_preempt, s.has_weak_card,
-    s.is_unverified,
+    s.is_unverified, s.has_slices,
     _usable_cards(s.need, s.accelerators_ever, s.cpus_ever, s.memory_total) as cards_ever,
     _usable_cards(s.need, s.accelerators_now, s.cpus_now, s.memory_now) as cards_now,
     if(s.mismatch is null, least(t.cpus_ever, t.memory_ever, t.accelerators_ever, d.tasks_ever, s.most_tasks), 0) as tasks_empty,

@@ -1,18 +1,20 @@
 -- One row per fit that wants accelerators and class of nodes that has some: those of the kind that it asks for.
--- The scheduler may hand over any of them, so `weakness` rules the node out if one fails --needs or --gpu-mem.
+-- The scheduler may hand over any of them, so `weakness` rules the node out if one fails --needs, --gpu-mem or --gpu-model.
 create view _matching_accelerators as
 with cards as (
     select
         e.fit_id, e.class_id, a.total, _free(a.total, a.allocated) as free, r.accelerator_kind is null as is_any_kind,
         coalesce(a.kind = r.accelerator_kind, r.accelerator_kind is null and a.is_generic) as matches,
         case
+            when len(r.accelerator_models) > 0 and not list_contains(r.accelerator_models, _model_name(a.model, a.is_slice))
+                then if(a.model is null, 'GPU not identified', 'has ' || _model_name(a.model, a.is_slice))
             when list_has_all(a.capabilities, r.needs) and coalesce(a.memory_bytes, 0) >= coalesce(r.accelerator_memory_bytes, 0)
                 then null
             when a.model is null then 'GPU not identified'
-            when list_has_all(a.capabilities, r.needs) then a.model || ' has too little memory'
+            when list_has_all(a.capabilities, r.needs) then _model_name(a.model, a.is_slice) || ' has too little memory'
             else a.model || ' lacks ' || list_filter(r.needs, lambda need: not list_contains(a.capabilities, need))[1]
         end as weakness,
-        a.model is null as is_unidentified
+        a.model is null as is_unidentified, a.is_slice
     from _eligibility as e
     inner join _requests as r on e.row_id = r.row_id
     inner join node_accelerators as a on e.snapshot_id = a.snapshot_id and e.node = a.node
@@ -22,7 +24,7 @@ with cards as (
 select
     fit_id, class_id, sum(if(matches, total, 0)) as total, sum(if(matches, free, 0)) as free,
     bool_and(matches) and (bool_or(is_any_kind) or count(*) = 1) as is_every_card,
-    min(weakness) filter (where matches) as weakness,
+    min(weakness) filter (where matches) as weakness, bool_or(is_slice and matches) as has_slices,
     bool_and(is_unidentified) filter (where matches and weakness is not null) as is_unidentified
 from cards
 group by fit_id, class_id;
@@ -81,7 +83,7 @@ select
         card_cpus: nullif(s.accelerator_cpus * spread, 0), card_memory: nullif(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, 0)
     } as need,
     coalesce(e.barred_by, a.weakness) as mismatch,
-    a.weakness is not null as has_weak_card,
+    a.weakness is not null as has_weak_card, a.has_slices,
     e.barred_by is null and coalesce(a.is_unidentified, false) as is_unverified,
     p.fit_id is not null as can_preempt,
     coalesce(n.out_cause, k.out_cause) as out_cause,

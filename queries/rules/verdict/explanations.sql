@@ -3,7 +3,7 @@ create view _best_classes as
 select
     b.candidate_id, k.nodes, f.node_count, f.out_cause, f.cpus_now, f.memory_now, f.accelerators_now, f.can_preempt,
     f.has_weak_card, f.is_unverified, f.unfit_reason is not null as is_lasting, f.tasks_up >= f.least_tasks as is_suited,
-    f.tasks_free > 0 as has_room,
+    f.tasks_free > 0 as has_room, f.has_slices,
     if(t.tasks_in_time < f.tasks_beside, t.first_window, null) as window_ahead,
     coalesce(t.tasks_in_time >= f.least_tasks and f.doubt is null, false) as is_free,
     case
@@ -27,12 +27,18 @@ with kept as (
 
 select
     c.candidate_id, c.out_cause, c.cpus_now, c.memory_now, c.accelerators_now, c.can_preempt, c.has_weak_card, c.is_unverified,
-    c.is_lasting, c.is_suited, c.has_room, coalesce(k.is_deciding, false) as is_deciding, c.is_free and k.plan is null as is_free,
+    c.is_lasting, c.is_suited, c.has_room, c.has_slices, coalesce(k.is_deciding, false) as is_deciding, c.is_free and k.plan is null as is_free,
     coalesce(k.plan, c.window_ahead) as window_ahead, coalesce(k.plan.reason, c.reason) as reason,
     list(c.node) as nodes, count(*) as node_count
 from (select *, unnest(nodes) as node from _best_classes) as c
 left join kept as k on c.candidate_id = k.candidate_id and c.node = k.node
 group by all;
+
+-- One row per best candidate that may be given slices of GPUs: a free node has them or, with none free, every suited one.
+create view _on_slices as
+select candidate_id from _best_nodes
+group by candidate_id
+having coalesce(bool_or(has_slices) filter (where is_free), bool_and(has_slices) filter (where not is_lasting));
 
 -- One row per best candidate: the whole answer. The free sizes and the window ahead are for proposing fixes.
 create view _judgements as
@@ -67,7 +73,7 @@ select
     b.access, b.outcome, b.verdict, a.age_seconds as access_age_seconds, a.predicted_start, g.tests_passed,
     if(n.is_planned_over, 'time', g.failed_test) as failed_test, least(g.nodes_free, n.nodes_free) as nodes_free,
     g.nodes_capable, g.node_count, g.cpus_given, g.memory_given, g.accelerators_given, g.walltime_seconds,
-    g.wastes_accelerators, n.window_ahead, n.weak_nodes,
+    g.wastes_accelerators, n.window_ahead, n.weak_nodes, b.candidate_id in (select s.candidate_id from _on_slices as s) as on_slices,
     coalesce(x.blockers, []) as blockers, coalesce(r.reasons, []) as reasons, coalesce(g.cpus_free, 0) as cpus_free,
     coalesce(n.nodes_considered, 0) as nodes_considered, coalesce(n.may_preempt, false) as may_preempt,
     coalesce(n.unverified_nodes, []) as unverified_nodes, coalesce(n.some_free_nodes, []) as some_free_nodes,

@@ -106,16 +106,15 @@ from _blockers as b
 where candidate_id in (select _best.candidate_id from _best)
 group by candidate_id;
 
--- One row per queue that `where` tried, in the order that it shows them. Among equal verdicts: no GPUs held idle,
--- whole cards before slices, shared queues, the default account, and then the most room.
+-- One row per queue that `where` tried, in the order that it shows them. Whole cards that must be waited for come
+-- before slices. Among equal verdicts: no GPUs held idle, shared queues, the default account, and then the most room.
 create view _queue_ranking as
 select
     b.request_id, d.queue is not null as dedicated, m.accelerator_models,
     row_number() over (
         order by
+            b.outcome in ('stuck', 'rejected'), b.candidate_id in (select s.candidate_id from _on_slices as s),
             _outcome_rank(b.outcome), _verdict_rank(b.verdict), b.access != 'confirmed', g.wastes_accelerators,
-            g.accelerators_given > 0
-            and len(list_filter(map_keys(m.accelerator_models), lambda name: name not like '% slice')) = 0,
             dedicated and b.access != 'confirmed', b.departures > 0, -coalesce(g.cpus_free, 0), b.entry
     ) as place
 from _best as b

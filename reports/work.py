@@ -70,7 +70,7 @@ def jobs(page: Page, result: Result) -> None:
     body = result.body
     page.blank()
     if body["node"]:
-        page.line((body["node"], STRONG), ("  each job's share of this node", QUIET))
+        page.line((body["node"], STRONG), ("  each job's share there", QUIET))
     if body["jobs"]:
         page.table(job_columns(result), job_cells(page, result))
     else:

@@ -1,15 +1,17 @@
 """Opens what the user pointed at: the live cluster, a file, the demo or the store."""
 
 import os
+from dataclasses import replace
 
 from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.sources import viewer
 from nodetop.collect import registry
 from nodetop.collect.runner import Runner
 from nodetop.collect.snapshot import ParsedSnapshot
-from nodetop.collect.source import Source, outage, read_file, take_live
+from nodetop.collect.source import DEMO_STORE, Source, outage, read_file, take_live
 
 
-def open_analysis(source: Source) -> Analysis:
+def _open(source: Source) -> Analysis:
     if source.replay is None:
         runner = Runner(source.via)
         live = ParsedSnapshot(take_live(source, runner))
@@ -30,3 +32,19 @@ def open_analysis(source: Source) -> Analysis:
 
         return replay(source)
     return Analysis(read_file(source, source.replay), source.replay, source.as_user, None, source.units)
+
+
+def open_analysis(source: Source) -> Analysis:
+    analysis = _open(source)
+    if source.as_user:
+        viewer.check(analysis, source.as_user)
+    return analysis
+
+
+def open_past(source: Source, moment: str) -> Analysis:
+    """The snapshot at a time or an age, from the history of this source. It never opens a file by that name."""
+    from nodetop.analyze.sources.replay import replay
+
+    if source.replay == "demo":
+        source = replace(source, store=str(DEMO_STORE), as_user=source.as_user or _open(source).user)
+    return replay(replace(source, replay=moment))

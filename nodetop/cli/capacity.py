@@ -139,7 +139,16 @@ def jobs(
     names: Queues = None,
     user: Annotated[str | None, Option("--user", "-u", metavar="USER", help="This user's jobs.")] = None,
     node: Annotated[
-        str | None, Option("--node", "-w", metavar="NODE", help="This node's, with their share of it.")
+        str | None,
+        Option("--node", "-w", metavar="HOSTS", help="Those on gn-[01-04], with their share there."),
+    ] = None,
+    accounts: Annotated[
+        list[str] | None,
+        Option("--account", "-A", metavar="NAMES", help="Those of these accounts or projects."),
+    ] = None,
+    states: Annotated[
+        list[str] | None,
+        Option("--state", metavar="STATES", help="running, pending, held, suspended or other."),
     ] = None,
     top: Top = None,
     show_all: Annotated[bool, Option("--all", help="Everyone's jobs.")] = False,
@@ -151,6 +160,15 @@ def jobs(
 
     cli = context(ctx)
     cli.show(
-        jobs.jobs(cli.open(), shape.listed(names), user=user, node=node, show_all=show_all, top=top),
+        jobs.jobs(
+            cli.open(),
+            shape.listed(names),
+            user=user,
+            node=node,
+            accounts=shape.listed(accounts),
+            states=shape.listed(states),
+            show_all=show_all,
+            top=top,
+        ),
         work.jobs,
     )

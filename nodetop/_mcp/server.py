@@ -1,6 +1,5 @@
 """The tools over the Model Context Protocol, on the official SDK."""
 
-import json
 import os
 import re
 import signal
@@ -13,6 +12,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
+from nodetop._mcp import size
+from nodetop._mcp.draining import drained
 from nodetop._mcp.session import Session
 from nodetop._mcp.tools import TOOLS, Tool
 from nodetop._version import __version__
@@ -62,7 +63,9 @@ def _complaint(tool: type[Tool], error: Exception) -> str:
         return f"{name}: {problem['msg']}"
     if isinstance(error, NodetopError):
         return re.sub(
-            r"^--(?:mem|time|gpu-mem|tasks-per-node|nodes|gpus|cpus|needs|exclude)\b", _argument, str(error)
+            r"^--(?:mem|time|gpu-mem|gpu-model|state|node|tasks-per-node|nodes|gpus|cpus|needs|exclude)\b",
+            _argument,
+            str(error),
         )
     return f"unexpected {type(error).__name__}: {str(error)[:300]}"
 
@@ -77,10 +80,11 @@ def build(session: Session) -> Server[Any]:
             )
             with turn:
                 document = render.document(call.answer(session))
+            document = document if call.is_whole else size.cut(document)
         except Exception as error:
             said = types.TextContent(type="text", text=printable(_complaint(tool, error)))
             return types.CallToolResult(content=[said], is_error=True)
-        text = types.TextContent(type="text", text=json.dumps(document, separators=(",", ":")))
+        text = types.TextContent(type="text", text=size.as_text(document))
         return types.CallToolResult(content=[text], structured_content=document, is_error=False)
 
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
@@ -109,11 +113,11 @@ def _on_interrupt(*_: object) -> None:
 
 
 def serve(source: Source, *, declared: bool = False) -> None:
-    """Until the client closes stdin."""
+    """Until the client has closed stdin, and every call has its reply."""
     server = build(Session(source, declared=declared))
 
     async def run() -> None:
-        async with stdio_server() as (reading, writing):
+        async with stdio_server() as streams, drained(*streams) as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
     before = signal.signal(signal.SIGINT, _on_interrupt)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.sources.opening import open_analysis, open_past
 from nodetop.collect.backend import Backend
 from nodetop.collect.record import Output, Query
 from nodetop.collect.runner import Runner
@@ -68,8 +68,10 @@ class Session:
         if source.replay is not None:
             self.analysis()
 
-    def analysis(self) -> Analysis:
-        """The cluster as read in the last few seconds. A failure to read it is kept for as long."""
+    def analysis(self, at: str | None = None) -> Analysis:
+        """The cluster at a past instant; or as read in the last few seconds, a failure included."""
+        if at:
+            return open_past(self.source, at)
         if self._held is None or (not self._is_fixed and self._clock() - self._read_at >= REUSE_SECONDS):
             try:
                 self._held = open_analysis(self.source)
@@ -84,9 +86,11 @@ class Session:
     def _wait(self) -> float:
         return max(self._probed_at + self._interval - self._clock(), 0)
 
-    def probing(self, declared: bool, ask: Callable[[Analysis, bool], Result]) -> Result:
+    def probing(
+        self, declared: bool, ask: Callable[[Analysis, bool], Result], at: str | None = None
+    ) -> Result:
         """Ask with dry runs, when it is their turn. `ask` is told whether to do without."""
-        analysis = self.analysis()
+        analysis = self.analysis(at)
         if declared or self._declared or analysis.why_no_dry_run:
             return ask(analysis, declared or self._declared)
         if (wait := self._wait()) > LONGEST_WAIT_SECONDS:

@@ -1,6 +1,7 @@
 """The tools. Each is its arguments, its description for the agent, and the command's own analysis."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -9,17 +10,20 @@ from pydantic import BaseModel, ConfigDict, Field
 from nodetop._mcp.session import Session
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity import gpus as accelerators
-from nodetop.analyze.capacity import limits, nodes, queues, status
+from nodetop.analyze.capacity import jobs, limits, nodes, queues, status
 from nodetop.analyze.history import diff
 from nodetop.analyze.sources.history import open_history
 from nodetop.analyze.sql import schema, statements
 from nodetop.analyze.verdicts import shape, where, why
+from nodetop.analyze.verdicts.typed import ScriptText
 from nodetop.collect.request import Request
 from nodetop.collect.store.times import parse_moment, step_seconds
+from nodetop.collect.text import MAX_SCRIPT_BYTES
 from nodetop.errors import UsageError
 from nodetop.result import Result
 
 MOST_NODES = 500
+JOBS = 20
 SQL_BOUNDS = statements.Guard(rows=1000, seconds=20, characters=250_000)
 
 Queues = Annotated[str | None, Field(description="Only these queues or partitions, with commas.")]
@@ -37,11 +41,24 @@ class Tool(BaseModel):
     # An argument that was ignored would turn a job that cannot start into one that can.
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
+    full: Annotated[bool, Field(description="Do not shorten a long answer.")] = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Also where the call says how many rows it wants."""
+        return self.full or bool(getattr(self, "all", False) or getattr(self, "top", None))
+
     @abstractmethod
     def answer(self, session: Session) -> Result: ...
 
 
-class _Job(Tool):
+class _Instant(Tool):
+    at: str | None = Field(
+        None, description="Answer for a past instant: an ISO 8601 time, or an age such as 3h."
+    )
+
+
+class _Job(_Instant):
     nodes: int | None = Field(None, description="Nodes; by default 1.")
     gpus: int | None = Field(None, description="GPUs on each node.")
     cpus: float | None = Field(None, description="CPUs for each task; by default 1.")
@@ -51,13 +68,22 @@ class _Job(Tool):
     gpu_memory_gb: str | None = Field(
         None, description="The least memory on each GPU, written like memory_gb."
     )
+    gpu_model: str | None = Field(None, description="The GPU's model, or a choice with commas: A100,H100.")
     needs: str | None = Field(None, description="With commas: bf16, fp8, tf32, flash, cuda, rocm.")
     exclude: str | None = Field(None, description="Nodes to keep off, such as cn-[01-04].")
     tolerates: str | None = Field(None, description="Taints that the job tolerates, with commas.")
     queue: Queues = None
     account: str | None = Field(None, description="The account or project to charge.")
     qos: str | None = Field(None, description="The quality of service.")
-    flags: list[str] = Field([], description="The scheduler's own flags, a word each. Other arguments win.")
+    script: str | None = Field(
+        None,
+        max_length=MAX_SCRIPT_BYTES,
+        description="The text of a job script or manifest. It is never run.",
+    )
+    flags: list[str] = Field(
+        [],
+        description="The scheduler's own flags or a whole command line, a word each. Other arguments win.",
+    )
     declared: Declared = False
 
     @property
@@ -70,6 +96,7 @@ class _Job(Tool):
             mem=self.memory_gb,
             time=self.walltime,
             gpu_mem=self.gpu_memory_gb,
+            gpu_model=_listed(self.gpu_model),
             needs=_listed(self.needs),
             exclude=[self.exclude] if self.exclude else [],
             tolerates=_listed(self.tolerates),
@@ -79,7 +106,7 @@ class _Job(Tool):
         )
 
     def _request(self, analysis: Analysis) -> Request:
-        return shape.to_request(analysis, self._shape, None, self.flags)
+        return shape.to_request(analysis, self._shape, ScriptText(self.script), self.flags)
 
 
 class WhereCanIRun(_Job):
@@ -95,6 +122,7 @@ class WhereCanIRun(_Job):
             lambda analysis, declared: where.where(
                 analysis, self._request(analysis), declared=declared, show_all=self.all
             ),
+            self.at,
         )
 
 
@@ -106,7 +134,7 @@ class Why(_Job):
 
     def answer(self, session: Session) -> Result:
         shape.check(self._shape)
-        if self.job_id is not None and (self.flags or not self._shape.is_empty):
+        if self.job_id is not None and (self.flags or self.script or not self._shape.is_empty):
             raise UsageError("a waiting job is judged as it is; give job_id or a shape, not both")
 
         def ask(analysis: Analysis, declared: bool) -> Result:
@@ -114,10 +142,10 @@ class Why(_Job):
                 return why.why_job(analysis, self.job_id, declared=declared)
             return why.why(analysis, self._request(analysis), declared=declared)
 
-        return session.probing(self.declared, ask)
+        return session.probing(self.declared, ask, self.at)
 
 
-class ClusterStatus(Tool):
+class ClusterStatus(_Instant):
     """What is open to the user and really free, by queue, and why every other queue is left out."""
 
     declared: Declared = False
@@ -127,10 +155,11 @@ class ClusterStatus(Tool):
         return session.probing(
             self.declared,
             lambda analysis, declared: status.status(analysis, declared=declared, show_all=self.all),
+            self.at,
         )
 
 
-class ListQueues(Tool):
+class ListQueues(_Instant):
     """Each queue's usable and advertised room, its time limit, and why it can start nothing if so."""
 
     queue: Queues = None
@@ -139,10 +168,12 @@ class ListQueues(Tool):
 
     def answer(self, session: Session) -> Result:
         names = _listed(self.queue)
-        return queues.queues(session.analysis(), names, unusable_only=self.unusable_only, show_all=self.all)
+        return queues.queues(
+            session.analysis(self.at), names, unusable_only=self.unusable_only, show_all=self.all
+        )
 
 
-class _Nodes(Tool):
+class _Nodes(_Instant):
     gpu: Annotated[bool, Field(description="Only nodes with GPUs.")] = False
     cpu: Annotated[bool, Field(description="Only nodes without GPUs.")] = False
     free: Annotated[bool, Field(description="Only nodes with usable room.")] = False
@@ -161,7 +192,7 @@ class ListNodes(_Nodes):
     queue: Queues = None
 
     def answer(self, session: Session) -> Result:
-        return nodes.nodes(session.analysis(), _listed(self.queue), self._choice)
+        return nodes.nodes(session.analysis(self.at), _listed(self.queue), self._choice)
 
 
 class ZoomQueue(_Nodes):
@@ -170,33 +201,57 @@ class ZoomQueue(_Nodes):
     queue: str = Field(description="The queue or partition.")
 
     def answer(self, session: Session) -> Result:
-        return queues.zoom(session.analysis(), self.queue, self._choice)
+        return queues.zoom(session.analysis(self.at), self.queue, self._choice)
 
 
-class ClusterHealth(Tool):
+class ClusterHealth(_Instant):
     """The nodes that are out of service or degraded, by cause, with a host list to exclude."""
 
     def answer(self, session: Session) -> Result:
-        return nodes.health(session.analysis())
+        return nodes.health(session.analysis(self.at))
 
 
-class ListAccelerators(Tool):
+class ListAccelerators(_Instant):
     """GPUs by model: how many are installed and free, their memory, and what they can do (bf16, fp8...)."""
 
     queue: Queues = None
     all: All = False
 
     def answer(self, session: Session) -> Result:
-        return accelerators.accelerators(session.analysis(), _listed(self.queue), show_all=self.all)
+        return accelerators.accelerators(session.analysis(self.at), _listed(self.queue), show_all=self.all)
 
 
-class Limits(Tool):
+class ListJobs(_Instant):
+    """Running and waiting jobs, with the scheduler's reason for each that waits. By default the user's own."""
+
+    queue: Queues = None
+    user: str | None = Field(None, description="This user's jobs.")
+    account: str | None = Field(None, description="Everyone's jobs under these accounts, with commas.")
+    node: str | None = Field(None, description="Everyone's jobs on these nodes, such as gn-[01-04].")
+    state: str | None = Field(None, description="With commas: running, pending, held, suspended, other.")
+    everyone: Annotated[bool, Field(description="Every user's jobs.")] = False
+    top: int | None = Field(None, ge=1, le=MOST_NODES, description="How many; `held_back` counts the rest.")
+
+    def answer(self, session: Session) -> Result:
+        return jobs.jobs(
+            session.analysis(self.at),
+            _listed(self.queue),
+            user=self.user or None,
+            node=self.node or None,
+            accounts=_listed(self.account),
+            states=_listed(self.state),
+            show_all=self.everyone,
+            top=self.top or (MOST_NODES if self.full else JOBS),
+        )
+
+
+class Limits(_Instant):
     """The limits that bind the user, closest to full first, with their usage and the jobs that hold them."""
 
     name: str | None = Field(None, description="A limit's name or a part of it, or `all`.")
 
     def answer(self, session: Session) -> Result:
-        return limits.limits(session.analysis(), self.name or None)
+        return limits.limits(session.analysis(self.at), self.name or None)
 
 
 class Diff(Tool):
@@ -213,8 +268,8 @@ class Diff(Tool):
 
 
 class Trend(Tool):
-    """How free capacity and waiting demand have moved over the recorded history: findings, then means and
-    series for the cluster, each queue, each GPU model and each limit."""
+    """How free capacity and waiting demand have moved over the recorded history: findings, the cluster's
+    series, and means for each queue, GPU model and limit. `step`, `points` or `full` adds their series."""
 
     since: Since = None
     until: Until = None
@@ -222,15 +277,37 @@ class Trend(Tool):
     step: str | None = Field(None, description="The length of each point, such as 1h or 1d.")
     points: int = Field(24, ge=1, le=200, description="With no step: about how many points each series has.")
 
+    @property
+    def is_whole(self) -> bool:
+        return self.full or bool({"step", "points"} & self.model_fields_set)
+
     def answer(self, session: Session) -> Result:
         from nodetop.analyze.history import trend
 
         history = open_history(session.source, self.since, self.until)
         seconds = step_seconds(self.step)
-        return trend.trend(history, queues=_listed(self.queue), step=seconds, points=self.points)
+        result = trend.trend(history, queues=_listed(self.queue), step=seconds, points=self.points)
+        if self.is_whole:
+            return result
+        brief = {
+            key: [row | {"series": {}} for row in rows]
+            for key, rows in result.body.items()
+            if isinstance(rows, list) and rows and isinstance(rows[0], dict) and "series" in rows[0]
+        }
+        caveat = "the heat map, and all series but the totals', are left out; set `full` for them"
+        return replace(result, body=result.body | brief | {"heat_map": []}, caveats=[*result.caveats, caveat])
 
 
-class Sql(Tool):
+def _names_only(described: Result) -> Result:
+    tables = [
+        table | {"columns": [{"name": column["name"]} for column in table["columns"]]}
+        for table in described.body["tables"]
+    ]
+    caveats = [*described.caveats, "columns are given by name alone; `describe` a table for their meanings"]
+    return replace(described, body=described.body | {"tables": tables}, caveats=caveats)
+
+
+class Sql(_Instant):
     """Run one SELECT, in DuckDB's SQL, over nodetop's tables and views, such as nodes, jobs, limits,
     node_capacity and queue_capacity. Leave out `query` for the schema. `truncated` marks a cut result."""
 
@@ -243,13 +320,21 @@ class Sql(Tool):
     since: Since = None
     until: Until = None
 
+    @property
+    def is_whole(self) -> bool:
+        """A query has bounds of its own, and a list of tables is of no use in part."""
+        return True
+
     def answer(self, session: Session) -> Result:
         if self.query is None:
-            return schema.schema(self.describe)
+            described = schema.schema(self.describe)
+            return described if self.describe or self.full else _names_only(described)
         if self.describe is not None:
             raise UsageError("give query or describe, not both")
         is_past = self.history or self.since or self.until
-        over = open_history(session.source, self.since, self.until) if is_past else session.analysis()
+        if is_past and self.at:
+            raise UsageError("give at for one instant, or history, since or until for many")
+        over = open_history(session.source, self.since, self.until) if is_past else session.analysis(self.at)
         return statements.query(over, self.query, self.parameters, guard=SQL_BOUNDS)
 
 
@@ -261,6 +346,7 @@ TOOLS: dict[str, type[Tool]] = {
     "zoom_queue": ZoomQueue,
     "cluster_health": ClusterHealth,
     "list_accelerators": ListAccelerators,
+    "list_jobs": ListJobs,
     "why": Why,
     "limits": Limits,
     "diff": Diff,

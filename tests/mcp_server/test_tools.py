@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import subprocess
 import sys
 
 import pytest
@@ -81,10 +82,11 @@ def test_the_real_command_serves_the_documented_tools_over_stdio():
         ("list_accelerators", {"queue": "gpu"}, "gpus -q gpu"),
         ("why", {"flags": ["-p", "open", "-c", "4"]}, "why -- -p open -c 4"),
         ("limits", {"name": "gpu"}, "limits gpu"),
+        ("list_jobs", {"account": "astro", "state": "running"}, "jobs -A astro --state running"),
     ],
 )
 def test_a_tool_returns_what_json_prints(lab, tool, arguments, command):
-    assert answer(lab, tool, **arguments) == run_json("--replay", LAB, *command.split())
+    assert answer(lab, tool, full=True, **arguments) == run_json("--replay", LAB, *command.split())
 
 
 def test_the_tools_of_history(tmp_path):
@@ -93,9 +95,42 @@ def test_the_tools_of_history(tmp_path):
     assert [(change["change"], change["nodelist"]) for change in changes["nodes"]] == [("went_out", "gn-07")]
     [h100] = [model for model in answer(session, "trend", step="1h")["models"] if model["model"] == "H100"]
     assert h100["series"]["effective_free_accelerators"] == [4, 4, 0, 0, 4]
+    assert answer(session, "cluster_health", at="2025-03-03T10:30Z")["unschedulable_nodelist"].count("7") == 1
+    assert "7" not in answer(session, "cluster_health", at="2025-03-03T08:00Z")["unschedulable_nodelist"]
     assert answer(session, "sql", query="select count(*) as n from snapshots", history=True)["rows"] == [
         {"n": 5}
     ]
+
+
+def test_calls_are_answered_after_the_input_has_closed():
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "cluster_health"}},
+        {"id": 3, "method": "tools/call", "params": {"name": "list_jobs"}},
+        {"id": 4, "method": "tools/call", "params": {"name": "list_jobs"}},
+        {"method": "notifications/cancelled", "params": {"requestId": 4}},
+    ]
+    lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    command = [sys.executable, "-m", "nodetop", "mcp", "--replay", LAB]
+    done = subprocess.run(command, input=lines, capture_output=True, text=True, timeout=300)
+    replies = {reply["id"]: reply for reply in map(json.loads, done.stdout.splitlines())}
+    assert done.returncode == 0
+    assert replies[2]["result"]["structuredContent"]["nodes"] == 60
+    assert replies[3]["result"]["structuredContent"]["user"] == "ada"
+
+
+def test_a_script_is_given_as_text(lab):
+    said = answer(lab, "why", script="#!/bin/sh\n#SBATCH -p open -c 4 -t 5\n")
+    assert (said["queue"], said["request"]["cpus_per_task"]) == ("open", 4)
+    assert said["submit_line"] == "sbatch job.sh"
+
+
+def test_a_long_answer_is_cut_and_says_so(lab):
+    short, whole = (answer(lab, "list_queues", full=full) for full in (False, True))
+    assert len(json.dumps(short, separators=(",", ":"))) < 16_500
+    assert short["queues"] == whole["queues"][: -short["left_out"]["queues"]]
 
 
 def test_sql_is_described_and_bounded(lab):
@@ -117,6 +152,8 @@ def test_an_agent_reaches_no_file(lab, tmp_path):
         result = call(lab, "sql", query=query)
         assert result.is_error and "marmalade" not in result.content[0].text
     assert call(lab, "diff", before=LAB, after=LAB).is_error
+    assert call(lab, "cluster_health", at=LAB).is_error
+    assert "no file is read" in call(lab, "why", flags=["sbatch", f"{tmp_path}/own.csv"]).content[0].text
     assert os.listdir(tmp_path) == ["own.csv"]
 
 

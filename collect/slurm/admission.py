@@ -107,7 +107,7 @@ def _spans_nodes(request: Request) -> bool:
 
 def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
     """What is not modelled, and bears on this job on this cluster."""
-    found = list(partition.get("unmodelled", ()))
+    found = []
     if hosts := partition.get("submit_hosts"):
         found.append(f"AllocNodes={hosts}")
     for name in request.native.keys() & {*coverage.ONLY_UNDER, *coverage.ONLY_ACROSS_NODES}:

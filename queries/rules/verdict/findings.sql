@@ -48,8 +48,10 @@ select
     refusal.detail as note
 from (select row_id, unnest(refusals) as refusal from _requests) as refused
 union all by name
-select row_id, 'submit' as step, 'not modelled' as finding, array_to_string(unmodelled, ', ') as subject from _requests
-where len(unmodelled) > 0
+select r.row_id, 'submit' as step, 'not modelled' as finding, array_to_string(list_concat(r.unmodelled, q.unmodelled), ', ') as subject
+from _requests as r
+left join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
+where subject != ''
 union all by name
 select row_id, 'queue' as step, finding, outcome, subject, note from _queue_findings;
 

@@ -1,0 +1,30 @@
+"""Real submissions, against what the snapshots alone foretell."""
+
+import json
+
+import pytest
+
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge, shape
+from nodetop.collect.source import Source
+from tests.live.differential import Score
+from tests.support import FIXTURES
+
+
+@pytest.mark.parametrize(
+    ("scene", "total", "unknown"),
+    # The snapshots of 26.05 hold no topology listing and no LimitFactor, and cannot show the submit host.
+    [("slurm-26.05-features", 70, 9), ("slurm-22.05-layouts", 82, 0)],
+)
+def test_no_answer_is_wrong(scene, total, unknown):
+    folder, score = FIXTURES / scene, Score()
+    cases = [json.loads(line) for line in (folder / "cases.jsonl").read_text().splitlines()]
+    for user in sorted({case["user"] for case in cases}):
+        snapshot = next(folder.glob(f"snapshot-{user}.json.gz"), folder / "snapshot.json.gz")
+        analysis = open_analysis(Source(replay=str(snapshot), as_user=user))
+        own = [case for case in cases if case["user"] == user]
+        asks = [judge.Ask(shape.to_request(analysis, shape.Shape(), flags=case["flags"])) for case in own]
+        for case, best in zip(own, judge.judge(analysis, asks), strict=True):
+            score.add(" ".join(case["flags"]), best.outcome, case)
+    assert (score.total, score.wrong) == (total, []), str(score)
+    assert len(score.unknown) <= unknown, str(score)

@@ -31,7 +31,7 @@ found_by as (
     select
         snapshot_id, limit_id, name, resource, measure, amount, scope, traits, traits_excluded, is_by_host, is_enforced,
         is_queues_own, when_too_big, precedence_key, may_not_bind, is_scope_unknown, counted_user, counted_groups, per_account,
-        per_queue, unnest(lookup_keys) as lookup_key
+        per_queue, is_scaled, unnest(lookup_keys) as lookup_key
     from _user_limits
 ),
 

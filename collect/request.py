@@ -80,8 +80,9 @@ class Request:
     only_nodes: tuple[str, ...] = ()  # The job gets no machine outside these.
     any_machine: bool = False  # Not held to its queue's machines; the selector says which.
     barred_nodes: tuple[tuple[str, str], ...] = ()  # Nodes that `prepare` rules out, each with the reason.
-    parts: tuple[str, ...] = ()  # On divided nodes: apart (a part for each task), whole (idle parts only).
     busy_nodes: tuple[tuple[str, str], ...] = ()  # Likewise, but only until the jobs on them end.
+    # The most tasks that a node takes, when empty and now. A job that shares no node then needs only this room.
+    node_caps: tuple[tuple[str, int, int], ...] = ()
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.

@@ -12,7 +12,7 @@ from nodetop.collect.request import Request
 from nodetop.queries import catalog
 
 _MAX_HOPS = 8
-_POLICY_FIELDS = ("queue", "account", "qos", "reservation", "traits", "is_search")
+_POLICY_FIELDS = ("queue", "account", "qos", "reservation", "job_group", "traits", "is_search")
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,15 @@ class Inputs:
         for one in prepared:
             held = one.held
             traits = None if one.ask.is_any_job else held.traits
-            policy = (one.queue, held.account, held.qos, held.reservation, traits, one.ask.is_search)
+            policy = (
+                one.queue,
+                held.account,
+                held.qos,
+                held.reservation,
+                held.group,
+                traits,
+                one.ask.is_search,
+            )
             # Where one queue's refusal can decide for another, or a card must be steered round, all nodes count.
             is_alone = len(held.queues) == 1 and not (
                 one.via or held.needs or held.accelerator_memory_bytes or held.accelerator_models
@@ -132,6 +140,7 @@ class Inputs:
             request.excluded_nodes,
             request.barred_nodes,
             request.busy_nodes,
+            request.node_caps,
         )
         if not any(lists):
             return None
@@ -142,6 +151,7 @@ class Inputs:
             required, allowed = known.intersection(lists[0]), known.intersection(lists[1])
             barred = dict(request.barred_nodes) | dict.fromkeys(known.intersection(lists[2]), "excluded")
             busy = dict(request.busy_nodes)
+            caps = {node: {"tasks_ever": ever, "tasks_now": now} for node, ever, now in request.node_caps}
             self._nodes += [
                 {
                     "node_list_id": number,
@@ -150,8 +160,9 @@ class Inputs:
                     "is_allowed": node in allowed,
                     "barred_by": barred.get(node),
                     "held_by": busy.get(node),
+                    **caps.get(node, {}),
                 }
-                for node in sorted(required.union(allowed, barred, busy))
+                for node in sorted(required.union(allowed, barred, busy, caps))
             ]
         return self._node_lists[key][0]
 

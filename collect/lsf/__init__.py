@@ -17,7 +17,6 @@ class Lsf(Backend):
     submit_command = "bsub"
     submit_programs = ("bsub",)
     redirects_script = True
-    saved_commands = commands.SAVED
     cleared_variables = ("LSB_B*_FORMAT", "LSF_LS*_FORMAT")
     # Unset, a client waits for ever for a batch daemon that is down.
     fixed_variables = MappingProxyType({"LSB_NTRIES": "1"})

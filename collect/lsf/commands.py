@@ -62,21 +62,6 @@ LEGACY = {
     "bqueues -l": "queue_details",
     "bmgroup -w": "host_groups",
 }
-SAVED = (
-    "bhosts [-w|-l|-gpu|-s|-o]",
-    "bqueues [-w|-l|-o]",
-    "lshosts [-w|-gpu|-o]",
-    "bmgroup",
-    "bugroup",
-    "bjobs [-w|-W|-p|-l|-UF|-o]",
-    "busers",
-    "blimits [-c]",
-    "bresources [-s]",
-    "brsvs",
-    "bparams [-a|-l]",
-    "lsid",
-    "lsinfo",
-)
 
 _MARKS = {
     "queue_details": r"QUEUE: \S+[ \t]*\n(?:.*\n){0,40}?\s*PARAMETERS/STATISTICS",

@@ -17,6 +17,7 @@ _NOTHING = re.compile(
     r"|.*do not have GPUs|.*No such user/host group)",
     re.MULTILINE | re.IGNORECASE,
 )
+_NOT_IN_VOLCLAVA = ("gpus", "limit_usage", "limits", "methods", "reservations")
 _REFUSED_OPTION = re.compile(r"illegal option|invalid option|^Usage:", re.MULTILINE)
 
 
@@ -26,6 +27,7 @@ class Source:
         self.capture = rows.capture
         self.flawed: set[str] = set()  # Questions whose answer is there and incomplete.
         self.is_openlava = commands.is_openlava(self.capture.by_question)
+        self._is_volclava = self.is_openlava and "volclava" in self.capture.by_question["cluster"].stdout
 
     def _asked(self, question: str) -> str:
         return commands.last_asked(question, self.capture.by_question)
@@ -36,10 +38,10 @@ class Source:
     def is_lacking(self, question: str) -> bool:
         """OpenLava and its heirs lack some commands and options."""
         output = self.capture.by_question.get(self._asked(question))
-        said = f"{output.stdout[:500]}\n{output.stderr}" if output else ""
-        return bool(
-            self.is_openlava and output and (output.exit_code == NOT_STARTED or _REFUSED_OPTION.search(said))
-        )
+        if output is None:
+            return question in _NOT_IN_VOLCLAVA and self._is_volclava
+        said = f"{output.stdout[:500]}\n{output.stderr}"
+        return self.is_openlava and (output.exit_code == NOT_STARTED or bool(_REFUSED_OPTION.search(said)))
 
     def read(
         self,

@@ -17,7 +17,6 @@ class Pbs(Backend):
     submit_command = "qsub"
     submit_programs = ("qsub",)
     excludes_hosts = False
-    saved_commands = ("pbsnodes -av", "qstat -ft", "qstat -Qf", "qstat -Bf", "pbs_rstat -f")
     # These make Torque's qstat leave jobs out.
     cleared_variables = ("PBS_QSTAT_EXECONLY", "PBS_QSTAT_NO_COMPLETE")
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nodetop.collect import units
-from nodetop.collect.backend import Settings
 from nodetop.collect.pbs import shapes, values
 from nodetop.collect.pbs.records import Attributes
 from nodetop.collect.pbs.site import BUILT_IN, SHRINK_TO_FIT, Site, write_quantity
@@ -61,7 +60,7 @@ def _queue_refusals(request: Request, queue: str, site: Site) -> Iterator[Refusa
         yield Refusal("QUEUE_DISABLED", f"{queue} only routes jobs, and has no destination")
 
 
-def checked(request: Request, queue: str, site: Site, settings: Settings) -> Request:
+def checked(request: Request, queue: str, site: Site) -> Request:
     """The request with the server's refusals, and with what no listing can settle marked as unmodelled."""
     chunk = shapes.shape_of(request, site).resources
     wide: Attributes = json.loads(request.native.get("wide", "{}"))
@@ -82,8 +81,6 @@ def checked(request: Request, queue: str, site: Site, settings: Settings) -> Req
         unknown = (name for name in named if name not in BUILT_IN | site.definitions)
         refusals += [Refusal("UNKNOWN_RESOURCE", f"the server has no resource {name}") for name in unknown]
     unmodelled = [f"-l {name}" for name in unseen if name not in BUILT_IN and name not in pools]
-    if request.group and all(row["group_name"] != request.group for row in settings.table("user_groups")):
-        unmodelled.append(f"-W group_list={request.group}, a group whose members are not known")
     if _PLACING_ARGUMENTS.search(site.server.get("default_qsub_arguments", "")):
         unmodelled.append("the server's default_qsub_arguments")
     return replace(

@@ -8,7 +8,7 @@ from typing import Any
 
 from nodetop.collect import units
 from nodetop.collect.backend import Settings
-from nodetop.collect.pbs import admission, eligibility, flags, selections, shapes, values
+from nodetop.collect.pbs import admission, eligibility, flags, selections, shapes, unequal, values, vnodes
 from nodetop.collect.pbs.shapes import Shape
 from nodetop.collect.pbs.site import (
     DEFAULT_PARTITION,
@@ -18,11 +18,10 @@ from nodetop.collect.pbs.site import (
     share_of,
     site_of,
 )
-from nodetop.collect.pbs.spellings import ROUNDED_UP
 from nodetop.collect.request import Clause, Demand, Request
 from nodetop.errors import UsageError
 
-_UNEQUAL = "chunks of different sizes, of which only the largest are seen to fit"
+_UNEQUAL = "chunks of different sizes, of which only some are seen to fit"
 
 
 def _readable(resources: dict[str, str], site: Site) -> dict[str, str]:
@@ -108,16 +107,25 @@ def _with_chunk_defaults(shape: Shape, request: Request, queue: str, site: Site,
     return replace(shape, resources=_readable(given, site) | shape.resources)
 
 
-def _rounded_up(chunks: list[Shape], site: Site) -> Shape | None:
-    """As many equal chunks, each as large as any. None if no one chunk could stand for all."""
-    resources: dict[str, str] = {}
-    for name in {name: None for chunk in chunks for name in chunk.resources}:
-        given = {chunk.resources[name] for chunk in chunks if name in chunk.resources}
-        amounts = {value: found[1] for value in given if (found := shapes.amount_of(name, value, site))}
-        if name in ("host", "vnode") or (len(given) > 1 and len(amounts) < len(given)):
-            return None
-        resources[name] = max(given, key=lambda value: amounts.get(value, 0))
-    return Shape(sum(chunk.count for chunk in chunks), chunks[0].arrangement, resources)
+def _as_equal_chunks(
+    request: Request, chunks: list[Shape], place: str, queue: str, site: Site, settings: Settings
+) -> tuple[Request, Shape, bool]:
+    """The request and the shape to fit, and whether a fit of that shape proves that the job starts."""
+    if len(chunks) == 1 or request.only_nodes or request.required_nodes:
+        return request, chunks[0], len(chunks) == 1
+    reading = request.native.get(unequal.READING)
+    if reading == "rounded up" and (rounded := unequal.rounded_up(chunks, site)):
+        return request, rounded, True
+    is_plain = not eligibility.set_keys(place, queue, site) and not vnodes.caps(
+        chunks[0], place.split(":"), queue, site, settings
+    )
+    if (
+        reading == "first fit"
+        and is_plain
+        and (fit := unequal.first_fit(chunks, "excl" in place, queue, site, settings))
+    ):
+        return replace(request, required_nodes=fit[1]), fit[0], True
+    return request, unequal.hardest_part(chunks, queue, site, settings), False
 
 
 def _totals(chunks: list[Shape], defaults: dict[str, str], site: Site) -> list[Demand]:
@@ -132,12 +140,6 @@ def _totals(chunks: list[Shape], defaults: dict[str, str], site: Site) -> list[D
     if "memory_bytes" not in totals and (memory := values.size(defaults.get("mem"))):
         totals["memory_bytes"] = memory
     return [Demand(resource, per_job=amount) for resource, amount in totals.items() if amount]
-
-
-def _is_divided(queue: str, settings: Settings) -> bool:
-    divided = {part["node"] for part in settings.table("node_parts")}
-    pairs = settings.table("queue_nodes") if divided else ()
-    return any(pair["queue"] == queue and pair["node"] in divided for pair in pairs)
 
 
 def _unfitted(shape: Shape, place: str, is_reserved: bool, is_elsewhere: bool, site: Site) -> list[str]:
@@ -168,9 +170,7 @@ def _fit_pbs(request: Request, asked: Shape, queue: str, site: Site, settings: S
     chunks = [
         _with_chunk_defaults(chunk, request, queue, site, has_ties=is_elsewhere) for chunk in (asked, *others)
     ]
-    is_named = request.only_nodes or request.required_nodes
-    rounded = _rounded_up(chunks, site) if ROUNDED_UP in request.native and not is_named else None
-    shape = rounded or chunks[0]
+    request, shape, is_whole = _as_equal_chunks(request, chunks, place, queue, site, settings)
     shape = replace(shape, resources={n: v for n, v in shape.resources.items() if shapes.is_checked(n, site)})
 
     reservation = next(
@@ -178,7 +178,7 @@ def _fit_pbs(request: Request, asked: Shape, queue: str, site: Site, settings: S
     )
     held = _reservation_shares(queue, settings) if reservation else []
     unmodelled = _unfitted(shape, place, bool(held), is_elsewhere, site)
-    unmodelled += [_UNEQUAL] if others and not rounded else []
+    unmodelled += [] if is_whole else [_UNEQUAL]
     request = replace(
         request,
         demands=(*request.demands, *_totals(chunks, defaults, site)),
@@ -189,14 +189,15 @@ def _fit_pbs(request: Request, asked: Shape, queue: str, site: Site, settings: S
     )
     request = eligibility.on_named_hosts(request, shape, settings)
     # Sets are chosen by the job's real size, which a part of it understates.
-    if not reservation and (rounded or not others):
+    if not reservation and is_whole:
         request = eligibility.in_one_set(request, shape, place, queue, site, settings)
-    if {"excl", "vscatter"} & set(words) and not held and _is_divided(queue, settings):
-        parts = [name for word, name in (("vscatter", "apart"), ("excl", "whole")) if word in words]
-        request = replace(request, parts=tuple(parts))
-        if "vscatter" in words and not request.required_nodes:
-            shape.arrangement = "free"
+    request = eligibility.off_single_job_nodes(request, sum(chunk.count for chunk in chunks), settings)
+    caps = [] if held else vnodes.caps(shape, words, queue, site, settings)
+    if caps and "vscatter" in words and not request.required_nodes:
+        shape.arrangement = "free"
     request = shapes.with_shape(request, shape, site)
+    ranks = request.tasks_per_node or 1
+    request = replace(request, node_caps=tuple((node, ever * ranks, now * ranks) for node, ever, now in caps))
     if is_elsewhere:
         clauses = (*(request.selector[0] if request.selector else ()), _own_machines(queue, site))
         request = replace(request, any_machine=True, selector=(clauses,))
@@ -247,7 +248,11 @@ def _with_wide_defaults(request: Request, defaults: dict[str, str], site: Site) 
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     site = site_of(settings)
     defaults = site.defaults(queue)
-    request = admission.checked(request, queue, site, settings)
+    request = admission.checked(request, queue, site)
+    if site.is_route(queue):  # A hold is told once, by the queue that would run the job.
+        request = replace(
+            request, refusals=tuple(each for each in request.refusals if each.outcome != "waits")
+        )
     request = _with_wide_defaults(_with_default_room(request, defaults, site), defaults, site)
     shape = shapes.shape_of(request, site)
     if site.is_torque:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nodetop.collect.backend import Settings
-from nodetop.collect.pbs import shapes, values
+from nodetop.collect.pbs import shapes, values, vnodes
 from nodetop.collect.pbs.shapes import Shape
-from nodetop.collect.pbs.site import SINGLE_NODE_ONLY, Site, site_of
+from nodetop.collect.pbs.site import SINGLE_NODE_ONLY, Site
 from nodetop.collect.record import Row
 from nodetop.collect.request import Refusal, Request
 
@@ -35,7 +35,7 @@ def on_named_hosts(request: Request, shape: Shape, settings: Settings) -> Reques
     )
 
 
-def _set_keys(place: str, queue: str, site: Site) -> list[str]:
+def set_keys(place: str, queue: str, site: Site) -> list[str]:
     if "group=" in place:
         return [place.partition("group=")[2].partition(":")[0]]
     if not values.boolean(site.server.get("node_group_enable")):
@@ -82,14 +82,9 @@ def _is_large_enough(nodes: Sequence[Row], shape: Shape, site: Site, settings: S
 
 def _free_chunks(node: Row, shape: Shape, site: Site) -> float:
     """Roughly how many chunks a node has room for. This only orders the sets; the rules judge each."""
-    amounts = (shapes.amount_of(name, value, site) for name, value in shape.resources.items())
-    fits = [
-        ((node[_TOTALS[name]] or 0) - (node[_TOTALS[name].replace("total", "allocated")] or 0)) // amount
-        for name, amount in filter(None, amounts)
-        if name in _TOTALS and amount
-    ]
-    is_closed = node["out_cause"] or node["is_held_whole"]
-    return 0 if is_closed else float(min([*fits, 1 if shape.arrangement == "scatter" else shape.count]))
+    is_closed = node["out_cause"] or node["is_held_whole"] or SINGLE_NODE_ONLY in node["labels"]
+    chunks = 0 if is_closed else vnodes.chunks_in([node], shape, site)
+    return min(chunks, 1) if shape.arrangement == "scatter" else chunks
 
 
 def _usable_sets(
@@ -103,45 +98,37 @@ def _usable_sets(
     }
 
 
-def _apart_from_single_job_nodes(sets: Sets, shape: Shape) -> Sets:
-    """no_multinode_jobs. Chunks that may share a host get such a node only if all of them go there."""
-    found: Sets = {}
-    for reason, nodes in sets.items():
-        alone = [node for node in nodes if SINGLE_NODE_ONLY in node["labels"]]
-        found[reason] = [node for node in nodes if SINGLE_NODE_ONLY not in node["labels"]]
-        if shape.arrangement == "free":
-            found |= {f"not {node['node']}, which takes no multi-node jobs": [node] for node in alone}
-    return found
+def _single_node_only(settings: Settings) -> tuple[tuple[str, str], ...]:
+    nodes = (node for node in settings.table("nodes") if SINGLE_NODE_ONLY in node["labels"])
+    return tuple((node["node"], "takes only jobs of one chunk") for node in nodes)
 
 
-def has_node_sets(settings: Settings) -> bool:
-    is_grouped = values.boolean(site_of(settings).server.get("node_group_enable"))
-    return bool(is_grouped) or any(SINGLE_NODE_ONLY in node["labels"] for node in settings.table("nodes"))
+def off_single_job_nodes(request: Request, chunks: int, settings: Settings) -> Request:
+    """no_multinode_jobs turns away any job of several chunks, even if they would share the node."""
+    barred = settings.once(_single_node_only) if chunks > 1 else ()
+    return replace(request, barred_nodes=request.barred_nodes + barred) if barred else request
 
 
 def in_one_set(
     request: Request, shape: Shape, place: str, queue: str, site: Site, settings: Settings
 ) -> Request:
     """A job waits for one placement set if any is large enough. Otherwise it spans sets, unless do_not_span_psets."""
-    keys = _set_keys(place, queue, site)
+    keys = set_keys(place, queue, site)
     spans = not values.boolean(site.scheduler.get("do_not_span_psets"))
     is_plain = shape.count == 1 and spans and not values.boolean(site.scheduler.get("only_explicit_psets"))
-    has_sets = settings.once(has_node_sets)
-    if is_plain or not (keys or has_sets):
+    if is_plain or not keys:
         return request
     for key in keys:
         if key in site.uneven or site.kind(key, "") != "text" or key in ("host", "vnode"):
             return replace(request, unmodelled=(*request.unmodelled, f"placement sets by {key}"))
-    everyone = list(settings.table("nodes"))
     sets = _usable_sets(request, shape, keys, queue, site, settings)
-    if keys and not sets and not spans:
+    if not sets and not spans:
         detail = f"no placement set by {','.join(keys)} is large enough, and do_not_span_psets is on"
         return replace(
             request, refusals=(*request.refusals, Refusal("RESOURCE_UNAVAILABLE", detail, "stuck"))
         )
-    sets = sets or {"takes no multi-node jobs": everyone}
-    if shape.count > 1 and shape.arrangement != "pack":
-        sets = _apart_from_single_job_nodes(sets, shape)
+    if not sets:
+        return request
     served = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue}
     ranked = sorted(
         sets,
@@ -151,9 +138,5 @@ def in_one_set(
     )
     reason = ranked[min(int(request.native.get(CHOICE, 0)), len(ranked) - 1)]
     kept = {node["node"] for node in sets[reason]}
-    barred = (
-        (node["node"], "takes no multi-node jobs" if SINGLE_NODE_ONLY in node["labels"] else reason)
-        for node in everyone
-        if node["node"] not in kept
-    )
+    barred = ((node["node"], reason) for node in settings.table("nodes") if node["node"] not in kept)
     return replace(request, barred_nodes=tuple(barred))

@@ -3,7 +3,7 @@
 `native` keeps what has no neutral field: `syntax` (plain, where there was no select or nodes), `place`,
 `chunk`, `other_chunks`, `modes`, `mem` (a total, as typed), `wide` (job-wide text resources), `project`
 (the account came from -P alone), `server`, `options` (to be written again as they were), `unset` (resources
-given no value), `rounded_up` and `node_set` (see `spellings`).
+given no value), `reading` and `node_set` (see `spellings`).
 """
 
 import json

@@ -4,6 +4,7 @@ Its sched_config is closed to users, so that is taken to be as shipped until a l
 """
 
 import re
+from collections import defaultdict
 
 from nodetop.collect import units
 from nodetop.collect.pbs import values
@@ -100,6 +101,32 @@ def _doubt_hidden_plans(rows: Rows, found: Listings, usage: Usage, node_rows: di
             node_rows[pair["node"]].setdefault("doubt", "may be kept for a waiting job that you cannot see")
 
 
+def _credit_ending_jobs(rows: Rows) -> None:
+    """A plan or a reservation takes first what running jobs will have freed, and only the rest from free room."""
+    tables = rows.tables
+    starts = {job["job_id"]: job.get("expected_start_at") for job in tables["jobs"]}
+    starts |= {row["reservation"]: row["starts_at"] for row in tables["reservations"]}
+    ends = {job["job_id"]: job.get("ends_at") for job in tables["jobs"]}
+    freed: dict[str, list[Row]] = defaultdict(list)
+    for held in tables["allocations"] if tables["booked_shares"] else ():
+        freed[held["node"]].append(dict(held))
+    # An express job already counts that room as its own, and must still leave a reservation its share.
+    express = {queue["queue"] for queue in tables["queues"] if queue.get("preempts_lower_tiers")}
+    preempted = {pair["node"] for pair in tables["queue_nodes"] if pair["queue"] in express}
+    dated = [
+        (starts_at, share)
+        for share in tables["booked_shares"]
+        if (starts_at := starts.get(share.get("job_id") or share["reservation"]))
+        and not ("reservation" in share and share["node"] in preempted)
+    ]
+    for starts_at, share in sorted(dated, key=lambda pair: pair[0]):
+        for held in freed[share["node"]]:
+            if (ends_at := ends[held["job_id"]]) and ends_at <= starts_at:
+                for column in ("cpus", "memory_bytes", "accelerators"):
+                    taken = min(share[column], held[column] or 0)
+                    share[column], held[column] = share[column] - taken, (held[column] or 0) - taken
+
+
 def add_policy(rows: Rows, found: Listings, site: Site, usage: Usage, node_rows: dict[str, Row]) -> None:
     waiting = [job for job in records_of(found.jobs).values() if job.get("job_state") == "Q"]
     if policy := min(
@@ -110,4 +137,5 @@ def add_policy(rows: Rows, found: Listings, site: Site, usage: Usage, node_rows:
     if not site.is_torque:
         _add_closed_periods(rows, waiting, found, site)
         _add_priorities(rows, found, site)
+        _credit_ending_jobs(rows)
         _doubt_hidden_plans(rows, found, usage, node_rows)

@@ -4,11 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 
 from nodetop.collect.backend import Settings
-from nodetop.collect.pbs.eligibility import CHOICE, has_node_sets
+from nodetop.collect.pbs import values
+from nodetop.collect.pbs.eligibility import CHOICE
 from nodetop.collect.pbs.site import site_of
+from nodetop.collect.pbs.unequal import READING, READINGS
 from nodetop.collect.request import Clause, Request
 
-ROUNDED_UP = "rounded_up"  # In `native`: unequal chunks are each fitted as the largest.
 _SETS_TRIED = 4
 
 
@@ -41,12 +42,14 @@ def _by_gpu_model(request: Request, settings: Settings) -> list[Request]:
 
 
 def spellings(request: Request, settings: Settings) -> list[Request]:
-    """Unequal chunks start if they fit rounded up, and wait if even the largest group does not fit."""
-    notes = [{name: note for name, note in request.native.items() if name not in (ROUNDED_UP, CHOICE)}]
+    """One for each GPU model, reading of unequal chunks and placement set that is worth trying."""
+    notes = [{name: note for name, note in request.native.items() if name not in (READING, CHOICE)}]
     is_unequal = "other_chunks" in request.native
     if is_unequal:
-        notes.append(notes[0] | {ROUNDED_UP: ""})
+        notes = [notes[0] | {READING: reading} for reading in READINGS]
     is_one_chunk = (request.tasks or request.nodes or 1) == 1 and not is_unequal
-    if not is_one_chunk and ("group=" in request.native.get("place", "") or settings.once(has_node_sets)):
-        notes += [notes[-1] | {CHOICE: str(choice)} for choice in range(1, _SETS_TRIED)]
+    is_grouped = values.boolean(site_of(settings).server.get("node_group_enable"))
+    if not is_one_chunk and ("group=" in request.native.get("place", "") or is_grouped):
+        whole = notes[READINGS.index("rounded up") if is_unequal else 0]
+        notes += [whole | {CHOICE: str(choice)} for choice in range(1, _SETS_TRIED)]
     return [replace(one, native=native) for one in _by_gpu_model(request, settings) for native in notes]

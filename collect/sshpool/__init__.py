@@ -14,15 +14,6 @@ class SshPool(Backend):
     title = "ssh pool"
     queue_term = "pool"
     submit_command = ""  # Nothing is submitted: the user logs in to a machine that has room.
-    saved_commands = (
-        "nvidia-smi",
-        "nvidia-smi -L",
-        "nvidia-smi -q -x",
-        "nvidia-smi --query-gpu=... --format=csv",
-        "nvidia-smi --query-compute-apps=... --format=csv",
-        "rocm-smi --json",
-        "rocm-smi --csv",
-    )
     parallel_queries = 16
     has_walltime = False
 

@@ -30,6 +30,7 @@ create table _policy_requests (
     account varchar, -- As asked.
     qos varchar, -- As asked.
     reservation varchar, -- As asked.
+    job_group varchar, -- The one group that limits count the job under, if it names one.
     traits varchar[], -- As asked; null for a question about any job.
     is_search boolean, -- Whether to try the user's other accounts and QOS.
     filter_qos varchar -- The QOS that a dry run has shown the site's submit filter to choose in this queue.
@@ -95,7 +96,9 @@ create table _request_nodes (
     is_required boolean default false, -- Whether the job must get it.
     is_allowed boolean default false, -- Whether it is among the only nodes that the job may get.
     barred_by varchar, -- Why the job cannot have it.
-    held_by varchar -- Why it cannot until the jobs there end.
+    held_by varchar, -- Why it cannot until the jobs there end.
+    tasks_ever integer, -- The most tasks that the node's parts take when they are empty.
+    tasks_now integer -- The most that they take now.
 );
 
 -- One row per dry run that this question made, or remembers.

@@ -13,6 +13,7 @@ create table closed_periods (
 
 -- One row per node that a reservation, or the plan for a waiting job, takes only part of.
 -- Without a row, a plan takes the whole node, and a reservation its cpus_per_node.
+-- A share is what it takes from the room that is free now, so less than its size if running jobs end before it.
 create table booked_shares (
     snapshot_id varchar, -- The capture.
     reservation varchar, -- The reservation; null for a plan.

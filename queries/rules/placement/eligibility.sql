@@ -12,10 +12,11 @@ with closed as (
 )
 
 select
-    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node, named.held_by,
+    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node, named.held_by, named.tasks_ever, named.tasks_now,
     coalesce(named.is_required, false) as is_required,
     case
         when named.barred_by is not null then named.barred_by
+        when named.tasks_ever = 0 then 'no part of it is large enough'
         when r.has_only_nodes and named.is_allowed is not true then 'not asked for'
         when r.reservation is not null and v.allows_other_nodes is not true and list_contains(n.reservations, r.reservation) is not true
             then 'outside the reservation'

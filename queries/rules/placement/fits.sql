@@ -57,8 +57,9 @@ select
     if(s.is_too_long, 0, least(tasks_empty, l.tasks_alone)) as tasks_allowed,
     -- Overload and maintenance pass by themselves; any other outage needs an administrator.
     if(s.out_cause not in ('overloaded', 'maintenance'), 0, tasks_allowed) as tasks_up,
-    if(coalesce(s.out_cause, s.held_by) is null, least(tasks_allowed, t.cpus_now, t.memory_now, t.accelerators_now, d.tasks_now), 0)
-        as tasks_free,
+    if(coalesce(s.out_cause, s.held_by) is not null, 0, least(
+        tasks_allowed, t.cpus_now, t.memory_now, t.accelerators_now, d.tasks_now, s.most_tasks_now
+    )) as tasks_free,
     least(tasks_free, if(l.is_unknown, null, l.tasks_beside)) as tasks_beside,
     coalesce(
         s.doubt, if(t.cpus_now + t.memory_now + t.accelerators_now is null or d.is_unknown or l.is_unknown, 'usage not known', null)

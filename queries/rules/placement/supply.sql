@@ -67,7 +67,8 @@ group by fit_id, class_id;
 -- @stage
 create view _supply as
 select
-    e.fit_id, e.class_id, e.node, e.is_required, k.node_count, s.least_tasks, s.most_tasks, s.sharing = 'node' as takes_node,
+    e.fit_id, e.class_id, e.node, e.is_required, k.node_count, s.least_tasks, s.sharing = 'node' as takes_node,
+    least(s.most_tasks, e.tasks_ever) as most_tasks, e.tasks_now as most_tasks_now,
     n.cpus_total, n.memory_total, n.accelerators_total, n.is_asleep, n.doubt,
     coalesce(k.cpu_step, n.cpu_step) as step,
     -- With --threads-per-core=1 each CPU that it asks for takes a core of two, and the idle thread brings no memory.
@@ -92,7 +93,8 @@ select
     case
         when coalesce(n.held_by, e.held_by) is not null then coalesce(n.held_by, e.held_by)
         when s.sharing = 'user' and n.has_other_users then 'other users are on it'
-        when s.sharing = 'node' and cpus_unheld < n.cpus_total then 'not empty'
+        when e.tasks_now = 0 then 'no part of it has room'
+        when s.sharing = 'node' and e.tasks_now is null and cpus_unheld < n.cpus_total then 'not empty'
     end as held_by,
     least(n.cpus_total - _closed_cpus(n.cpus_kept_per_accelerator * n.accelerators_total, n, s), k.cpus_limit) as cpus_ever,
     case

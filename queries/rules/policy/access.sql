@@ -55,6 +55,13 @@ with found as (
     where hosts is null
     union all by name
     select
+        p.policy_id, p.job_group as subject, 'the group ' || p.job_group as note,
+        if(me.all_groups is null, 'list cannot be checked', 'not in that group') as finding
+    from _policies as p
+    inner join _me as me on p.snapshot_id = me.snapshot_id
+    where not coalesce(list_contains(me.all_groups, p.job_group), p.job_group is null or list_contains(me.limit_groups, p.job_group), false)
+    union all by name
+    select
         p.policy_id,
         case
             when me.user_name is null or (me.accounts is null and list_contains(me.gap_facts, 'access')) then 'user is not known'
@@ -91,7 +98,7 @@ with denied as (
 
 select
     p.policy_id, p.policy_request_id, p.snapshot_id, p.queue, p.account, p.asked_qos, p.default_qos, p.qos, p.traits,
-    p.departures,
+    p.job_group, p.departures,
     case when d.policy_id is null then true when d.is_denied then false end as is_listed
 from _policies as p
 left join denied as d on p.policy_id = d.policy_id

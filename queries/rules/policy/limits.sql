@@ -1,4 +1,4 @@
--- The limits that may bind the viewer.
+-- The limits that may bind the viewer, or a job that names its own group.
 -- If the user or their groups are not known, a limit that names some is kept, and may not bind.
 -- @stage
 create view _user_limits as
@@ -7,7 +7,7 @@ select
     l.is_enforced, l.is_queues_own, l.when_too_big, l.when_full, l.counts_request, l.is_checked_first, l.per_user,
     l.per_account, l.per_queue, l.per_host, l.hosts, l.hosts_excluded, l.unseen_usage, l.usage_source, l.is_scaled,
     hash(coalesce(l.precedence_group, l.limit_id), l.is_enforced) as precedence_key,
-    if(l.per_user, me.user_name, null) as counted_user,
+    me.user_name, if(l.per_user, me.user_name, null) as counted_user,
     _counted_groups(l.scope, me.limit_groups) as counted_groups,
     not _binds_user(l.scope, me.user_name, me.limit_groups) as may_not_bind,
     (me.user_name is null and (l.scope.users is not null or l.per_user))
@@ -16,14 +16,18 @@ select
     _limit_keys(l.scope, false) as lookup_keys
 from _scoped_limits as l
 inner join _me as me on l.snapshot_id = me.snapshot_id
-where l.snapshot_id in (select s.policy_snapshot_id from _judged_snapshots as s) and (is_scope_unknown or not may_not_bind);
+where
+    l.snapshot_id in (select s.policy_snapshot_id from _judged_snapshots as s)
+    and (is_scope_unknown or not may_not_bind or (select count(r.job_group) from _policy_requests as r) > 0);
 
 -- One row per policy and limit whose scope takes it in. Within a precedence group the lowest rank overrides the rest.
 -- A limit on some nodes, or one that may not bind, overrides nothing here.
 -- @stage
 create view _policy_limits as
 with keyed as (
-    select policy_id, snapshot_id, queue, account, qos, traits, unnest(_work_keys(null, account, queue, qos)) as lookup_key
+    select
+        policy_id, snapshot_id, queue, account, qos, job_group, traits,
+        unnest(_work_keys(null, account, queue, qos)) as lookup_key
     from _kept_policies
 ),
 
@@ -31,22 +35,23 @@ found_by as (
     select
         snapshot_id, limit_id, name, resource, measure, amount, scope, traits, traits_excluded, is_by_host, is_enforced,
         is_queues_own, when_too_big, precedence_key, may_not_bind, is_scope_unknown, counted_user, counted_groups, per_account,
-        per_queue, is_scaled, unnest(lookup_keys) as lookup_key
+        per_queue, user_name, is_scaled, unnest(lookup_keys) as lookup_key
     from _user_limits
 ),
 
 matched as (
     select distinct on (p.policy_id, l.limit_id)
         p.policy_id, p.snapshot_id, p.queue, p.qos, l.limit_id, l.name, l.resource, l.measure, l.amount, l.is_by_host,
-        l.is_enforced, l.is_queues_own, l.when_too_big, l.precedence_key, l.may_not_bind, l.is_scope_unknown, l.counted_user,
-        l.counted_groups, l.is_scaled,
+        l.is_enforced, l.is_queues_own, l.when_too_big, l.precedence_key, l.is_scope_unknown, l.counted_user, l.is_scaled,
+        if(p.job_group is null, l.counted_groups, _counted_groups(l.scope, [p.job_group])) as counted_groups,
+        if(p.job_group is null, l.may_not_bind, not _binds_user(l.scope, l.user_name, [p.job_group])) as is_for_others,
         if(l.per_account, p.account, null) as counted_account,
         if(l.per_queue, p.queue, null) as counted_queue,
         _rank(l.scope, p.queue, p.qos) as rank
     from keyed as p
     inner join found_by as l on p.snapshot_id = l.snapshot_id and p.lookup_key = l.lookup_key
     where
-        _binds_work(l.scope, p.account, p.queue, p.qos)
+        _binds_work(l.scope, p.account, p.queue, p.qos) and (l.is_scope_unknown or not is_for_others)
         and coalesce(list_has_all(p.traits, l.traits) and not list_has_any(p.traits, l.traits_excluded), true)
 ),
 
@@ -58,7 +63,7 @@ winners as (
 
 select
     m.policy_id, m.snapshot_id, m.limit_id, m.name, m.resource, m.measure, m.amount, m.is_by_host, m.is_queues_own, m.rank,
-    m.precedence_key, m.may_not_bind, m.is_scope_unknown, m.counted_user, m.counted_account, m.counted_queue,
+    m.precedence_key, m.is_for_others as may_not_bind, m.is_scope_unknown, m.counted_user, m.counted_account, m.counted_queue,
     if(m.rank > w.rank, w.name, null) as overridden_by,
     m.is_enforced and overridden_by is null as binds,
     case

@@ -39,7 +39,7 @@ with own as (
 
 with_account as (
     select
-        r.policy_request_id, r.snapshot_id, r.queue, r.reservation, r.traits, r.is_search, r.filter_qos,
+        r.policy_request_id, r.snapshot_id, r.queue, r.reservation, r.job_group, r.traits, r.is_search, r.filter_qos,
         r.qos as named_qos, me.default_account,
         unnest(case
             when r.account is not null then [r.account]
@@ -67,7 +67,7 @@ with_qos as (
 
 select
     row_number() over (order by policy_request_id, account, tried_qos) as policy_id,
-    policy_request_id, snapshot_id, queue, reservation, traits, account, is_member, default_qos,
+    policy_request_id, snapshot_id, queue, reservation, job_group, traits, account, is_member, default_qos,
     coalesce(tried_qos, default_qos) as asked_qos,
     coalesce(filter_qos, asked_qos) as qos,
     coalesce(list_contains(allowed_qos, qos), true) as has_qos,

@@ -13,7 +13,7 @@ select
     s.candidate_id, s.candidate_id = s.source_id as is_own, f.step, f.gate, f.code, f.sentence, f.subject, f.note, f.resource,
     f.measure, f.asked, f.used, f.capacity, f.is_checked_first, f.is_queue_bound,
     case
-        when f.outcome = 'rejected' and r.job_id is not null then 'stuck'
+        when f.outcome = 'rejected' and r.job_id is not null and len(r.via) = 0 then 'stuck'
         when _is_checked_too_late(f, h.candidate_id is not null) then 'stuck'
         else _if_verified(r.is_verified, f.outcome, f.gate)
     end as outcome,
@@ -22,9 +22,10 @@ from _route_stops as s
 inner join _findings as f on s.source_id = f.candidate_id
 inner join _requests as r on s.row_id = r.row_id
 left join _held_early as h on s.candidate_id = h.candidate_id
--- A job that is already waiting has passed what only guards submission.
+-- A job that is already waiting has passed what only guards submission, unless it has yet to be routed.
 where not (
-    r.job_id is not null and f.outcome = 'rejected' and (f.gate in ('queue', 'access') or f.measure is not distinct from 'submitted')
+    r.job_id is not null and len(r.via) = 0 and f.outcome = 'rejected'
+    and (f.gate in ('queue', 'access') or f.measure is not distinct from 'submitted')
 );
 
 -- One row per candidate in a queue that runs jobs: its outcome and verdict, which the worst blocker sets.

@@ -7,7 +7,9 @@ import pytest
 
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.verdicts import judge, shape, why
+from nodetop.collect import snapshot_file
 from nodetop.collect.source import Source
+from tests.collect.lsf.scene import changed, text_of
 from tests.support import FIXTURES, replay_of, run, run_json
 
 HARBOR = replay_of("lsf-10.1")
@@ -140,3 +142,37 @@ def test_a_job_that_lsf_passed_over_is_not_said_to_start(tmp_path):
     )
     analysis = open_analysis(Source(replay=str(tmp_path), captured_at="2026-03-04T10:00:00+01:00"))
     assert why.why_job(analysis, "9", with_fixes=False).body["outcome"] == "waits"
+
+
+def outcomes_with(tmp_path, old, new, expected):
+    details = text_of("queue_details")
+    assert old in details
+    snapshot_file.write(changed(queue_details=details.replace(old, new)), tmp_path / "s.json")
+    return outcomes(tmp_path / "s.json", "ada", list(expected))
+
+
+RESERVE = "RESRSV_LIMIT: [mem=65536,1048576]"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        # It is 10:00.
+        (RESERVE, "RUN_WINDOW: 8:00-11:00", {"-q bigmem -W 58": "starts", "-q bigmem -W 61": "waits"}),
+        (RESERVE, "DISPATCH_WINDOW: 8:00-11:00", {"-q bigmem -W 61": "starts"}),
+        (RESERVE, "SLOT_POOL: a", {"-q bigmem": "unknown", "-q normal": "starts"}),
+        (
+            "MAXIMUM LIMITS:",
+            "MAXIMUM LIMITS:\n CPULIMIT HOSTLIMIT_PER_JOB\n 60.0 min 2\n",
+            {
+                "-q normal -c 1:00": "starts",
+                "-q normal -c 61": "rejected",
+                "-q normal -n 2 -R span[ptile=1]": "starts",
+                "-q normal -n 3 -R span[ptile=1]": "rejected",
+            },
+        ),
+    ],
+    ids=["run window", "dispatch window", "not modelled", "limits on one job"],
+)
+def test_a_queues_settings(tmp_path, old, new, expected):
+    assert outcomes_with(tmp_path, old, new, expected) == expected

@@ -153,7 +153,7 @@ def test_torque():
         "-q physics -l nodes=1": "rejected",
         "-q physics -l nodes=1 -W group_list=physics": "starts",
         "-q gpu -l nodes=1:gpus=2": "waits",
-        "-q batch -W group_list=strangers": "unknown",
+        "-q batch -W group_list=strangers": "rejected",
     }
     check(opened(TORQUE / "saved"), expected)
 

@@ -1,0 +1,45 @@
+"""Placement sets, vnodes and a node's own settings: real submissions, and the scheduler's source."""
+
+import pytest
+
+from tests.collect.pbs.scenes import job, node, queue, server
+from tests.collect.pbs.test_outcomes import check, cluster
+from tests.collect.submissions import score
+from tests.support import FIXTURES, run_json
+
+ROUTING = FIXTURES / "openpbs-23.06.06-routing"
+
+
+def test_real_submissions_on_routes_sets_and_plans():
+    found = score(ROUTING)
+    assert (found.total, found.wrong) == (57, [])
+    # No listing shows a dynamic resource, or what hidden jobs hold and plan.
+    assert [miss for miss in found.unknown if "private-jobs" not in miss and "fluent" not in miss] == []
+
+
+@pytest.mark.parametrize("job_id", ["19", "20"])
+def test_a_job_that_is_held_in_a_route_queue_waits(job_id):
+    assert run_json("--replay", ROUTING / "ada.json.gz", "why", job_id)["outcome"] == "waits"
+
+
+def test_a_nodes_own_settings(tmp_path):
+    nodes = node("a", "max_user_run = 1", "resources_assigned.ncpus = 1", "jobs = 1.head/0")
+    nodes += node("b", "no_multinode_jobs = True") + node("c", "setting_from_the_future = 3")
+    running = job(
+        "1.head",
+        "Job_Owner = ada@head",
+        "job_state = R",
+        "exec_vnode = (a:ncpus=1)",
+        "Resource_List.ncpus = 1",
+    )
+    expected = {
+        "-q main -l select=1:host=a": "waits",
+        "-q main -l select=1:ncpus=8": "starts",
+        "-q main -l select=2:ncpus=4:host=b": "stuck",
+        "-q main -l select=3:ncpus=4,place=scatter": "stuck",
+        "-q main -l select=1:host=c": "unknown",
+        "-q main -l select=1:host=b,walltime=": "starts",
+        "-q odd -l select=1:host=b": "unknown",
+    }
+    queues = queue("main") + queue("odd", "alt_router = True")
+    check(cluster(tmp_path, nodes, queues, server(), running), expected)

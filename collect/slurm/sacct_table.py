@@ -58,7 +58,10 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 def _flaw(row: Fields) -> str | None:
     wrong = (name for name, form in _FORMS.items() if name in row and not form.fullmatch(row[name]))
-    return next((f"has {row[name][:40]!r} in the column {name}" for name in wrong), None)
+    if (name := next(wrong, None)) is None:
+        return None
+    advice = " (times must be written as 2026-01-31T09:30:00)" * (_FORMS[name].pattern == _TIME)
+    return f"has {row[name][:40]!r} in the column {name}{advice}"
 
 
 def _fitted(cells: list[str], names: Sequence[str]) -> Fields:
@@ -105,5 +108,5 @@ def rows(text: str, header: Header, flaws: list[str]) -> Iterator[Fields]:
         try:
             yield _fitted(cells, names)
         except ValueError as error:
-            if len(cells) > 1 or names[-1] not in _FREE_TEXT:
+            if len(cells) > 1 or _FREE_TEXT.isdisjoint((names[0], names[-1])):
                 flaws.append(f"line {number:,} {error}")

@@ -56,7 +56,7 @@ class StoredTables(TableSource):
         self.generation = 0  # Rises when the views that were made have to be made again.
         self._in_use: dict[str, tuple[Day, str, object]] = {}
         self._recent_in_use: dict[Path, Entry] = {}
-        self._watched: dict[Path, object] = {}
+        self._watched: dict[str, object] = {}
         self._is_steady = False
         self._plan()
 
@@ -130,7 +130,7 @@ class StoredTables(TableSource):
 
     def watch(self, path: Path) -> None:
         """Have `steadily` mind a file that belongs to no day."""
-        self._watched[path] = _identity(path)
+        self._watched[str(path)] = _identity(path)
 
     def steadily(self, work: Callable[[], T]) -> T:
         """Do work that reads these tables, and again if a file was replaced or found damaged under it."""
@@ -162,8 +162,8 @@ class StoredTables(TableSource):
         raise SourceError(f"the store {self.store.root} keeps changing under this question; try again")
 
     def _is_unchanged(self) -> bool:
-        of_days = ((path, seen) for path, (_, _, seen) in self._in_use.items())
-        return all(_identity(path) == seen for path, seen in (*of_days, *self._watched.items()))
+        of_days = {path: seen for path, (_, _, seen) in self._in_use.items()}
+        return all(_identity(path) == seen for path, seen in (of_days | self._watched).items())
 
     def _recover(self) -> bool:
         """Read the indexes again and leave out what is damaged. False if nothing was wrong with the store."""

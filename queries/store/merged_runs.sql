@@ -17,6 +17,6 @@ qualify
     (source != 'snapshots' or bool_and(source = 'snapshots') over same_job)
     and row_number() over (
         partition by job_id, submitted_at, started_at
-        order by source = 'snapshots', ended_at is null, is_new nulls first, ended_at desc
+        order by source = 'snapshots' asc, ended_at is null asc, is_new asc nulls first, ended_at desc
     ) = 1
 order by submitted_at, length(job_id), job_id, started_at;

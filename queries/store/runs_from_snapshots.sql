@@ -16,7 +16,7 @@ select
     if(f.hides_jobs, coalesce(s.captured_by, ''), '') as viewer,
     lead(s.captured_at) over (partition by viewer order by s.captured_at) as next_at
 from snapshots as s
-left join flaws as f using (snapshot_id)
+left join flaws as f on s.snapshot_id = f.snapshot_id
 where f.lacks_jobs is not true;
 
 -- One row per job that left the listing, as it was last seen. How it ended is not known.
@@ -41,7 +41,7 @@ select
     'unknown' as state,
     'snapshots' as source
 from jobs as j
-inner join _job_listings as l using (snapshot_id)
+inner join _job_listings as l on j.snapshot_id = l.snapshot_id
 -- The waiting remainder of an array is no run, even when one task is left: 7_[9] or 7[].
 where j.submitted_at is not null and j.job_count = 1 and not regexp_matches(j.job_id, '_\[|\[\]')
 qualify

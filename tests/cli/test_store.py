@@ -8,6 +8,7 @@ import shlex
 import stat
 import subprocess
 import sys
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -108,6 +109,17 @@ def test_without_flock_nothing_is_written(slurm, root, monkeypatch, recwarn, num
     ran = run("collect")
     assert (ran.status, "has no locks" in ran.stderr, recwarn.list) == (2, True, [])
     assert history(root).entries == []
+
+
+def test_collect_every_brings_old_days_up_to_date_between_snapshots(slurm, root, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(arrivals, "PARSER_VERSION", 0)
+        compacted(root, capture(0))
+    before = set(threading.enumerate())
+    assert run("collect", "--every", "1s", "--count", "2").stderr == ""
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+    assert [entry.is_current for entry in history(root).entries] == [True] * 3
 
 
 def test_collect_brings_one_old_day_up_to_date_in_each_run(slurm, root, monkeypatch):

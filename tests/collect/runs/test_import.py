@@ -48,8 +48,9 @@ def test_sacct_output_goes_in_once_and_sql_sees_it_without_a_snapshot(tmp_path):
         ["|".join(reversed(line.split("|"))) for line in (HEADER, *ROWS)],
         ["Jobs of Tuesday", "", *(line.replace("|", ";") for line in (HEADER.lower(), *ROWS))],
         [f"{line}|".replace("wrap", "a|b") for line in (HEADER, *ROWS)],
+        [line.replace("wrap", "two\nlines") for line in (HEADER, *ROWS)],
     ],
-    ids=["reversed", "title-and-semicolons", "delimiter-in-a-name"],
+    ids=["reversed", "title-and-semicolons", "delimiter-in-a-name", "line-break-in-a-name"],
 )
 def test_any_layout_gives_the_same_runs(lines):
     flaws = []

@@ -21,7 +21,7 @@ from nodetop.collect.pbs.site import (
 from nodetop.collect.request import Clause, Demand, Request
 from nodetop.errors import UsageError
 
-_UNEQUAL = "chunks of different sizes, of which only some are seen to fit"
+_UNEQUAL = "this mix of chunk sizes"
 
 
 def _readable(resources: dict[str, str], site: Site) -> dict[str, str]:

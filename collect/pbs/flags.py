@@ -206,6 +206,8 @@ def from_resources(asked: dict[str, str], site: Site) -> Request:
         sharing="node" if is_whole else "shared",
         refusals=tuple(refusals),
         unmodelled=tuple(unmodelled),
+        notes=(f"beside the chunks shown above, it asks for {'+'.join(selection.others)[:200]}",)
+        * bool(selection.others),
         native=native,
     )
     return shapes.with_shape(request, shape, site)

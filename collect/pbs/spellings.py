@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from nodetop.collect.backend import Settings
-from nodetop.collect.pbs import values
-from nodetop.collect.pbs.eligibility import CHOICE
+from nodetop.collect.pbs.eligibility import CHOICE, set_keys
 from nodetop.collect.pbs.site import site_of
 from nodetop.collect.pbs.unequal import READING, READINGS
 from nodetop.collect.request import Clause, Request
@@ -41,6 +40,15 @@ def _by_gpu_model(request: Request, settings: Settings) -> list[Request]:
     return [replace(request, selector=((*clauses, Clause((label,))),)) for label in models]
 
 
+def _may_need_a_set(request: Request, settings: Settings) -> bool:
+    site, place = site_of(settings), request.native.get("place", "")
+    is_direct = request.queues and not any(map(site.is_route, request.queues))
+    return any(
+        set_keys(place or site.defaults(queue).get("place", ""), queue, site)
+        for queue in (request.queues if is_direct else site.queues)
+    )
+
+
 def spellings(request: Request, settings: Settings) -> list[Request]:
     """One for each GPU model, reading of unequal chunks and placement set that is worth trying."""
     notes = [{name: note for name, note in request.native.items() if name not in (READING, CHOICE)}]
@@ -48,8 +56,7 @@ def spellings(request: Request, settings: Settings) -> list[Request]:
     if is_unequal:
         notes = [notes[0] | {READING: reading} for reading in READINGS]
     is_one_chunk = (request.tasks or request.nodes or 1) == 1 and not is_unequal
-    is_grouped = values.boolean(site_of(settings).server.get("node_group_enable"))
-    if not is_one_chunk and ("group=" in request.native.get("place", "") or is_grouped):
+    if not is_one_chunk and _may_need_a_set(request, settings):
         whole = notes[READINGS.index("rounded up") if is_unequal else 0]
         notes += [whole | {CHOICE: str(choice)} for choice in range(1, _SETS_TRIED)]
     return [replace(one, native=native) for one in _by_gpu_model(request, settings) for native in notes]

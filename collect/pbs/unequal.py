@@ -4,13 +4,13 @@ The rules fit equal tasks, so such a job is judged as three equal ones. It start
 rounded up, or on the nodes that first fit gives its chunks. It waits if even a part of it does not fit.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.pbs import shapes, vnodes
 from nodetop.collect.pbs.shapes import Shape
-from nodetop.collect.pbs.site import SINGLE_NODE_ONLY, Site
+from nodetop.collect.pbs.site import SINGLE_NODE_ONLY, Site, write_quantity
 from nodetop.collect.record import Row
 
 READING = "reading"  # In `native`: which of the three a spelling is.
@@ -36,6 +36,20 @@ def rounded_up(chunks: Sequence[Shape], site: Site) -> Shape | None:
     return Shape(sum(chunk.count for chunk in chunks), chunks[0].arrangement, resources)
 
 
+def _merged(
+    chunks: Sequence[Shape], site: Site, merge: Callable[[list[tuple[int, float]]], float]
+) -> dict[str, str]:
+    """Each amount, merged from every group's count and share. Only text that all groups ask for is kept."""
+    merged = {}
+    for name, value in {name: value for chunk in chunks for name, value in chunk.resources.items()}.items():
+        if found := shapes.amount_of(name, value, site):
+            amount = merge([(chunk.count, _amounts(chunk, site).get(found[0], 0)) for chunk in chunks])
+            merged[name] = write_quantity(found[0], amount)[1]
+        elif all(chunk.resources.get(name) == value for chunk in chunks):
+            merged[name] = value
+    return merged
+
+
 def _open_nodes(queue: str, settings: Settings) -> list[Row]:
     served = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue}
     nodes = (node for node in settings.table("nodes") if node["node"] in served)
@@ -54,7 +68,7 @@ def _implies(chunk: Shape, other: Shape, site: Site) -> bool:
 
 
 def hardest_part(chunks: Sequence[Shape], queue: str, site: Site, settings: Settings) -> Shape:
-    """One size of chunk, counted with all that are larger: the size with the least free room to spare."""
+    """The part with the least free room to spare. A part is one size of chunk, counted with all that are larger."""
     nodes, arrangement = _open_nodes(queue, settings), chunks[0].arrangement
     parts = [
         Shape(
@@ -63,12 +77,19 @@ def hardest_part(chunks: Sequence[Shape], queue: str, site: Site, settings: Sett
         for chunk in chunks
     ]
 
-    def spare(part: Shape) -> int:
-        counts = [vnodes.chunks_in([node], part, site) for node in nodes]
-        room = {"scatter": sum(map(bool, counts)), "pack": max(counts, default=0), "free": sum(counts)}
-        return room[arrangement] - part.count
+    smallest = _merged(chunks, site, lambda groups: min(amount for _, amount in groups))
+    parts.append(Shape(sum(chunk.count for chunk in chunks), arrangement, smallest))
+    if arrangement == "pack" or (arrangement == "free" and len(nodes) == 1):
+        parts.append(
+            Shape(1, "pack", _merged(chunks, site, lambda groups: sum(n * amount for n, amount in groups)))
+        )
 
-    return min(parts, key=spare)
+    def spare(part: Shape, when_empty: bool) -> int:
+        counts = [vnodes.chunks_in([node], part, site, when_empty=when_empty) for node in nodes]
+        room = {"scatter": sum(map(bool, counts)), "pack": max(counts, default=0), "free": sum(counts)}
+        return min(0, room[part.arrangement] - part.count)
+
+    return min(parts, key=lambda part: (spare(part, True), spare(part, False)))
 
 
 def _first_fit(chunks: Sequence[Shape], nodes: Sequence[Row], site: Site) -> set[str] | None:

@@ -74,7 +74,7 @@ taken as (
 select
     fit_id, placement_id, test, sum(node_count)::bigint as nodes,
     sum(node_count) >= min_nodes and sum(at_most * tasks) >= task_count and sum(at_most * cards) >= accelerators_per_job
-    and count(*) filter (where is_required) = required_count as passes,
+    and sum(if(is_required, node_count, 0)) = required_count as passes,
     {
         nodes: sum(at_least), cpu_step: max(cpu_step), node_cpus: max(node_cpus), node_memory: max(node_memory),
         task_cpus: max(task_cpus), cpu_memory: max(cpu_memory),

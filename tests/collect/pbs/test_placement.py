@@ -43,3 +43,16 @@ def test_a_nodes_own_settings(tmp_path):
     }
     queues = queue("main") + queue("odd", "alt_router = True")
     check(cluster(tmp_path, nodes, queues, server(), running), expected)
+
+
+def test_chunks_of_different_sizes_and_named_hosts(tmp_path):
+    nodes = node("a", "resources_assigned.ncpus = 5") + node("b")
+    expected = {
+        "-q main -l select=1:host=a+1:host=b": "starts",
+        "-q main -l select=1:ncpus=3+1:ncpus=8": "starts",
+        "-q main -l select=1:ncpus=4+1:ncpus=8,place=scatter": "waits",
+        "-q main -l select=1:ncpus=2+1:ncpus=6,place=pack": "starts",
+        "-q main -l select=1:ncpus=3+1:ncpus=6,place=pack": "stuck",
+        "-q main -l select=2:ncpus=1:mem=2gb+1:ncpus=2,place=scatter": "stuck",
+    }
+    check(cluster(tmp_path, nodes, queue("main"), server()), expected)

@@ -29,6 +29,7 @@ class Analysis:
     notes: list[str] = field(default_factory=list)
     recorded_access: list[Row] = field(default_factory=list)  # What dry runs said when it was stored.
     tests_all: bool = False  # Whether to make every dry run, and not only the few that tell most.
+    is_stale: bool = False  # Whether the store has nothing recent enough for the time that was asked.
     viewer_group: str | None = None  # For a waiting job's owner whose groups are not known: the job's.
 
     @cached_property

@@ -1,6 +1,6 @@
 """The envelope that every answer comes in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -14,3 +14,4 @@ class Result:
     caveats: list[str]
     body: dict[str, Any]
     exit_status: int = 0
+    parts: dict[str, "Result"] = field(default_factory=dict)  # Of several clusters: each one's own answer.

@@ -155,6 +155,17 @@ def _fixes(page: Page, fixes: list[Row], title: str, *, is_queued: bool = False)
             _submit(page, fix)
 
 
+def where_legend(page: Page, places: list[Row]) -> None:
+    legend: list[Cell] = [
+        (f"{v}: {_VERDICTS[v][2]}", QUIET) for v in _VERDICTS if any(p["verdict"] == v for p in places)
+    ]
+    if any(p["earliest_start"] and not p["starts_now"] and not p["start_from_scheduler"] for p in places):
+        legend.append(("* our lower bound, from jobs' time limits", QUIET))
+    if any(place["start_from_scheduler"] for place in places):
+        legend.append(("unmarked starts are the scheduler's", QUIET))
+    page.items([*legend, ("free and capable count nodes", QUIET)] if places else [])
+
+
 def where(page: Page, result: Result) -> None:
     body, places = result.body, result.body["placements"]
     page.prose(request_words(page, body["request"]), STRONG)
@@ -168,14 +179,13 @@ def where(page: Page, result: Result) -> None:
     page.blank()
     if places:
         page.table(placement_columns(result), placement_cells(result))
-    legend: list[Cell] = [
-        (f"{v}: {_VERDICTS[v][2]}", QUIET) for v in _VERDICTS if any(p["verdict"] == v for p in places)
-    ]
-    if any(p["earliest_start"] and not p["starts_now"] and not p["start_from_scheduler"] for p in places):
-        legend.append(("* our lower bound, from jobs' time limits", QUIET))
-    if any(place["start_from_scheduler"] for place in places):
-        legend.append(("unmarked starts are the scheduler's", QUIET))
-    page.items([*legend, ("free and capable count nodes", QUIET)] if places else [])
+    where_legend(page, places)
+    where_advice(page, result)
+
+
+def where_advice(page: Page, result: Result) -> None:
+    """What holds the job in each queue, what to change, and how to submit it."""
+    body, places = result.body, result.body["placements"]
     if ruled_out := body["ruled_out"]:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in ruled_out.items())
         page.prose(f"of {plural(result, body['considered'])}, not shown: {counts}; --all shows them", QUIET)

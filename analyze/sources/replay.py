@@ -77,10 +77,13 @@ def _roughly(span: timedelta) -> str:
     return counted(minutes // 60, "hour") if minutes >= 120 else counted(minutes, "minute")
 
 
-def _doubts(day: Day, entry: Entry, moment: datetime, now: datetime) -> Iterator[str]:
-    age = min(moment, now) - entry.captured_at
+def _is_stale(day: Day, age: timedelta) -> bool:
     usual = usual_interval(day.entries) or timedelta()
-    if age > min(max(usual * 2, _STALE_BETWEEN[0]), _STALE_BETWEEN[1]):
+    return age > min(max(usual * 2, _STALE_BETWEEN[0]), _STALE_BETWEEN[1])
+
+
+def _doubts(day: Day, entry: Entry, moment: datetime, now: datetime) -> Iterator[str]:
+    if _is_stale(day, age := min(moment, now) - entry.captured_at):
         late = _roughly(age)
         yield (
             f"this snapshot is stale: it is {late} old; is `nodetop collect` still running?"
@@ -127,5 +130,6 @@ def replay(source: Source) -> Analysis:
     analysis = Analysis(snapshot, "store", source.as_user or identity.local_user(), None, source.units, notes)
     if entry.is_outage:
         raise _outage(analysis, entry, candidates)
+    analysis.is_stale = _is_stale(day, min(moment, now) - entry.captured_at)
     _recall_access(analysis, snapshot)
     return analysis

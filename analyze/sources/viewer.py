@@ -17,9 +17,13 @@ from memberships
 """
 
 
+def known_users(analysis: Analysis) -> list[str]:
+    return sorted(row["user_name"] for row in analysis.rows(_USERS) if row["user_name"])
+
+
 def check(analysis: Analysis, user: str) -> None:
     """Refuse a name that is certainly nobody's. Where the scheduler keeps no list of users, note it."""
-    known = sorted(row["user_name"] for row in analysis.rows(_USERS) if row["user_name"])
+    known = known_users(analysis)
     if user in known:
         return
     if analysis.rows(_IS_COMPLETE)[0]["is_complete"]:

@@ -19,16 +19,20 @@ def status(
     static: Annotated[bool, Option("--static", help="Print, even on a terminal.")] = False,
 ) -> None:
     """What is open to you and free, roomiest first (the default)."""
-    from nodetop.analyze.capacity import status as overview
+    from nodetop.analyze.capacity import status
     from nodetop.cli import interactive
     from nodetop.reports import capacity
 
     cli = context(ctx)
+    question = partial(status.status, declared=cli.declared, show_all=show_all)
+    if cli.clusters:
+        cli.show_each(question, capacity.status)
+        return
     if not static and interactive.browse(cli, show_all):
         return
     analysis = cli.open()
     with cli.progress("confirming access"):
-        result = overview.status(analysis, declared=cli.declared, show_all=show_all)
+        result = question(analysis)
     cli.show(result, capacity.status)
 
 
@@ -105,12 +109,16 @@ def health(ctx: Context, show_all: Annotated[bool, Option("--all", hidden=True)]
 @app.command(epilog=examples("gpus", "gpus -q gpu"))
 def gpus(ctx: Context, names: Queues = None, show_all: All = False) -> None:
     """GPUs by model, and what they can do (aliases: accelerators, accel)."""
-    from nodetop.analyze.capacity import gpus as accelerators
+    from nodetop.analyze.capacity import gpus
     from nodetop.analyze.verdicts import shape
     from nodetop.reports import machines
 
     cli = context(ctx)
-    cli.show(accelerators.accelerators(cli.open(), shape.listed(names), show_all=show_all), machines.gpus)
+    question = partial(gpus.accelerators, named=shape.listed(names), show_all=show_all)
+    if cli.clusters:
+        cli.show_each(question, machines.gpus)
+    else:
+        cli.show(question(cli.open()), machines.gpus)
 
 
 @app.command(epilog=examples("exclude --gpu-nodes", "exclude --unschedulable --degraded"))

@@ -4,15 +4,19 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import typer
 
+from nodetop.errors import UsageError
+
 if TYPE_CHECKING:
     from nodetop.analyze.analysis import Analysis
+    from nodetop.analyze.sources.several import Part
     from nodetop.collect.source import Source
     from nodetop.reports.page import Look
     from nodetop.reports.render import Drawing
@@ -44,16 +48,43 @@ class Context:
 
         return Source(**self.source_options, units=self.units)
 
+    @property
+    def clusters(self) -> "dict[str, Source] | None":
+        """Each one's source, if the options name several."""
+        cluster, via = (self.source_options.get(name) or "" for name in ("cluster", "via"))
+        if self.opened or (cluster != "all" and "," not in cluster + via):
+            return None
+        from nodetop.analyze.sources import several
+
+        return several.sources(self.source)
+
+    def _set_up(self, analysis: "Analysis") -> "Analysis":
+        if self.declared:
+            analysis.recorded_access = []
+        analysis.tests_all = self.test_all
+        return analysis
+
     def open(self) -> "Analysis":
         from nodetop.analyze.sources.opening import open_analysis
 
+        if self.clusters:
+            raise UsageError("this is about one cluster; status, gpus, where and metrics take several")
         if self.opened is None:
             with self.progress("reading the cluster"):
                 self.opened = open_analysis(self.source)
-            if self.declared:
-                self.opened.recorded_access = []
-        self.opened.tests_all = self.test_all
-        return self.opened
+        return self._set_up(self.opened)
+
+    def ask_each(self, question: "Callable[[Analysis], Result]") -> "list[Part]":
+        from nodetop.analyze.sources import several
+
+        with self.progress("asking each cluster"):
+            return several.ask_each(self.clusters or {}, lambda analysis: question(self._set_up(analysis)))
+
+    def show_each(self, question: "Callable[[Analysis], Result]", draw: "Drawing") -> None:
+        from nodetop.analyze import together
+        from nodetop.reports.together import in_turn
+
+        self.show(together.summed(self.ask_each(question)), partial(in_turn, draw=draw))
 
     @property
     def look(self) -> "Look":

@@ -247,6 +247,7 @@ def metrics(
     ] = "-",
 ) -> None:
     """Write usable and stranded capacity, limit headroom and collector health for Prometheus."""
+    from nodetop.analyze import together
     from nodetop.analyze.capacity import metrics
     from nodetop.cli.output import written
     from nodetop.reports import render
@@ -255,7 +256,9 @@ def metrics(
     cli = context(ctx)
     path, failure = None if output == "-" else output, None
     try:
-        result = metrics.metrics(cli.open())
+        result = (
+            together.gauges(cli.ask_each(metrics.metrics)) if cli.clusters else metrics.metrics(cli.open())
+        )
     except SchedulerUnavailableError as error:
         if path is None:
             raise

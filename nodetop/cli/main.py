@@ -72,13 +72,15 @@ def options(
         str | None, Option(metavar="NAME", help="slurm, pbs, lsf, sge, kubernetes or sshpool.")
     ] = None,
     store: Annotated[str | None, Option(metavar="DIR", help="The history store (or NODETOP_STORE).")] = None,
-    cluster: Annotated[str | None, Option(metavar="NAME", help="The cluster's name in the store.")] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="NAME", help="The cluster's name in the store; or A,B, or all.")
+    ] = None,
     as_user: Annotated[
         str | None, Option("--as", metavar="USER", help="Answer for this user, with no dry run.")
     ] = None,
     units: Annotated[Units | None, Option(help="How to write byte amounts (default human).")] = None,
     via: Annotated[
-        str | None, Option(metavar="HOST", help="Run the scheduler's commands there, over ssh.")
+        str | None, Option(metavar="HOST", help="Run the scheduler's commands there, over ssh; or on A,B.")
     ] = None,
     version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")

@@ -10,7 +10,9 @@ from nodetop.cli.options import All, with_shape
 from nodetop.errors import UsageError
 
 if TYPE_CHECKING:
+    from nodetop.analyze.analysis import Analysis
     from nodetop.analyze.verdicts.shape import Shape
+    from nodetop.result import Result
 
 app = Typer()
 Script = Annotated[
@@ -51,12 +53,22 @@ def where(
 
         where_over_time(cli, shape, script, since, until, show_all, every_snapshot)
         return
-    analysis = cli.open()
-    request = to_request(analysis, shape, script, cli.native_flags)
-    with cli.progress("trying each queue"):
-        result = where.where(
+
+    def question(analysis: "Analysis") -> "Result":
+        request = to_request(analysis, shape, script, cli.native_flags)
+        return where.where(
             analysis, request, accounts=listed(shape.accounts), declared=cli.declared, show_all=show_all
         )
+
+    if cli.clusters:
+        from nodetop.analyze.together import ranked
+        from nodetop.reports import together
+
+        cli.show(ranked(cli.ask_each(question)), together.where)
+        return
+    analysis = cli.open()
+    with cli.progress("trying each queue"):
+        result = question(analysis)
     cli.show(result, verdicts.where)
 
 

@@ -86,7 +86,7 @@ WITH_GPUS = lines("""
 """)
 # By what the product makes of an option. One that it claims to model is tried most.
 _RATES = {"modelled": 0.015, "not modelled": 0.005, "no bearing": 0.01}
-_VARIABLES = {option: name for name, option in coverage.VARIABLES.items() if name != "WAIT4SWITCH"}
+_VARIABLES = {option: name for name, option in coverage.VARIABLES.items()}
 _SHORT = {
     "partition": "p",
     "account": "A",
@@ -142,7 +142,7 @@ def _script(dice: Dice, site: Site, every: list[Route]) -> Script:
     for flag in flags:
         name, _, value = flag[2:].partition("=")
         if dice.chance(0.02) and name in _VARIABLES:
-            script.env[f"SBATCH_{_VARIABLES[name]}"] = value or ("exclusive" if name == "exclusive" else "1")
+            script.env[_VARIABLES[name]] = value or ("exclusive" if name == "exclusive" else "1")
         elif name in _SHORT and dice.chance(0.25):
             script.flags.append(f"-{_SHORT[name]} {value}")
         else:

@@ -171,6 +171,15 @@ def _is_plain(qos: Fields) -> bool:
     return all(text in unset for column, text in qos.items() if column != "Name")
 
 
+def _live_flags(qos: Fields, accounting: Accounting, config: Config) -> list[str]:
+    """UsageThres is held against a job's weighted fair share, which under Fair Tree is at least weight / users."""
+    flags = coverage.flags_of(qos.get("Flags"))
+    is_tree = "NO_FAIR_TREE" not in config.values.get("PriorityFlags", "") and not config.hides("users")
+    least = config.weight("FairShare") / max(len(accounting.associations), 1) if is_tree else 0
+    is_met = (_decimal(qos.get("UsageThres")) or 0) <= least
+    return [flag for flag in flags if flag != "EnforceUsageThreshold" or not is_met]
+
+
 def add_qos_rules(rows: Rows, accounting: Accounting, partitions: list[Fields]) -> None:
     deny = {"effect": "deny", "outcome": "rejected"}
     if reserved := accounting.qos_with("RequiresReservation"):
@@ -206,7 +215,7 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
             has_unseen_factor=not accounting.limit_factors and qos["Name"] != "normal" and _is_plain(qos),
             overrides_queue="OverPartQOS" in names(qos.get("Flags")),
             unmodelled=[
-                *coverage.QOS_FLAGS.unmodelled(coverage.flags_of(qos.get("Flags"))),
+                *coverage.QOS_FLAGS.unmodelled(_live_flags(qos, accounting, config)),
                 *coverage.in_force(coverage.ACCOUNTING_FIELDS, qos),
             ],
             preempts=names(qos.get("Preempt")) if config.preempts_by("qos") else [],

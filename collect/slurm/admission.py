@@ -40,7 +40,25 @@ def _with_demands(request: Request, demands: list[Demand]) -> Request:
     return replace(request, demands=(*request.demands, *demands))
 
 
-def _with_licenses(request: Request, settings: Settings) -> Request:
+def _licenses_left(name: str, request: Request, seconds: int | None, settings: Settings) -> float:
+    """How many stay free while the job runs, once others' reservations have begun; unlimited if none begins."""
+    now = settings.table("snapshots")[0]["captured_at"]
+    booked = sum(
+        row["resources"][name]
+        for row in settings.table("reservations")
+        if name in (row["resources"] or ())
+        and row["reservation"] != request.reservation
+        and 0 < (row["starts_at"] - now).total_seconds() < (seconds or inf)
+    )
+    if not booked:
+        return inf
+    total = next((row["amount"] for row in settings.table("limits") if row["limit_id"] == name), None)
+    used = next((row["used"] for row in settings.table("reported_usage") if row["limit_id"] == name), None)
+    left: float = (total or 0) - (used or 0) - booked
+    return left
+
+
+def _with_licenses(request: Request, seconds: int | None, settings: Settings) -> Request:
     """A hierarchical resource is a licence of some nodes, and each of the job's nodes takes the amount."""
     given = request.native
     wanted = records.licenses(
@@ -63,6 +81,9 @@ def _with_licenses(request: Request, settings: Settings) -> Request:
         request = _with_demands(request, [Demand(name, per_job=amount)])
         if name not in counted and "Licenses" in settings:
             request = _refused(request, "UNKNOWN_RESOURCE", f"there is no {name}")
+        elif amount > _licenses_left(name, request, seconds, settings):
+            detail = f"a reservation takes the {name} that it needs before it would end"
+            request = _refused(request, "LICENSES_RESERVED", detail, "waits")
     return request
 
 
@@ -168,6 +189,9 @@ def _with_preference(request: Request, nodes: list[Row]) -> Request:
 def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
     partitions, outcome = settings.once(_partitions), "rejected" if request.sharing == "node" else "stuck"
+    has_own_cores = request.native.keys() & {"core-spec", "thread-spec"}
+    if has_own_cores and settings.get("AllowSpecResourcesUsage", "").lower() == "yes":
+        request = replace(request, sharing="node")
     if any(partitions[name]["sharing"] == "node" for name in request.queues if name in partitions):
         request = replace(request, sharing="node")
     if request.sharing == "node":
@@ -178,23 +202,19 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     return request
 
 
-def _time_limit(request: Request, partition: Row) -> int | None:
-    return request.walltime_seconds or partition.get("default_walltime_seconds")
-
-
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     config, partition = Config(settings), settings.once(_partitions).get(queue, {})
     shape = layout.read(request, config)
-    held = (*request.refusals, *refusals.of(request, _time_limit(request, partition), settings))
+    seconds = request.walltime_seconds or partition.get("default_walltime_seconds")
+    held = (*request.refusals, *refusals.of(request, seconds, settings))
     request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))
-    request = layout.overcommitted(gpu_counts.settled(layout.applied(request, shape, config)))
+    request = layout.overcommitted(gpu_counts.settled(layout.applied(request, shape, config), shape.sockets))
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = _with_shares(request)
-    request = _in_reservation(
-        _with_licenses(_whole_nodes(request, queue, settings), settings), queue, settings
-    )
+    request = _with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
+    request = _in_reservation(request, queue, settings)
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, settings.once(_members).get(queue, []))
     if request.selector and settings.get("NodeFeaturesPlugins") != "(null)":

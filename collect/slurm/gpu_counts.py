@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nodetop.collect.request import Refusal, Request
+from nodetop.collect.slurm import gres
 from nodetop.collect.units import count
 
 
@@ -47,6 +48,16 @@ def _by_tasks_per_gpu(request: Request, each: int) -> Request:
     return replace(request, tasks=job, cpus_per_task=cpus, accelerators_per_job=job, accelerators_per_task=1)
 
 
+def _by_socket(request: Request, sockets: int | None) -> Request:
+    if not sockets:
+        raise _Contradiction("--gpus-per-socket needs --sockets-per-node")
+    [wanted, *_] = gres.read(f"gpu:{request.native['gpus-per-socket']}")
+    kind = request.accelerator_kind or wanted.kind
+    return replace(
+        request, accelerators_per_node=min(wanted.amount or 0, 10**4) * sockets, accelerator_kind=kind
+    )
+
+
 def _implied(request: Request) -> Request:
     job, node, task = (
         request.accelerators_per_job,
@@ -74,9 +85,11 @@ def _implied(request: Request) -> Request:
     return request
 
 
-def settled(request: Request) -> Request:
+def settled(request: Request, sockets: int | None) -> Request:
     """The same job with its GPUs counted one way, or with the reason that sbatch refuses it."""
     try:
+        if request.native.get("gpus-per-socket"):
+            request = _by_socket(request, sockets)
         if each := count(request.native.get("ntasks-per-gpu")):
             request = _by_tasks_per_gpu(request, each)
         return _implied(request)

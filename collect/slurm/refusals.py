@@ -33,7 +33,11 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     wants_gpus = bool(
         request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
     )
-    wants_gpus = wants_gpus or "ntasks-per-gpu" in given or "gpu" in given.get("tres-per-task", "")
+    wants_gpus = (
+        wants_gpus
+        or bool(given.keys() & {"ntasks-per-gpu", "gpus-per-socket"})
+        or "gpu" in given.get("tres-per-task", "")
+    )
     for name in given.keys() & coverage.SINCE.keys():
         if config.is_before(coverage.SINCE[name]):
             yield "this sbatch has no --{}, which came with Slurm {}.{:02}".format(
@@ -126,8 +130,11 @@ def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Re
     yield from (Refusal("INVALID_REQUEST", detail) for detail in _contradictions(request, config))
     yield from _unknown_names(request, settings, config)
     yield from _times(request, seconds, settings)
-    if given.get("nice", "").startswith("-") and settings.table("snapshots")[0]["captured_by"] != "root":
-        yield Refusal("INVALID_REQUEST", "only an operator may give a negative --nice")
+    privileged = ["a negative --nice"] * given.get("nice", "").startswith("-") + ["--reboot"] * (
+        "reboot" in given
+    )
+    if privileged and settings.table("snapshots")[0]["captured_by"] != "root":
+        yield Refusal("INVALID_REQUEST", f"only an operator may give {privileged[0]}")
     if "hold" in given:
         yield Refusal("HELD", "it is held, and waits until it is released", "waits")
     if given.get("dependency"):

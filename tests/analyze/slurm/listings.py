@@ -30,7 +30,8 @@ def opened(case, *changes):
         assert old in listings[question]
         listings[question] = listings[question].replace(old, new)
     outputs = tuple(Output(question, (), 0, text) for question, text in listings.items())
-    return Analysis(ParsedSnapshot(Capture("slurm", NOON, "UTC", outputs, "ada", ("ada",), origin="saved")))
+    user = "user01" if (FIXTURES / "slurm-field-reports" / case).exists() else "ada"
+    return Analysis(ParsedSnapshot(Capture("slurm", NOON, "UTC", outputs, user, (user,), origin="saved")))
 
 
 def outcomes(analysis, requests):

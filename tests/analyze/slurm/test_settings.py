@@ -2,6 +2,7 @@
 
 import pytest
 
+from nodetop.analyze.verdicts import why
 from tests.analyze.slurm.listings import opened, outcomes
 
 GPU = "--gres=gpu:1 -t 60"
@@ -52,3 +53,35 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_outcomes(case):
     assert outcomes(opened(case), list(CASES[case])) == CASES[case]
+
+
+@pytest.mark.parametrize(
+    ("case", "column", "free"),
+    [
+        ("gres-reservation", "accelerators", 0),
+        ("reboot-requested", "cpus", 28),
+        ("restricted-cores", "cpus", 8),
+    ],
+)
+def test_free_figures(case, column, free):
+    assert opened(case).rows(f"select sum(effective_free_{column}) as free from node_capacity") == [
+        {"free": free}
+    ]
+
+
+def test_a_node_that_is_powering_down_is_not_free():
+    analysis = opened("idle", ("nodes", "State=IDLE", "State=IDLE+POWERING_DOWN"))
+    assert analysis.rows("select distinct effective_free_cpus, stranded_cause from node_capacity") == [
+        {"effective_free_cpus": 0, "stranded_cause": "powering"}
+    ]
+
+
+def test_a_node_with_cpubind_is_kept():
+    assert len(opened("cpubind").rows("select node from nodes")) == 2
+
+
+def test_a_dependency_that_failed_is_stuck_and_so_is_one_on_it():
+    analysis = opened("dependency-failed")
+    result = why.why_job(analysis, "350", with_fixes=False)
+    assert (result.body["outcome"], result.exit_status) == ("stuck", 1)
+    assert outcomes(analysis, ["-d afterany:350"]) == {"-d afterany:350": "stuck"}

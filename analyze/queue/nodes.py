@@ -34,7 +34,7 @@ class Nodes:
         return sum(1 << index for index, row in enumerate(self.rows) if test(row))
 
     def named(self, names: Iterable[str] | None) -> int:
-        return sum(self.bits.get(name, 0) for name in set(names or ()))
+        return sum(map(self.bits.__getitem__, self.bits.keys() & names)) if names else 0
 
     @cached_property
     def totals(self) -> list[Room]:

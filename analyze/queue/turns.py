@@ -81,7 +81,8 @@ class Turns:
             reached = passes.depth.reached("tried", job, place, earlier)
         if reached:
             limit, places = reached
-            return Held("beyond backfill's depth", _ids(passes, places), limit["name"], limit["amount"])
+            own = _ids(passes, places) if limit["per_user"] else []
+            return Held("beyond backfill's depth", own, limit["name"], limit["amount"])
         return Held("backfill stops short", []) if place >= passes.end.place else None
 
     def _judge(self, job: Row, fit: Fit, ahead: "_Ahead") -> tuple[list[str] | None, Turn]:

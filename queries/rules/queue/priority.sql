@@ -9,7 +9,7 @@ with own as (
 
 asked as (
     select
-        c.candidate_id, c.snapshot_id, c.account, c.queue, c.qos, r.nice, r.demands, s.min_nodes, s.accelerator_kind,
+        c.candidate_id, c.snapshot_id, c.account, c.queue, c.qos, r.nice, r.nodes, r.demands, s.min_nodes, s.accelerator_kind,
         s.cpus_asked, s.memory_asked, s.accelerators_asked, coalesce(r.walltime_seconds, q.default_walltime_seconds) as seconds
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id
@@ -22,7 +22,7 @@ terms as (
         a.candidate_id, a.nice,
         arg_max(t.points, t.queue is not null) * coalesce(any_value(case
             when t.resource is null then 1
-            when t.resource = 'nodes' then a.min_nodes
+            when t.resource = 'nodes' then coalesce(a.nodes, 1)
             when t.resource in ('cpus', 'billing') then a.cpus_asked
             when t.resource = 'cpus_per_minute' then a.cpus_asked * 60 / greatest(a.seconds, 60)
             when t.resource = 'memory_bytes' then a.memory_asked

@@ -4,46 +4,54 @@
 -- not begun is not looked at. Past the depth that backfill can reach (`is_deep`), a job matters only by its listed plan,
 -- by the nodes that it names, or as the first that waits in its queue.
 create view _queued as
-with looked_at as (
+with depths as (
     select
-        l.snapshot_id, l.job_id, l.queue, l.position, l.priority, l.queue_count,
-        j.expected_start_at is not null or j.required_nodes is not null
-        or (j.turn = 'room' and row_number() over (partition by l.snapshot_id, l.queue, j.reservation, j.turn order by l.position) = 1)
-            as always_matters,
-        row_number() over (partition by l.snapshot_id, l.queue, j.user_name, j.account order by l.position)
-        > coalesce(d.most_seen, 'infinity') as is_skipped,
-        coalesce(d.most_tried, 0) + 500 as depth
+        g.snapshot_id, min(d.amount) filter (where d.counts = 'seen') as most_seen,
+        -- Jobs with no nodes to try do not count as tried, so a pass can go further than its limit.
+        coalesce(min(d.amount) filter (where d.counts = 'tried'), 0) + 500 as depth
+    from scheduling as g
+    left join depth_limits as d on g.snapshot_id = d.snapshot_id
+    group by g.snapshot_id
+),
+
+looked_at as materialized (
+    select
+        l.snapshot_id, l.position, hash(l.queue, j.user_name, j.account) as counter, hash(l.queue, j.reservation) as line,
+        j.turn = 'room' as wants_room, j.expected_start_at is not null or j.required_nodes is not null as holds_nodes
     from _line as l
     inner join jobs as j on l.snapshot_id = j.snapshot_id and l.job_id = j.job_id
     inner join snapshots as s on l.snapshot_id = s.snapshot_id
     inner join queues as q on l.snapshot_id = q.snapshot_id and l.queue = q.queue
     left join reservations as r on j.snapshot_id = r.snapshot_id and j.reservation = r.reservation
-    left join (
-        select
-            snapshot_id, (min(amount) filter (where counts = 'seen'))::double as most_seen,
-            min(amount) filter (where counts = 'tried') as most_tried
-        from depth_limits
-        group by snapshot_id
-    ) as d on l.snapshot_id = d.snapshot_id
-    where
-        j.turn is not null and q.starts_jobs is not false and coalesce(r.starts_at <= s.captured_at or r.allows_other_times, true)
-        and l.snapshot_id in (select g.snapshot_id from scheduling as g)
+    where j.turn is not null and q.starts_jobs is not false and coalesce(r.starts_at <= s.captured_at or r.allows_other_times, true)
 ),
 
-counted as (
-    select
-        snapshot_id, job_id, queue, position, priority, queue_count, always_matters, is_skipped, depth,
-        count(*) filter (where not is_skipped) over (partition by snapshot_id order by position) as seen
-    from looked_at
+seen as (
+    select w.snapshot_id, d.depth, list_sort(list(w.position))[:coalesce(d.most_seen, d.depth + 1)] as positions
+    from looked_at as w
+    inner join depths as d on w.snapshot_id = d.snapshot_id
+    group by w.snapshot_id, d.depth, d.most_seen, if(d.most_seen is null, null, w.counter)
+),
+
+reached as materialized (
+    select snapshot_id, depth, list_sort(flatten(list(positions)))[:depth + 1] as positions from seen
+    group by snapshot_id, depth
 )
 
-select snapshot_id, job_id, queue, position, priority, queue_count, seen > depth as is_deep from counted
-where always_matters or (not is_skipped and seen <= depth + 1);
+select k.snapshot_id, k.position, coalesce(k.position >= r.positions[r.depth + 1], false) as is_deep
+from (
+    select snapshot_id, unnest(positions) as position from reached
+    union
+    select snapshot_id, position from looked_at where holds_nodes
+    union
+    select snapshot_id, min(position) as position from looked_at where wants_room group by snapshot_id, line
+) as k
+inner join reached as r on k.snapshot_id = r.snapshot_id;
 
 -- The same, with all that it takes to place each job.
 create view _queued_jobs as
 select
-    w.snapshot_id, w.job_id, w.queue, w.position, w.is_deep, w.queue_count, coalesce(w.priority, 0) as priority,
+    w.snapshot_id, w.job_id, w.queue, w.position, k.is_deep, w.queue_count, coalesce(w.priority, 0) as priority,
     j.user_name, j.account, j.qos, j.reservation, j.turn, o.preempts,
     if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
     coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible, least(j.job_count, j.max_running) as job_count,
@@ -52,7 +60,8 @@ select
     coalesce(j.cpus, 1) as cpus, coalesce(j.memory_bytes, 0) as memory, coalesce(j.accelerators, 0) as accelerators,
     j.node_cpus, j.node_memory_bytes, j.node_accelerators, j.accelerator_kind,
     'node' in (j.sharing, q.sharing) as is_exclusive, j.selector, j.required_nodes, j.excluded_nodes
-from _queued as w
+from _queued as k
+inner join _line as w on k.snapshot_id = w.snapshot_id and k.position = w.position
 inner join jobs as j on w.snapshot_id = j.snapshot_id and w.job_id = j.job_id
 inner join queues as q on w.snapshot_id = q.snapshot_id and w.queue = q.queue
 left join qos as o on w.snapshot_id = o.snapshot_id and j.qos = o.qos;

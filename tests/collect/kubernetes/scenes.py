@@ -3,7 +3,10 @@
 import json
 from dataclasses import replace
 
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import judge
 from nodetop.collect import parse, snapshot_file
+from nodetop.collect.source import Source
 from tests.support import FIXTURES, capture_of
 
 FOLDER = FIXTURES / "kubernetes-1.34.3"
@@ -34,3 +37,24 @@ def rows(capture, table, key):
 
 def records(name):
     return [json.loads(line) for line in (FOLDER / name).read_text().splitlines()]
+
+
+def judgements_of(analysis, jobs):
+    """Each job is a manifest, or a line of flags."""
+    backend, settings = analysis.backend, analysis.settings
+    requests = [
+        backend.read_flags(job.split(), settings)
+        if isinstance(job, str)
+        else backend.read_script(json.dumps(job), [], settings)
+        for job in jobs
+    ]
+    return judge.judge(analysis, list(map(judge.Ask, requests)))
+
+
+def opened(capture, folder):
+    snapshot_file.write(capture, folder / "made.json")
+    return open_analysis(Source(replay=str(folder / "made.json")))
+
+
+def outcomes_of(capture, folder, jobs):
+    return [best.outcome for best in judgements_of(opened(capture, folder), jobs)]

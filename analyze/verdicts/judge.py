@@ -92,10 +92,9 @@ class Question:
                 prepared.ask.is_search and row["verdict"] in skipped
             ):
                 continue
+            own = {key: row[key] for key in ("queue", "account", "row_id", "rank", "outcome")}
             trial = Trial(
-                _as_submitted(prepared, row),
-                *(row[key] for key in ("queue", "account", "asked_qos", "row_id", "rank", "outcome")),
-                is_search=prepared.ask.is_search,
+                _as_submitted(prepared, row), qos=row["asked_qos"], is_search=prepared.ask.is_search, **own
             )
             found.setdefault((row["request_id"], row["queue"]), []).append(trial)
         return list(found.values())

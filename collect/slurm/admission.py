@@ -186,6 +186,26 @@ def _with_preference(request: Request, nodes: list[Row]) -> Request:
     )
 
 
+def _under_linear(request: Request, partition: Row, nodes: list[Row]) -> Request:
+    """select/linear gives a job the memory for every CPU of its nodes, and does not check that at submission."""
+    default = (
+        None if request.memory_per_node_bytes is not None else partition.get("default_memory_per_cpu_bytes")
+    )
+    each = request.memory_per_cpu_bytes or default or 0
+    sizes = [
+        (node["cpus_total"] or 0, node["memory_total_bytes"] or inf)
+        for node in nodes
+        if not request.selector or constraint.matches(request.selector, node["labels"])
+    ]
+    passed, able = (sum(each * min(cpus, most) <= memory for cpus, memory in sizes) for most in (1, inf))
+    if passed >= (request.nodes or 1) > able:
+        detail = (
+            "it gets every CPU of its nodes, and the memory per CPU for all of them is too much; use --mem"
+        )
+        return _refused(request, "MEMORY_BEYOND_NODES", detail, "stuck")
+    return request
+
+
 def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
     partitions, outcome = settings.once(_partitions), "rejected" if request.sharing == "node" else "stuck"
@@ -215,6 +235,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _with_shares(request)
     request = _with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
     request = _in_reservation(request, queue, settings)
+    if config.gives_whole_nodes and config.enforces_memory:
+        request = _under_linear(request, partition, settings.once(_members).get(queue, []))
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, settings.once(_members).get(queue, []))
     if request.selector and settings.get("NodeFeaturesPlugins") != "(null)":

@@ -48,12 +48,12 @@ def _in_partitions(request: Request, settings: Settings) -> Request:
 
 def _by_qos(request: Request, settings: Settings) -> Iterator[Request]:
     is_list = "," in (request.qos or "") and not Config(settings).is_before((24, 11))
-    for qos in names(request.qos) or [None] if is_list else [request.qos]:
+    for qos in (is_list and names(request.qos)) or (request.qos,):
         yield replace(request, qos=qos)
 
 
 def _by_reservation(request: Request, settings: Settings) -> Iterator[Request]:
-    for name in names(request.reservation) or [None]:
+    for name in names(request.reservation) or (None,):
         yield replace(request, reservation=name)
     for row in () if request.reservation else settings.table("reservations"):
         if row["is_magnetic"]:

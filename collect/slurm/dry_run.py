@@ -141,7 +141,12 @@ def _accepted(
 
 def _sees_every_node(request: Request, settings: Settings) -> bool:
     """The test is also refused for nodes that are only reserved or down, where a real job would wait."""
-    if request.native.keys() & {"licenses", "resources"} or Config(settings).has_submit_filter:
+    config = Config(settings)
+    if (
+        request.native.keys() & {"licenses", "resources"}
+        or config.has_submit_filter
+        or config.gives_whole_nodes
+    ):
         return False
     if any(gap["fact"] in ("nodes", "reservations") for gap in settings.table("gaps")):
         return False

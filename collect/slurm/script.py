@@ -51,7 +51,7 @@ def read(text: str, command_line: Sequence[str]) -> Request:
         request = flags.to_request(options.overlay(written, given))
     except UsageError as error:
         faults.append(f"in the script: {error}")
-        place = {name: written[name] for name in ("partition", "account", "qos") if name in written}
+        place = {name: text for name, text in written.items() if name in ("partition", "account", "qos")}
         request = flags.to_request(options.overlay(place, given))
     refusals = [Refusal("INVALID_REQUEST", fault) for fault in faults if fault]
     return replace(request, refusals=(*refusals, *request.refusals), notes=_notes(script))

@@ -285,6 +285,16 @@ def test_times_as_typed_two_hours_east(text, expected, monkeypatch):
     assert found == datetime.fromisoformat(expected)
 
 
+@pytest.mark.parametrize(("now", "expected"), [("06:40", "06:30"), ("06:10", "05:30")])
+def test_a_time_in_the_repeated_hour_is_its_last_occurrence(now, expected, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "America/New_York")
+        time.tzset()
+        found = parse_moment("01:30", datetime.fromisoformat(f"2026-11-01T{now}Z"))
+    time.tzset()
+    assert found == datetime.fromisoformat(f"2026-11-01T{expected}Z")
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [

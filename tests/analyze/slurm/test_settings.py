@@ -76,6 +76,13 @@ def test_a_node_that_is_powering_down_is_not_free():
     ]
 
 
+def test_select_linear_accepts_memory_per_cpu_that_no_node_has():
+    """As Slurm 22.05 did in the lab."""
+    analysis = opened("idle", ("config", "select/cons_tres", "select/linear"))
+    expected = {"--mem-per-cpu=1G": "starts", "--mem-per-cpu=40G": "stuck", "--mem=4000G": "rejected"}
+    assert outcomes(analysis, list(expected)) == expected
+
+
 def test_a_node_with_cpubind_is_kept():
     assert len(opened("cpubind").rows("select node from nodes")) == 2
 

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from nodetop.collect.kubernetes.shapes import Object, at
 
+# On a job or a pod, it names a Kueue LocalQueue.
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
 
 class Kind(NamedTuple):
     version: str

@@ -72,8 +72,8 @@ def _returned(output: Output) -> Object:
 def _take_rewrites(job: Object, returned: Object) -> None:
     """What a queue manager's webhook does to a job. Raises ValueError."""
     returned = pick(returned, NEW_JOBS[controllers.kind_of(job)])
-    if label := at(returned, "metadata", "labels", kueue.QUEUE_LABEL):
-        job["metadata"].setdefault("labels", {})[kueue.QUEUE_LABEL] = label
+    if label := at(returned, "metadata", "labels", controllers.QUEUE_LABEL):
+        job["metadata"].setdefault("labels", {})[controllers.QUEUE_LABEL] = label
     policy = controllers.run_policy({"kind": controllers.kind_of(job), "spec": returned.get("spec", {})})
     holder = (
         job["spec"].setdefault("runPolicy", {}) if controllers.kind_of(job) == "PyTorchJob" else job["spec"]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
-from nodetop.collect.kubernetes import kueue, matching, resources
+from nodetop.collect.kubernetes import controllers, matching, resources
 from nodetop.collect.kubernetes.manifests import MAX_PODS, RESTART_POLICIES, checked_job, checked_pod
 from nodetop.collect.kubernetes.shapes import Object
 from nodetop.collect.kubernetes.site import Site
@@ -166,8 +166,8 @@ def _workload(options: argparse.Namespace, manifest: Workload | None) -> Workloa
             workload.count = _pod_count(_PODS, pod_count or "1")
             workload.job = checked_job(_json_object(_JOB, job)) if job else None
             workload.is_existing, workload.waiting_as = waiting is not None and not job, waiting
-            if job and kueue.QUEUE_LABEL in workload.top_labels:
-                workload.labels.pop(kueue.QUEUE_LABEL, None)
+            if job and controllers.QUEUE_LABEL in workload.top_labels:
+                workload.labels.pop(controllers.QUEUE_LABEL, None)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"cannot read the pod that these flags describe: {str(error)[:200]}") from None
     return workload
@@ -180,7 +180,7 @@ def read(flags: Sequence[str], site: Site, manifest: Workload | None = None) -> 
     if workload.job:
         written_in = workload.job["metadata"].pop("namespace", None)
     queue = options.namespace or written_in
-    local_queue = workload.top_labels.get(kueue.QUEUE_LABEL)
+    local_queue = workload.top_labels.get(controllers.QUEUE_LABEL)
     # A local queue that is not listed is judged in its namespace, whose answer then names it.
     if local_queue and site.find("localqueues", local_queue, queue or site.own_namespace):
         queue = f"{queue or site.own_namespace}/{local_queue}"
@@ -208,7 +208,7 @@ def write(workload: Workload, namespace: str, *marks: str) -> list[str]:
     flags = [name, f"--namespace={namespace}", f"--image={image}", f"--restart={restart}"]
     # Run as they are, these flags make a job's bare pods, which must not go round its queue.
     labels = workload.labels | {
-        key: value for key, value in workload.top_labels.items() if key == kueue.QUEUE_LABEL
+        key: value for key, value in workload.top_labels.items() if key == controllers.QUEUE_LABEL
     }
     if labels and labels != {"run": name}:
         flags.append("--labels=" + ",".join(f"{key}={value}" for key, value in labels.items()))

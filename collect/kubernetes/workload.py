@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nodetop.collect.kubernetes import controllers, kueue, matching, pods, resources
+from nodetop.collect.kubernetes import controllers, matching, pods, resources
 from nodetop.collect.kubernetes.matching import HOSTNAME
 from nodetop.collect.kubernetes.quantities import written
 from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
@@ -264,7 +264,7 @@ def workload_of(request: Request, site: Site) -> Workload:
     if local_queue := "".join(request.queues[:1]).partition("/")[2]:
         # Kueue takes Jobs on every cluster, and bare pods only where it is set up to.
         workload.job = workload.job if stored else {"metadata": {}, "spec": {}}
-        _branch(workload.job or workload.pod, "metadata", "labels")[kueue.QUEUE_LABEL] = local_queue
+        _branch(workload.job or workload.pod, "metadata", "labels")[controllers.QUEUE_LABEL] = local_queue
     if (request.nodes or 1) > 1 and not workload.is_apart:
         _keep_apart(workload, site)
     if stored and json.loads(stored) != vars(workload):

@@ -1,6 +1,5 @@
 """Kueue, which holds a job until a ClusterQueue has quota for it. A LocalQueue is the queue NAMESPACE/NAME."""
 
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
 GATE = "kueue.x-k8s.io/admission"
 # The scheduler_state of a waiting Workload that does not wait for quota.

@@ -35,13 +35,13 @@ def _is_stopped(workload: Workload) -> bool:
 
 def _queue_name(workload: Workload, namespace: str, site: Site, *, is_tested: bool) -> str | None:
     """A dry run's answer has been through the webhook, and so has a pod that exists."""
-    own = workload.top_labels.get(kueue.QUEUE_LABEL)
+    own = workload.top_labels.get(controllers.QUEUE_LABEL)
     if is_tested or workload.is_existing:
         own = own if _is_stopped(workload) else None
     elif not own and site.find("localqueues", "default", namespace):
         own = "default"
     # A label on the template alone queues each pod by itself.
-    return own or (workload.labels.get(kueue.QUEUE_LABEL) if workload.job else None)
+    return own or (workload.labels.get(controllers.QUEUE_LABEL) if workload.job else None)
 
 
 def _priority(workload: Workload, sets: list[Workload], site: Site, found: Findings) -> float:

@@ -62,7 +62,7 @@ def _as_job(workload: Object) -> Object:
         for each in at(workload, "spec", "podSets") or []
         if at(each, "template", "spec", "containers") and 0 < each.get("count", 1) <= MAX_PODS
     }
-    labels = {kueue.QUEUE_LABEL: at(workload, "spec", "queueName") or ""}
+    labels = {controllers.QUEUE_LABEL: at(workload, "spec", "queueName") or ""}
     job: Object = {"metadata": {"name": _owner(workload)["name"], "labels": labels}}
     if _owner(workload).get("kind") == "PyTorchJob":
         roles = {name.title(): {"replicas": count, "template": pod} for name, (count, pod) in sets.items()}

@@ -1,5 +1,6 @@
 """One snapshot, opened for questions."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,6 +9,7 @@ from typing import Any
 
 from nodetop.collect import registry
 from nodetop.collect.backend import Backend, Settings
+from nodetop.collect.changes import Change
 from nodetop.collect.database import Database
 from nodetop.collect.record import Row
 from nodetop.collect.rows import NO_OUTPUT
@@ -29,13 +31,30 @@ class Analysis:
     notes: list[str] = field(default_factory=list)
     recorded_access: list[Row] = field(default_factory=list)  # What dry runs said when it was stored.
     tests_all: bool = False  # Whether to make every dry run, and not only the few that tell most.
+    changes: Sequence[Change] = ()  # Hypothetical ones, made to the tables as they are loaded.
     is_stale: bool = False  # Whether the store has nothing recent enough for the time that was asked.
     viewer_group: str | None = None  # For a waiting job's owner whose groups are not known: the job's.
 
     @cached_property
     def database(self) -> Database:
         # One snapshot's tables are too small for a second thread to pay for itself.
-        return Database(self.snapshot, job_group=self.viewer_group, threads=1)
+        database = Database(self.snapshot, threads=1)
+        for change in self.changes:
+            database.change(change)
+        return database
+
+    def change(self, change: Change) -> None:
+        """One more, before any question is asked."""
+        self.database.change(change)
+        self.changes = [*self.changes, change]
+        vars(self).pop("node_names", None)
+
+    def seen_by(self, user: str | None, group: str | None) -> "Analysis":
+        """Another user's view. It shares this one's database, so the two must take turns."""
+        self.settings  # noqa: B018 (made once, for both)
+        other = copy.copy(self)
+        other.viewer, other.viewer_group, other.recorded_access = user, group, []
+        return other
 
     @cached_property
     def _row(self) -> Row:
@@ -46,11 +65,14 @@ class Analysis:
             or not isinstance(rows[0].get("captured_at"), datetime)
         ):
             raise SourceError(f"{self.source} does not hold exactly one snapshot")
-        self.database.viewer["user_name"] = self.viewer or rows[0]["captured_by"]
+        self.database.viewer = {
+            "user_name": self.viewer or rows[0]["captured_by"],
+            "job_group": self.viewer_group,
+        }
         return rows[0]
 
     def rows(self, sql: str, parameters: list[Any] | dict[str, Any] | None = None) -> list[Row]:
-        self._row  # noqa: B018 (names the viewer)
+        self.database.viewer = {"user_name": self.user, "job_group": self.viewer_group}
         return self.database.rows(sql, parameters or ())
 
     @property
@@ -94,6 +116,8 @@ class Analysis:
         command = self.backend.dry_run_command
         if command is None:
             return f"{self.backend.title} has no dry run"
+        if self.changes:
+            return "a hypothetical cluster cannot make a dry run"
         if self.runner is None:
             return "a replay cannot make a dry run"
         if self.user != self._row["captured_by"]:
@@ -119,8 +143,14 @@ class Analysis:
             "source": self.source,
             "queue_term": self.backend.queue_term,
             "account_term": self.backend.account_term,
+            "hypothetical": [change.text for change in self.changes if change.text],
             "headline": self.settings.get("_headline"),
         }
+
+    @property
+    def hypothetical_notes(self) -> list[str]:
+        texts = self.header["hypothetical"]
+        return [f"this is hypothetical: the cluster as it would be after {'; '.join(texts)}"] * bool(texts)
 
     def result(
         self, command: str, body: Row, caveats: list[str] | None = None, exit_status: int = 0
@@ -139,5 +169,5 @@ class Analysis:
             ]
         partial = [f"this report is partial: {detail}" for detail in errors.values()]
         unknown = [] if self.user else ["this source does not say whose view it is; add --as USER for access"]
-        said = [*partial, *self.notes, *(caveats or []), *unknown, *missing]
+        said = [*self.hypothetical_notes, *partial, *self.notes, *(caveats or []), *unknown, *missing]
         return Result(command, self.header, errors, list(dict.fromkeys(said)), body, exit_status)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nodetop.collect import duck, gpu_models
+from nodetop.collect.changes import Change
 from nodetop.collect.record import Row
 from nodetop.collect.snapshot import TableSource
 from nodetop.errors import SourceError
@@ -29,11 +30,10 @@ class Database:
         *,
         staging: bool = True,
         viewer: str | None = None,
-        job_group: str | None = None,
         threads: int = duck.DEFAULT_THREADS,
     ) -> None:
         self.connection = duck.connect(threads)
-        self.viewer = {"user_name": viewer, "job_group": job_group}  # Fixed once a rule has read it.
+        self.viewer: Row = {"user_name": viewer}
         self._source = source
         self._staging = staging
         self._made: dict[str, None] = {}  # In order: each after all that it reads.
@@ -55,15 +55,21 @@ class Database:
 
     def _forget_stale(self) -> None:
         """Forget what was worked out from other inputs. What the new ones leave the same is kept."""
-        given, loaded = self._given, self._loaded
-        if given is loaded:
-            return
+        given, loaded = {**self._given, "_viewer": [dict(self.viewer)]}, self._loaded
         stale = {name for name in {*given, *loaded} if given.get(name, []) != loaded.get(name, [])}
-        for name in list(self._made):
+        self._forget(stale)
+        self._loaded = given
+
+    def _forget(self, stale: set[str]) -> None:
+        for name in list(self._made) if stale else ():
             if name in stale or stale.intersection(catalog.statements()[name].reads):
                 stale.add(name)
                 del self._made[name]
-        self._loaded = given
+
+    def change(self, change: Change) -> None:
+        """Alter the tables, which must be in memory."""
+        self.interruptibly(lambda: change.apply(self.connection, self.need))
+        self._forget({name for name in self._made if catalog.statements()[name].kind == "view"})
 
     def need(self, names: Iterable[str]) -> None:
         """Make these tables and rules, so that a query can name them."""
@@ -117,10 +123,8 @@ class Database:
         if files := table.tagged("file"):
             duck.load_csv(self.connection, table.name, table.columns, table.path.with_name(files[0]))
             return
-        rows = self._given.get(table.name, [])
-        if table.name == "_viewer":
-            rows = [self.viewer]
-        elif table.name == "accelerator_models":
+        rows = self._loaded.get(table.name, [])
+        if table.name == "accelerator_models":
             rows = gpu_models.models()
         duck.load_rows(self.connection, table.name, table.columns, rows(self) if callable(rows) else rows)
 

@@ -73,7 +73,13 @@ def header(page: Page, result: Result) -> None:
         age = (datetime.now(UTC) - snapshot["captured_at"]).total_seconds()
         aged = f"{span(age)} ago" if age > -_CLOCK_SLACK_SECONDS else "ahead of this machine's clock"
         facts.append((f"replay of {local_time(result, snapshot['captured_at'])}, {aged}", QUIET))
-    page.items([*facts, ("PARTIAL", BAD) if result.errors else None])
+    page.items(
+        [
+            *facts,
+            ("HYPOTHETICAL", WARN) if snapshot.get("hypothetical") else None,
+            ("PARTIAL", BAD) if result.errors else None,
+        ]
+    )
 
 
 def notes(page: Page, result: Result) -> None:

@@ -12,6 +12,12 @@ from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, P
 from nodetop.result import Result
 
 _ROWS = 6
+_EFFECTS = {
+    "starts": ("starts", GOOD),
+    "stuck": ("stuck", BAD),
+    "unstuck": ("can start", GOOD),
+    "hurt": ("hurt", WARN),
+}
 _TOTALS = {
     "nodes_schedulable": "nodes up",
     "effective_free_cpus": "CPUs usable",
@@ -146,10 +152,30 @@ def _headline(page: Page, body: Row) -> None:
         )
 
 
+def _waiting(page: Page, jobs: list[Row], show_all: bool) -> None:
+    lines = [
+        (
+            mark,
+            f"job {job['job_id']} of {job['user']} in {job['queue']}"
+            + f": {job['detail']}" * bool(job["detail"]),
+        )
+        for effect, mark in _EFFECTS.items()
+        for job in jobs
+        if job["effect"] == effect
+    ]
+    _section(page, "waiting jobs", lines, show_all)
+    if not jobs:
+        page.blank()
+        page.prose("no waiting job would start, be stuck or lose nodes", QUIET)
+
+
 def diff(page: Page, result: Result, show_all: bool = False) -> None:
     body, term = result.body, result.snapshot["queue_term"]
     first, second = (local_time(result, body[side]["captured_at"]) for side in ("before", "after"))
-    page.prose(f"{first} {_arrow(page)} {second} ({span(body['elapsed_seconds'])})")
+    if "waiting_jobs" in body:
+        page.prose(f"if {'; '.join(result.snapshot['hypothetical'])}", STRONG)
+    else:
+        page.prose(f"{first} {_arrow(page)} {second} ({span(body['elapsed_seconds'])})")
     page.blank()
     _headline(page, body)
     page.blank()
@@ -180,6 +206,8 @@ def diff(page: Page, result: Result, show_all: bool = False) -> None:
     }
     for title, lines in sections.items():
         _section(page, title, lines, show_all)
+    if "waiting_jobs" in body:
+        _waiting(page, body["waiting_jobs"], show_all)
     if room := body["queue_capacity"]:
         page.blank()
         page.table(

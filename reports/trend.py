@@ -56,6 +56,7 @@ def period_header(page: Page, result: Result) -> None:
         [
             (", ".join(period["clusters"]), STRONG),
             ("SIMULATED", WARN) if period["simulated"] else None,
+            ("HYPOTHETICAL", WARN) if result.snapshot.get("hypothetical") else None,
             f"{ends[0][:16]} to {ends[1]}" if ends else None,
             (f"{period['snapshots']:,} snapshot{'s' * (period['snapshots'] != 1)}", QUIET),
             (f"{percent(period['coverage'])} of the time seen", QUIET) if "coverage" in period else None,

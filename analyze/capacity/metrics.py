@@ -141,6 +141,8 @@ def metrics(analysis: Analysis) -> Result:
         ),
         _gauge("snapshot_errors", "Facts that could not be read.", [(own, failed)]),
     ]
+    if analysis.changes:
+        gauges.append(_gauge("hypothetical", "1 if these figures follow --if.", [(own, 1)]))
     for family in _FAMILIES:
         rows = [] if family.fact in unknown else analysis.rows(family.sql)
         labels = [own | {label: row[label] or "" for label in family.labels} for row in rows]

@@ -1,13 +1,14 @@
 """`diff`: what changed between two snapshots. What either could not read is not compared."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.history import trend_period
 from nodetop.analyze.sources.history import open_history
 from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.whatif import reading, waiting
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.source import Source
@@ -269,7 +270,11 @@ def diff(before: Analysis, after: Analysis) -> Result:
         caveats.append("different users took the two snapshots, and may have been shown different things")
     errors = after.result("diff", {}).errors | before.result("diff", {}).errors
     return Result(
-        "diff", after.header, errors, list(dict.fromkeys([*caveats, *before.notes, *after.notes])), body
+        "diff",
+        after.header,
+        errors,
+        list(dict.fromkeys([*after.hypothetical_notes, *caveats, *before.notes, *after.notes])),
+        body,
     )
 
 
@@ -287,9 +292,23 @@ def open_side(source: Source, name: str) -> Analysis:
     return analysis
 
 
-def between(source: Source, first: str, second: str | None = None) -> Result:
-    """Each side is what --replay takes. The second is by default `source`, or `latest` after a time."""
+def between(source: Source, first: str, second: str | None = None, changes: Sequence[str] = ()) -> Result:
+    """Each side is what --replay takes. The second is by default `source`, or `latest` after a time; `--if` changes it."""
     before = open_side(source, first)
-    if second is None and source.replay is None and os.path.lexists(first):
-        return diff(before, open_analysis(source))
-    return diff(before, open_side(source, second or source.replay or "latest"))
+    is_live = second is None and source.replay is None and os.path.lexists(first)
+    after = open_analysis(source) if is_live else open_side(source, second or source.replay or "latest")
+    return diff(before, reading.changed(after, changes))
+
+
+def with_and_without(after: Analysis) -> Result:
+    """What the changes of `--if` do."""
+    before = replace(after, changes=[])
+    result = diff(before, after)
+    result.body["waiting_jobs"], left = waiting.effects(before, after)
+    result.body["waiting_jobs_not_judged"] = left
+    if left:
+        result.caveats.append(
+            f"{left:,} more waiting jobs were not judged: only the first {waiting.MOST_JOBS} of the first"
+            f" {waiting.MOST_OWNERS} users in the queue are; `--if ... why JOBID` judges any"
+        )
+    return result

@@ -15,6 +15,7 @@ from nodetop.analyze.verdicts import inputs
 from nodetop.analyze.verdicts.inputs import Ask, Inputs, Prepared
 from nodetop.collect import duck, registry
 from nodetop.collect.backend import Settings
+from nodetop.collect.changes import Change
 from nodetop.collect.database import Database, Given
 from nodetop.collect.record import Row
 from nodetop.collect.snapshot import TableSource
@@ -89,6 +90,7 @@ class _InMemory(TableSource):
 
     part: History
     left_empty: Sequence[str]
+    is_whole: bool
 
     def load(self, connection: "Connection", table: str) -> None:
         if table in self.left_empty:
@@ -97,7 +99,7 @@ class _InMemory(TableSource):
         # Decoding the jobs is most of the time, so a column that no rule names is not read.
         columns = ", ".join(
             f'"{column.name}"'
-            if table != "jobs" or column.name in _words_of_rules()
+            if self.is_whole or table != "jobs" or column.name in _words_of_rules()
             else f'null::{column.type} as "{column.name}"'
             for column in catalog.tables()[table].columns
         )
@@ -110,19 +112,21 @@ class _InMemory(TableSource):
 class Judge:
     history: History
     job_rows: int  # In one snapshot.
+    changes: Sequence[Change] = ()
     notes: list[str] = field(default_factory=list)
     work: dict[str | None, float] = field(default_factory=dict)  # For one snapshot, by queue, as last seen.
 
     def _batch(self, ids: Sequence[str], asks: Sequence[Ask], left_empty: Sequence[str]) -> pl.DataFrame:
         part = self.history.subset(ids)
-        database = Database(_InMemory(part, left_empty), viewer=self.history.viewer)
-        with (
-            closing(database),
-            closing(part.database),
-            database.given(inputs_for(database, asks, part.database)),
-        ):
-            judged = trend_time.frame(database, _JUDGED)
-            self.work |= {row["queue"]: row["work"] / len(ids) for row in database.rows(_WORK)}
+        database = Database(
+            _InMemory(part, left_empty, is_whole=bool(self.changes)), viewer=self.history.viewer
+        )
+        with closing(database), closing(part.database):
+            for change in self.changes:
+                database.change(change)
+            with database.given(inputs_for(database, asks, None if self.changes else part.database)):
+                judged = trend_time.frame(database, _JUDGED)
+                self.work |= {row["queue"]: row["work"] / len(ids) for row in database.rows(_WORK)}
         if len(part.entries) < len(ids):
             self.notes += part.notes
         return judged.filter(pl.col("snapshot_id").is_in([entry.snapshot_id for entry in part.entries]))

@@ -172,7 +172,7 @@ def availability(
         raise SourceError(f"none of the {len(spans):,} snapshots in that period shows the cluster")
     period = trend_time.coverage(spans)
     [listed] = last.rows("select (select count(*) from jobs) + (select count(*) from allocations) as rows")
-    judge, zone = Judge(history, listed["rows"]), trend_period.zone_of(last.header)
+    judge, zone = Judge(history, listed["rows"], last.changes), trend_period.zone_of(last.header)
     outcomes, glanced = _outcomes(judge, spans, asks, every_snapshot)
     places = [
         {"queue": queue} | summary(rows, zone)
@@ -192,6 +192,9 @@ def availability(
         "access is as the lists declared it: the past cannot be given a dry run",
         *where.request_caveats(last, request),
     ]
+    if last.changes:
+        fixed = "the recorded workload is held fixed: no other job starts or ends differently for the change"
+        caveats[:0] = [*last.hypothetical_notes, fixed]
     if is_sampled:
         caveats.insert(
             0,

@@ -71,6 +71,7 @@ class Judgement:
     failed_test: NodeTest | None
     tests_passed: int
     nodes_capable: int
+    nodes_up: int
     nodes_free: int
     node_count: float
     cpus_given: float

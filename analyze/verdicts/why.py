@@ -57,6 +57,27 @@ def why(
     return analysis.result("why", body, caveats, int(best.outcome in NEVER))
 
 
+def request_of(owner: Analysis, job: Row) -> Request:
+    """What a waiting job asks for."""
+    request = owner.backend.read_flags(job["flags"], owner.settings)
+    if job["state"] == "held" and not any(refusal.outcome == "waits" for refusal in request.refusals):
+        request = replace(request, refusals=(*request.refusals, Refusal("HELD", "it is held", "waits")))
+    if not job["flags"]:
+        queues = tuple(shape.listed([job["queue"] or ""]))
+        request = replace(
+            request, queues=queues, unmodelled=("its request, which this listing does not give,",)
+        )
+    return request
+
+
+def _starts_unchanged(owner: Analysis, request: Request, job: Row) -> bool:
+    """The scheduler's word is about the real cluster, so under --if it counts only if the change is beside the point."""
+    if not owner.changes:
+        return True
+    judged = judge.judge(replace(owner, changes=[]), [Ask(request, job_id=job["job_id"])])
+    return any(best.outcome == "starts" for best in judged)
+
+
 def why_job(analysis: Analysis, job_id: str, *, declared: bool = False, with_fixes: bool = True) -> Result:
     """A waiting job is judged as its owner."""
     job = job_ids.find(analysis, job_id)
@@ -74,16 +95,14 @@ def why_job(analysis: Analysis, job_id: str, *, declared: bool = False, with_fix
         if job["user_name"] in (None, analysis.user)
         else replace(analysis, viewer=job["user_name"], viewer_group=job["group_name"], recorded_access=[])
     )
-    request = owner.backend.read_flags(job["flags"], owner.settings)
-    if job["state"] == "held" and not any(refusal.outcome == "waits" for refusal in request.refusals):
-        request = replace(request, refusals=(*request.refusals, Refusal("HELD", "it is held", "waits")))
-    if not job["flags"]:
-        queues = tuple(shape.listed([job["queue"] or ""]))
-        request = replace(
-            request, queues=queues, unmodelled=("its request, which this listing does not give,",)
-        )
+    request = request_of(owner, job)
     result = why(owner, request, declared=declared, job=job, with_fixes=with_fixes)
-    if result.body["starts_now"] and job["reason"] and not job["is_contending"]:
+    if (
+        result.body["starts_now"]
+        and job["reason"]
+        and not job["is_contending"]
+        and _starts_unchanged(owner, request, job)
+    ):
         # The scheduler knows of something that no listing shows, and its word outranks our reckoning.
         passed_over = Refusal("PASSED_OVER", "the scheduler did not start it at its last pass", "waits")
         return why(

@@ -4,6 +4,7 @@ import pathlib
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from types import MappingProxyType
@@ -17,6 +18,7 @@ from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity import jobs, limits, nodes, queues
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.verdicts import where, why
+from nodetop.analyze.whatif import reading, waiting
 from nodetop.collect import snapshot_file
 from nodetop.collect.source import Source
 from nodetop.errors import SourceError, UsageError
@@ -84,6 +86,12 @@ class Cluster:
                 ),
             )
             return cls(open_analysis(chosen))
+
+    def what_if(self, *changes: str) -> Self:
+        """The same instant after changes such as "drain gn-01", as `--if` reads them. This one is left as it is."""
+        with self._open() as analysis:
+            texts = [boundary.text("changes", change) or "" for change in changes]
+            return type(self)(waiting.settled(reading.changed(replace(analysis), texts)))
 
     @contextmanager
     def _open(self) -> Iterator[Analysis]:
@@ -218,6 +226,8 @@ class Cluster:
         """Write a .json, .json.gz or .parquet snapshot that `replay` can open."""
         with self._open() as analysis:
             file = pathlib.Path(boundary.path("path", path) or "")
+            if analysis.changes:
+                raise UsageError("a hypothetical cluster cannot be saved")
             snapshot_file.check_name(file)
             snapshot_file.write(analysis.snapshot, file)
 

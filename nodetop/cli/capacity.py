@@ -28,7 +28,7 @@ def status(
     if cli.clusters:
         cli.show_each(question, capacity.status)
         return
-    if not static and interactive.browse(cli, show_all):
+    if not (static or cli.changes) and interactive.browse(cli, show_all):
         return
     analysis = cli.open()
     with cli.progress("confirming access"):

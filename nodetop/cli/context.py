@@ -31,6 +31,7 @@ _PATIENCE_SECONDS = 0.7
 class Context:
     """Typer's `ctx.obj`. `opened` lets the shell run commands over the snapshot that it holds."""
 
+    changes: list[str] = field(default_factory=list)
     native_flags: list[str] = field(default_factory=list)
     opened: "Analysis | None" = None
     source_options: dict[str, str | None] = field(default_factory=dict)
@@ -58,11 +59,27 @@ class Context:
 
         return several.sources(self.source)
 
+    def changed(self, analysis: "Analysis") -> "Analysis":
+        """After the changes of --if."""
+        if not self.changes:
+            return analysis
+        from nodetop.analyze.whatif import reading
+
+        return reading.changed(analysis, self.changes)
+
+    def settled(self, analysis: "Analysis") -> "Analysis":
+        """The same, for judging a job."""
+        if not self.changes:
+            return analysis
+        from nodetop.analyze.whatif import waiting
+
+        return waiting.settled(analysis)
+
     def _set_up(self, analysis: "Analysis") -> "Analysis":
         if self.declared:
             analysis.recorded_access = []
         analysis.tests_all = self.test_all
-        return analysis
+        return self.changed(analysis)
 
     def open(self) -> "Analysis":
         from nodetop.analyze.sources.opening import open_analysis
@@ -122,6 +139,8 @@ class Context:
 
     def warn(self, result: "Result") -> None:
         """Name what could not be read, for a command whose stdout has no room for it."""
+        if result.snapshot.get("hypothetical"):
+            sys.stderr.write(self.printable(f"nodetop: {result.caveats[0]}") + "\n")
         for detail in result.errors.values():
             sys.stderr.write(self.printable(f"nodetop: this is partial: {detail}") + "\n")
 

@@ -150,30 +150,39 @@ def sql(
         text, parameters, history = query.sql, query.values(parameters), history or query.needs_history
     else:
         text = _sql_text(statement, file)
-    over = _history(cli, since, until) if history or since is not None or until is not None else cli.open()
+    history = history or since is not None or until is not None
+    if history and cli.changes:
+        raise UsageError("--if changes one snapshot for `sql`; over history, only `where --since` takes it")
+    over = _history(cli, since, until) if history else cli.open()
     printing.answer_sql(cli, over, text, parameters, form=form, path=output, top=top, show_all=show_all)
 
 
 @app.command(epilog=examples("diff 4d 3d", "diff 1d --all"))
 def diff(
     ctx: Context,
-    first: Annotated[str, Argument(metavar="A", help="A snapshot file, a time, or an age such as 12h.")],
+    first: Annotated[
+        str | None, Argument(metavar="[A]", help="A snapshot file, a time, or an age such as 12h.")
+    ] = None,
     second: Annotated[
         str | None,
         Argument(metavar="[B]", help="The same; by default latest, or the live cluster after a file."),
     ] = None,
     show_all: All = False,
 ) -> None:
-    """What changed between two instants or files."""
+    """What changed between two instants or files; or, with --if alone, what the change would do."""
     from nodetop.analyze.history import diff
     from nodetop.reports import diff as drawing
 
     cli = context(ctx)
     with cli.progress("comparing"):
-        if second is None and cli.opened:
-            result = diff.diff(diff.open_side(cli.source, first), cli.opened)
+        if first is None:
+            if not cli.changes:
+                raise UsageError("`diff` needs a snapshot file, a time or an age; or a change, with --if")
+            result = diff.with_and_without(cli.open())
+        elif second is None and cli.opened:
+            result = diff.diff(diff.open_side(cli.source, first), cli.open())
         else:
-            result = diff.between(cli.source, first, second)
+            result = diff.between(cli.source, first, second, cli.changes)
     cli.show(result, partial(drawing.diff, show_all=show_all))
 
 
@@ -287,7 +296,7 @@ def where_over_time(
 
     history = _history(cli, since, until)
     trend_period.require_one_cluster(history)
-    last = trend_period.newest(history)
+    last = cli.changed(trend_period.newest(history))
     request = to_request(last, shape, script, cli.native_flags)
     with cli.progress("judging each snapshot"):
         result = where_since.availability(

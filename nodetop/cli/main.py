@@ -23,8 +23,19 @@ ALIASES = {
     "accel": "gpus",
 }
 _SWITCHES = ("--json", "--no-color", "--ascii", "--declared", "--test-all")
-_VALUED = ("--backend", "--replay", "--store", "--cluster", "--as", "--units", "--via", "--captured-at")
+_VALUED = (
+    "--backend",
+    "--replay",
+    "--store",
+    "--cluster",
+    "--as",
+    "--units",
+    "--via",
+    "--captured-at",
+    "--if",
+)
 _OWN = ("--help", "-h", "--version", "--install-completion", "--show-completion")
+_TAKE_CHANGES = "status queues zoom nodes health gpus exclude jobs limits where why sql diff metrics".split()
 _TAKE_NATIVE_FLAGS = ("where", "why", "check")
 
 app = typer.Typer(
@@ -82,6 +93,14 @@ def options(
     via: Annotated[
         str | None, Option(metavar="HOST", help="Run the scheduler's commands there, over ssh; or on A,B.")
     ] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option(
+            "--if",
+            metavar="CHANGE",
+            help="Answer as if: drain|resume HOSTS, add N like NODE, end JOBID, limit NAME=AMOUNT.",
+        ),
+    ] = None,
     version: Annotated[
         bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -96,6 +115,15 @@ def options(
     cli.json, cli.no_color, cli.ascii = cli.json or json, cli.no_color or no_color, cli.ascii or only_ascii
     cli.declared, cli.units = cli.declared or declared, units.value if units else cli.units
     cli.test_all = cli.test_all or test_all
+    if changes:
+        from nodetop.analyze.whatif import reading
+
+        reading.check(changes)
+        cli.changes = [*cli.changes, *changes]
+    if cli.changes and ctx.invoked_subcommand not in _TAKE_CHANGES:
+        raise UsageError(
+            f"`{ctx.invoked_subcommand}` is about the real cluster; --if is for {', '.join(_TAKE_CHANGES)}"
+        )
     given = {
         "replay": replay,
         "backend": backend,

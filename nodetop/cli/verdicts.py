@@ -55,6 +55,7 @@ def where(
         return
 
     def question(analysis: "Analysis") -> "Result":
+        analysis = cli.settled(analysis)
         request = to_request(analysis, shape, script, cli.native_flags)
         return where.where(
             analysis, request, accounts=listed(shape.accounts), declared=cli.declared, show_all=show_all
@@ -95,7 +96,7 @@ def why(
     is_job = target is not None and not (os.path.exists(target) and not os.path.isdir(target))
     if is_job and (cli.native_flags or not shape.is_empty):
         raise UsageError(f"no file {target!r}; a waiting job is judged as it is, without flags")
-    analysis, declared = cli.open(), cli.declared
+    analysis, declared = cli.settled(cli.open()), cli.declared
     with cli.progress("looking for what would start"):
         if target is not None and is_job:
             result = why.why_job(analysis, target, declared=declared, with_fixes=not no_fixes)

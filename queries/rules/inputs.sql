@@ -119,6 +119,13 @@ create table _dry_runs (
     age_seconds double -- How old a remembered answer is.
 );
 
+-- Under --if: one row per instance of a limit that waiting jobs will take some of, as the change lets them start.
+create table _usage_to_come (
+    job_id varchar, -- The waiting job that they start before; null for a new job.
+    instance varchar, -- As `_instance_name` writes it.
+    amount double -- What they take.
+);
+
 -- One row per finding that a rule can make: what it means to the user.
 -- @file findings.csv
 create table _finding_kinds (

@@ -101,6 +101,7 @@ select
     _node_test_names()[tests_passed + 1] as failed_test,
     arg_max(t.taken, t.position) filter (where t.passes) as taken,
     coalesce(max(t.nodes) filter (where t.test = 'hardware'), 0) as nodes_capable,
+    coalesce(max(t.nodes) filter (where t.test = 'up'), 0) as nodes_up,
     coalesce(max(t.nodes) filter (where t.test = 'free'), 0) as nodes_with_room,
     coalesce(max(t.nodes) filter (where t.test = 'certain'), 0) as nodes_free
 from _distinct_placements as p

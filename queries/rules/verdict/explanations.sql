@@ -72,7 +72,7 @@ select
     b.candidate_id, b.request_id, b.row_id, b.entry, b.queue, b.is_routed, b.account, b.asked_qos, b.default_qos, b.qos,
     b.access, b.outcome, b.verdict, a.age_seconds as access_age_seconds, a.predicted_start, g.tests_passed,
     if(n.is_planned_over, 'time', g.failed_test) as failed_test, least(g.nodes_free, n.nodes_free) as nodes_free,
-    g.nodes_capable, g.node_count, g.cpus_given, g.memory_given, g.accelerators_given, g.walltime_seconds,
+    g.nodes_capable, g.nodes_up, g.node_count, g.cpus_given, g.memory_given, g.accelerators_given, g.walltime_seconds,
     g.wastes_accelerators, n.window_ahead, n.weak_nodes, b.candidate_id in (select s.candidate_id from _on_slices as s) as on_slices,
     coalesce(x.blockers, []) as blockers, coalesce(r.reasons, []) as reasons, coalesce(g.cpus_free, 0) as cpus_free,
     coalesce(n.nodes_considered, 0) as nodes_considered, coalesce(n.may_preempt, false) as may_preempt,

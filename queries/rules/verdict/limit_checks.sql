@@ -11,7 +11,7 @@ with pairs as (
 
 sized as (
     select
-        p.placement_id, p.instance_id, g.snapshot_id, s.is_range and g.node_count > s.min_nodes as is_spread,
+        p.placement_id, p.instance_id, g.snapshot_id, r.job_id, s.is_range and g.node_count > s.min_nodes as is_spread,
         -- A waiting job is already counted among the submitted.
         if(l.measure = 'submitted' and r.job_id is not null, r.job_count, 0) as already_counted,
         list_filter(r.demands, lambda d: d.resource = l.resource)[1] as demand,
@@ -35,7 +35,7 @@ sized as (
 )
 
 select
-    placement_id, instance_id, snapshot_id, is_spread, already_counted, factor,
+    placement_id, instance_id, snapshot_id, job_id, is_spread, already_counted, factor,
     case
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
         when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
@@ -52,6 +52,9 @@ select
     end as amount
 from sized;
 
+-- An instance of a limit, as text that is the same for every user.
+create macro _instance_name(l) as (l.limit_id, l.counted_user, l.counted_group, l.counted_account, l.counted_queue)::varchar;
+
 -- One row per placement and instance of a limit that counts it, with the outcome if the limit holds it.
 -- @stage
 create view _limit_checks as
@@ -60,11 +63,12 @@ with sized as (
         a.placement_id, a.instance_id, a.is_spread, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
         l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
         l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
-        if(l.used > 0, l.used - a.already_counted, l.used) as used,
+        if(l.used > 0, l.used - a.already_counted, l.used) + coalesce(u.amount, 0) as used,
         round(coalesce(a.amount.asked, 0) * a.factor, 3) as asked,
         round(coalesce(a.amount.given, 0) * a.factor, 3) as given
     from _limit_amounts as a
     inner join _limit_room as l on a.snapshot_id = l.snapshot_id and a.instance_id = l.instance_id
+    left join _usage_to_come as u on _instance_name(l) = u.instance and a.job_id is not distinct from u.job_id
 )
 
 select

@@ -34,7 +34,7 @@ def started(site: Site, slurm: Path | None = None) -> Iterator["Duel"]:
 
 class Duel:
     def __init__(self, lab: Lab, site: Site) -> None:
-        self._lab, self._cluster, self._site = lab, Slurm(lab.lab_dir), site
+        self.lab, self._cluster, self._site = lab, Slurm(lab.lab_dir), site
         self._is_plan_stale = False
         self._snapshots: dict[str, str] = {}
         self._latest: dict[str, tuple[object, float, str]] = {}
@@ -63,7 +63,7 @@ class Duel:
         before = passes.queue(self._cluster).placement()
         snapshot = self._snapshot(script.user, before) if record else None
         answer = self._ask(script) if ask else None
-        tested = self._lab.run(["sbatch", "--test-only", "job.sh"], script.user, script.env)
+        tested = self.lab.run(["sbatch", "--test-only", "job.sh"], script.user, script.env)
         dry_run = DryRun(tested.returncode, tested.stderr, time.time())
         has_moved = passes.queue(self._cluster).placement() != before
         case = Case(script, dry_run, self._submit(script), answer, snapshot, is_steady=not has_moved)
@@ -105,7 +105,7 @@ class Duel:
         self._is_plan_stale = False
 
     def _write(self, script: Script) -> None:
-        (self._lab.lab_dir / "home" / script.user / "job.sh").write_bytes(script.text.encode())
+        (self.lab.lab_dir / "home" / script.user / "job.sh").write_bytes(script.text.encode())
 
     def _submit(self, script: Script) -> dict:
         found = dict(truth.submit(self._cluster, script.user, ["job.sh"], script.env))
@@ -115,7 +115,7 @@ class Duel:
     def _ask(self, script: Script) -> Answer:
         self._forget_trial()
         done = differential.run(
-            self._lab, "--json", "why", "--no-fixes", "job.sh", user=script.user, **script.env
+            self.lab, "--json", "why", "--no-fixes", "job.sh", user=script.user, **script.env
         )
         return Answer.of_why(done.stdout, done.stderr)
 
@@ -124,7 +124,7 @@ class Duel:
         seen, at, key = self._latest.get(user, (None, 0, ""))
         if seen != placement or time.monotonic() - at > _SNAPSHOT_LIFE_SECONDS:
             self._forget_trial()
-            done = differential.run(self._lab, "snapshot", user=user)
+            done = differential.run(self.lab, "snapshot", user=user)
             assert done.returncode == 0, done.stderr
             key = f"{len(self._snapshots)}-{user}"
             self._snapshots[key] = done.stdout

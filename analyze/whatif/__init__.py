@@ -1,0 +1,1 @@
+"""`--if`: hypothetical changes to the tables."""

@@ -42,7 +42,7 @@ class Turns:
         """`job` is a row of `_arrivals`."""
         place = bisect_right(self._positions, job["jobs_before"])
         turn = self._at(place, job, fit)
-        if not turn.held and self._was_passed_over(place, job, fit):
+        if not (turn.held or job["is_altered"]) and self._was_passed_over(place, job, fit):
             return Turn(Held("passed over", []))
         return turn
 

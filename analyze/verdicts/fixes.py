@@ -128,6 +128,8 @@ def propose(
     job: Row | None = None,
 ) -> list[Row]:
     """Up to three fixes for a judged request or waiting job: single changes if any will do, else pairs."""
+    if any(blocker.code == "PASSED_OVER" for blocker in best.blockers):
+        return []  # What holds it is hidden, so no change is known to lift it.
     search = _Search(analysis, best, runs, job)
     own = _unholding(analysis, job) + changes.own(analysis, best.request, best)
     moves = changes.moves(analysis, best)[: None if may_move else 1]

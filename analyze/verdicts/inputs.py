@@ -125,6 +125,7 @@ class Inputs:
                     "entry": one.entry,
                     "via": [first + place for place in one.via],
                     "job_id": one.ask.job_id,
+                    "is_altered": one.ask.is_altered,
                     "only_if_starts": one.ask.only_if_starts and is_alone,
                     "node_list_id": self._node_list(held),
                     "required_count": len(set(held.required_nodes)),

@@ -47,6 +47,7 @@ create table _requests (
     entry varchar, -- The queue that it is submitted to.
     via integer[] default [], -- The rows of the routing queues that it came through.
     job_id varchar, -- The waiting job that this is.
+    is_altered boolean default false, -- Whether it is that job with a change that the scheduler has not seen.
     only_if_starts boolean default false, -- Whether to skip nodes with no room: only an outcome of starts is then right.
     node_list_id integer, -- Its rows in _request_nodes.
     required_count integer default 0, -- How many nodes it names and must get.

@@ -82,6 +82,13 @@ def test_a_padded_sacctmgr_table_is_read_and_cut_values_are_named(paste):
     assert any(gap["prevents_start"] and "MaxTRESPU" in gap["detail"] for gap in tables["gaps"])
 
 
+def test_sinfo_without_states_gives_the_hardware_and_nothing_free(paste):
+    text = "NODELIST   CPUS  MEMORY  GRES\ngn-[01-02] 32    256000  gpu:a100:4\n"
+    status = run_json("--replay", paste(text), "status")
+    assert (status["nodes"], status["cpus_total"], status["accelerators_total"]) == (2, 64, 8)
+    assert status["effective_free_cpus"] is status["accelerators_free"] is None
+
+
 def test_describe_nodes_agrees_with_the_json():
     described = figures(KUBERNETES / "describe-nodes.txt", "nodes", NODE_USE)
     listed = figures(KUBERNETES / "saved", "nodes", NODE_USE)

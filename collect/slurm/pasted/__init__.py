@@ -145,7 +145,8 @@ def _withdraw_from_job(row: Row, job: records.Fields) -> None:
 
 def _withdraw_from_node(row: Row, node: records.Fields) -> None:
     if "State" not in node:
-        row["state"] = None
+        # Only a node that is out has a reason.
+        row["state"], row["out_cause"] = None, "unknown" if "Reason" in node else None
     if "Sockets" not in node:
         row |= dict.fromkeys(("sockets", "cores_per_socket", "threads_per_core"))
     if "CfgTRES" not in node and (row["is_asleep"] or row["is_planned"]):
@@ -175,6 +176,8 @@ def _withdraw(rows: Rows, listings: Listings) -> None:
     ]
     if stateless:
         rows.gap("queues", "absent", "this form of sinfo does not say whether a partition is up")
+    if any(not node.keys() & {"State", "Reason"} for node in nodes.values()):
+        rows.gap("occupancy", "absent", "this form of sinfo does not say which nodes are up or busy")
     if any("ActiveFeatures" not in node for node in nodes.values()):
         rows.tables["settings"] = [row for row in rows.tables["settings"] if row["name"] != "_features"]
 

@@ -60,3 +60,6 @@ def add(listings: Listings, text: str, user: str | None) -> None:
         columns = ", ".join(dict.fromkeys(title for _, title in cut))
         listings.lacks.append(("limits", f"sacctmgr cut values short under {columns}; with -P it cuts none"))
     listings.texts[str(subject(text))] = parsable(rows, titles)
+    if subject(text) == "users" and "Account" in titles:
+        listings.texts.setdefault("associations", parsable(rows, titles))
+        listings.lacks.append(("limits", "`sacctmgr show user withassoc` lists only some of the limits"))

@@ -38,6 +38,7 @@ _STATE = re.compile(
 _AVAILABILITY = {"up": "UP", "down": "DOWN", "drain": "DRAIN", "inact": "INACTIVE", "inactive": "INACTIVE"}
 _FOUR_COUNTS = re.compile(r"([0-9]+)/([0-9]+)/([0-9]+)/([0-9]+)")
 _WHOLE_GRES = re.compile(r"\(null\)|.*:[0-9]+[KMGTP]?(?:\([^()]*\))?")
+_HARDWARE = ("CPUS", "MEMORY", "GRES", "AVAIL_FEATURES")
 _NAME = re.compile(r"[\w.-]+\*?")
 
 
@@ -142,7 +143,7 @@ def add(listings: Listings, table: Table) -> None:
             table.strays += 1
             continue
         name, state = row.get("PARTITION", "").rstrip("*"), _state(row)
-        if state or _reason(row):
+        if state or _reason(row) or any(_cells(row, *_HARDWARE)):
             _add_nodes(listings, row, hosts, state)
         if name:
             _add_partition(listings, row)

@@ -17,6 +17,7 @@ _COMMAND = re.compile(
     rf"(?P<command>(?:sudo |ssh \S+ )?(?:\S*/)?(?:{_PROGRAMS})(?: [^\n]*)?)$",
     re.MULTILINE,
 )
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _WARNINGS = re.compile(
     rf"(?:(?:(?:{_PROGRAMS}|perl|-?\w*sh): )?warning\b.*\n|(?:{_PROGRAMS}): (?:error|debug\d?):.*\n)+(?=\s*\S)",
     re.IGNORECASE,
@@ -36,6 +37,8 @@ def _tidy(text: str) -> str:
 
 def sections(text: str) -> Iterator[Section]:
     """Once a prompt is known, it also ends an output above any other command."""
+    # A terminal's log has colours, and mail and web pages turn spaces into no-break ones.
+    text = _COLOURS.sub("", text).replace("\xa0", " ")
     found = list(_COMMAND.finditer(text))
     if not found:
         yield Section("", _tidy(text))

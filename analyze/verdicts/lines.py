@@ -49,7 +49,9 @@ def _edits(lines: list[str], directives: Lines, holds: Callable[[str], bool]) ->
 
 
 def _sed(edits: Lines, script: str) -> str:
-    steps = (f"{at + 1}c " + line.replace("\\", "\\\\") if line else f"{at + 1}d" for at, line in edits.items())
+    steps = (
+        f"{at + 1}c " + line.replace("\\", "\\\\") if line else f"{at + 1}d" for at, line in edits.items()
+    )
     path = f"./{script}" if script.startswith("-") else script
     return shlex.join(["sed", *(word for step in steps for word in ("-e", step)), path])
 

@@ -163,6 +163,11 @@ def test_warnings_and_trailing_spaces_change_nothing(paste, name, table, warning
     assert read(paste(text)).tables[table] == read(PASTED / name).tables[table]
 
 
+def test_colours_and_no_break_spaces_change_nothing(paste):
+    text = "\x1b[1;32m" + (PASTED / "sinfo.txt").read_text().replace("\n", "\x1b[0m\n").replace(" ", "\xa0")
+    assert read(paste(text)).tables["nodes"] == read(PASTED / "sinfo.txt").tables["nodes"]
+
+
 @pytest.mark.parametrize("name", ["squeue_all_fields.txt", "squeue.json.gz"])
 def test_command_lines_and_folders_are_not_kept(name):
     [output] = read(PASTED / name).capture.outputs

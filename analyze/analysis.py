@@ -15,6 +15,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.rows import NO_OUTPUT
 from nodetop.collect.runner import Runner
 from nodetop.collect.snapshot import Snapshot
+from nodetop.collect.store.layout import Store
 from nodetop.errors import SourceError, UsageError, near
 from nodetop.result import Result
 
@@ -34,6 +35,7 @@ class Analysis:
     changes: Sequence[Change] = ()  # Hypothetical ones, made to the tables as they are loaded.
     is_stale: bool = False  # Whether the store has nothing recent enough for the time that was asked.
     viewer_group: str | None = None  # For a waiting job's owner whose groups are not known: the job's.
+    store: Store | None = None  # Where the cluster's past may be kept.
 
     @cached_property
     def database(self) -> Database:

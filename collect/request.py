@@ -86,6 +86,7 @@ class Request:
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.
+    most_at_once: int | None = None  # How many of them it lets run at a time.
     is_verified: bool = False  # Checked against an empty cluster at submission: stuck becomes rejected.
     is_retried: bool = False  # Accepted whole, then retried: a limit that would reject holds it instead.
     traits: tuple[str, ...] = ()  # What access rules and limits can match on.

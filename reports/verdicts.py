@@ -3,6 +3,7 @@
 from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
+from nodetop.reports import outlook
 from nodetop.reports.common import models, number, of, plural, size, span, until
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page
 from nodetop.result import Result
@@ -87,6 +88,8 @@ def placement_columns(result: Result) -> list[Column]:
         Column(result.snapshot["queue_term"], least=14),
         Column("free", True, optional=2),
         Column("capable", True, optional=1),
+        Column("usual wait", True),
+        Column("9 in 10", True),
         Column("start"),
         Column("access", optional=3),
         Column(result.snapshot["account_term"], optional=4, least=10),
@@ -107,6 +110,10 @@ def placement_cells(result: Result) -> list[list[Cell]]:
             + " (slices)" * place["on_slices"],
             number(place["nodes_free"]),
             of(place["nodes_capable"], place["nodes_considered"]),
+            *(
+                place["forecast"] and outlook.rough(place["forecast"][key])
+                for key in ("wait_p50_seconds", "wait_p90_seconds")
+            ),
             _start(result, place),
             _access(place) if is_tested else None,
             place["account"] if is_varied else None,
@@ -146,6 +153,7 @@ def _fixes(page: Page, fixes: list[Row], title: str, *, is_queued: bool = False)
     page.line((title, STRONG))
     for fix in fixes:
         again = "; for that, cancel it and submit its script again" * (is_queued and not fix["alter_line"])
+        again += f" ({outlook.wait_range(fix['forecast'])})" if fix["forecast"] else ""
         page.prose(
             fix["change"] + again + " (not tested)" * (fix["access"] == "unconfirmed"), "", ("→ ", GOOD)
         )
@@ -160,7 +168,7 @@ def where_legend(page: Page, places: list[Row]) -> None:
         (f"{v}: {_VERDICTS[v][2]}", QUIET) for v in _VERDICTS if any(p["verdict"] == v for p in places)
     ]
     if any(p["earliest_start"] and not p["starts_now"] and not p["start_from_scheduler"] for p in places):
-        legend.append(("* our lower bound, from jobs' time limits", QUIET))
+        legend.append(("* if every running job used all its time", QUIET))
     if any(place["start_from_scheduler"] for place in places):
         legend.append(("unmarked starts are the scheduler's", QUIET))
     page.items([*legend, ("free and capable count nodes", QUIET)] if places else [])
@@ -194,6 +202,8 @@ def where_advice(page: Page, result: Result) -> None:
     for place in held if not ruled_out else held[:_MOST_EXPLAINED]:
         mark, style, _ = _VERDICTS[place["verdict"]]
         page.prose(f"{place['queue']}: {_explanation(place)}", "", (f"{mark} ", style))
+        if forecast := place["forecast"]:
+            page.prose(f"wait: {outlook.wait_range(forecast)} ({outlook.basis(forecast)})", QUIET, "  ")
     for place in places:
         if place["nodes_unverified"]:
             page.prose(
@@ -218,6 +228,8 @@ def where_advice(page: Page, result: Result) -> None:
 
 def why(page: Page, result: Result) -> None:
     body, job = result.body, result.body["job"]
+    if body["verdict"] is None:
+        return outlook.past_job(page, result)
     page.prose((f"job {job['job_id']}: " if job else "") + request_words(page, body["request"]), STRONG)
     page.blank()
     outcome = _OUTCOMES[body["outcome"]]
@@ -251,14 +263,19 @@ def why(page: Page, result: Result) -> None:
             if gate["gate"] == "limits" and 0 < len(gate["blockers"]) <= position:
                 lead = (f"{'✓':>11} ", QUIET)
             page.prose(detail, "" if position < len(gate["blockers"]) else QUIET, lead)
+            for blocker in gate["blockers"][position : position + 1]:
+                if blocker["holders"]:
+                    page.prose(outlook.holders(result, blocker), "", " " * 12)
     page.blank()
+    outlook.forecast(page, result)
+    outlook.array(page, result)
     if body["on_slices"]:
         page.prose("Its GPUs may be slices, not whole cards.", WARN)
     if body["may_preempt"]:
         page.prose("It may start by preempting another job.")
     if body["earliest_start"] and not body["starts_now"] and not body["start_from_scheduler"]:
         page.prose(
-            f"Our lower bound for its start, from jobs' time limits: {until(result, body['earliest_start'])}."
+            f"Its start if every running job used all its time: {until(result, body['earliest_start'])}."
         )
     theirs = body["scheduler_estimate"] or (job and body["outcome"] != "stuck" and job["expected_start_at"])
     if theirs:
@@ -284,11 +301,14 @@ def why(page: Page, result: Result) -> None:
             for j in body["jobs_ahead"]
         ]
         page.table(columns, rows)
-    if body["fixes"]:
-        _fixes(page, body["fixes"], "To start now", is_queued=bool(job))
+    outlook.timeline(page, result)
+    if at_once := [fix for fix in body["fixes"] if not fix["forecast"]]:
+        _fixes(page, at_once, "To start now", is_queued=bool(job))
     elif body["fixes_sought"] and not body["starts_now"]:
         page.blank()
         page.prose("No small change is known to start it now.", QUIET)
+    if sooner := [fix for fix in body["fixes"] if fix["forecast"]]:
+        _fixes(page, sooner, "To wait less", is_queued=bool(job))
 
 
 def check(page: Page, result: Result) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from demo_workload import PHYSICS_CPUS, Job, Machine, Site
 
-from nodetop.collect.record import Capture, Output
+from nodetop.collect.record import Capture, Output, Row
 from nodetop.collect.units import write_clock
 
 _UIDS = {"ada": 61001, "bob": 61002, "cyd": 61003}
@@ -159,3 +159,23 @@ def outputs(site: Site, recording: Capture) -> tuple[Output, ...]:
         return replace(untimed, stdout=_listing(site, real.question, real.stdout))
 
     return tuple(map(answered, recording.outputs))
+
+
+def run(job: Job, ended: datetime, state: str) -> Row:
+    """A row of `job_runs`, as accounting would give it."""
+    return {
+        "job_id": str(job.number),
+        "user_name": job.user,
+        "account": job.account,
+        "queue": job.kind.queue,
+        "node_count": 1,
+        "cpus": job.cpus,
+        "memory_bytes": job.memory_mib * 2**20,
+        "accelerators": job.gpus,
+        "walltime_seconds": int(job.limit.total_seconds()),
+        "submitted_at": job.requeued or job.submitted,
+        "started_at": job.started,
+        "ended_at": ended,
+        "state": state,
+        "source": "sacct",
+    }

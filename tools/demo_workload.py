@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 TICK = timedelta(minutes=10)
@@ -68,6 +68,7 @@ class Job:
     reason: str = "None"
     node: str | None = None
     started: datetime | None = None
+    requeued: datetime | None = None
 
     @property
     def limit(self) -> timedelta:
@@ -93,6 +94,7 @@ class Site:
     chance: random.Random
     jobs: list[Job] = field(default_factory=list)
     submitted: int = 1000
+    ended: list[tuple[Job, datetime, str]] = field(default_factory=list)  # Each run, its end and its state.
 
     def _within(self, first_days_ago: float, last_days_ago: float) -> bool:
         return self.end - first_days_ago * DAY <= self.now < self.end - last_days_ago * DAY
@@ -201,9 +203,13 @@ class Site:
     def advance(self) -> None:
         self.now += TICK
         down = {node for node, fault in self.out.items() if fault.state != "DRAIN"}
-        self.jobs = [job for job in self.jobs if not job.started or job.started + job.needs > self.now]
+        done = [job for job in self.jobs if job.started and job.started + job.needs <= self.now]
+        self.jobs = [job for job in self.jobs if job not in done]
+        self.ended += [(job, self.now, "completed") for job in done]
         for job in self.jobs:
             if job.node in down:
+                self.ended.append((replace(job), self.now, "requeued"))
                 job.node = job.started = None
+                job.requeued = self.now
         self._arrive()
         self._schedule()

@@ -19,7 +19,8 @@ from demo_workload import DAY, Site
 from nodetop.analyze.history.trend_period import SIMULATED
 from nodetop.collect import snapshot_file
 from nodetop.collect.parse import parse
-from nodetop.collect.record import Capture
+from nodetop.collect.record import Capture, Row
+from nodetop.collect.runs import writing
 from nodetop.collect.source import DEMO, DEMO_STORE
 from nodetop.collect.store.arrivals import add_captures
 from nodetop.collect.store.compact import compact_days
@@ -30,7 +31,8 @@ DAYS = 14
 MINUTES_APART = 30
 
 
-def captures() -> Iterator[Capture]:
+def captures(runs: list[Row]) -> Iterator[Capture]:
+    """It fills `runs` with the jobs that end."""
     recording = snapshot_file.read(DEMO).capture
     end = recording.captured_at.astimezone(recording.zone)
     # An outage does not say the cluster's name.
@@ -50,6 +52,7 @@ def captures() -> Iterator[Capture]:
                 recorded_id=None,
             )
         site.advance()
+    runs += [demo_listings.run(*ended) for ended in site.ended]
     yield recording
 
 
@@ -59,7 +62,9 @@ def main() -> None:
         sys.exit(f"{target} exists; name a new folder")
     with tempfile.TemporaryDirectory() as folder:
         store = Store(Path(folder, "store"))
-        count = len(add_captures(store, captures()).stored)
+        runs: list[Row] = []
+        count = len(add_captures(store, captures(runs)).stored)
+        writing.add(store, *store.clusters(), runs)
         compact_days(store, *store.clusters())
         shutil.rmtree(target, ignore_errors=True)
         for path in sorted(store.root.rglob("*")):

@@ -1,8 +1,8 @@
 """Judges the same requests in many snapshots at once, each by its own settings and clock."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
@@ -24,6 +24,7 @@ from nodetop.queries import catalog
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
+Asks = Sequence[Ask] | Mapping[str, Sequence[Ask]]  # For every snapshot, or for each by its id.
 # Work is counted in rows and not in seconds, so that the same store gives the same answer on any computer.
 BATCH_WORK = 1_500_000
 FIRST_LOOK = 12
@@ -52,7 +53,7 @@ def _by_snapshot(database: Database) -> Callable[[str, str], Sequence[Row]]:
     return lambda snapshot_id, table: whole(table).get(snapshot_id, [])
 
 
-def inputs_for(database: Database, asks: Sequence[Ask], whole: Database | None = None) -> dict[str, Given]:
+def inputs_for(database: Database, asks: Asks, whole: Database | None = None) -> dict[str, Given]:
     """The asks for every snapshot in the database. They are prepared anew unless nothing that they read has changed.
 
     `whole` has the same snapshots with every column, if `database` does not.
@@ -68,10 +69,9 @@ def inputs_for(database: Database, asks: Sequence[Ask], whole: Database | None =
             row["queue"]: row for row in sorted(read(snapshot_id, "queues"), key=lambda row: row["queue"])
         }
         routes = tuple((name, queue["is_default"], *queue["routes_to"]) for name, queue in queues.items())
-        key = (snapshot["backend"], tuple(settings.items()), routes)
-        prepared = kept.get(key) or inputs.prepare(
-            asks, registry.named(snapshot["backend"]), settings, queues
-        )
+        own = asks[snapshot_id] if isinstance(asks, Mapping) else asks
+        key = (snapshot["backend"], tuple(settings.items()), routes, id(own))
+        prepared = kept.get(key) or inputs.prepare(own, registry.named(snapshot["backend"]), settings, queues)
         if not settings.tables_read:
             kept[key] = prepared
         rows.add(prepared, snapshot_id, snapshot["policy_snapshot_id"])
@@ -108,6 +108,24 @@ class _InMemory(TableSource):
         connection.unregister("_arriving")
 
 
+@contextmanager
+def asking(
+    part: History,
+    asks: Asks,
+    left_empty: Sequence[str] = (),
+    job_group: str | None = None,
+    changes: Sequence[Change] = (),
+) -> Iterator[Database]:
+    """A database in which the rules answer for these asks in each of a few snapshots."""
+    tables = _InMemory(part, left_empty, is_whole=bool(changes))
+    database = Database(tables, viewer=part.viewer, job_group=job_group)
+    with closing(database), closing(part.database):
+        for change in changes:
+            database.change(change)
+        with database.given(inputs_for(database, asks, None if changes else part.database)):
+            yield database
+
+
 @dataclass
 class Judge:
     history: History
@@ -118,15 +136,9 @@ class Judge:
 
     def _batch(self, ids: Sequence[str], asks: Sequence[Ask], left_empty: Sequence[str]) -> pl.DataFrame:
         part = self.history.subset(ids)
-        database = Database(
-            _InMemory(part, left_empty, is_whole=bool(self.changes)), viewer=self.history.viewer
-        )
-        with closing(database), closing(part.database):
-            for change in self.changes:
-                database.change(change)
-            with database.given(inputs_for(database, asks, None if self.changes else part.database)):
-                judged = trend_time.frame(database, _JUDGED)
-                self.work |= {row["queue"]: row["work"] / len(ids) for row in database.rows(_WORK)}
+        with asking(part, asks, left_empty, changes=self.changes) as database:
+            judged = trend_time.frame(database, _JUDGED)
+            self.work |= {row["queue"]: row["work"] / len(ids) for row in database.rows(_WORK)}
         if len(part.entries) < len(ids):
             self.notes += part.notes
         return judged.filter(pl.col("snapshot_id").is_in([entry.snapshot_id for entry in part.entries]))

@@ -46,7 +46,8 @@ class History:
         """An outage opens too, with its gaps and no nodes."""
         [entry] = [entry for entry in self.entries if entry.snapshot_id == snapshot_id]
         name = "demo" if self.source.replay == "demo" else "store"
-        return Analysis(StoredSnapshot(self._tables, entry), name, self.viewer, None, self.source.units)
+        snapshot = StoredSnapshot(self._tables, entry)
+        return Analysis(snapshot, name, self.viewer, None, self.source.units, store=self._tables.store)
 
     def subset(self, snapshot_ids: Iterable[str]) -> "History":
         wanted = set(snapshot_ids)

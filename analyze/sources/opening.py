@@ -9,6 +9,7 @@ from nodetop.collect import registry
 from nodetop.collect.runner import Runner
 from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.collect.source import DEMO_STORE, Source, outage, read_file, take_live
+from nodetop.collect.store.layout import Store
 
 
 def _open(source: Source) -> Analysis:
@@ -26,12 +27,22 @@ def _open(source: Source) -> Analysis:
                 if others and not source.backend
                 else error
             )
-        return Analysis(live, "live", source.as_user, runner, source.units)
+        return Analysis(live, "live", source.as_user, runner, source.units, store=Store(source.store))
     if source.replay != "demo" and not os.path.lexists(source.replay):
         from nodetop.analyze.sources.replay import replay
 
         return replay(source)
-    return Analysis(read_file(source, source.replay), source.replay, source.as_user, None, source.units)
+    snapshot = read_file(source, source.replay)
+    return Analysis(
+        snapshot, source.replay, source.as_user, None, source.units, store=_store_for_file(source)
+    )
+
+
+def _store_for_file(source: Source) -> Store | None:
+    """Only a store that is named, so that a file alone gives the same answer anywhere."""
+    if source.replay == "demo":
+        return Store(DEMO_STORE)
+    return Store(source.store) if source.store or os.environ.get("NODETOP_STORE") else None
 
 
 def open_analysis(source: Source) -> Analysis:

@@ -127,7 +127,9 @@ def replay(source: Source) -> Analysis:
         for path in snapshot.damaged
     ]
     notes += _doubts(day, entry, moment, now)
-    analysis = Analysis(snapshot, "store", source.as_user or identity.local_user(), None, source.units, notes)
+    analysis = Analysis(
+        snapshot, "store", source.as_user or identity.local_user(), None, source.units, notes, store=store
+    )
     if entry.is_outage:
         raise _outage(analysis, entry, candidates)
     analysis.is_stale = _is_stale(day, min(moment, now) - entry.captured_at)

@@ -11,6 +11,7 @@ from nodetop.analyze.verdicts.changes import Change
 from nodetop.analyze.verdicts.dry_runs import DryRuns
 from nodetop.analyze.verdicts.judge import Ask
 from nodetop.analyze.verdicts.judgement import Judgement
+from nodetop.analyze.verdicts.outlook import Outlook
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 
@@ -19,6 +20,8 @@ _MOST_PAIRS = 300
 # On the scale of Change.cost, where 1 is most of the job.
 _COST_OF_SLICES = 2
 _COST_OF_RESUBMITTING = 0.3
+_MUCH_SOONER, _LEAST_SAVED_SECONDS = 2, 600
+_SIZES = ("time", "gpus", "cpus", "tasks", "nodes")
 
 Found = list[tuple[Change, Judgement]]
 
@@ -89,6 +92,7 @@ class _Search:
             **{key: getattr(best, key) for key in ("verdict", "outcome", "access", "on_slices")},
             **lines.submission(self.analysis, best),
             "alter_line": self._alter_line(best),
+            "forecast": None,
         }
 
 
@@ -137,6 +141,32 @@ def propose(
     if all(fixed.on_slices and not best.on_slices for _, fixed in found):
         found = search.starters(_combined(own, moves)) + found
     return [search.describe(*pair) for pair in _best_of_each_kind(search.confirmed(found), 1)[:MOST_FIXES]]
+
+
+def sooner(
+    analysis: Analysis, best: Judgement, outlook: Outlook, forecast: Row, job: Row | None
+) -> list[Row]:
+    """A shorter time, and a smaller shape, with which it must still wait, but for much less."""
+    usual = forecast["wait_p50_seconds"]
+    most = min(usual / _MUCH_SOONER, usual - _LEAST_SAVED_SECONDS)
+    tried = [c for c in changes.own(analysis, best.request, best) if c.kinds[0] in _SIZES] if most > 0 else []
+    if not tried:
+        return []
+    question = judge.ask(analysis, [Ask(replace(best.request, **change.fields)) for change in tried])
+    judged = sorted(question.judgements(), key=lambda fixed: tried[fixed.request_id].cost)
+    forecasts = outlook.forecasts(question, judged, quietly=True)
+    found = [
+        (tried[fixed.request_id], fixed)
+        for fixed in judged
+        if (own := forecasts.get(fixed.candidate_id))
+        and own["wait_p50_seconds"] <= most
+        and own["wait_p90_seconds"] <= forecast["wait_p90_seconds"]
+    ]
+    search = _Search(analysis, best, None, job)
+    return [
+        search.describe(change, fixed) | {"forecast": forecasts[fixed.candidate_id]}
+        for change, fixed in _best_of_each_kind(found, 1)[:2]
+    ]
 
 
 def elsewhere(analysis: Analysis, best: Judgement, tried: Sequence[str], runs: DryRuns | None) -> list[Row]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.verdicts import dry_runs, fixes, judge, lines, sentences, shape
+from nodetop.analyze.verdicts import dry_runs, fixes, holders, judge, lines, sentences, shape
 from nodetop.analyze.verdicts.judge import Ask, Question
-from nodetop.analyze.verdicts.judgement import NEVER, Judgement
+from nodetop.analyze.verdicts.judgement import NEVER, Finding, Judgement
+from nodetop.analyze.verdicts.outlook import Outlook, soonest_first
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.result import Result
@@ -29,18 +30,22 @@ def estimates(question: Question, judged: Sequence[Judgement]) -> dict[int, date
     return {row["candidate_id"]: row["earliest_start"] for row in question.rows("select * from _estimates")}
 
 
+def describe_blocker(analysis: Analysis, blocker: Finding) -> Row:
+    """`holders.add` fills in the jobs."""
+    numbers = ("code", "gate", "outcome", "resource", "asked", "used", "capacity")
+    return {key: getattr(blocker, key) for key in numbers} | {
+        "detail": sentences.sentence(blocker, analysis.header, analysis.units),
+        "limit": blocker.subject if blocker.measure else None,
+        "fatal": blocker.outcome in NEVER,
+        "holders": [],
+        "holder_jobs": [],
+        "holders_total": 0,
+        "enough_end_at": None,
+    }
+
+
 def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
     """What `where` and `why` both say of a judged request."""
-    header, numbers = analysis.header, ("code", "gate", "outcome", "resource", "asked", "used", "capacity")
-    blockers = [
-        {key: getattr(blocker, key) for key in numbers}
-        | {
-            "detail": sentences.sentence(blocker, header, analysis.units),
-            "limit": blocker.subject if blocker.measure else None,
-            "fatal": blocker.outcome in NEVER,
-        }
-        for blocker in best.blockers
-    ]
     # A dry run's estimate knows nothing of limits, and one of "now" for a job that waits is plainly wrong.
     theirs = (
         best.predicted_start if best.verdict in ("QUEUE", "NO ANSWER") and best.outcome not in NEVER else None
@@ -57,7 +62,7 @@ def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
         "account": best.account,
         "qos": best.qos,
         "starts_now": best.outcome == "starts",
-        "blockers": blockers,
+        "blockers": [describe_blocker(analysis, blocker) for blocker in best.blockers],
         "nodes_free": best.nodes_free,
         "some_free_nodes": best.some_free_nodes,
         "nodes_capable": best.nodes_capable,
@@ -114,15 +119,20 @@ def where(
     ours = estimates(question, list(judged.values()))
     order = question.rows("select * from _queue_ranking order by place")
     ranked = [judged[row["request_id"]] for row in order]
-    placements = [
-        describe(analysis, best, ours.get(best.candidate_id))
+    outlook = Outlook(analysis)
+    forecasts = outlook.forecasts(question, ranked)
+    described = {
+        best.candidate_id: describe(analysis, best, ours.get(best.candidate_id))
+        | {"forecast": forecasts.get(best.candidate_id)}
         | {"dedicated": row["dedicated"], "accelerator_models": row["accelerator_models"] or {}}
         for best, row in zip(ranked, order, strict=True)
-    ]
+    }
+    holders.add(question.rows, described)
+    placements = soonest_first(list(described.values()))
     hopeful = [place for place in placements if place["verdict"] not in RULED_OUT]
     shown = placements if show_all or request.queues else hopeful or placements
     caveats = dry_runs.declared_caveat(analysis, declared) + request_caveats(analysis, request)
-    caveats += dry_runs.untested_caveat(analysis, question.answers)
+    caveats += dry_runs.untested_caveat(analysis, question.answers) + outlook.past.notes
     if not placements:
         caveats.append(f"no {analysis.backend.queue_term} is listed, so there is nowhere to judge")
     elsewhere = []

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 from nodetop.analyze import job_ids
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.verdicts import dry_runs, fixes, gates, judge, shape, where
+from nodetop.analyze.verdicts import arrays, dry_runs, fixes, gates, holders, judge, shape, where
 from nodetop.analyze.verdicts.judge import Ask
 from nodetop.analyze.verdicts.judgement import NEVER
+from nodetop.analyze.verdicts.outlook import Outlook
 from nodetop.collect.record import Row
 from nodetop.collect.request import Refusal, Request
 from nodetop.errors import UsageError
 from nodetop.result import Result
 
+PASSED_OVER = Refusal("PASSED_OVER", "the scheduler did not start it at its last pass", "waits")
 _MOST_AHEAD = 10
 _AHEAD = """
 select job_id, user_name as user, queue, priority, node_count, cpus, accelerators, expected_start_at,
@@ -38,7 +40,13 @@ def why(
     [best] = judged
     place = where.describe(analysis, best, where.estimates(question, judged).get(best.candidate_id))
     ahead = question.rows(_AHEAD, [_MOST_AHEAD]) if job or best.outcome == "waits" else []
+    holders.add(question.rows, {best.candidate_id: place})
+    outlook = Outlook(analysis)
     body = place | {
+        "forecast": outlook.forecasts(question, judged, job).get(best.candidate_id),
+        "array": arrays.describe(question, best, job),
+        "run": None,
+        "timeline": [],
         "request": shape.summary(request),
         "gates": gates.describe(analysis, question, best, place),
         "fixes_sought": with_fixes,
@@ -54,7 +62,14 @@ def why(
         else [],
     }
     caveats = dry_runs.declared_caveat(analysis, declared) + where.request_caveats(analysis, best.request)
-    return analysis.result("why", body, caveats, int(best.outcome in NEVER))
+    if with_fixes and body["forecast"]:
+        body["fixes"] += fixes.sooner(analysis, best, outlook, body["forecast"], job)
+    return analysis.result("why", body, caveats + outlook.past.notes, int(best.outcome in NEVER))
+
+
+def is_passed_over(job: Row) -> bool:
+    """For a job that we find nothing to hold: the scheduler knows of something that no listing shows."""
+    return bool(job["reason"] and not job["is_contending"])
 
 
 def request_of(owner: Analysis, job: Row) -> Request:
@@ -97,15 +112,8 @@ def why_job(analysis: Analysis, job_id: str, *, declared: bool = False, with_fix
     )
     request = request_of(owner, job)
     result = why(owner, request, declared=declared, job=job, with_fixes=with_fixes)
-    if (
-        result.body["starts_now"]
-        and job["reason"]
-        and not job["is_contending"]
-        and _starts_unchanged(owner, request, job)
-    ):
-        # The scheduler knows of something that no listing shows, and its word outranks our reckoning.
-        passed_over = Refusal("PASSED_OVER", "the scheduler did not start it at its last pass", "waits")
+    if result.body["starts_now"] and is_passed_over(job) and _starts_unchanged(owner, request, job):
         return why(
-            owner, replace(request, refusals=(passed_over,)), declared=declared, job=job, with_fixes=False
+            owner, replace(request, refusals=(PASSED_OVER,)), declared=declared, job=job, with_fixes=False
         )
     return result

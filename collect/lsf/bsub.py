@@ -177,6 +177,7 @@ def _with_other_flags(request: Request, options: Options, where: Site) -> Reques
     return replace(
         request,
         job_count=_array_size(given.get("-J") or ""),
+        most_at_once=count((given.get("-J") or "").partition("]%")[2]),
         traits=tuple(traits),
         refusals=tuple(refusals),
         unmodelled=request.unmodelled + coverage.OPTIONS.unmodelled(given),

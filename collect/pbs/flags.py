@@ -12,6 +12,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from nodetop.collect import units
 from nodetop.collect.backend import Settings
 from nodetop.collect.pbs import coverage, options, selections, shapes, values
 from nodetop.collect.pbs.options import Options
@@ -157,6 +158,10 @@ def _with_options(request: Request, found: Options, site: Site) -> Request:
         account=account,
         group=re.split("[@,]", attributes.get("group_list", ""))[0] or None,
         job_count=_job_count(found, site),
+        most_at_once=units.count(
+            attributes.get("max_run_subjobs")
+            or (letters.get("J") or letters.get("t") or "").partition("%")[2]
+        ),
         sharing="node" if site.is_torque and "n" in letters else request.sharing,
         traits=tuple(traits),
         refusals=(*request.refusals, *_holds(found)),

@@ -64,6 +64,9 @@ class StoredRuns:
 
     def frame(self, columns: Sequence[str] | None = None) -> "polars.DataFrame":
         """In order of submission. Naming the columns makes it quicker."""
+        return self.scan().select(columns or "*").collect()
+
+    def scan(self) -> "polars.LazyFrame":
         import polars as pl
 
         types = {"varchar": pl.String(), "integer": pl.Int32(), "bigint": pl.Int64(), "double": pl.Float64()}
@@ -78,7 +81,7 @@ class StoredRuns:
         submitted, started, ended = pl.col("submitted_at"), pl.col("started_at"), pl.col("ended_at")
         since, until = self.since.astimezone(UTC), self.until.astimezone(UTC)
         in_range = (submitted <= until) & ((ended >= since) | (started >= since) | (submitted >= since))
-        return runs.filter(in_range).select(columns or list(schema)).collect()
+        return runs.filter(in_range)
 
     def select(self, files: Sequence[Path]) -> str:
         """The same rows, of these of its files, as a query for DuckDB."""

@@ -13,7 +13,7 @@ from nodetop.collect.sge.qconf import Complex
 from nodetop.collect.sge.site import Site
 from nodetop.collect.sge.submission import Submission
 from nodetop.collect.sge.values import finite, matches, number, ranges, whole
-from nodetop.collect.units import GIB, LARGEST_SIZE, MIB, write_clock
+from nodetop.collect.units import GIB, LARGEST_SIZE, MIB, count, write_clock
 
 _NATIVE = "qsub"
 _CHOSEN_PE = "pe"
@@ -43,6 +43,7 @@ def to_request(submission: Submission, site: Site) -> Request:
         tasks_per_node=shape.per_host if shape.hosts != 1 else None,
         cpus_per_task=shape.slots if shape.hosts == 1 else 1,
         job_count=sum(map(len, ranges(rest.kept.get("-t", "1")) or ())),
+        most_at_once=count(rest.kept.get("-tc")),
         only_nodes=_only_hosts(rest.queues, site),
         unmodelled=(*rest.opaque, *OPTIONS.unmodelled(rest.kept)),
         ignored=tuple(dict.fromkeys(rest.ignored)),

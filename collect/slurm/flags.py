@@ -94,6 +94,7 @@ def _shape(options: Options) -> dict[str, Any]:
         shape["nice"] = units.count(options["nice"].lstrip("+") or "100") or 0
     if "array" in options:
         shape["job_count"] = records.indexes(options["array"].partition("%")[0])
+        shape["most_at_once"] = units.count(options["array"].partition("%")[2])
         if not shape["job_count"]:
             raise _bad("array", options["array"], "0-9%4")
     return shape

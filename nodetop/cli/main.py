@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from nodetop._version import __version__
-from nodetop.cli import capacity, history, interactive, recording, store, verdicts
+from nodetop.cli import capacity, history, interactive, recording, store, verdicts, waiting
 from nodetop.cli.context import Context, context, examples
 from nodetop.errors import NodetopError, UsageError
 
@@ -36,7 +36,7 @@ _VALUED = (
 )
 _OWN = ("--help", "-h", "--version", "--install-completion", "--show-completion")
 _TAKE_CHANGES = "status queues zoom nodes health gpus exclude jobs limits where why sql diff metrics".split()
-_TAKE_NATIVE_FLAGS = ("where", "why", "check")
+_TAKE_NATIVE_FLAGS = ("where", "why", "check", "watch")
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -46,7 +46,7 @@ app = typer.Typer(
         "--replay demo", "--replay demo where -g 2 --needs bf16", "--replay demo why -- -p wide -c 4"
     ),
 )
-for _module in (capacity, verdicts, recording, store, history, interactive):
+for _module in (capacity, verdicts, waiting, recording, store, history, interactive):
     app.add_typer(_module.app)
 
 

@@ -79,7 +79,7 @@ def why(
     ctx: Context,
     shape: "Shape",
     target: Annotated[
-        str | None, Argument(metavar="[JOBID|SCRIPT]", help="A waiting job, or a job script.")
+        str | None, Argument(metavar="[JOBID|SCRIPT]", help="A job, waiting or not, or a job script.")
     ] = None,
     no_fixes: Annotated[
         bool, Option("--no-fixes", help="Skip the search for fixes, which is the slow part.")
@@ -99,7 +99,9 @@ def why(
     analysis, declared = cli.settled(cli.open()), cli.declared
     with cli.progress("looking for what would start"):
         if target is not None and is_job:
-            result = why.why_job(analysis, target, declared=declared, with_fixes=not no_fixes)
+            from nodetop.analyze.history.timeline import why_job
+
+            result = why_job(analysis, target, declared=declared, with_fixes=not no_fixes)
         else:
             result = why.why(
                 analysis,

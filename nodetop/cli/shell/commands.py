@@ -45,7 +45,7 @@ HELP = {
     "units [human|raw|both]": "how byte amounts are written",
     "help [COMMAND], quit": "",
 }
-_NOT_REPORTS = ("collect", "import", "backfill", "compact", "rebuild", "prune", "shell", "mcp")
+_NOT_REPORTS = ("collect", "import", "backfill", "compact", "rebuild", "prune", "shell", "mcp", "watch")
 _OTHER_SOURCE = ("--replay", "--store", "--cluster", "--backend", "--via", "--captured-at")
 _NODE = """
 select n.node, n.state, n.reason, c.* exclude (snapshot_id, node), n.labels,

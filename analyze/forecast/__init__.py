@@ -1,0 +1,1 @@
+"""Forecasts of how long a job will wait, from the waits of similar jobs."""

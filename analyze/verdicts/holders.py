@@ -1,0 +1,45 @@
+"""The jobs that hold the limit or the room that a job waits for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from nodetop.collect.record import Row
+
+Query = Callable[[str, Any], list[Row]]
+_FULL = """
+select distinct limit_id from _candidate_limits semi join _best using (candidate_id) where outcome = 'waits'
+"""
+_CAUSED_BY_JOBS = {"NO_ROOM", "JOBS_AHEAD", "NODES_SPOKEN_FOR", "BACKFILL_DEPTH"}
+
+
+def _is_caused_by_jobs(blocker: Row) -> bool:
+    return blocker["outcome"] == "waits" and bool(blocker["limit"] or blocker["code"] in _CAUSED_BY_JOBS)
+
+
+def add(query: Query, places: Mapping[int, Row]) -> None:
+    """Name the holders in the blockers of these placements, which are by candidate."""
+    blockers: Sequence[tuple[int, Row]] = [
+        (candidate, blocker)
+        for candidate, place in places.items()
+        for blocker in place["blockers"]
+        if _is_caused_by_jobs(blocker)
+    ]
+    if not blockers:
+        return
+    ids = [row["limit_id"] for row in query(_FULL, [])] if any(b["limit"] for _, b in blockers) else []
+    found = {
+        (row["candidate_id"], row["gate"], row["limit_name"], row["resource"]): row
+        for row in query("select * from _blocking_jobs(?::varchar[])", [ids])
+    }
+    for candidate, blocker in blockers:
+        resource = blocker["resource"] if blocker["limit"] else None
+        if held := found.get((candidate, blocker["gate"], blocker["limit"], resource)):
+            is_room = blocker["code"] == "NO_ROOM" and not places[candidate].get("start_from_scheduler")
+            blocker |= {
+                "holders": [job["job_id"] for job in held["jobs"]],
+                "holder_jobs": held["jobs"],
+                "holders_total": held["total"],
+                "enough_end_at": places[candidate].get("earliest_start")
+                if is_room
+                else held["enough_end_at"],
+            }

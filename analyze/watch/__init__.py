@@ -1,0 +1,1 @@
+"""`watch`: looks at the cluster, as seldom as it may, until a job has started or would start."""

@@ -136,7 +136,8 @@ class Placing:
                 yield from range(*run)
 
     def _fill(self, order: Iterator[int], required: int, at: float) -> Shares | None:
-        shape, shares = self.shape, {}
+        shape = self.shape
+        shares: Shares = {}
         tasks, cards, wanted = shape.tasks, shape.accelerators, max(shape.min_nodes, required)
         for index in order:
             self._placer.effort -= 2

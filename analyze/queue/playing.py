@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from datetime import UTC, datetime
 from weakref import WeakKeyDictionary, proxy
 
@@ -11,6 +12,7 @@ from nodetop.analyze.queue.jobs import YEAR
 from nodetop.analyze.queue.nodes import Nodes
 from nodetop.analyze.queue.passes import Passes
 from nodetop.analyze.queue.placing import Placer
+from nodetop.analyze.queue.settings import Settings
 from nodetop.analyze.queue.turns import Turn, Turns
 from nodetop.collect.database import Database
 from nodetop.collect.record import Row
@@ -23,6 +25,7 @@ _QUERIES = {
     "jobs": "select * from _queued_jobs order by position",
     "nodes": "select * from _queue_room order by node",
     "releases": "select * from _queue_releases",
+    "licenses": "select * from _license_pools order by resource",
     "queues": "select * from _queue_members",
     "reservations": "select * from _queue_reservations order by reservation",
 }
@@ -49,10 +52,11 @@ class Played:
             return self.rows(kind, snapshot_id)
 
         if snapshot_id not in self._turns:
-            (settings,) = rows("settings")
+            settings = Settings(**{field.name: rows("settings")[0][field.name] for field in fields(Settings)})
             nodes = Nodes(rows("nodes"), rows("queues"), rows("reservations"))
-            placer = Placer(nodes, settings["now"], lambda: rows("releases"), EFFORT)
-            self._turns[snapshot_id] = Turns(Passes(settings, rows("jobs"), Depth(rows("limits")), placer))
+            placer = Placer(nodes, settings.now, lambda: rows("releases"), EFFORT)
+            passes = Passes(settings, rows("jobs"), Depth(rows("limits")), placer)
+            self._turns[snapshot_id] = Turns(passes, lambda: rows("licenses"))
         return self._turns[snapshot_id]
 
 

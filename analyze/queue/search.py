@@ -6,28 +6,28 @@ from math import ceil, inf
 
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
-from nodetop.collect.record import Row
+from nodetop.analyze.queue.settings import Settings
 
 _FIRST_BATCH_SECONDS = 30
 
 
 @dataclass
 class Search:
-    """`settings` is the row of `scheduling`. The first of `tables` holds the plans of the jobs ahead."""
+    """The first of `tables` holds the plans of the jobs ahead."""
 
     placer: Placer
     job: Placing
-    settings: Row
+    settings: Settings
     tables: Sequence[Plans]
     seconds: float
 
     def _later(self, start: float) -> float | None:
         """The next time at which more of the job's nodes are clear of plans and reservations."""
-        step, table = self.settings["resolution_seconds"], self.tables[0]
+        step, table = self.settings.resolution_seconds, self.tables[0]
         self.placer.effort -= 1 + len(table.begins) // 16
         times = [
             table.next_release(
-                start, inf if self.settings["has_exact_starts"] else start + self.seconds, self.job.nodes
+                start, inf if self.settings.has_exact_starts else start + self.seconds, self.job.nodes
             )
         ]
         if self.placer.nodes.reserved(start, start + self.seconds, self.job.reservation) & self.job.nodes:
@@ -57,7 +57,7 @@ class Search:
             found = self._will_run(nodes, since) if self.job.are_enough(nodes) else None
             if not found or (later and found[0] > later):
                 since = later
-            elif found[0] > self.placer.now + self.settings["window_seconds"]:
+            elif found[0] > self.placer.now + self.settings.window_seconds:
                 return None
             elif found[1] & self.tables[0].kept(found[0], self._rounded_end(found[0])) and found[0] > since:
                 since = found[0]
@@ -66,12 +66,11 @@ class Search:
         return None
 
     def _rounded_end(self, start: float) -> float:
-        end = start + self.seconds
-        return float(end - end % self.settings["resolution_seconds"] - 1)
+        return self.settings.slot(start, self.seconds)[1] - 1
 
     def _will_run(self, nodes: int, since: float) -> tuple[float, int] | None:
         """When running jobs have left enough of these nodes. Plans are not looked at again, as in Slurm."""
-        is_exact = self.settings["has_exact_starts"]
+        is_exact = self.settings.has_exact_starts
         for time in self._batches(nodes, since if is_exact else self.placer.now):
             start = max(time, since)
             taken = 0
@@ -100,7 +99,7 @@ class Search:
                 yield end
                 last = None
                 while following and following > base + width:
-                    growth = self.settings["batch_growth_seconds"]
+                    growth = self.settings.batch_growth_seconds
                     width += growth * ceil((following - base - width) / growth) if growth else width
             else:
                 last = end

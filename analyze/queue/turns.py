@@ -1,13 +1,15 @@
 """Whether a job that fits in the free room is given it at the scheduler's next pass, and if not, who is in its way."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from nodetop.analyze.queue import licenses
+from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.jobs import YEAR, Room, preempted_by
-from nodetop.analyze.queue.passes import Closure, Passes, Plan, group_of
+from nodetop.analyze.queue.passes import Closure, Passes, line_of
 from nodetop.collect.record import Row
 
 MARGIN_SECONDS = 60  # The job is submitted a little after the snapshot was taken.
@@ -31,8 +33,8 @@ class Turn(NamedTuple):
 class Turns:
     """The passes over one snapshot's queue, asked about any number of jobs."""
 
-    def __init__(self, passes: Passes) -> None:
-        self.passes = passes
+    def __init__(self, passes: Passes, license_pools: Callable[[], Sequence[Row]]) -> None:
+        self.passes, self._license_pools = passes, license_pools
         self._positions = [job["position"] for job in passes.jobs]
         self._judged: WeakKeyDictionary[Fit, dict[object, tuple[list[str] | None, Turn]]] = (
             WeakKeyDictionary()
@@ -49,7 +51,9 @@ class Turns:
     def _was_passed_over(self, place: int, job: Row, fit: Fit) -> bool:
         """A job that has waited through a pass beside this room has shown that it cannot use it."""
         return any(
-            own["job_id"] == job["job_id"] and own["turn"] != "limit" and not self.passes.is_new(own)
+            own["job_id"] == job["job_id"]
+            and own["turn"] in ("room", "nodes")
+            and not self.passes.settings.is_recent(own["eligible"])
             for own in self.passes.jobs[place : place + 1]
         ) and fit.is_enough(~self.passes.just_freed)
 
@@ -57,15 +61,15 @@ class Turns:
         passes = self.passes
         passes.walk_to(place)
         ahead = _Ahead(passes, place, job["job_id"], preempted_by(job))
-        key = (ahead.key, *group_of(job), job["walltime_seconds"], passes.backfill_seconds(job))
+        key = (ahead.key, line_of(job), job["walltime_seconds"], passes.settings.backfill_seconds(job))
         judged = self._judged.setdefault(fit, {})
         if key not in judged:
             judged[key] = self._judge(job, fit, ahead)
         closers, by_backfill = judged[key]
-        has_order = passes.settings["has_ordered_pass"] and not passes.depth.reached("ordered", job, place)
+        has_order = passes.settings.has_ordered_pass and not passes.depth.reached("ordered", job, place)
         if closers is None and has_order:
             return by_backfill if not by_backfill.held else Turn()
-        if not passes.settings["has_backfill"]:
+        if not passes.settings.has_backfill:
             return Turn(Held("jobs ahead wait", closers)) if closers else by_backfill
         if by_backfill.held:
             return by_backfill
@@ -75,19 +79,19 @@ class Turns:
         """Why backfill does not look at a job in this place."""
         passes, earlier = self.passes, job["own_earlier"]
         reached = passes.depth.reached("seen", job, place, earlier)
-        if place >= passes.end.place:
-            reached = reached or (passes.end.limit and (passes.end.limit, [])) or None
-        elif not reached and place > passes.last_listed:
+        if place >= passes.backfill.end.place:
+            reached = reached or (passes.backfill.end.limit and (passes.backfill.end.limit, [])) or None
+        elif not reached and place > passes.backfill.last_listed:
             reached = passes.depth.reached("tried", job, place, earlier)
         if reached:
             limit, places = reached
             own = _ids(passes, places) if limit["per_user"] else []
             return Held("beyond backfill's depth", own, limit["name"], limit["amount"])
-        return Held("backfill stops short", []) if place >= passes.end.place else None
+        return Held("backfill stops short", []) if place >= passes.backfill.end.place else None
 
     def _judge(self, job: Row, fit: Fit, ahead: "_Ahead") -> tuple[list[str] | None, Turn]:
         """The jobs that stop the main scheduler from starting it, or None; and what backfill would do with it."""
-        passes, now = self.passes, self.passes.now
+        passes, now = self.passes, self.passes.settings.now
         taken, starters = ahead.taken(fit.nodes)
         left = fit.less(taken, passes.nodes)
         started = _apart(
@@ -96,18 +100,23 @@ class Turns:
         if not left.is_enough(left.nodes):
             return [], Turn(Held("jobs ahead take the room", _ids(passes, starters)), started)
 
-        closures = [
-            c for c in ahead.closures if c.nodes & left.nodes or (c.queue, c.reservation) == group_of(job)
-        ]
+        closures = [c for c in ahead.closures if c.nodes & left.nodes or c.line == line_of(job)]
         closed = _union(closures)
         if job["min_walltime_seconds"]:
             # The main scheduler knows nothing of --time-min, or of plans.
             closed |= passes.nodes.reserved(now, now + (job["walltime_seconds"] or YEAR), job["reservation"])
-        is_open = all((c.queue, c.reservation) != group_of(job) for c in closures) and left.is_enough(~closed)
+        is_open = all(c.line != line_of(job) for c in closures) and left.is_enough(~closed)
         closers = None if is_open else _ids(passes, (closure.place for closure in closures))
 
-        end = now + passes.backfill_seconds(job) + MARGIN_SECONDS
-        plans = _apart(sorted((p for p in ahead.plans if p.start <= end), key=lambda p: p.start), left.nodes)
+        end = now + passes.settings.backfill_seconds(job) + MARGIN_SECONDS
+        crossed = sorted((plan for plan in ahead.plans if plan.start <= end), key=lambda plan: plan.start)
+        plans = _apart(crossed, left.nodes)
+        if passes.settings.plans_licenses and job["demands"]:
+            wanted = {demand["resource"]: demand["per_job"] for demand in job["demands"]}
+            if short := licenses.first_short(passes, crossed, wanted, self._license_pools()):
+                return closers, Turn(
+                    Held("licenses are planned", _ids(passes, [short.place])), started + plans
+                )
         if left.is_enough(~_union(plans)):
             return closers, Turn(None, started + plans)
         last = bisect_left(range(len(plans)), True, key=lambda n: not left.is_enough(~_union(plans[: n + 1])))
@@ -131,7 +140,7 @@ class _Ahead:
     def __init__(self, passes: Passes, place: int, job_id: str | None, overtaken: frozenset[str]) -> None:
         self._passes, self.place, self._job_id, self._overtaken = passes, place, job_id, overtaken
         self._counts = [
-            bisect_left(steps, (place,)) for steps in (passes.starts, passes.closures, passes.plans)
+            bisect_left(steps, (place,)) for steps in (passes.starts, passes.closures, passes.backfill.plans)
         ]
         self.key = (*self._counts, job_id, overtaken)
 
@@ -145,7 +154,9 @@ class _Ahead:
 
     @property
     def plans(self) -> list[Plan]:
-        return [step for step in self._passes.plans[: self._counts[2]] if self._counts_here(step.place)]
+        return [
+            step for step in self._passes.backfill.plans[: self._counts[2]] if self._counts_here(step.place)
+        ]
 
     def taken(self, nodes: int) -> tuple[dict[int, Room], dict[int, int]]:
         """What the jobs that start take of each of these nodes; and, by their places, which nodes they get."""

@@ -28,12 +28,15 @@ _DEPTH_LIMITS: dict[str, Row] = {
     "bf_node_space_size": {"counts": "slots"},
 }
 
-# By the job's Reason. Limits on counts of jobs and on time are checked before backfill counts the job.
+# Limits on counts of jobs and on time are checked before backfill counts the job, except with assoc_limit_stop.
+_CHECKED_EARLY = r"(?:QOS|Assoc|Max)\w*(?:Jobs?Limit|JobsPer|Wall)"
+# By the job's Reason.
 _TURNS = (
     (r"(?:None|Priority|Resources)$|Nodes.required", "room"),
     (r"ReqNodeNotAvail|Reservation$", "nodes"),
-    (r"(?:QOS|Assoc|Max)\w*(?:Jobs?Limit|JobsPer|Wall)|QOSNotAllowed|QOSUsageThreshold", None),
-    (r"QOS|Assoc|Max\w+PerAccount|Licenses", "limit"),
+    (r"Licenses", "licenses"),
+    (f"{_CHECKED_EARLY}|QOSNotAllowed|QOSUsageThreshold", None),
+    (r"QOS|Assoc|Max\w+PerAccount", "limit"),
 )
 
 
@@ -41,6 +44,21 @@ def _number(parameters: Fields, name: str, default: int, least: int = 0, most: i
     """Slurm takes the default for a value that is out of range."""
     digits = re.match(r"-?[0-9]{1,10}", parameters.get(name, ""))
     return int(digits[0]) if digits and least <= int(digits[0]) <= most else default
+
+
+def _running_slots(rows: Rows, window: int, step: int) -> int:
+    """bf_running_job_reserve enters the running jobs that hold whole nodes or licences in backfill's table."""
+    last = rows.capture.captured_at.timestamp() + window
+    ends = {
+        job["ends_at"].timestamp()
+        for job in rows.tables["jobs"]
+        if job.get("ends_at")
+        and (
+            job.get("sharing") == "node"
+            or any(name.startswith("license:") for name in job.get("resources", ()))
+        )
+    }
+    return len({end // step for end in ends if end < last})
 
 
 def add_scheduling(rows: Rows, config: Config, accounting: Accounting) -> None:
@@ -57,13 +75,21 @@ def add_scheduling(rows: Rows, config: Config, accounting: Accounting) -> None:
         pass_seconds = pause + min(longest, _number(given, "bf_max_time", pause, 1, 3600))
     else:
         pass_seconds = _number(given, "sched_interval", 60) + _number(given, "max_sched_time", 2)
+    window, step = (
+        60 * _number(given, "bf_window", 1440, 1, 43200),
+        _number(given, "bf_resolution", 60, 1, 3600),
+    )
     rows.add(
         "scheduling",
         has_ordered_pass=given.get("sched_interval") != "-1",
         has_backfill=has_backfill,
         pass_seconds=pass_seconds,
-        window_seconds=60 * _number(given, "bf_window", 1440, 1, 43200),
-        resolution_seconds=_number(given, "bf_resolution", 60, 1, 3600),
+        window_seconds=window,
+        resolution_seconds=step,
+        slots_of_running_jobs=_running_slots(rows, window, step)
+        if given.keys() & {"bf_running_job_reserve", "bf_licenses"}
+        else 0,
+        plans_licenses=has_backfill and "bf_licenses" in given,
         rounds_ends_up=config.version >= (24, 11),
         has_exact_starts=config.version >= (24, 11),
         batch_growth_seconds=_number(given, "bf_window_linear", 0) or None,
@@ -75,6 +101,9 @@ def add_scheduling(rows: Rows, config: Config, accounting: Accounting) -> None:
         unplanned_qos=accounting.qos_with("NoReserve"),
         unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
     )
+    for job in rows.tables["jobs"] if "assoc_limit_stop" in given else ():
+        if job["state"] == "pending" and re.match(_CHECKED_EARLY, job["reason"]):
+            job["turn"] = "limit"
     tested = _number(given, "bf_max_job_test", 500, 1, 1_000_000)
     amounts = {name: _number(given, name, 0) for name in _DEPTH_LIMITS} | {
         "bf_max_job_test": tested,
@@ -98,7 +127,7 @@ def _selector(features: str) -> constraint.Selector | None:
 
 def waiting_columns(job: Fields) -> Row:
     """What it takes to place a waiting job as Slurm would."""
-    columns: Row = {"turn": _turn(job.get("Reason", "None"))}
+    columns: Row = {"turn": _turn(job.get("Reason", "None")) or (value(job, "SchedNodeList") and "limit")}
     if columns["turn"] is None:
         return columns
     columns |= {

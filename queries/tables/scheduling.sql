@@ -11,8 +11,10 @@ create table scheduling (
     rounds_ends_up boolean default false, -- Whether a plan's end is rounded up, and not down.
     has_exact_starts boolean default true, -- Whether a plan starts when its own nodes are free, and not at the end of a batch.
     batch_growth_seconds bigint, -- A start is sought after each batch of job ends. Batches grow by this much; null if they double.
+    slots_of_running_jobs integer default 0, -- The slots of time that backfill uses up on running jobs.
     plans_per_array integer default 1, -- The most tasks of one array that get a plan.
     plans_each_queue boolean default true, -- Whether a job that names several queues gets a plan in each.
+    plans_licenses boolean default false, -- Whether a plan keeps its job's licences too.
     least_priority_to_hold double default 0, -- A job of lower priority holds no nodes while it waits.
     least_wait_to_hold_seconds bigint default 0, -- Nor does a job that has waited less than this.
     limits_close_queues boolean default false, -- Whether a job that a limit holds closes its queue's nodes too.

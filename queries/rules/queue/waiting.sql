@@ -17,7 +17,7 @@ with depths as (
 looked_at as materialized (
     select
         l.snapshot_id, l.position, hash(l.queue, j.user_name, j.account) as counter, hash(l.queue, j.reservation) as line,
-        j.turn = 'room' as wants_room, j.expected_start_at is not null or j.required_nodes is not null as holds_nodes
+        j.turn = 'room' as wants_room, j.expected_start_at is not null or j.required_nodes is not null or j.turn = 'licenses' as holds_nodes
     from _line as l
     inner join jobs as j on l.snapshot_id = j.snapshot_id and l.job_id = j.job_id
     inner join snapshots as s on l.snapshot_id = s.snapshot_id
@@ -52,7 +52,7 @@ inner join reached as r on k.snapshot_id = r.snapshot_id;
 create view _queued_jobs as
 select
     w.snapshot_id, w.job_id, w.queue, w.position, k.is_deep, w.queue_count, coalesce(w.priority, 0) as priority,
-    j.user_name, j.account, j.qos, j.reservation, j.turn, o.preempts,
+    j.user_name, j.account, j.qos, j.reservation, j.turn, o.preempts, j.resources,
     if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
     coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible, least(j.job_count, j.max_running) as job_count,
     epoch(j.expected_start_at) as listed_start, j.planned_nodes as listed_nodes, j.walltime_seconds, j.min_walltime_seconds,
@@ -125,3 +125,13 @@ select
     cpus_per_node is null as is_whole,
     allows_other_nodes
 from reservations;
+
+-- One row per licence, with what running jobs hold of it.
+create view _license_pools as
+select
+    l.snapshot_id, l.resource, l.amount as total,
+    list({ ends: coalesce(epoch(j.ends_at), 'infinity'), amount: j.resources[l.resource] }) filter (where j.job_id is not null) as running
+from limits as l
+left join jobs as j on l.snapshot_id = j.snapshot_id and j.state = 'running' and j.resources[l.resource] > 0
+where l.limit_id = l.resource and l.amount is not null
+group by l.snapshot_id, l.resource, l.amount;

@@ -3,7 +3,7 @@
 import pytest
 
 from nodetop.analyze.verdicts import judge, why
-from nodetop.collect.request import Request
+from nodetop.collect.request import Demand, Request
 from tests.queries.scene import HOUR, Scene, hours
 
 LONG = {"walltime_seconds": 5 * HOUR}
@@ -141,6 +141,17 @@ def test_without_backfill_a_waiting_job_closes_its_queues_nodes():
         ("named", {"nodes": 2}, "waits JOBS_AHEAD"),
         ("down", {}, "starts"),
     )
+
+
+def test_with_bf_licenses_a_plan_keeps_its_licences():
+    scene = Busy(plans_licenses=True)
+    scene.limit("license:x", "license:x", "running", 4)
+    scene.add("reported_usage", limit_id="license:x", used=2)
+    scene.half_full("a", "b")
+    scene.job("1", "a", "a", cpus=0, ends_at=hours(2), resources={"license:x": 2})
+    scene.waits("2", "a", plan=(2, "a"), turn="licenses", resources={"license:x": 3})
+    one, two = ({"demands": (Demand("license:x", per_job=count),)} for count in (1, 2))
+    scene.check(("b", two, "starts"), ("b", LONG | one, "starts"), ("b", LONG | two, "waits JOBS_AHEAD"))
 
 
 def test_preemptors_and_jobs_in_a_reservation_go_first():

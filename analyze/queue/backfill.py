@@ -1,0 +1,156 @@
+"""One pass of sched/backfill: which jobs it reaches, and the nodes that it keeps for them.
+
+The plans that the scheduler lists outrank ours. Ours fill in what it does not list: the tasks of an array, a job's
+other queues, jobs that it has not seen yet, and the rest of a pass that the snapshot caught half done.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+from nodetop.analyze.queue.depth import Depth
+from nodetop.analyze.queue.placing import Placer, Placing
+from nodetop.analyze.queue.plans import Plans
+from nodetop.analyze.queue.search import Search
+from nodetop.analyze.queue.settings import Settings
+from nodetop.collect.record import Row
+
+_LONG_QUEUE = 200  # Backfill gets through fewer jobs than this without a pause.
+
+
+class Plan(NamedTuple):
+    place: int
+    nodes: int
+    start: float
+
+
+class End(NamedTuple):
+    """Backfill looks at no job from this place on."""
+
+    place: float
+    limit: Row | None = None  # The row of `depth_limits`, if one is the cause.
+
+
+class Backfill:
+    def __init__(self, settings: Settings, jobs: Sequence[Row], depth: Depth, placer: Placer) -> None:
+        self._settings, self._jobs, self._depth, self._placer = settings, jobs, depth, placer
+        self._nodes = placer.nodes
+        self._planned: set[str] = set()
+        self.table = self._empty_table()
+        self.table.slots_made += settings.slots_of_running_jobs
+        self.plans: list[Plan] = []
+        self.end = End(inf if settings.has_backfill else 0)
+        # A job that names several queues may have got its start in the first of them.
+        firsts = {job["job_id"]: n for n, job in reversed(list(enumerate(jobs))) if job["listed_start"]}
+        self.last_listed = max(firsts.values(), default=-1)  # The last pass got at least this far.
+
+    def reaches(self, place: int, job: Row) -> bool:
+        if self.last_listed < place < self.end.place and (
+            job["is_deep"] or self._depth.reached("tried", job, place)
+        ):
+            self.end = End(place, self._depth.least("tried"))
+        return place < self.end.place
+
+    def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
+        """Plan a job, or the tasks of an array until one gets no plan. `is_calm`: no job ahead is about to start."""
+        depth = self._depth
+        for task in range(min(tasks, max(self._settings.plans_per_array, 1))):
+            is_listed = task == 0 and job["listed_start"] and job["queue_count"] == 1
+            if depth.reached("seen", job, place + 1) and not is_listed:
+                return
+            depth.count("seen", job, place)
+            found = self._plan_of(place, job, task, is_calm=is_calm)
+            if found or is_listed or self._is_tried(job):
+                depth.count("tried", job, place)
+            if not found:
+                return
+            slots = depth.least("slots")
+            if slots and self.table.slots_made >= slots["amount"] and place >= self.last_listed:
+                self.end = End(place + 1, slots)
+                return
+            self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found)))
+            self._planned.add(job["job_id"])
+            depth.count("plans", job, place)
+
+    def _plan_of(self, place: int, job: Row, task: int, *, is_calm: bool) -> tuple[float, int] | None:
+        settings, is_again = self._settings, job["job_id"] in self._planned
+        if is_again and task == 0 and not settings.plans_each_queue:
+            return None
+        listed = None if is_again else self._listed_plan(job)
+        if listed and job["job_count"] == 1:
+            return listed
+        is_new = settings.is_recent(job["eligible"])
+        was_passed = not is_new and (place <= self.last_listed or job["listed_nodes"])
+        if not self._may_get_plan(place, job) or (was_passed and not job["listed_nodes"]):
+            return listed
+        if self._placer.effort < 0 or job["is_deep"]:
+            return listed
+        tables = [self.table, self._listed] if was_passed else [self.table]
+        within = ~self._never_planned if was_passed and job["queue_count"] == 1 else -1
+        found = self._search(job, tables).plan(within)
+        if found and found[0] <= settings.now and not is_new:
+            # It has waited beside that room. Unless something that we cannot see holds it, backfill runs out
+            # of time before it (bf_max_time), or is cut short (no bf_continue).
+            if not was_passed and job["turn"] == "room" and is_calm and place > _LONG_QUEUE:
+                self.end = End(place)
+            return listed
+        return found or listed
+
+    def _may_get_plan(self, place: int, job: Row) -> bool:
+        return (
+            (job["turn"] in ("room", "nodes") or bool(job["listed_nodes"]))
+            and job["qos"] not in self._settings.unplanned_qos
+            and self._settings.may_hold(job)
+            and not self._depth.reached("plans", job, place + 1)
+        )
+
+    def _is_tried(self, job: Row) -> bool:
+        """Whether a job that gets no plan counts towards bf_max_job_test. In doubt, it does."""
+        if job["turn"] == "licenses" and not self._settings.plans_licenses:
+            return False
+        if self._placer.effort < 0 or job["is_deep"] or not self._may_run_out:
+            return True
+        return self._search(job, [self.table]).has_nodes_to_try()
+
+    @cached_property
+    def _may_run_out(self) -> bool:
+        limit = self._depth.least("tried")
+        most = sum(min(job["job_count"], self._settings.plans_per_array) for job in self._jobs)
+        return bool(limit and most + 1 >= limit["amount"])
+
+    def _search(self, job: Row, tables: Sequence[Plans]) -> Search:
+        seconds = self._settings.backfill_seconds(job)
+        return Search(self._placer, Placing(self._placer, job), self._settings, tables, seconds)
+
+    def _empty_table(self) -> Plans:
+        settings = self._settings
+        return Plans(settings.rounded(settings.now), settings.rounded(settings.now + settings.window_seconds))
+
+    def _keep(self, table: Plans, job: Row, start: float, nodes: int) -> float:
+        begin, end = self._settings.slot(start, self._settings.backfill_seconds(job))
+        table.add(begin, end, nodes)
+        return begin
+
+    def _listed_plan(self, job: Row) -> tuple[float, int] | None:
+        """An array lists the nodes of its last plan only, and a job in several queues those of its earliest."""
+        nodes = self._nodes.named(job["listed_nodes"])
+        if nodes and job["listed_start"] and not nodes & ~self._nodes.of_queue.get(job["queue"], 0):
+            return job["listed_start"], nodes
+        return None
+
+    @cached_property
+    def _listed(self) -> Plans:
+        """No plan of the last pass overlapped another, so those that are not listed lie between these."""
+        table = self._empty_table()
+        for job in self._jobs:
+            if job["job_count"] == 1 and (plan := self._listed_plan(job)):
+                self._keep(table, job, *plan)
+        return table
+
+    @cached_property
+    def _never_planned(self) -> int:
+        """Idle nodes without the mark of a plan, where the scheduler marks any."""
+        if not any(node["is_planned"] for node in self._nodes.rows):
+            return 0
+        return self._nodes.where(lambda node: not node["cpus_held"] and not node["is_planned"])

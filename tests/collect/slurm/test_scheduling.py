@@ -1,0 +1,82 @@
+"""Defaults and ranges are those of slurm.conf(5); the weights follow priority_multifactor.c."""
+
+import pytest
+
+from nodetop.collect.slurm import scheduling
+from tests.support import capture_of, table
+
+CONFIG = """Configuration data as of 2026-01-05T12:00:00
+AccountingStorageEnforce = none
+SelectType              = select/cons_tres
+SLURM_VERSION           = 23.02.7
+"""
+PARTITIONS = "".join(
+    f"PartitionName={name}\n   PriorityJobFactor={factor} State=UP TRES=cpu=200,mem=100G\n"
+    "   DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED\n\n"
+    for name, factor in (("a", 1), ("b", 4))
+)
+
+
+def configured(**settings):
+    lines = "".join(
+        f"{name} = {text}\n" for name, text in ({"SchedulerType": "sched/backfill"} | settings).items()
+    )
+    return capture_of("slurm", config=CONFIG + lines, partitions=PARTITIONS)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "window", "limits"),
+    [
+        ("(null)", 86400, {"bf_max_job_test": 500, "bf_node_space_size": 500}),
+        (
+            "bf_max_job_user_part=3,BF_WINDOW=60,bf_max_job_test=40",
+            3600,
+            {"bf_max_job_user_part": 3, "bf_max_job_test": 40, "bf_node_space_size": 40},
+        ),
+        (
+            "bf_window=99999,bf_max_job_test=0,bf_max_job_user=x",
+            86400,
+            {"bf_max_job_test": 500, "bf_node_space_size": 500},
+        ),
+        ("bf_interval=-1,partition_job_depth=9", 86400, {"partition_job_depth": 9}),
+    ],
+)
+def test_scheduler_parameters(parameters, window, limits):
+    capture = configured(SchedulerParameters=parameters)
+    assert table(capture, "scheduling")[0]["window_seconds"] == window
+    assert {row["name"]: row["amount"] for row in table(capture, "depth_limits")} == limits
+
+
+@pytest.mark.parametrize(
+    ("settings", "terms"),
+    [
+        ({"PriorityWeightPartition": 1000}, {("a", None): 250, ("b", None): 1000}),
+        (
+            {"PriorityWeightPartition": 1000, "PriorityFlags": "NO_NORMAL_PART"},
+            {("a", None): 1000, ("b", None): 4000},
+        ),
+        ({"PriorityWeightTRES": "CPU=1000"}, {("a", "cpus"): 5, ("b", "cpus"): 5}),
+        ({"PriorityWeightPartition": 1000, "PriorityType": "priority/basic"}, {}),
+    ],
+)
+def test_priority_weights(settings, terms):
+    rows = table(configured(**{"PriorityType": "priority/multifactor"} | settings), "priority_terms")
+    assert {(row["queue"], row["resource"]): row["points"] for row in rows} == terms
+
+
+@pytest.mark.parametrize(
+    ("reason", "turn"),
+    [
+        (
+            "Nodes_required_for_job_are_DOWN,_DRAINED_or_reserved_for_jobs_in_higher_priority_partitions",
+            "room",
+        ),
+        ("ReqNodeNotAvail,_Reserved_for_maintenance", "nodes"),
+        ("AssocGrpCPURunMinutesLimit", "limit"),
+        ("QOSMaxJobsPerUserLimit", None),
+        ("PartitionTimeLimit", None),
+        ("Dependency", None),
+    ],
+)
+def test_which_waiting_jobs_backfill_counts(reason, turn):
+    assert scheduling.waiting_columns({"Reason": reason})["turn"] == turn

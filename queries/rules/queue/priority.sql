@@ -10,9 +10,12 @@ with own as (
 asked as (
     select
         c.candidate_id, c.snapshot_id, c.account, c.queue, c.qos, r.nice, r.nodes, r.demands, s.min_nodes, s.accelerator_kind,
-        s.cpus_asked, s.memory_asked, s.accelerators_asked, coalesce(r.walltime_seconds, q.default_walltime_seconds) as seconds
+        -- The CPUs that memory or accelerators bring with them are added after the priority is set.
+        h.task_count * coalesce(r.cpus_per_task, 1) * h.cpu_factor as cpus_asked,
+        s.memory_asked, s.accelerators_asked, coalesce(r.walltime_seconds, q.default_walltime_seconds) as seconds
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id
+    inner join _shapes as h on c.row_id = h.row_id
     inner join _totals_asked as s on c.row_id = s.row_id
     left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
 ),

@@ -27,7 +27,10 @@ _SIZE = "select (select count(*) from nodes) + (select count(*) from jobs) as ro
 
 @dataclass
 class _WithFigures(TableSource):
-    """Figures that other rules gave are worked out again if that is quick, and else used as they are."""
+    """Figures that other rules gave are worked out again if that is quick, and else used as they are.
+
+    Those that an earlier release may not have stored at all are always worked out.
+    """
 
     tables: StoredTables
 
@@ -38,7 +41,7 @@ class _WithFigures(TableSource):
         if view not in schema.FIGURES or not self.tables.entries:
             return False
         stale = self._stale()
-        if not stale or not self._is_quick:
+        if not stale or not (view in schema.LATER_FIGURES or self._is_quick):
             self.tables.older_figures = len(stale)
             self.tables.load(connection, view)
         elif len(stale) == len(self.tables.entries):

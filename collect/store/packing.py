@@ -18,6 +18,7 @@ RAW_LEVEL, TABLE_LEVEL = 13, 9
 # Rows that come and go are sorted, so that the versions of each lie together. Others repeat as they are.
 _KEYS = {
     "jobs": ["state", "job_id"],
+    "waiting_jobs": ["job_id"],
     "allocations": ["job_id", "node"],
     "reported_usage": ["limit_id", "user_name", "account"],
     "limit_usage": ["limit_id", "user_name", "account"],

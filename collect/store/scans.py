@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Files by the rules version that wrote them: those of one version have the same columns.
 Files = Mapping[str, Sequence[str | Path]]
-_SMALL = ("snapshots", "gaps", *schema.FIGURES)
+_SMALL = ("snapshots", "gaps", *(view for view in schema.FIGURES if view != "waiting_jobs"))
 
 
 def by_version(recent: Mapping[Entry, Path]) -> Files:

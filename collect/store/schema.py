@@ -17,7 +17,8 @@ from nodetop.queries.catalog import Column
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
 
-# The rule views that are kept already worked out.
+# The rule views that are kept already worked out. The first release's files lack the later ones.
+LATER_FIGURES = ("waiting_jobs", "waiting_demand", "queue_stranded_capacity", "queue_model_capacity")
 FIGURES = (
     "cluster_capacity",
     "queue_capacity",
@@ -25,6 +26,7 @@ FIGURES = (
     "stranded_capacity",
     "pending_demand",
     "limit_usage",
+    *LATER_FIGURES,
 )
 CAPTURES = "captures"
 CAPTURE_COLUMNS = (
@@ -75,6 +77,8 @@ def rules_version() -> str:
     for name in names:
         names += [read for read in catalog.statements()[name].reads if read not in names]
     texts = [re.sub(r"--.*", "", catalog.statements()[name].sql) for name in sorted(names)]
+    files = (s.path.with_name(file) for s in map(catalog.statements().__getitem__, names) for file in s.tagged("file"))
+    texts += [path.read_text(encoding="utf-8") for path in sorted(files)]
     texts += [re.sub(r"#.*", "", _MODELS.read_text(encoding="utf-8")), *(c.name for c in CAPTURE_COLUMNS)]
     return hashlib.sha256("".join("".join(texts).split()).encode()).hexdigest()[:8]
 

@@ -1,5 +1,6 @@
 -- One row per unfinished job, or per waiting remainder of an array.
--- @stable snapshot_id job_id state
+-- @stable snapshot_id job_id state user_name account qos queue job_count node_count cpus memory_bytes accelerators
+-- @stable walltime_seconds submitted_at started_at ends_at
 create table jobs (
     snapshot_id varchar, -- The capture.
     job_id varchar, -- As users write it, such as 3_0 for an array task.

@@ -80,7 +80,9 @@ def inputs_for(database: Database, asks: Asks, whole: Database | None = None) ->
 
 @cache
 def _words_of_rules() -> frozenset[str]:
-    rules = (rule.sql for rule in catalog.statements().values() if rule.kind != "table")
+    """The rules on why jobs wait are no part of a verdict."""
+    judging = (rule for rule in catalog.statements().values() if rule.path.parent.name != "waiting")
+    rules = (rule.sql for rule in judging if rule.kind != "table")
     return frozenset(re.findall(r"\w+", re.sub("--.*", "", "\n".join(rules))))
 
 

@@ -77,7 +77,11 @@ def rules_version() -> str:
     for name in names:
         names += [read for read in catalog.statements()[name].reads if read not in names]
     texts = [re.sub(r"--.*", "", catalog.statements()[name].sql) for name in sorted(names)]
-    files = (s.path.with_name(file) for s in map(catalog.statements().__getitem__, names) for file in s.tagged("file"))
+    files = (
+        s.path.with_name(file)
+        for s in map(catalog.statements().__getitem__, names)
+        for file in s.tagged("file")
+    )
     texts += [path.read_text(encoding="utf-8") for path in sorted(files)]
     texts += [re.sub(r"#.*", "", _MODELS.read_text(encoding="utf-8")), *(c.name for c in CAPTURE_COLUMNS)]
     return hashlib.sha256("".join("".join(texts).split()).encode()).hexdigest()[:8]

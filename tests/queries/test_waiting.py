@@ -1,5 +1,7 @@
 """Why each job waits: against the schedulers' own reasons in the labs' recordings, and on a few rows."""
 
+import tarfile
+
 import pytest
 
 from tests.queries.scene import GIB, Scene
@@ -61,10 +63,11 @@ def test_causes_agree_with_the_scheduler(recording):
     assert {job: found[job] for job in RECORDED[recording]} == RECORDED[recording]
 
 
-def test_a_store_of_the_first_release_answers():
-    store = FIXTURES / "format-1" / "store"
-    rows = run_json("--store", store, "sql", "--history", f"select distinct * from ({CAUSES})")["rows"]
-    assert {"job_id": "21", "cause": "held"} in rows
+def test_a_pruned_store_of_the_first_release_answers(tmp_path):
+    with tarfile.open(FIXTURES / "release-1.0.0" / "pruned-store.tar.xz") as archive:
+        archive.extractall(tmp_path)
+    rows = run_json("--store", tmp_path, "--cluster", "slurm-22.05", "sql", "--history", CAUSES)["rows"]
+    assert {row["job_id"]: row["cause"] for row in rows} == RECORDED["slurm-22.05/snapshot.json.gz"]
 
 
 def demand(scene):
@@ -81,7 +84,9 @@ def test_only_the_tasks_within_every_limit_count_as_demand_for_hardware():
     scene.job("1", "gpu", "gpu", accelerators=4)
     scene.job("2_[1-434]", "gpu", accelerators=1, job_count=434, reason="Resources", priority=9)
     scene.job("3", "gpu", accelerators=1, reason="Priority", priority=1)
-    scene.job("4_[1-9%3]", "gpu", accelerators=1, job_count=9, max_running=3, reason="Priority", user_name="cy")
+    scene.job(
+        "4_[1-9%3]", "gpu", accelerators=1, job_count=9, max_running=3, reason="Priority", user_name="cy"
+    )
     scene.job("5", "gpu", accelerators=7, reason="Priority", user_name="di")
     assert demand(scene) == {
         "gpu room accelerators A100": 2,
@@ -102,7 +107,11 @@ def test_what_is_short_is_what_the_free_nodes_lack():
     scene.job("1", "cores", **asked)
     scene.job("2", "memory", **asked)
     scene.job("3", "cards", accelerator_kind="h100", **asked)
-    assert set(demand(scene)) == {"cores room cpus", "memory room memory_bytes", "cards room accelerators H100"}
+    assert set(demand(scene)) == {
+        "cores room cpus",
+        "memory room memory_bytes",
+        "cards room accelerators H100",
+    }
 
 
 def test_without_a_reason_the_cause_follows_from_the_tables():
@@ -112,7 +121,12 @@ def test_without_a_reason_the_cause_follows_from_the_tables():
     scene.node("down", out_cause="down")
     scene.limit("one", "jobs", "running", 1, queues=["capped"], usage_source="jobs")
     scene.job("0", "capped", "a", cpus=6)
-    jobs = {"closed": ("stopped", 1), "limit one": ("capped", 1), "room": ("open", 4), "impossible": ("open", 9)}
+    jobs = {
+        "closed": ("stopped", 1),
+        "limit one": ("capped", 1),
+        "room": ("open", 4),
+        "impossible": ("open", 9),
+    }
     for name, (queue, cpus) in (jobs | {"unknown": ("open", 2), "its node": ("down", 1)}).items():
         scene.job(name, queue, cpus=cpus)
     scene.job("unheard of", "open", cpus=4, reason="SomethingNew")

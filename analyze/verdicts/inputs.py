@@ -93,6 +93,9 @@ class Inputs:
         spellings: dict[int, int] = {}
         for one in prepared:
             held = one.held
+            # No scheduler knows of --gpu-model, so what a backend or a dry run makes of the job may lack it.
+            if models := one.ask.request.accelerator_models:
+                held = replace(held, accelerator_models=models)
             traits = None if one.ask.is_any_job else held.traits
             policy = (
                 one.queue,

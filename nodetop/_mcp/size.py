@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-MOST_CHARACTERS = 16_000
+MOST_CHARACTERS = 32_000
 _ALWAYS_WHOLE = ("caveats", "findings", "gates", "fixes", "blockers")
 _FEWEST = 3
 

@@ -24,6 +24,7 @@ from nodetop.result import Result
 
 MOST_NODES = 500
 JOBS = 20
+TREND_ROWS = 8
 SQL_BOUNDS = statements.Guard(rows=1000, seconds=20, characters=250_000)
 
 Queues = Annotated[str | None, Field(description="Only these queues or partitions, with commas.")]
@@ -290,12 +291,14 @@ class Trend(Tool):
         if self.is_whole:
             return result
         brief = {
-            key: [row | {"series": {}} for row in rows]
+            key: [row | {"peak": {}, "series": {}} for row in rows[:TREND_ROWS]]
             for key, rows in result.body.items()
             if isinstance(rows, list) and rows and isinstance(rows[0], dict) and "series" in rows[0]
         }
-        caveat = "the heat map, and all series but the totals', are left out; set `full` for them"
-        return replace(result, body=result.body | brief | {"heat_map": []}, caveats=[*result.caveats, caveat])
+        left_out = {key: more for key in brief if (more := len(result.body[key]) - TREND_ROWS) > 0}
+        caveat = "the heat map, and all peaks and series but the totals', are left out; set `full` for them"
+        body = result.body | brief | {"heat_map": [], "left_out": left_out}
+        return replace(result, body=body, caveats=[*result.caveats, caveat])
 
 
 def _names_only(described: Result) -> Result:

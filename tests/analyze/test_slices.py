@@ -29,6 +29,15 @@ def test_a_model_means_its_whole_cards():
     assert "did you mean" in run("--replay", LAB, "where", "--gpu-model", "a1000x").stderr
 
 
+@pytest.mark.parametrize(
+    "scene", ["kubernetes-1.34.3", "openpbs-23.06.06", "lsf-10.1", "sge-8.1.9", "sshpool-1"]
+)
+def test_no_scheduler_starts_a_job_on_a_model_that_it_lacks(scene):
+    said = run_json("--replay", FIXTURES / scene / "snapshot.json.gz", "where", "--gpu-model", "K80", "--all")
+    assert said["placements"]
+    assert not any(place["nodes_capable"] for place in said["placements"])
+
+
 def test_metrics_count_slices_apart():
     gauges = {gauge["name"]: gauge["samples"] for gauge in run_json("--replay", LAB, "metrics")["metrics"]}
     models = {one["labels"]["model"]: one["value"] for one in gauges["nodetop_model_accelerators_installed"]}

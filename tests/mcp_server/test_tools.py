@@ -10,6 +10,7 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
+from nodetop._mcp import size
 from nodetop._mcp.server import build
 from nodetop._mcp.session import Session
 from nodetop.collect.source import Source
@@ -86,7 +87,7 @@ def test_the_real_command_serves_the_documented_tools_over_stdio():
     ],
 )
 def test_a_tool_returns_what_json_prints(lab, tool, arguments, command):
-    assert answer(lab, tool, full=True, **arguments) == run_json("--replay", LAB, *command.split())
+    assert answer(lab, tool, **arguments) == run_json("--replay", LAB, *command.split())
 
 
 def test_the_tools_of_history(tmp_path):
@@ -128,9 +129,16 @@ def test_a_script_is_given_as_text(lab):
 
 
 def test_a_long_answer_is_cut_and_says_so(lab):
-    short, whole = (answer(lab, "list_queues", full=full) for full in (False, True))
-    assert len(json.dumps(short, separators=(",", ":"))) < 16_500
+    whole = answer(lab, "list_queues", full=True)
+    short = size.cut(whole, 8000)
+    assert len(size.as_text(short)) < 8500
     assert short["queues"] == whole["queues"][: -short["left_out"]["queues"]]
+
+
+def test_the_default_trend_is_short():
+    said = answer(Session(Source(replay="demo")), "trend")
+    assert len(size.as_text(said)) < 20_000
+    assert said["findings"] and said["totals"]["series"] and said["left_out"]["queues"] == 29 - 8
 
 
 def test_sql_is_described_and_bounded(lab):

@@ -38,7 +38,7 @@ def recognise(text: str) -> str | None:
     table = next(filter(None, map(columns.header, head)), None)
     if table is None and sinfo.headless("\n".join(head[:3])):
         table = sinfo.headless(text)
-    return table and f"{table.command}:{zlib.crc32(' '.join(table.titles).encode()):08x}"
+    return f"{table.command}:{zlib.crc32(' '.join(table.titles).encode()):08x}" if table else None
 
 
 def joined(question: str, first: str, second: str) -> str | None:

@@ -51,7 +51,7 @@ def _line(question: str, record: Fields) -> str:
     )
     words = {key: text for key, text in words.items() if f"{{{key}}}" not in head and key != SHARES}
     words[last] = words.pop(last, "")
-    if question == "nodes" and words.pop("Reason", None):
+    if question == "nodes" and words.pop("Reason", ""):
         words["Reason"] = " ".join(record["Reason"].split())
     pairs = (f"{key}={text}" for key, text in words.items())
     return " ".join(filter(None, [opening, *pairs, record.get(SHARES)]))

@@ -1,6 +1,8 @@
 """Against what real Slurm did on a busy cluster."""
 
+import gzip
 import json
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -8,7 +10,7 @@ from nodetop.analyze.queue.playing import Played
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.verdicts import judge
 from nodetop.collect.source import Source
-from tests.support import FIXTURES
+from tests.support import FIXTURES, run, run_json
 
 FOLDER = FIXTURES / "slurm-22.05-backlog"
 CASES = [json.loads(line) for line in (FOLDER / "cases.jsonl").read_text().splitlines()]
@@ -48,3 +50,19 @@ def test_with_the_listed_plans_hidden_we_make_the_same():
     }
     assert len(listed) == 17
     assert ours == listed
+
+
+def test_history_plays_each_snapshots_own_queue(tmp_path):
+    """The same listing, five hours later, leaves five hours less before each plan."""
+    recorded = json.loads(gzip.decompress((FOLDER / "snapshot.json.gz").read_bytes()))
+    later = datetime.fromisoformat(recorded["captured_at"]) + timedelta(hours=5)
+    (tmp_path / "later.json").write_text(json.dumps(recorded | {"captured_at": later.isoformat()}))
+    files, store = [FOLDER / "snapshot.json.gz", tmp_path / "later.json"], ["--store", tmp_path / "store"]
+    assert run(*store, "import", *files).status == 0
+    asked = ["--as", "jon", "where"]
+    job = ["--", "-p", "general", "-w", "e08", "-t", "4:00:00"]
+    replayed = [run_json("--replay", file, *asked, *job)["placements"][0]["outcome"] for file in files]
+    assert replayed == ["starts", "waits"]
+    period = ["--since", "2026-12-29T00:00Z", "--until", "2026-12-30T00:00Z", "--every-snapshot"]
+    (place,) = run_json(*store, *asked, *period, *job)["placements"]
+    assert set(place["outcomes"]) == {"starts", "waits"}

@@ -44,6 +44,13 @@ class Backfill:
         # A job that names several queues may have got its start in the first of them.
         firsts = {job["job_id"]: n for n, job in reversed(list(enumerate(jobs))) if job["listed_start"]}
         self.last_listed = max(firsts.values(), default=-1)  # The last pass got at least this far.
+        listed = (job["eligible"] for job in jobs if job["listed_start"] and settings.has_backfill)
+        self._began_after = max((time for time in listed if time <= settings.now), default=-inf)
+
+    def is_new(self, place: int, job: Row) -> bool:
+        """Whether no pass need have seen the job. One has, if it gave a start to a job as recent and further back."""
+        is_seen = place <= self.last_listed and job["eligible"] <= self._began_after
+        return self._settings.is_recent(job["eligible"]) and not is_seen
 
     def reaches(self, place: int, job: Row) -> bool:
         if self.last_listed < place < self.end.place and (
@@ -80,7 +87,7 @@ class Backfill:
         listed = None if is_again else self._listed_plan(job)
         if listed and job["job_count"] == 1:
             return listed
-        is_new = settings.is_recent(job["eligible"])
+        is_new = self.is_new(place, job)
         was_passed = not is_new and (place <= self.last_listed or job["listed_nodes"])
         if not self._may_get_plan(place, job) or (was_passed and not job["listed_nodes"]):
             return listed

@@ -72,7 +72,7 @@ class Passes:
     def _start(self, place: int, job: Row, *, by_backfill: bool) -> None:
         """Start as many of a job's tasks as can. Room that it has waited beside for a pass is no use to it."""
         settings, now = self.settings, self.settings.now
-        fresh = -1 if settings.is_recent(job["eligible"]) else self.just_freed
+        fresh = -1 if self.backfill.is_new(place, job) else self.just_freed
         by_order = settings.has_ordered_pass and line_of(job) not in self._closed_lines
         if not (by_order or by_backfill) or not fresh & self.nodes.of_queue.get(job["queue"], 0):
             return
@@ -111,9 +111,13 @@ class Passes:
             return Closure(place, self.nodes.up) if settings.plans_licenses else None
         if len(job["required_nodes"] or ()) >= job["min_nodes"]:
             return Closure(place, self.nodes.named(job["required_nodes"]))
-        if settings.may_hold(job) and (
-            job["turn"] == "room" or (job["turn"] == "limit" and settings.limits_close_queues)
-        ):
+        # A job in several queues shows one reason, and in the others it may be waiting for room.
+        closes = (
+            job["turn"] == "room"
+            or job["queue_count"] > 1
+            or (job["turn"] == "limit" and settings.limits_close_queues)
+        )
+        if closes and settings.may_hold(job):
             return Closure(
                 place, 0 if job["reservation"] else self.nodes.of_queue.get(job["queue"], 0), line_of(job)
             )

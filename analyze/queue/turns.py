@@ -53,7 +53,7 @@ class Turns:
         return any(
             own["job_id"] == job["job_id"]
             and own["turn"] in ("room", "nodes")
-            and not self.passes.settings.is_recent(own["eligible"])
+            and not self.passes.backfill.is_new(place, own)
             for own in self.passes.jobs[place : place + 1]
         ) and fit.is_enough(~self.passes.just_freed)
 

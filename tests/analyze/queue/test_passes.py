@@ -80,6 +80,14 @@ def test_a_job_takes_idle_room_only_if_it_has_not_waited_beside_it():
     ]
 
 
+def test_an_estimate_for_a_later_job_shows_that_a_new_job_has_been_seen():
+    scene = Busy()
+    scene.half_full("a", "b")
+    scene.waits("1", "a", cpus=4, submitted_at=hours(-0.002))
+    scene.waits("2", "b", plan=(2, "b"), priority=99, submitted_at=hours(-0.001))
+    scene.check(("a", LONG, "starts"))
+
+
 def test_plans_that_are_not_listed_are_worked_out():
     scene = Busy(plans_per_array=2)
     scene.half_full("a1", "a2", "a3", queue="array")
@@ -133,7 +141,10 @@ def test_without_backfill_a_waiting_job_closes_its_queues_nodes():
     scene.waits("1", "a")
     scene.waits("2", "named", required_nodes=["n1"])
     scene.waits("3", "down", turn="nodes")
+    scene.half_full("x", "y")
+    scene.waits("4", "x,y", turn="limit")
     scene.check(
+        ("y", {}, "waits JOBS_AHEAD"),
         ("a", {}, "waits JOBS_AHEAD"),
         ("b", {}, "starts"),
         ("b", {"nodes": 2}, "waits JOBS_AHEAD"),

@@ -47,9 +47,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         refusals = openlava.host_refusals(request, queue, rules, where)
         request = replace(request, refusals=(*request.refusals, *refusals))
     request = _counted(_on_gpu_model(_on_named_hosts(request, queue, rules, where), where), where)
-    return replace(
-        _with_usage_limits(request, asked, where), account=request.account or where.default_project
-    )
+    request = _timed_by_cpu_limit(_with_usage_limits(request, asked, where), queue, where)
+    return replace(request, account=request.account or where.default_project)
 
 
 def _with_usage_limits(request: Request, asked: Request, where: Site) -> Request:
@@ -61,6 +60,23 @@ def _with_usage_limits(request: Request, asked: Request, where: Site) -> Request
     }
     demands = (Demand(resource, per_job=amount) for resource, amount in amounts.items() if amount)
     return replace(request, demands=(*request.demands, *demands))
+
+
+def _timed_by_cpu_limit(request: Request, queue: str, where: Site) -> Request:
+    """A job with no run limit must end before a run window shuts by its CPU limit, shared among its slots."""
+    periods = () if request.walltime_seconds else where.table("closed_periods")
+    if not any(period["queue"] == queue and period["holds_back"] == "timed" for period in periods):
+        return request
+    resource = usage_limits.BY_FLAG["-c"].resource
+    maxima = {
+        limit["resource"]: limit["amount"] for limit in where.table("limits") if limit["queues"] == [queue]
+    }
+    seconds = next(
+        (demand.per_job for demand in request.demands if demand.resource == resource), maxima.get(resource)
+    )
+    if not seconds or "walltime_seconds" in maxima:
+        return request
+    return replace(request, walltime_seconds=int(seconds // submit_line.slots(request)[0]))
 
 
 def _on_compute_nodes(request: Request, where: Site) -> Request:
@@ -136,10 +152,11 @@ def _within_reserve_limits(request: Request, rules: QueueRules, where: Site) -> 
 
 def _with_defaults(request: Request, own: ResReq, rules: QueueRules, where: Site) -> Request:
     span = request.native.get("span") or own.span
-    if "no_tasks" in request.native and submit_line.slots(request)[0] == 1 and rules.default_tasks:
-        request = bsub.spanned(
-            replace(request, nodes=None, tasks_per_node=None, tasks=rules.default_tasks), span
-        )
+    slots, most = submit_line.slots(request)[0], int(request.native.get("most_tasks", 0))
+    # -n 2,8 in a queue that takes at least 4 becomes 4,8.
+    given = rules.least_tasks if slots < (rules.least_tasks or 0) <= most else None
+    if given := rules.default_tasks if "no_tasks" in request.native and slots == 1 else given:
+        request = bsub.spanned(replace(request, nodes=None, tasks_per_node=None, tasks=given), span)
     elif request.nodes is None and "span" not in request.native:
         request = bsub.spanned(request, span)
     asked = _asked(request, where)

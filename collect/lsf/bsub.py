@@ -294,4 +294,5 @@ def read(embedded: Sequence[str], flags: Sequence[str], settings: Settings) -> R
         request = _with_gpus(request, given["-gpu"])
     if "-nnodes" in given:
         request = _on_whole_nodes(request, given)
-    return _with_other_flags(request, options, where)
+    request = _with_other_flags(request, options, where)
+    return openlava.with_array_as_one_job(request, where) if where.is_openlava else request

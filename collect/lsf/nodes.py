@@ -14,7 +14,7 @@ from nodetop.collect.lsf.resreq import SIZES
 from nodetop.collect.lsf.site import LABELLED, SHARED, Site
 from nodetop.collect.lsf.source import Source
 from nodetop.collect.rows import Rows
-from nodetop.collect.units import count, size
+from nodetop.collect.units import GIB, count, size
 
 T = TypeVar("T")
 
@@ -129,13 +129,16 @@ def _read_gpus(source: Source, slots: dict[str, Record]) -> dict[str, list[Gpu]]
     return other if listed is None else listed
 
 
-def _memory(machine: Machine, index: str, unit: int) -> tuple[int | None, int | None]:
+def _memory(machine: Machine, index: str, site: Site) -> tuple[int | None, int | None]:
     """The total of mem, swp or tmp, and how much of it a new job could not reserve."""
+    unit = site.reserve_unit
     total = size(machine.hardware.get(f"MAX{index.upper()}"), unit)
     if machine.details and index in machine.details.available:
         printed = machine.details.available[index]
         available = 0 if re.match(r"-[0-9]", printed) else size(printed, unit)
         if available is not None:
+            # OpenLava rounds to a whole G, which may be up to half a G more than there is.
+            available -= GIB // 2 if available and site.is_openlava and printed.endswith("G") else 0
             total = total or available + (size(machine.details.reserved.get(index), unit) or 0)
             return total, max(0, total - available)
     return total, 0 if machine.details is None and machine.slots.get("NJOBS") == "0" else None
@@ -150,7 +153,7 @@ def add(machines: dict[str, Machine], site: Site, rows: Rows, *, trusts_idle: bo
         is_full = state == "closed_Full" or (state == "closed" and limit is not None and (used or 0) >= limit)
         is_up = is_full or state == "ok" or state in _HELD_WHOLE
         cause, reason = (None, None) if is_up else _OUT.get(state, ("unknown", None))
-        memory, taken_memory = _memory(machine, "mem", site.reserve_unit)
+        memory, taken_memory = _memory(machine, "mem", site)
         gpus = machine.gpus
         for gpu in gpus or ():
             gpu.is_taken = False if gpu.is_taken is None and used == 0 else gpu.is_taken
@@ -176,7 +179,7 @@ def add(machines: dict[str, Machine], site: Site, rows: Rows, *, trusts_idle: bo
                 "accelerators", node=name, kind=model, hints=hints, total=len(alike), allocated=_taken(alike)
             )
         for index in ("swp", "tmp") if machine.details else ():
-            room, taken = _memory(machine, index, site.reserve_unit)
+            room, taken = _memory(machine, index, site)
             if room is not None:
                 rows.add("node_resources", node=name, resource=SIZES[index], total=room, allocated=taken)
 

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from nodetop.collect.lsf import submit_line
+from nodetop.collect.lsf import submit_line, usage_limits
 from nodetop.collect.lsf.site import QueueRules, Site
 from nodetop.collect.request import Refusal, Request
 
 _FLAGS = frozenset(
     "-a -b -B -c -C -D -e -E -f -F -H -i -I -Ip -Is -is -J -Jd -k -K -L -m -M -n -N -o -p -P -pack -q -r -R -s -S -sp "
-    "-t -T -u -v -w -W -x -Zs".split()
+    "-t -u -v -w -W -x -Zs".split()
 )
 _NEWER_SYNTAX = re.compile(
     r"[=<>]\s*[0-9.]+(?:[KMGT]B?\b|/[a-z]+)|\{|\b(?:same|cu|affinity)\s*\[", re.IGNORECASE
@@ -17,14 +18,28 @@ _NEWER_SYNTAX = re.compile(
 
 
 def syntax_refusals(options: list[tuple[str, str | None]]) -> Iterator[Refusal]:
+    if sum(flag == "-R" for flag, _ in options) > 1:
+        yield Refusal("INVALID_REQUEST", "this cluster's bsub takes -R only once")
     for flag, value in options:
         if flag not in _FLAGS:
             yield Refusal("INVALID_REQUEST", f"this cluster's bsub has no {flag}")
+        elif flag in (*usage_limits.BY_FLAG, "-M") and flag != "-c" and not (value or "").isdigit():
+            yield Refusal("INVALID_REQUEST", f"this cluster's bsub takes only a bare number after {flag}")
+        elif flag == "-m" and "~" in (value or ""):
+            yield Refusal("INVALID_REQUEST", "this cluster's bsub cannot exclude a host with ~")
         elif flag == "-R" and (newer := _NEWER_SYNTAX.search(value or "")):
             detail = (
                 f"this cluster's bsub cannot read {newer[0].lstrip('=<> ')} in -R; give sizes as bare numbers"
             )
             yield Refusal("INVALID_REQUEST", detail)
+
+
+def with_array_as_one_job(request: Request, site: Site) -> Request:
+    """An array over MAX_JOB_ARRAY_SIZE is not refused: the brackets become part of one job's name."""
+    if site.max_array is None or request.job_count <= site.max_array:
+        return request
+    note = f"an array may have {site.max_array} elements at most; this cluster would run it as ONE job"
+    return replace(request, job_count=1, notes=(*request.notes, note))
 
 
 def host_refusals(request: Request, queue: str, rules: QueueRules, site: Site) -> Iterator[Refusal]:

@@ -75,6 +75,7 @@ def _rules(queue: Queue) -> QueueRules:
         hosts=queue.words("HOSTS"),
         res_req=queue.labelled.get("RES_REQ", ""),
         policies=queue.policies if queue.is_detailed else None,
+        least_tasks=queue.task_limits[0],
         default_tasks=queue.task_limits[1],
     )
     for name, bounds in re.findall(r"\[\s*(\w+)\s*=([^\]]*)\]", queue.labelled.get("RESRSV_LIMIT", "")):

@@ -25,6 +25,7 @@ class QueueRules:
     res_req: str = ""
     reserve_ranges: dict[str, list[str]] = field(default_factory=dict)  # RESRSV_LIMIT: least and most.
     policies: list[str] | None = None
+    least_tasks: int | None = None
     default_tasks: int | None = None
 
 

@@ -23,9 +23,14 @@ inner join _findings as f on s.source_id = f.candidate_id
 inner join _requests as r on s.row_id = r.row_id
 left join _held_early as h on s.candidate_id = h.candidate_id
 -- A job that is already waiting has passed what only guards submission, unless it has yet to be routed.
+-- A change to it is checked again, but for the state of the queue that it is in.
 where not (
     r.job_id is not null and len(r.via) = 0 and f.outcome = 'rejected'
-    and (f.gate in ('queue', 'access') or f.measure is not distinct from 'submitted')
+    and if(
+        r.is_altered,
+        f.gate = 'queue' and (r.job_id, r.queue) in (select (j.job_id, j.queue) from jobs as j),
+        f.gate in ('queue', 'access') or f.measure is not distinct from 'submitted'
+    )
 );
 
 -- One row per candidate in a queue that runs jobs: its outcome and verdict, which the worst blocker sets.

@@ -261,7 +261,10 @@ def workload_of(request: Request, site: Site) -> Workload:
                 each.spec[key] = value
     for each in workload.sets():
         _apply_placement(request, each.spec, site)
-    if local_queue := "".join(request.queues[:1]).partition("/")[2]:
+    local_queue = "".join(request.queues[:1]).partition("/")[2]
+    if not (local_queue or stored) and site.find("localqueues", "default", site.namespace_for(request)):
+        local_queue = "default"
+    if local_queue:
         # Kueue takes Jobs on every cluster, and bare pods only where it is set up to.
         workload.job = workload.job if stored else {"metadata": {}, "spec": {}}
         _branch(workload.job or workload.pod, "metadata", "labels")[controllers.QUEUE_LABEL] = local_queue

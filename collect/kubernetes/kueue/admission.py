@@ -85,7 +85,7 @@ def _escapes(workload: Workload, assignment: Assignment, quotas: Quotas, priorit
             yield f"preemption, by which Kueue may evict {', '.join(names[:_MOST_NAMED])}"
     if not assignment.fits and _MIN_PODS in (at(workload.job, "metadata", "annotations") or {}):
         yield f"{_MIN_PODS}, by which Kueue may admit fewer pods"
-    if workload.count > 1 and not workload.job and assignment.passed_over and assignment.fits:
+    if workload.count > 1 and not workload.job and not assignment.is_first_choice:
         yield "separate pods, which Kueue may give different flavors"
 
 

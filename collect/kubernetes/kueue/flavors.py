@@ -27,6 +27,7 @@ class Assignment:
     flavors: list[list[Object]] = field(default_factory=list)  # The specs of each pod set's flavors.
     usage: Counter[tuple[str, str]] = field(default_factory=Counter)  # By flavor and resource.
     fits: bool = True
+    is_first_choice: bool = True  # Whether each flavor is the only one that suits, or the first and has room.
     passed_over: list[dict[tuple[str, str], int]] = field(default_factory=list)  # Usage that had no room.
     faults: list[str] = field(default_factory=list)  # Why it can never be admitted.
     doubts: list[str] = field(default_factory=list)
@@ -84,6 +85,7 @@ def _choose(options: dict[str, dict[tuple[str, str], int]], quotas: Quotas, foun
     before = possible[: possible.index(chosen)] if fitting else possible
     found.passed_over += [options[name] for name in before if name not in fitting]
     found.fits &= bool(fitting)
+    found.is_first_choice &= len(options) == 1 or fitting[:1] == [*options][:1]
     return chosen
 
 

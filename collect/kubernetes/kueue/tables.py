@@ -67,7 +67,9 @@ def _add_queue(rows: Rows, listings: Listings, queue: str, fault: str | None, cl
     namespace = queue.partition("/")[0]
     own = next((row for row in rows.tables["queues"] if row["queue"] == namespace), {})
     changes = {"queue": queue, "state": "Inactive" if fault else "Active", "starts_jobs": not fault}
-    rows.add("queues", **own | changes | {"is_default": False})
+    rows.add("queues", **own | changes | {"is_default": False, "is_searched": True})
+    # Jobs here belong in a local queue: `where` does not suggest going round it.
+    own["is_searched"] = False
     flavors = _by_name(listings, "resourceflavors")
     groups = at(cluster, "spec", "resourceGroups") or []
     names = [flavor.get("name", "") for group in groups for flavor in group.get("flavors", [])]

@@ -6,6 +6,8 @@ import json
 from tests.labs.common.waiting import wait_for
 from tests.labs.kubernetes import annex, credentials, policy, scene
 from tests.labs.kubernetes.cluster import Kubernetes, ruling
+from tests.labs.kubernetes.kueue import boot as kueue_boot
+from tests.labs.kubernetes.kueue.truth import Scene
 from tests.labs.kubernetes.objects import pod
 
 _ETCD = [
@@ -45,14 +47,20 @@ _CONTROLLERS = [
 
 
 def boot(cluster: Kubernetes, options: argparse.Namespace) -> None:
+    if options.kueue:
+        kueue_boot.check(options.kueue, options.kueue_crds)
     cluster.state.chmod(0o700)
     for user in cluster.users:
         cluster.home(user).mkdir(parents=True)
     (cluster.state / "bin").mkdir()
     (cluster.state / "bin/kubectl").symlink_to(cluster.tools / "bin/kubectl")
-    cluster.create_namespaces()
+    cluster.create_namespaces(kueue_boot.SETUP if options.kueue else "")
     credentials.write(cluster)
-    _start_control_plane(cluster)
+    _start_control_plane(cluster, *["--feature-gates=DRAExtendedResource=true"] * bool(options.kueue))
+    if options.kueue:
+        kueue_boot.start(cluster, options.kueue, options.kueue_crds)
+        Scene(cluster).draw(options.seed)
+        return
     cluster.create(scene.nodes() + policy.objects())
     if options.annex:
         cluster.create(annex.nodes() + annex.objects())
@@ -64,15 +72,15 @@ def boot(cluster: Kubernetes, options: argparse.Namespace) -> None:
     wait_for("the admission policy", lambda: _admission_policy_applies(cluster))
 
 
-def _start_control_plane(cluster: Kubernetes) -> None:
+def _start_control_plane(cluster: Kubernetes, *gates: str) -> None:
     def start(program: str, *flags: str) -> None:
         cluster.spawn(program, cluster.tools / "bin" / program, *flags, cwd=cluster.state)
 
     start("etcd", *_ETCD)
-    start("kube-apiserver", *_API_SERVER)
+    start("kube-apiserver", *_API_SERVER, *gates)
     wait_for("the API server", lambda: cluster.succeeds("kubectl", "get", "--raw", "/readyz"))
-    start("kube-scheduler", *_API_CLIENT)
-    start("kube-controller-manager", *_API_CLIENT, *_CONTROLLERS)
+    start("kube-scheduler", *_API_CLIENT, *gates)
+    start("kube-controller-manager", *_API_CLIENT, *_CONTROLLERS, *gates)
 
 
 def _await_controllers(cluster: Kubernetes) -> None:

@@ -7,9 +7,11 @@ import secrets
 import subprocess
 from collections.abc import Sequence
 
-from tests.labs.common.definition import OptionParser, Truth
+from tests.labs.common.definition import OptionParser, Truth, UsageError
 from tests.labs.common.waiting import wait_for
 from tests.labs.kubernetes.cluster import Kubernetes, Ruling, ruling
+from tests.labs.kubernetes.kueue import boot as kueue_boot
+from tests.labs.kubernetes.kueue.truth import Scene
 from tests.labs.kubernetes.objects import GPU, Object, container, pod
 from tests.labs.kubernetes.scene import USERS
 
@@ -21,6 +23,10 @@ _AWAITS_CLAIM = re.compile("ResourceClaim not created yet|could not find Resourc
 def submit(cluster: Kubernetes, user: str, options: Sequence[str]) -> Truth:
     """Create the pods, wait for the scheduler's ruling on each, and delete them."""
     request = _parse(user, options)
+    if kueue_boot.is_running(cluster):
+        if not request.manifest:
+            raise UsageError("with Kueue, give the job with --manifest")
+        return Scene(cluster).submit(user, request.namespace, request.manifest)
     standing = {_name(item) for item in cluster.items("pods")}
 
     def quota_usage() -> list[object]:

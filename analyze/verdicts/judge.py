@@ -120,7 +120,7 @@ class Question:
         for row in self.rows(sql, [only_starting]):
             request = _as_submitted(self._prepared[row["row_id"]], row)
             if row["weak_nodes"]:
-                # No scheduler knows of --needs or --gpu-mem, so the submit line steers round the cards that fail them.
+                # No scheduler knows of --needs, --gpu-mem or --gpu-model, so the line steers round cards that fail them.
                 steered = dict.fromkeys([*request.excluded_nodes, *sorted(row["weak_nodes"])])
                 request = replace(request, excluded_nodes=tuple(steered))
             found.append(Judgement.of(row, request))

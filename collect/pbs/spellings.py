@@ -33,7 +33,8 @@ def _model_labels(settings: Settings) -> list[str]:
 
 def _by_gpu_model(request: Request, settings: Settings) -> list[Request]:
     """qsub cannot exclude hosts, so a job that needs a capable GPU must name a model."""
-    models = settings.once(_model_labels) if request.needs or request.accelerator_memory_bytes else []
+    is_choosy = request.needs or request.accelerator_memory_bytes or request.accelerator_models
+    models = settings.once(_model_labels) if is_choosy else []
     clauses = request.selector[0] if request.selector else ()
     if not models or any(label in models for clause in clauses for label in clause.any_of):
         return [request]

@@ -35,7 +35,7 @@ def test_a_model_means_its_whole_cards():
 def test_no_scheduler_starts_a_job_on_a_model_that_it_lacks(scene):
     said = run_json("--replay", FIXTURES / scene / "snapshot.json.gz", "where", "--gpu-model", "K80", "--all")
     assert said["placements"]
-    assert not any(place["nodes_capable"] for place in said["placements"])
+    assert not any(place["nodes_free"] for place in said["placements"])
 
 
 def test_metrics_count_slices_apart():

@@ -48,6 +48,9 @@ def to_request(submission: Submission, site: Site) -> Request:
         unmodelled=(*rest.opaque, *OPTIONS.unmodelled(rest.kept)),
         ignored=tuple(dict.fromkeys(rest.ignored)),
     )
+    if rest.is_on("-now"):
+        note = "with -now y, as qrsh and qlogin have by default, a job that must wait is refused; -now n lets it wait"
+        request = replace(request, notes=(*request.notes, note))
     request = _take_resources(request, rest.resources, site, shape)
     noted = asdict(rest) | {"size": shape.slots, "is_narrowed": bool(request.only_nodes)}
     return replace(request, native={_NATIVE: json.dumps(noted)})

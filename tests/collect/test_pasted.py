@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from nodetop.collect.saved import read_files
 from nodetop.collect.source import Source, read_file
 from tests.support import FIXTURES, PUBLIC, run, run_json
 
@@ -166,6 +167,20 @@ def test_warnings_and_trailing_spaces_change_nothing(paste, name, table, warning
 def test_colours_and_no_break_spaces_change_nothing(paste):
     text = "\x1b[1;32m" + (PASTED / "sinfo.txt").read_text().replace("\n", "\x1b[0m\n").replace(" ", "\xa0")
     assert read(paste(text)).tables["nodes"] == read(PASTED / "sinfo.txt").tables["nodes"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"nodes": [{"name": "n1", "state": ["IDLE"], "cpus": 4, "comment": "hunter2", "extra": "hunter2"}]}\n',
+        '{"slurm_conf": {"ClusterName": "n1", "JobCompHost": "https://me:hunter2@db", "StoragePass": "hunter2"}}',
+        "NODELIST|STATE|CPUS|COMMENT\nn1|idle|4|hunter2\n",
+    ],
+)
+def test_comments_and_passwords_are_not_kept(paste, text):
+    [output] = read_files({paste(text): text}, PASTED, None, "slurm").outputs
+    assert "n1" in output.stdout
+    assert "hunter2" not in output.stdout
 
 
 @pytest.mark.parametrize("name", ["squeue_all_fields.txt", "squeue.json.gz"])

@@ -194,9 +194,9 @@ class Clock:
 def test_dry_runs_wait_their_turn_and_the_cluster_is_not_read_for_each_call(tmp_path, monkeypatch):
     slurm, clock = StandIns(tmp_path, monkeypatch), Clock()
     session = Session(Source(), clock=clock, sleep=clock.sleep)
-    assert answer(session, "why", queue="open")["access"] == "confirmed"
+    assert answer(session, "where_can_i_run", queue="open")["placements"][0]["access"] == "confirmed"
     assert slurm.take_calls() and clock.now == 0
-    answer(session, "why", queue="open")
+    answer(session, "where_can_i_run", queue="open")
     answer(session, "list_queues")
     assert slurm.take_calls() == [] and clock.now == 0
     assert answer(session, "why", queue="open", cpus=2)["access"] == "confirmed"

@@ -19,7 +19,7 @@ from nodetop.collect.slurm.pasted.listings import UNKNOWN, Listings, written
 # `sh -x` writes each command above its output, and `>&` works in bash, zsh and tcsh.
 FULL_LISTING = (
     "sh -xc 'id; for x in node job part config res lic assoc; do scontrol -ad show $x; done;"
-    " sacctmgr -P show qos; sacctmgr -P show assoc' >& slurm.txt"
+    " sacctmgr -P show qos; sacctmgr -P show assoc; sshare -aP' >& slurm.txt"
 )
 _FACTS = {"sinfo": "nodes", "squeue": "jobs", "nodes": "nodes", "jobs": "jobs", "partitions": "queues"}
 

@@ -116,9 +116,10 @@ def tables(text: str) -> list[Table]:
 
 
 def redact(text: str) -> str:
-    """The text; or, if squeue was asked for command lines or folders, only the columns that we read."""
+    """The text; or, if it may hold command lines, folders or comments, only the columns that we read."""
     found = tables(text)
-    if all(table.command == "sinfo" or set(table.titles) <= set(_TITLES) for table in found):
+    unread = {(table.command, title) for table in found for title in table.titles if title not in _TITLES}
+    if not any(command == "squeue" or title in ("COMMENT", "EXTRA") for command, title in unread):
         return text
     lines = []
     for table in found:

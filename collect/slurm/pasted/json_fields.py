@@ -39,7 +39,7 @@ JOB = """
     Features=features Reservation=resv_name Licenses=licenses TresPerJob=tres_per_job TresPerNode=tres_per_node
     TresPerSocket=tres_per_socket TresPerTask=tres_per_task CpusPerTres=cpus_per_tres MemPerTres=memory_per_tres
     ArrayJobId=array_job_id:nonzero ArrayTaskId=array_task_string|array_task_id HetJobId=het_job_id:nonzero
-    HetJobOffset=het_job_offset JobState=job_state
+    HetJobOffset=het_job_offset JobState=job_state TimeMin=time_minimum:minutes Deadline=deadline:time Prefer=prefer
 """
 # All of a job that is kept besides: the rest holds command lines, comments and folders.
 ALSO_KEPT_OF_JOB = ("job_resources", "gres_detail", "shared", "max_nodes")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
+from nodetop.collect.slurm import redaction
 from nodetop.collect.slurm.pasted import json_fields, sacctmgr
 from nodetop.collect.slurm.pasted.listings import SHARES, Listings
 from nodetop.collect.slurm.records import Fields, names
@@ -17,7 +18,7 @@ Object = dict[str, Any]
 _SUBJECTS = "sinfo|nodes|partitions|jobs|reservations|licenses|qos|associations|users|slurm_conf"
 _OPENING = re.compile(rf'^\{{\s*"(?:meta|errors|warnings|last_update|{_SUBJECTS})"\s*:', re.MULTILINE)
 _LISTING = re.compile(rf'"({_SUBJECTS})"\s*:\s*[\[{{]')
-_SECRET = re.compile(r"Pass$|Password$|JobCompLoc|JobCompParams")
+_FREE_TEXT = ("comment", "extra")
 _UNITS: dict[str, Callable[[int], str | None]] = {
     "minutes": lambda amount: write_clock(amount * 60),
     "seconds": write_clock,
@@ -77,7 +78,13 @@ def redact(text: str) -> str:
         kept.update(json_fields.ALSO_KEPT_OF_JOB)
         document[key] = [{name: item for name, item in job.items() if name in kept} for job in document[key]]
     elif key == "slurm_conf":
-        document[key] = {name: item for name, item in document[key].items() if not _SECRET.search(name)}
+        lines = {name: f"{name} = {_text(item, 'null')}" for name, item in document[key].items()}
+        document[key] = {
+            name: redaction.redact("config", " ".join(line.split())).partition("=")[2].strip()
+            for name, line in lines.items()
+        }
+    elif any(item.get(name) for item in document[key] for name in _FREE_TEXT):
+        document[key] = [item | dict.fromkeys(_FREE_TEXT, "") for item in document[key]]
     else:
         return text
     return json.dumps(document) + "\n"
@@ -97,6 +104,8 @@ def _text(value: Any, unit: str = "") -> str | None:
         value = value.get("number") if value.get("set") and not value.get("infinite") else None
     if isinstance(value, list):
         value = ",".join(filter(None, map(_text, value)))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, int) and unit in _UNITS:
         return _UNITS[unit](value)
     return ("(null)" if unit == "null" else None) if value in (None, "") else str(value)
@@ -180,6 +189,8 @@ def _add_job(listings: Listings, item: Object) -> None:
     for owner, part in (("ArrayJobId", "ArrayTaskId"), ("HetJobId", "HetJobOffset")):
         if owner not in job:
             job.pop(part, None)
+    if not _text(item.get("time_minimum"), "nonzero"):
+        job.pop("TimeMin", None)
     if most := _text(item.get("max_nodes"), "nonzero"):
         job["NumNodes"] += f"-{most}"
     job["OverSubscribe"] = _SHARING.get(_text(item.get("shared")) or "", "OK")
@@ -215,7 +226,11 @@ def _accounting(items: list[Object], fields: str) -> str:
 
 def _config(document: Object) -> str:
     values = document["slurm_conf"] | {"SLURM_VERSION": _at(document, "meta", "slurm", "release")}
-    return "".join(f"{name} = {_text(value, 'null')}\n" for name, value in values.items())
+    lines = (
+        f"{name.replace('Fairshare', 'FairShare')} = {_text(value, 'null')}\n"
+        for name, value in values.items()
+    )
+    return "".join(lines)
 
 
 _RECORDS = {
@@ -235,6 +250,8 @@ def add(listings: Listings, text: str) -> None:
         raise ValueError(f"Slurm reported: {errors[0].get('description') or errors[0].get('error')}")
     if key == "slurm_conf":
         listings.texts["config"] = _config(document)
+        if _text(document[key].get("DefMemPerCPU")) in (None, "0") and "DefMemPerNode" not in document[key]:
+            listings.lacks.append(("config", "the JSON of the configuration leaves out DefMemPerNode"))
     elif key in _TABLES:
         listings.texts[key] = _accounting(document[key], _TABLES[key])
     else:

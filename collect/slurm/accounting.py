@@ -13,6 +13,7 @@ from nodetop.collect.slurm.records import Fields, names
 from nodetop.collect.slurm.usage import Usage, group_limits, read_usage
 
 NO_RESERVATION = "no reservation"
+_MOST_USERS = 20_000  # Assumed where PrivateData hides them.
 
 _LEGACY_QOS = "Name|MaxWall|MaxTRESPU|MaxTRES|MaxJobsPU|MaxSubmitPU|Priority|Flags\n"
 
@@ -174,8 +175,10 @@ def _is_plain(qos: Fields) -> bool:
 def _live_flags(qos: Fields, accounting: Accounting, config: Config) -> list[str]:
     """UsageThres is held against a job's weighted fair share, which under Fair Tree is at least weight / users."""
     flags = coverage.flags_of(qos.get("Flags"))
-    is_tree = "NO_FAIR_TREE" not in config.values.get("PriorityFlags", "") and not config.hides("users")
-    least = config.weight("FairShare") / max(len(accounting.associations), 1) if is_tree else 0
+    users = _MOST_USERS if config.hides("users") else max(len(accounting.associations), 1)
+    least = (
+        0 if "NO_FAIR_TREE" in config.values.get("PriorityFlags", "") else config.weight("FairShare") / users
+    )
     is_met = (_decimal(qos.get("UsageThres")) or 0) <= least
     return [flag for flag in flags if flag != "EnforceUsageThreshold" or not is_met]
 

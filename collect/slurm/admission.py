@@ -225,6 +225,9 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     config, partition = Config(settings), settings.once(_partitions).get(queue, {})
     shape = layout.read(request, config)
+    if len(request.queues) > 1 and not request.walltime_seconds:
+        first = settings.once(_partitions).get(request.queues[0], {})
+        request = replace(request, walltime_seconds=first.get("default_walltime_seconds"))
     seconds = request.walltime_seconds or partition.get("default_walltime_seconds")
     held = (*request.refusals, *refusals.of(request, seconds, settings))
     request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))

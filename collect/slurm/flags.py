@@ -40,6 +40,8 @@ _WORDS = {
 }
 _EXAMPLES = {"exclusive": "user", "extra-node-info": "2:8:1", "gres-flags": "enforce-binding"}
 _EXAMPLES |= {"hint": "nomultithread", "nice": "100"}
+# The controller accepts a held job before it asks whether any node could run it.
+_HELD = Refusal("HELD_UNCHECKED", "it is held, and waits until it is released", "waits")
 _SIZE = re.compile(r"[0-9]+(?:[kmgt]b?)?", re.IGNORECASE)
 
 
@@ -176,7 +178,7 @@ def to_request(options: Options) -> Request:
         required_nodes=_hosts("nodelist", options.get("nodelist", "")),
         excluded_nodes=_hosts("exclude", options.get("exclude", "")),
         sharing=sharing if "exclusive" in options else "shared",
-        refusals=_misspelt(options),
+        refusals=_misspelt(options) + (_HELD,) * ("hold" in options),
         unmodelled=tuple(f"--{name}" for name in _unmodelled(options)),
         ignored=tuple(f"--{name}" for name in OPTIONS.ignored(options)),
         native=_native(options),

@@ -108,6 +108,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "sharing": "node" if whole or own_block else "user" if one_user else "shared",
         "takes_whole_blocks": own_block,
         "topology": topology.of_partition(partition, config),
+        "is_default_time_unchecked": True,
         "default_walltime_seconds": clock(partition.get("DefaultTime")),
         "default_memory_per_cpu_bytes": per_cpu,
         "default_memory_per_node_bytes": per_node,

@@ -135,7 +135,5 @@ def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Re
     )
     if privileged and settings.table("snapshots")[0]["captured_by"] != "root":
         yield Refusal("INVALID_REQUEST", f"only an operator may give {privileged[0]}")
-    if "hold" in given:
-        yield Refusal("HELD", "it is held, and waits until it is released", "waits")
     if given.get("dependency"):
         yield from dependencies.holds(given["dependency"], given.get("job-name"), settings)

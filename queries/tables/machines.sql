@@ -85,6 +85,7 @@ create table queues (
     needs_reservation boolean default false, -- Whether only jobs in a reservation start here.
     sharing varchar default 'shared', -- shared, node (a job takes whole machines) or user (one user a machine).
     default_walltime_seconds bigint, -- Given to a job that names none; null means the tightest limit.
+    is_default_time_unchecked boolean default false, -- Whether the time given to such a job can be over a limit.
     default_memory_per_cpu_bytes bigint, -- Given to a job that names no memory.
     default_memory_per_node_bytes bigint, -- The same, per machine; 0 means all of its memory.
     default_memory_per_accelerator_bytes bigint, -- The same, per accelerator.

@@ -78,9 +78,12 @@ with terms as (
         coalesce(o.preempts, []) as preempts,
         if(b.has_host_rules, c.policy_id, null) as host_policy_id,
         if(r.max_nodes > r.nodes, b.max_nodes, null) as node_limit,
-        coalesce(r.walltime_seconds, least(q.default_walltime_seconds, b.max_walltime_seconds)) as walltime_seconds
+        _submitted_walltime(r, q, b, t.cpus_asked::bigint) as submitted_seconds,
+        _counts_as_endless(r, q, submitted_seconds) as is_endless,
+        coalesce(r.walltime_seconds, submitted_seconds, least(q.default_walltime_seconds, b.max_walltime_seconds)) as walltime_seconds
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id
+    inner join _totals_asked as t on c.row_id = t.row_id
     inner join _places_in_line as l on c.candidate_id = l.candidate_id
     left join _policy_bounds as b on c.policy_id = b.policy_id
     left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
@@ -88,9 +91,9 @@ with terms as (
 )
 
 select
-    candidate_id, snapshot_id, row_id, policy_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before,
+    candidate_id, snapshot_id, row_id, policy_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before, is_endless,
     min(candidate_id) over (partition by hash(row_id, preempts, host_policy_id, node_limit)) as fit_id,
-    min(candidate_id) over (partition by hash(row_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before))
+    min(candidate_id) over (partition by hash(row_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before, is_endless))
         as placement_id
 from terms;
 

@@ -95,9 +95,11 @@ with bounds as (
     select
         policy_id, name, amount, is_queues_own, is_by_host,
         not is_by_host and not may_not_bind and resource = 'walltime_seconds' and measure = 'job' as is_on_time,
-        not is_by_host and resource = 'nodes' and measure in ('job', 'running') as is_on_nodes
+        not is_by_host and resource = 'nodes' and measure in ('job', 'running') as is_on_nodes,
+        resource = 'jobs' and measure = 'budget_minutes' as is_on_total_time,
+        resource in ('cpus', 'billing') and ends_with(measure, '_minutes') and when_too_big = 'rejected' as is_on_cpu_time
     from _policy_limits
-    where binds and (is_by_host or is_on_time or is_on_nodes)
+    where binds and (is_by_host or is_on_time or is_on_nodes or is_on_total_time or is_on_cpu_time)
     union all by name
     select policy_id, true as is_by_host from _failed_rules
     where hosts is not null
@@ -108,6 +110,9 @@ select
     (min(amount) filter (where is_on_time))::bigint as max_walltime_seconds,
     arg_min(name, (amount, name)) filter (where is_on_time and amount is not null) as max_walltime_source,
     (min(amount) filter (where is_on_time and is_queues_own))::bigint as max_walltime_queue_seconds,
+    least(min(amount) filter (where is_on_time and not is_queues_own), min(amount * 60) filter (where is_on_total_time))
+        as implied_seconds,
+    (min(amount) filter (where is_on_cpu_time))::bigint as implied_cpu_minutes,
     (min(amount) filter (where is_on_nodes))::bigint as max_nodes,
     bool_or(is_by_host) as has_host_rules
 from bounds

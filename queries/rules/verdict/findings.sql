@@ -115,7 +115,7 @@ where l.outcome is not null;
 create view _all_findings as
 with tested as (
     select
-        k.candidate_id, k.snapshot_id, k.row_id, k.policy_id, k.placement_id, g.queue, a.answer, a.is_predicted_now
+        k.candidate_id, k.snapshot_id, k.row_id, k.policy_id, k.placement_id, g.queue, a.answer, a.is_predicted_now, a.has_room
     from _placement_keys as k
     inner join _grants as g on k.placement_id = g.placement_id
     inner join _answers as a on k.candidate_id = a.candidate_id
@@ -155,7 +155,8 @@ inner join gaps as g on c.snapshot_id = g.snapshot_id
 where
     g.prevents_start and coalesce(g.queue = c.queue, true)
     -- Only where the queue is hidden from us does the scheduler's own estimate decide.
-    and not (g.cause = 'hidden' and g.fact in ('jobs', 'reservations') and c.is_predicted_now);
+    and not (g.cause = 'hidden' and g.fact in ('jobs', 'reservations') and c.is_predicted_now)
+    and not (g.cause = 'hidden' and g.fact = 'reservations' and c.has_room is true);
 
 -- The same, with what each means.
 -- @stage

@@ -4,7 +4,7 @@ create macro _unlimited_seconds() as 365 * 86400;
 -- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
 create view _limit_amounts as
 with pairs as (
-    select distinct k.placement_id, b.instance_id from _placement_keys as k
+    select distinct k.placement_id, k.is_endless, b.instance_id from _placement_keys as k
     inner join _binding_limits as b on k.policy_id = b.policy_id
     where not b.is_by_host
 ),
@@ -21,7 +21,7 @@ sized as (
             when l.measure = 'node' then 1 / g.node_count
             when l.measure = 'submitted' then r.job_count
             when l.measure in ('job_minutes', 'running_minutes', 'budget_minutes')
-                then coalesce(g.walltime_seconds, _unlimited_seconds()) / 60 * l.usage_factor
+                then coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()) / 60 * l.usage_factor
             else 1
         end as factor,
         s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_asked, g.cpus_given, b.asked as billing_asked,

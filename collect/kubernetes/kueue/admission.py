@@ -151,6 +151,13 @@ def _decide(
         found.doubts += local["doubts"]
         if cluster := site.find("clusterqueues", local["clusterQueue"]):
             _judge(workload, sets, namespace, Quotas(cluster, site), site, totals, found)
+        elif (own := order.waiting_row(workload, site)) and "quota for" in (own["reason"] or ""):
+            # With the ClusterQueue hidden, Kueue's own message is all that there is.
+            outcome = "waits" if "insufficient unused quota" in own["reason"] else "stuck"
+            refusal = Refusal(
+                "QUOTA_LIMIT", f"ClusterQueue {local['clusterQueue']} has too little quota for it", outcome
+            )
+            return Decision([refusal], is_managed=True)
     return found
 
 

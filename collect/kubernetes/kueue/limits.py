@@ -28,7 +28,13 @@ def _of_cluster_queue(member: Member, key: Key, relatives: list[Member]) -> Iter
     stem, name = f"kueue/{member.name}/{flavor}/{resource}", f"ClusterQueue {member.name} ({flavor})"
     trait, cohort = kueue.flavor_trait(flavor, member.name), member.parent
     yield _Limit(
-        kueue.nominal_id(member.name, *key), f"{name} quota", quota.nominal, used, trait, [member], not cohort
+        kueue.nominal_id(member.name, *key),
+        f"{name} quota before borrowing" if cohort else f"{name} quota",
+        quota.nominal,
+        used,
+        trait,
+        [member],
+        not cohort,
     )
     if not cohort:
         return
@@ -38,7 +44,9 @@ def _of_cluster_queue(member: Member, key: Key, relatives: list[Member]) -> Iter
     if quota.lending is not None:
         # Kueue does not say whose quota was borrowed. This much of it can have come from nowhere else.
         lent = max(min(quota.lending, quota.nominal - used) - max(cohort.available(key)[1], 0), 0)
-        yield _Limit(f"{stem}/lending", f"{name} lending limit", quota.lending, lent, trait, [], False)
+        yield _Limit(
+            f"{stem}/lending", f"{name} lending limit, on other queues", quota.lending, lent, trait, [], False
+        )
     ever, now = member.through_cohort(key)
     shared = f"cohort {cohort.name} ({flavor})"
     if member.kept(key):

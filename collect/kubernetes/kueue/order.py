@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nodetop.collect.backend import Settings
 from nodetop.collect.kubernetes import flags, kueue
 from nodetop.collect.kubernetes.kueue import flavors
 from nodetop.collect.kubernetes.kueue.flavors import Assignment
@@ -34,13 +35,15 @@ def waiting_row(workload: Workload, site: Site) -> Row | None:
     return next((row for row in site.table("jobs") if row["job_id"] == job_id), None) if job_id else None
 
 
+def _heads(settings: Settings) -> dict[str, tuple[Place, Row]]:
+    """The first Workload of each ClusterQueue, by its trait."""
+    queued = [(Place.of(row["priority"], row), row) for row in settings.table("jobs") if row["traits"]]
+    return {pair[1]["traits"][0]: pair for pair in sorted(queued, key=lambda pair: pair[0], reverse=True)}
+
+
 def _head(quotas: Quotas, site: Site) -> tuple[Place, Row] | None:
-    if quotas.spec.get("queueingStrategy") != "StrictFIFO":
-        return None
-    queued = (row for row in site.table("jobs") if kueue.queued_trait(quotas.name) in row["traits"])
-    return min(
-        ((Place.of(row["priority"], row), row) for row in queued), key=lambda pair: pair[0], default=None
-    )
+    is_strict = quotas.spec.get("queueingStrategy") == "StrictFIFO"
+    return site.once(_heads).get(kueue.queued_trait(quotas.name)) if is_strict else None
 
 
 def _set_aside(row: Row, quotas: Quotas, site: Site) -> tuple[bool, dict[tuple[str, str], float]]:

@@ -7,6 +7,7 @@ from nodetop.collect.kubernetes import coverage, matching
 from nodetop.collect.kubernetes.kueue import cohorts, limits, workloads
 from nodetop.collect.kubernetes.listings import Listings, namespace_of
 from nodetop.collect.kubernetes.shapes import Object, at
+from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 
 _NEEDED = {
@@ -63,33 +64,35 @@ def _has_strict_backlog(listings: Listings) -> bool:
     )
 
 
-def _add_queue(rows: Rows, listings: Listings, queue: str, fault: str | None, cluster: Object | None) -> None:
-    namespace = queue.partition("/")[0]
-    own = next((row for row in rows.tables["queues"] if row["queue"] == namespace), {})
-    changes = {"queue": queue, "state": "Inactive" if fault else "Active", "starts_jobs": not fault}
-    rows.add("queues", **own | changes | {"is_default": False, "is_searched": True})
-    # Jobs here belong in a local queue: `where` does not suggest going round it.
-    own["is_searched"] = False
-    flavors = _by_name(listings, "resourceflavors")
-    groups = at(cluster, "spec", "resourceGroups") or []
-    names = [flavor.get("name", "") for group in groups for flavor in group.get("flavors", [])]
-    selectors = [at(flavors.get(name), "spec", "nodeLabels") or {} for name in names] or [{}]
-    nodes = _by_name(listings, "nodes")
-    rows.tables["queue_nodes"] += [
-        row | {"queue": queue}
-        for row in rows.tables["queue_nodes"]
-        if row["queue"] == namespace
-        and any(
-            each.items() <= nodes[row["node"]]["metadata"].get("labels", {}).items() for each in selectors
-        )
-    ]
-    for table in ("access_rules", "gaps"):
-        rows.tables[table] += [
-            row | {"queue": queue} for row in rows.tables[table] if row["queue"] == namespace
+def _add_queues(rows: Rows, listings: Listings, settings: dict[str, Object]) -> None:
+    """Each local queue has its namespace's rows, and those of its nodes that some flavor selects."""
+    clusters, flavors = _by_name(listings, "clusterqueues"), _by_name(listings, "resourceflavors")
+    labels = {name: node["metadata"].get("labels", {}) for name, node in _by_name(listings, "nodes").items()}
+    inherited: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for table in ("queues", "queue_nodes", "access_rules", "gaps"):
+        for row in rows.tables[table]:
+            inherited[table, row["queue"]].append(row)
+    local_queues = defaultdict(list)
+    for queue, local in settings.items():
+        namespace = queue.partition("/")[0]
+        local_queues[namespace].append(queue)
+        own = next(iter(inherited["queues", namespace]), {})
+        state = {"state": "Inactive" if local["fault"] else "Active", "starts_jobs": not local["fault"]}
+        rows.add("queues", **own | state | {"queue": queue, "is_default": False, "is_searched": True})
+        # Jobs here belong in a local queue: `where` does not suggest going round it.
+        own["is_searched"] = False
+        groups = at(clusters.get(local["clusterQueue"]), "spec", "resourceGroups") or []
+        names = [flavor.get("name", "") for group in groups for flavor in group.get("flavors", [])]
+        selectors = [at(flavors.get(name), "spec", "nodeLabels") or {} for name in names] or [{}]
+        rows.tables["queue_nodes"] += [
+            row | {"queue": queue}
+            for row in inherited["queue_nodes", namespace]
+            if any(each.items() <= labels[row["node"]].items() for each in selectors)
         ]
+        for table in ("access_rules", "gaps"):
+            rows.tables[table] += [row | {"queue": queue} for row in inherited[table, namespace]]
     for limit in rows.tables["limits"]:
-        if namespace in limit["queues"]:
-            limit["queues"] = [*limit["queues"], queue]
+        limit["queues"] = [name for space in limit["queues"] for name in (space, *local_queues[space])]
 
 
 def add(rows: Rows, listings: Listings, namespaces: dict[str, Object]) -> None:
@@ -102,8 +105,9 @@ def add(rows: Rows, listings: Listings, namespaces: dict[str, Object]) -> None:
         doubts = [] if fault else _doubts(listings, local, cluster, namespace)
         settings[queue] = {"clusterQueue": name, "fault": fault, "doubts": doubts}
         served[name].append(queue)
-        _add_queue(rows, listings, queue, fault, cluster)
         rows.add("settings", name=f"LocalQueue {queue} ClusterQueue", value=name)
+    if settings:
+        _add_queues(rows, listings, settings)
     try:
         members = cohorts.tree(list(clusters.values()), listings.of("cohorts"))
         limits.add(rows, members, served, listings.of("workloads"))

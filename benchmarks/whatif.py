@@ -15,11 +15,12 @@ from tests.labs.handle import Lab
 from tests.labs.slurm import passes
 from tests.labs.slurm.cluster import Slurm
 from tests.labs.slurm.site import Site, expand
+from tests.labs.slurm.sites.dice import hardware
 from tests.live import differential
 from tests.live.busy.duel import started
 
 USERS = ("ada", "bob", "cyd")
-HARDWARE = {"cpu": "CPUs=8 RealMemory=32000", "gpu": "CPUs=8 RealMemory=32000 Gres=gpu:a100:4"}
+HARDWARE = {"cpu": hardware(8, 1, 32000, "Weight=1"), "gpu": hardware(8, 1, 32000, "Gres=gpu:a100:4")}
 LIMITS = {
     "normal:MaxTRESPerUser": ("normal", "MaxTRESPerUser=cpu=", (8, 12, 16, 24, 40)),
     "normal:MaxJobsPerUser": ("normal", "MaxJobsPerUser=", (2, 3, 5, 9)),
@@ -27,6 +28,7 @@ LIMITS = {
     "gpu:MaxTRESPerJob": ("gpu", "MaxTRESPerJob=gres/gpu=", (2, 3, 4, 8)),
 }
 SITE = Site(
+    settings=["GresTypes=gpu", "AccountingStorageTRES=gres/gpu"],
     nodes={"cpu[01-08]": HARDWARE["cpu"], "gpu[01-06]": HARDWARE["gpu"]},
     partitions={
         "cpu": "Nodes=cpu[01-04] Default=YES MaxTime=1-00:00:00 DefMemPerCPU=1000",

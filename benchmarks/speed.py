@@ -1,6 +1,6 @@
 """Whole-process time and peak memory, as ratios of programs run in turn on the same work.
 
-usage: python -m benchmarks.speed [600] [10000] [store] [scale] [big]
+usage: python -m benchmarks.speed [600] [10000] [store] [scale] [big] [forecast]
 """
 
 import json
@@ -175,12 +175,15 @@ def on_big_site(folder: Path) -> None:
 
 
 def main() -> None:
+    from benchmarks.forecast import on_forecast
+
     parts = {
         "600": lambda f: on_lab(600, f),
         "10000": lambda f: on_lab(10_000, f),
         "store": on_store,
         "scale": on_scale,
         "big": on_big_site,
+        "forecast": on_forecast,
     }
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o1777)  # The lab's users write their snapshots here.

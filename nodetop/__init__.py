@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from nodetop._library.history import History
     from nodetop._library.records import Job, Limit, LimitUsage, Node, Queue
     from nodetop._library.shape import JobShape
-    from nodetop._library.verdicts import Blocker, Explanation, Fix, Gate, Placement
+    from nodetop._library.verdicts import Blocker, Explanation, Fix, Forecast, Gate, Placement, Step
     from nodetop.errors import (
         NoBackendError,
         NodetopError,
@@ -31,7 +31,7 @@ else:
         "_library.history": ("History",),
         "_library.records": ("Job", "Limit", "LimitUsage", "Node", "Queue"),
         "_library.shape": ("JobShape",),
-        "_library.verdicts": ("Blocker", "Explanation", "Fix", "Gate", "Placement"),
+        "_library.verdicts": ("Blocker", "Explanation", "Fix", "Forecast", "Gate", "Placement", "Step"),
         "errors": (
             "NoBackendError",
             "NodetopError",
@@ -58,6 +58,7 @@ __all__ = [
     "Cluster",
     "Explanation",
     "Fix",
+    "Forecast",
     "Gate",
     "History",
     "Job",
@@ -71,6 +72,7 @@ __all__ = [
     "Queue",
     "SchedulerUnavailableError",
     "SourceError",
+    "Step",
     "UsageError",
     "__version__",
     "rank",

@@ -120,6 +120,13 @@ def _usage_line(page: Page, row: Row) -> _Line:
     return (row["change"], WARN if row["change"] == "filled" else GOOD), text
 
 
+def _job_line(job: Row) -> _Line:
+    amounts = [
+        counted(job[key], noun) for key, noun in (("cpus", "CPU"), ("accelerators", "GPU")) if job[key]
+    ]
+    return (job["job_id"], QUIET), ", ".join(filter(None, [job["user"], job["queue"], *amounts]))
+
+
 def _section(page: Page, title: str, lines: list[_Line], show_all: bool) -> None:
     if not lines:
         return
@@ -206,6 +213,9 @@ def diff(page: Page, result: Result, show_all: bool = False) -> None:
     }
     for title, lines in sections.items():
         _section(page, title, lines, show_all)
+    for change, jobs in (body["jobs"] or {}).items():
+        title = f"{counted(len(jobs), 'job')} {change}"
+        _section(page, title, [_job_line(job) for job in jobs], show_all)
     if "waiting_jobs" in body:
         _waiting(page, body["waiting_jobs"], show_all)
     if room := body["queue_capacity"]:

@@ -103,7 +103,9 @@ def timeline(page: Page, result: Result) -> None:
     last, leads = None, []
     for start, end, words in lines:
         if start:
-            lead = _clock(result, start, last) + (f" to {_clock(result, end, start)}" if end else "")
+            lead = _clock(result, start, last) + (
+                f" to {_clock(result, end, start)}" if end and end > start else ""
+            )
             leads.append((lead, words))
             last = end or start
     width = max(len(lead) for lead, _ in leads) + 2

@@ -154,6 +154,37 @@ def _instance(page: Page, result: Result, limit: Row, instance: Row) -> list[Cel
     ]
 
 
+def _budgets(page: Page, limit: Row) -> None:
+    for instance in limit["instances"]:
+        if instance["spent"] is not None and instance["remaining"] is not None:
+            spent, promised, left = (
+                wording.quantity(round(instance[key]), limit["resource"], limit["measure"], page.look.units)
+                for key in ("spent", "promised", "remaining")
+            )
+            whose = " ".join(filter(None, (instance[key] for key in ("user", "group", "account", "queue"))))
+            whose = f"{whose}: " * bool(whose and len(limit["instances"]) > 1)
+            page.prose(f"{whose}{spent} spent, {promised} promised to running jobs, {left} left", "", "  ")
+
+
+def _fair_share(page: Page, result: Result) -> None:
+    if not (shares := result.body["fair_share"]):
+        return
+    page.blank()
+    page.items([("Your fair share", STRONG), ("from 0 to 1; higher goes first, and use lowers it", QUIET)])
+    rows: list[list[Cell]] = [
+        [
+            share["account"] + f" in {share['queue']}" * bool(share["queue"]),
+            f"{share['factor']:.2f}",
+            meter(share["factor"], 1),
+            (f"adds {share['priority_points']:,.0f} to a job's priority", QUIET),
+        ]
+        for share in shares
+    ]
+    page.table(
+        [Column("", least=14), Column("", True), Column("", optional=1), Column("", optional=2)], rows, 2
+    )
+
+
 def limits(page: Page, result: Result) -> None:
     body = result.body
     page.blank()
@@ -174,6 +205,7 @@ def limits(page: Page, result: Result) -> None:
                 [_instance(page, result, limit, instance) for instance in limit["instances"]],
                 indent=2,
             )
+            _budgets(page, limit)
         elif limit["usage"] != "per_job":
             is_hidden = limit["usage"] == "hidden"
             page.prose(
@@ -181,6 +213,8 @@ def limits(page: Page, result: Result) -> None:
                 WARN if is_hidden else "",
                 "  ",
             )
+    if body["showing"] in ("yours", "all"):
+        _fair_share(page, result)
     if body["not_shown"] and body["showing"] == "yours":
         page.blank()
         page.prose(f"{body['not_shown']} more that do not bind you: `nodetop limits all` shows them", QUIET)

@@ -28,6 +28,13 @@ def _named(limits: list[Row], name: str) -> list[Row]:
     ]
 
 
+def _with_budget(limit: Row, instance: Row) -> Row:
+    """A budget's usage is what was spent, and what running jobs may yet spend. Other limits have neither."""
+    if limit["measure"] != "budget_minutes" or instance["used"] is None:
+        return instance | {"spent": None, "promised": None}
+    return instance | {"spent": round(instance["used"] - instance["promised"], 3)}
+
+
 def _describe(limit: Row, instances: list[Row]) -> Row:
     if not limit["is_counted"]:
         usage = "per_job"
@@ -61,7 +68,7 @@ def _describe(limit: Row, instances: list[Row]) -> Row:
         "only_for": limit["traits"],
         "not_for": limit["traits_excluded"],
         "usage": usage,
-        "instances": instances,
+        "instances": [_with_budget(limit, instance) for instance in instances],
     }
 
 
@@ -99,5 +106,6 @@ def limits(analysis: Analysis, name: str | None = None) -> Result:
         "state": state,
         "showing": "yours" if is_mine else name or "all",
         "not_shown": count - len(chosen),
+        "fair_share": analysis.rows("select * from _my_fair_share order by account, queue nulls first"),
     }
     return analysis.result("limits", body | {"limits": described})

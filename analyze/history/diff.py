@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.history import trend_period
+from nodetop.analyze.history import diff_jobs, trend_period
 from nodetop.analyze.sources.history import open_history
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.whatif import reading, waiting
@@ -224,7 +224,7 @@ def _unread(analysis: Analysis) -> dict[str, str]:
     return unread
 
 
-def diff(before: Analysis, after: Analysis) -> Result:
+def diff(before: Analysis, after: Analysis, *, with_jobs: bool = False) -> Result:
     """A section is None where it could not be compared."""
     unread = {"before": _unread(before), "after": _unread(after)}
     missing = {*unread["before"], *unread["after"]}
@@ -255,6 +255,7 @@ def diff(before: Analysis, after: Analysis) -> Result:
         "limit_usage": None if missing & {"limits", "usage", "jobs"} else _limit_usage(before, after),
         "reservations": listed(_RESERVATIONS),
         "configuration": configuration,
+        "jobs": diff_jobs.changes(before, after) if with_jobs and "jobs" not in missing else None,
     }
     caveats = [
         f"not compared, as the {'first' if side == 'before' else 'second'} snapshot lacks them: "
@@ -292,12 +293,19 @@ def open_side(source: Source, name: str) -> Analysis:
     return analysis
 
 
-def between(source: Source, first: str, second: str | None = None, changes: Sequence[str] = ()) -> Result:
+def between(
+    source: Source,
+    first: str,
+    second: str | None = None,
+    changes: Sequence[str] = (),
+    *,
+    with_jobs: bool = False,
+) -> Result:
     """Each side is what --replay takes. The second is by default `source`, or `latest` after a time; `--if` changes it."""
     before = open_side(source, first)
     is_live = second is None and source.replay is None and os.path.lexists(first)
     after = open_analysis(source) if is_live else open_side(source, second or source.replay or "latest")
-    return diff(before, reading.changed(after, changes))
+    return diff(before, reading.changed(after, changes), with_jobs=with_jobs)
 
 
 def with_and_without(after: Analysis) -> Result:

@@ -120,7 +120,8 @@ def asking(
 ) -> Iterator[Database]:
     """A database in which the rules answer for these asks in each of a few snapshots."""
     tables = _InMemory(part, left_empty, is_whole=bool(changes))
-    database = Database(tables, viewer=part.viewer, job_group=job_group)
+    database = Database(tables, viewer=part.viewer)
+    database.viewer["job_group"] = job_group
     with closing(database), closing(part.database):
         for change in changes:
             database.change(change)

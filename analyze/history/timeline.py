@@ -76,7 +76,7 @@ def _causes(step: Row) -> object:
 
 
 def _joined(steps: list[Row], end: datetime | None, blind: list[tuple[datetime, datetime]]) -> list[Row]:
-    """Steps with the same causes become one, which keeps its first holders. None spans a `blind` stretch."""
+    """Steps with the same causes become one, with the holders of all. None spans a `blind` stretch."""
     joined: list[Row] = []
     for step, following in zip(steps, [*(step["from"] for step in steps[1:]), end], strict=True):
         until = max(following or step["from"], step["from"])
@@ -84,6 +84,7 @@ def _joined(steps: list[Row], end: datetime | None, blind: list[tuple[datetime, 
         if joined and joined[-1]["until"] == step["from"] and _causes(joined[-1]) == _causes(step):
             joined[-1]["until"] = until
             joined[-1]["reason"] = step["reason"]
+            joined[-1]["blockers"] = [holders.pooled(old, step["blockers"]) for old in joined[-1]["blockers"]]
         else:
             joined.append(step | {"until": until})
     return joined

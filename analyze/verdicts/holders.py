@@ -9,6 +9,7 @@ Query = Callable[[str, Any], list[Row]]
 _FULL = """
 select distinct limit_id from _candidate_limits semi join _best using (candidate_id) where outcome = 'waits'
 """
+_MOST_NAMED = 100  # As in holders.sql.
 _CAUSED_BY_JOBS = {"NO_ROOM", "JOBS_AHEAD", "NODES_SPOKEN_FOR", "BACKFILL_DEPTH"}
 
 
@@ -43,3 +44,16 @@ def add(query: Query, places: Mapping[int, Row]) -> None:
                 if is_room
                 else held["enough_end_at"],
             }
+
+
+def pooled(blocker: Row, later: list[Row]) -> Row:
+    """A blocker that lasted, with the holders that it has among the `later` ones too."""
+    same = [other for other in later if all(other[key] == blocker[key] for key in ("code", "limit"))]
+    jobs = {job["job_id"]: job for one in (blocker, *same) for job in one["holder_jobs"]}
+    total = max(len(jobs), *(one["holders_total"] for one in (blocker, *same)))
+    named = list(jobs.values())[:_MOST_NAMED]
+    return blocker | {
+        "holders": [job["job_id"] for job in named],
+        "holder_jobs": named,
+        "holders_total": total,
+    }

@@ -8,6 +8,7 @@ from nodetop.analyze.forecast.past import Asked, Past
 from nodetop.analyze.verdicts.judge import Question
 from nodetop.analyze.verdicts.judgement import Judgement
 from nodetop.collect.record import Row
+from nodetop.queries import catalog
 
 _WAITS = ("wait_p50_seconds", "wait_p90_seconds")
 # Past waits say nothing of when a person or another job will let it go.
@@ -49,6 +50,12 @@ class Outlook:
             return {}
         return {row["candidate_id"]: row["starts_at"] for row in question.rows("select * from _not_before")}
 
+    def _ceilings(self, question: Question, job: Row | None) -> dict[int, datetime]:
+        """A job that is next in line for room usually starts by when the running jobs' time is up."""
+        own = {"job_id": job and job["job_id"], "priority": job and job["priority"]}
+        rows = question.rows(catalog.select("forecast/next_in_line"), own)
+        return {row["candidate_id"]: row["earliest_start"] for row in rows}
+
     def forecasts(
         self,
         question: Question,
@@ -61,9 +68,16 @@ class Outlook:
         timed = [best for best in judged if self._can_be_timed(best)]
         answers = self.past.forecasts([self._asked(best, job) for best in timed], quietly=quietly)
         floors = self._not_before(question) if any(answers) else {}
-        found = {}
+        needs_room = [
+            best.candidate_id
+            for best, forecast in zip(timed, answers, strict=True)
+            if forecast and [blocker.code for blocker in best.blockers] == ["NO_ROOM"]
+        ]
+        ceilings, found = self._ceilings(question, job) if needs_room else {}, {}
         for best, forecast in zip(timed, answers, strict=True):
             floor = floors.get(best.candidate_id, self._analysis.captured_at)
+            if forecast and best.candidate_id in needs_room and (ceiling := ceilings.get(best.candidate_id)):
+                forecast[_WAITS[0]] = min(forecast[_WAITS[0]], self._until(ceiling))
             if forecast and floor:
                 waits = {key: max(forecast[key] + self._delay(best), self._until(floor)) for key in _WAITS}
                 found[best.candidate_id] = forecast | waits

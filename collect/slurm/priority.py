@@ -48,7 +48,8 @@ def _scaled(values: dict[str, int], weight: int, is_raw: bool) -> dict[str, floa
 def _by_association(factor: str, weight: float, values: dict[Association, float]) -> Iterator[Row]:
     for (account, user, queue), value in values.items():
         if user:
-            own = {"user_name": user, "account": account, "queue": queue or None}
+            own: Row = {"user_name": user, "account": account, "queue": queue or None}
+            own |= {"fraction": value} if factor == "fair share" else {}
             yield own | {"factor": factor, "points": round(weight * value, 2)}
 
 

@@ -37,11 +37,13 @@ _ARGUMENTS = {
     "--needs": "requires",
     "--exclude": "exclude",
 }
+_SET_BY_POLARS = "_RJEM_MALLOC_CONF"
 _CALL_ARGUMENTS = {
     "--as USER": "user=",
     "--backend": "backend",
     "--captured-at": "captured_at",
     "--cluster": "cluster",
+    "--store": "store",
     "--since": "since",
     "--until": "until",
     "--step": "step",
@@ -58,6 +60,8 @@ def reworded(text: str, *, is_shape: bool = False) -> str:
 
 @contextmanager
 def own_errors(*, is_shape: bool = False) -> Iterator[None]:
+    """It also undoes what importing polars does to the environment, which the caller did not ask for."""
+    is_fresh, before = "polars" not in sys.modules, os.environ.get(_SET_BY_POLARS)
     try:
         yield
     except NodetopError as error:
@@ -65,6 +69,11 @@ def own_errors(*, is_shape: bool = False) -> Iterator[None]:
         raise
     except Exception as error:
         raise NodetopError(f"unexpected {type(error).__name__}: {str(error)[:300]}") from error
+    finally:
+        if is_fresh and before is None:
+            os.environ.pop(_SET_BY_POLARS, None)
+        elif is_fresh and before is not None:
+            os.environ[_SET_BY_POLARS] = before
 
 
 def record(kind: type[R], row: Mapping[str, Any], **given: object) -> R:
@@ -102,19 +111,6 @@ def moment(name: str, value: object) -> str | None:
     return text(name, value)
 
 
-def import_polars() -> None:
-    """Importing polars sets variables for its own start-up, which the caller did not ask for."""
-    if "polars" not in sys.modules:
-        before = {name: os.environ.get(name) for name in ("_RJEM_MALLOC_CONF",)}
-        import polars  # noqa: F401
-
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
 def frame(over: "Analysis | History", query: str, parameters: Parameters) -> "polars.DataFrame":
     from nodetop.analyze.sql import statements
 
@@ -122,5 +118,4 @@ def frame(over: "Analysis | History", query: str, parameters: Parameters) -> "po
         raise UsageError(f"query must be a string of SQL, not {query!r}")
     if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence | Mapping | None):
         raise UsageError(f"parameters must be a list or a dict, not {parameters!r}")
-    import_polars()
     return statements.frame(over, query, parameters)

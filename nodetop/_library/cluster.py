@@ -217,6 +217,13 @@ class Cluster:
                 why.why(analysis, request, declared=_is_declared(analysis, use_probe))
             )
 
+    def timeline(self, job: str | int) -> list[verdicts.Step]:
+        """What held this job, waiting or not, in the store's snapshots. Empty if none saw it wait."""
+        with self._open() as analysis:
+            from nodetop.analyze.history.timeline import why_job
+
+            return verdicts.steps(why_job(analysis, str(job), declared=True, with_fixes=False))
+
     def sql(self, query: str, parameters: boundary.Parameters = None) -> "polars.DataFrame":
         """Query this snapshot's tables and views in DuckDB's SQL, with values for its ? or $name."""
         with self._open() as analysis:

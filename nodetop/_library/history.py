@@ -119,6 +119,20 @@ class History:
         with self._open() as stored:
             return boundary.frame(stored, query, parameters)
 
+    def waits(
+        self, by: Literal["queue", "size", "model"] = "queue", *, queues: Sequence[str] | None = None
+    ) -> "polars.DataFrame":
+        """The waits of the jobs that started in this stretch, and how often the forecast's bound held."""
+        if by not in ("queue", "size", "model"):
+            raise UsageError(f"by must be 'queue', 'size' or 'model', not {by!r}")
+        with self._open() as stored:
+            import polars
+
+            from nodetop.analyze.history import waits
+
+            result, _ = waits.waits(stored, boundary.names("queues", queues))
+            return polars.DataFrame(result.body[f"{by}s"], infer_schema_length=None)
+
     def trend(
         self,
         by: Literal["cluster", "queue", "model"] = "cluster",
@@ -130,7 +144,6 @@ class History:
         if by not in ("cluster", *_GROUPS):
             raise UsageError(f"by must be 'cluster', 'queue' or 'model', not {by!r}")
         with self._open() as stored:
-            boundary.import_polars()
             import polars
 
             from nodetop.analyze.history import trend

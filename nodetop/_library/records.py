@@ -103,6 +103,11 @@ class LimitUsage:
     used: float | None
     capacity: float | None
     jobs: tuple[str, ...]
+    remaining: float | None = None
+    spent: float | None = None
+    """For a budget: the part of `used` that is gone."""
+    promised: float | None = None
+    """For a budget: the part that running jobs may yet spend."""
     first_ends_at: datetime | None
 
 

@@ -29,6 +29,19 @@ class Blocker:
     asked: float | None = None
     used: float | None = None
     capacity: float | None = None
+    holders: tuple[str, ...] = ()
+    """The ids of the jobs that hold the limit or the room: the first hundred to end."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """How long a job will wait: usually, and at most in 9 cases of 10. For a queued job, what remains."""
+
+    wait_p50_seconds: int
+    wait_p90_seconds: int
+    sample_size: int
+    backtest_coverage: float | None
+    """How often such bounds have held lately in this queue; None if too few could be tested."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,10 +66,11 @@ class Placement:
     """Nodes that cannot hold it now, by reason."""
     earliest_start: datetime | None
     start_from_scheduler: bool
-    """If false, `earliest_start` is a lower bound from running jobs' time limits."""
+    """If false, `earliest_start` is the start if every running job used all its time."""
     submit_flags: tuple[str, ...]
     submit_line: str | None
     caveats: tuple[str, ...]
+    forecast: Forecast | None = None
 
     @property
     def starts_now(self) -> bool:
@@ -85,7 +99,7 @@ class Gate:
 
 @dataclass(frozen=True, kw_only=True)
 class Fix:
-    """A change with which the job would start now. `submit_flags` is the whole changed request."""
+    """A change with which the job would start now, or much sooner. `submit_flags` is the whole changed request."""
 
     change: str
     queue: str
@@ -96,6 +110,18 @@ class Fix:
     """For a waiting job: the command that makes the change, if it need not be submitted again."""
     needs_edit: bool = False
     """The script has a directive that `submit_line` cannot override, and must be edited first."""
+    forecast: Forecast | None = None
+    """Set if the changed job must still wait."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """A stretch of a job's wait in which the same things held it."""
+
+    since: datetime
+    until: datetime
+    verdict: Verdict
+    blockers: tuple[Blocker, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,9 +140,20 @@ def _blockers(row: Row) -> list[Blocker]:
     return [record(Blocker, blocker) for blocker in row["blockers"]]
 
 
+def _forecast(row: Row) -> Forecast | None:
+    return record(Forecast, row["forecast"]) if row["forecast"] else None
+
+
+def steps(result: Result) -> list[Step]:
+    return [record(Step, s, since=s["from"], blockers=_blockers(s)) for s in result.body["timeline"]]
+
+
 def placements(result: Result) -> list[Placement]:
     caveats = [reworded(caveat) for caveat in result.caveats]
-    return [record(Placement, p, blockers=_blockers(p), caveats=caveats) for p in result.body["placements"]]
+    return [
+        record(Placement, p, blockers=_blockers(p), forecast=_forecast(p), caveats=caveats)
+        for p in result.body["placements"]
+    ]
 
 
 def explanation(result: Result) -> Explanation:
@@ -125,9 +162,10 @@ def explanation(result: Result) -> Explanation:
         Explanation,
         body,
         blockers=_blockers(body),
+        forecast=_forecast(body),
         caveats=[reworded(caveat) for caveat in result.caveats],
         gates=[record(Gate, gate, name=gate["gate"], blockers=_blockers(gate)) for gate in body["gates"]],
-        fixes=[record(Fix, fix) for fix in body["fixes"]],
+        fixes=[record(Fix, fix, forecast=_forecast(fix)) for fix in body["fixes"]],
         job_id=job.get("job_id"),
         scheduler_reason=job.get("reason"),
         jobs_ahead=body["jobs_ahead_total"],

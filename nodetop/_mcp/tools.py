@@ -11,7 +11,7 @@ from nodetop._mcp.session import Session
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.capacity import gpus as accelerators
 from nodetop.analyze.capacity import jobs, limits, nodes, queues, status
-from nodetop.analyze.history import diff
+from nodetop.analyze.history import diff, timeline
 from nodetop.analyze.sources.history import open_history
 from nodetop.analyze.sql import schema, statements
 from nodetop.analyze.verdicts import shape, where, why
@@ -112,7 +112,8 @@ class _Job(_Instant):
 
 class WhereCanIRun(_Job):
     """Rank every queue for a job, best first, each with a verdict, its blockers and the flags to submit.
-    Start here to place a job. Only `outcome: starts` means that it would start now."""
+    Start here to place a job. Only `outcome: starts` means that it would start now; `forecast` is how long it
+    would wait."""
 
     all: Annotated[bool, Field(description="Also give the queues that are BLOCKED or WRONG HW.")] = False
 
@@ -129,9 +130,10 @@ class WhereCanIRun(_Job):
 
 class Why(_Job):
     """Judge one request exactly as written, or one waiting job, gate by gate: queue, access, limits,
-    hardware, room and time. Gives the smallest changes with which it would start now."""
+    hardware, room and time. Gives the smallest changes with which it would start now, the jobs that hold it,
+    a forecast of the wait, and for a job that the store has seen, finished or not, its timeline."""
 
-    job_id: str | None = Field(None, description="A waiting job. Give no shape with it.")
+    job_id: str | None = Field(None, description="A job, waiting or not. Give no shape with it.")
 
     def answer(self, session: Session) -> Result:
         shape.check(self._shape)
@@ -140,7 +142,7 @@ class Why(_Job):
 
         def ask(analysis: Analysis, declared: bool) -> Result:
             if self.job_id is not None:
-                return why.why_job(analysis, self.job_id, declared=declared)
+                return timeline.why_job(analysis, self.job_id, declared=declared)
             return why.why(analysis, self._request(analysis), declared=declared)
 
         return session.probing(self.declared, ask, self.at)
@@ -260,12 +262,13 @@ class Diff(Tool):
 
     before: str = Field(description="An ISO 8601 time, or an age such as 12h.")
     after: str | None = Field(None, description="A time or an age; by default the latest snapshot.")
+    jobs: Annotated[bool, Field(description="Also list the jobs that came, started and ended.")] = False
 
     def answer(self, session: Session) -> Result:
         # The command takes files too, but an agent reads only the source that the server was given.
         for text in (self.before, self.after or "latest"):
             parse_moment(text, datetime.now(UTC))
-        return diff.between(session.source, self.before, self.after or None)
+        return diff.between(session.source, self.before, self.after or None, with_jobs=self.jobs)
 
 
 class Trend(Tool):
@@ -299,6 +302,19 @@ class Trend(Tool):
         caveat = "the heat map, and all peaks and series but the totals', are left out; set `full` for them"
         body = result.body | brief | {"heat_map": [], "left_out": left_out}
         return replace(result, body=body, caveats=[*result.caveats, caveat])
+
+
+class Waits(Tool):
+    """How long past jobs waited, by queue, size and GPU model, and how often the forecast's bound held."""
+
+    since: Since = None
+    until: Until = None
+    queue: Queues = None
+
+    def answer(self, session: Session) -> Result:
+        from nodetop.analyze.history import waits
+
+        return waits.waits(open_history(session.source, self.since, self.until), _listed(self.queue))[0]
 
 
 def _names_only(described: Result) -> Result:
@@ -354,5 +370,6 @@ TOOLS: dict[str, type[Tool]] = {
     "limits": Limits,
     "diff": Diff,
     "trend": Trend,
+    "waits": Waits,
     "sql": Sql,
 }

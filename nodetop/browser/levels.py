@@ -7,7 +7,7 @@ from itertools import dropwhile
 from rich.cells import cell_len
 
 from nodetop.analyze.capacity import jobs, nodes, queues
-from nodetop.analyze.verdicts import why
+from nodetop.analyze.history import timeline
 from nodetop.analyze.wording import counted
 from nodetop.browser.past import POINTS
 from nodetop.browser.sheet import Canvas, Level, Sheet, Spot
@@ -223,7 +223,9 @@ class Job(Level):
             return page.sheet()
         page.blank()
         try:
-            answer = sitting.judgement(self, lambda a: why.why_job(a, self.job_id, declared=sitting.declared))
+            answer = sitting.judgement(
+                self, lambda a: timeline.why_job(a, self.job_id, declared=sitting.declared)
+            )
         except UsageError as error:
             page.prose(f"it cannot be traced: {error}", WARN)
             return page.sheet()

@@ -157,7 +157,7 @@ def sql(
     printing.answer_sql(cli, over, text, parameters, form=form, path=output, top=top, show_all=show_all)
 
 
-@app.command(epilog=examples("diff 4d 3d", "diff 1d --all"))
+@app.command(epilog=examples("diff 4d 3d", "diff 1d --all", "diff 6h --jobs"))
 def diff(
     ctx: Context,
     first: Annotated[
@@ -168,6 +168,7 @@ def diff(
         Argument(metavar="[B]", help="The same; by default latest, or the live cluster after a file."),
     ] = None,
     show_all: All = False,
+    jobs: Annotated[bool, Option("--jobs", help="Also list the jobs that came, started and ended.")] = False,
 ) -> None:
     """What changed between two instants or files; or, with --if alone, what the change would do."""
     from nodetop.analyze.history import diff
@@ -180,9 +181,9 @@ def diff(
                 raise UsageError("`diff` needs a snapshot file, a time or an age; or a change, with --if")
             result = diff.with_and_without(cli.open())
         elif second is None and cli.opened:
-            result = diff.diff(diff.open_side(cli.source, first), cli.open())
+            result = diff.diff(diff.open_side(cli.source, first), cli.open(), with_jobs=jobs)
         else:
-            result = diff.between(cli.source, first, second, cli.changes)
+            result = diff.between(cli.source, first, second, cli.changes, with_jobs=jobs)
     cli.show(result, partial(drawing.diff, show_all=show_all))
 
 

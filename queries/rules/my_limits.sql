@@ -31,6 +31,7 @@ create macro _instance_report(ids, everyone) as table
     select
         u.limit_id, u.user_name as "user", u.group_name as "group", u.account, u.queue, u.host, u.used, u.capacity,
         case when u.capacity > 0 then u.used / u.capacity when u.used is not null and u.capacity = 0 then 1 end as fraction,
+        greatest(u.capacity - u.used, if(u.capacity + u.used is null, null, 0)) as remaining, u.promised,
         coalesce(h.jobs, []) as jobs, h.first_ends_at
     from limit_usage as u
     cross join _me as me
@@ -46,3 +47,9 @@ create macro _instance_report(ids, everyone) as table
             and coalesce(list_contains(me.accounts, u.account), true)
         ))
     order by fraction desc nulls last, u.user_name asc, u.group_name asc, u.account asc, u.queue asc, u.host asc;
+
+-- One row per account of the viewer that has a fair-share factor, and per queue where that differs.
+create view _my_fair_share as
+select t.account, t.queue, t.fraction as factor, t.points as priority_points from priority_terms as t
+inner join _me as me on t.snapshot_id = me.snapshot_id and t.user_name = me.user_name
+where t.factor = 'fair share' and t.fraction is not null;

@@ -43,5 +43,6 @@ create table priority_terms (
     queue varchar, -- The queue.
     qos varchar, -- The QOS.
     resource varchar, -- As in limits, or cpus_per_minute (of the time limit); null for points that are given once.
+    fraction double, -- For fair share: the factor before it is weighted, from 0 to 1.
     points double -- For each unit of the resource that the job asks for.
 );

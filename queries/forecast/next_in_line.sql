@@ -1,0 +1,14 @@
+-- One row per best candidate in whose queue no other job waits for its turn, or none of higher priority than the
+-- queued job $job_id: when it starts if every running job uses all its time.
+select
+    e.candidate_id,
+    e.earliest_start
+from _estimates as e
+inner join _best as b on e.candidate_id = b.candidate_id
+where
+    e.earliest_start is not null and not exists (
+        select 1 from jobs as j
+        where
+            j.is_contending and list_contains(string_split(j.queue, ','), b.queue)
+            and j.job_id is distinct from $job_id::varchar and coalesce(j.priority >= $priority::double, true)
+    )

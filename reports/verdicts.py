@@ -220,7 +220,7 @@ def where_advice(page: Page, result: Result) -> None:
         page.line(("To submit" if places[0]["starts_now"] else "To submit as it is, and wait", STRONG))
         _submit(page, places[0])
     sliced = next((place for place in places[1:] if place["starts_now"] and place["on_slices"]), None)
-    if sliced and not places[0]["starts_now"]:
+    if sliced and sliced["submit_line"] and not places[0]["starts_now"]:
         page.blank()
         page.line(("To start now on slices of GPUs", STRONG))
         _submit(page, sliced)

@@ -41,6 +41,10 @@ def job_columns(result: Result) -> list[Column]:
     ]
 
 
+def _gpus(count: int | None, on_slices: bool) -> str:
+    return wording.counted(count, "slice") if count and on_slices else number(count)
+
+
 def job_cells(page: Page, result: Result) -> list[list[Cell]]:
     """On a node, CPUs, memory and GPUs are the job's share of that node."""
     jobs, is_on_node = result.body["jobs"], bool(result.body["node"])
@@ -57,7 +61,7 @@ def job_cells(page: Page, result: Result) -> list[list[Cell]]:
                 number(job["node_count"]) if job["node_count"] else None,
                 number(held["cpus"]),
                 size(page, held["memory_bytes"]) if held["memory_bytes"] is not None or is_on_node else None,
-                number(held["accelerators"]) if has_gpus else None,
+                _gpus(held["accelerators"], job["on_slices"]) if has_gpus else None,
                 None if left is None else span(left) if left > 0 else ("overdue", WARN),
                 job["name"],
                 job["nodelist"] or job["reason"],

@@ -21,6 +21,9 @@ select
     j.user_name as user,
     if(j.state = 'running', epoch(s.captured_at) - epoch(j.started_at), null)::bigint as elapsed_seconds,
     (epoch(j.ends_at) - epoch(s.captured_at))::bigint as remaining_seconds,
+    coalesce(j.accelerators > 0 and (
+        a.has_only_slices or len(list_filter(map_keys(j.resources), lambda name: _slice_gib(name, []::varchar[]) > 0)) > 0
+    ), false) as on_slices,
     a.nodes,
     a.share,
     count(*) over () as matched
@@ -28,6 +31,7 @@ from jobs as j
 cross join snapshots as s
 left join (
     select job_id, list(node) as nodes,
+        bool_and(node in (select node from node_capacity where slices_total = accelerators_total)) as has_only_slices,
         if(bool_or(is_named), {
             cpus: sum(cpus) filter (where is_named), memory_bytes: (sum(memory_bytes) filter (where is_named))::bigint,
             accelerators: (sum(accelerators) filter (where is_named))::bigint

@@ -38,6 +38,11 @@ def test_no_scheduler_starts_a_job_on_a_model_that_it_lacks(scene):
     assert not any(place["nodes_free"] for place in said["placements"])
 
 
+def test_a_jobs_slices_are_labelled():
+    jobs = run_json("--replay", LAB, "jobs", "--all")["jobs"]
+    assert [job["queue"] for job in jobs if job["on_slices"]] == ["mig"]
+
+
 def test_metrics_count_slices_apart():
     gauges = {gauge["name"]: gauge["samples"] for gauge in run_json("--replay", LAB, "metrics")["metrics"]}
     models = {one["labels"]["model"]: one["value"] for one in gauges["nodetop_model_accelerators_installed"]}

@@ -17,7 +17,7 @@ async def test_verdicts_follow_what_is_typed():
         await screen.press("backspace", "4")
         assert "LIMIT gpu 4" in screen.words
         await screen.open("mi250")
-        assert "asks 4 GPUs beside 3 GPUs in use" in screen.words and "ask for 3 GPUs" in screen.words
+        assert "allows 6 GPUs, with 3 GPUs in use" in screen.words and "ask for 3 GPUs" in screen.words
         await screen.press("c")
         assert "--gres=gpu:3" in shlex.split(screen.app.clipboard)
         await screen.press("escape", "escape", "escape", "w", "tab", "tab", "tab", *"1::")

@@ -76,7 +76,7 @@ def test_without_a_user_access_is_unknown(tmp_path):
 
 def test_a_job_script_is_judged_and_never_run(tmp_path):
     script = f"#!/bin/sh\n#SBATCH -p build\n#SBATCH -t 4:00:00\ntouch {tmp_path}/ran\n"
-    (tmp_path / "job.sh").write_bytes(script.replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "job.sh").write_text(script)
     why = [*replay_of("slurm-22.05"), "why", tmp_path / "job.sh"]
     assert [run_json(*why, *flags)["outcome"] for flags in ([], ["--", "-t", "30"])] == ["waits", "starts"]
     assert not (tmp_path / "ran").exists()

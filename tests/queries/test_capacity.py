@@ -141,7 +141,8 @@ def test_a_site_can_extend_the_catalogue(tmp_path, monkeypatch):
     monkeypatch.setenv("NODETOP_ACCELERATORS", str(tmp_path / "ours.toml"))
     scene = Scene()
     scene.node("n", cards=[("Z_9", 2, 0)])
-    assert gpus.accelerators(scene.open()).body["capability_reach"] == {"fp8": {"installed": 2, "free": 2}}
+    reach = gpus.accelerators(scene.open()).body["capability_reach"]
+    assert reach == {"fp8": {"installed": 2, "free": 2, "slices_installed": 0, "slices_free": 0}}
 
 
 def test_each_queue_is_in_one_term_of_the_funnel():

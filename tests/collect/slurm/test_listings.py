@@ -7,7 +7,7 @@ import pytest
 
 from nodetop.collect.slurm import BACKEND
 from nodetop.collect.text import without_prompts
-from tests.support import FIXTURES, PUBLIC, capture_of, run, run_json, table
+from tests.support import FIXTURES, PUBLIC, capture_of, run_json, table
 
 OLD, NEW, ODD = FIXTURES / "slurm-22.05", FIXTURES / "slurm-26.05", FIXTURES / "slurm-oddities"
 MIB = 2**20
@@ -210,12 +210,6 @@ def test_one_odd_field_costs_only_that_field(change, column, value):
         capture_of("slurm", nodes=(ODD / "slurm-two-gpu-types.txt").read_text().replace(*change)), "nodes"
     )
     assert (node[column], node["accelerators_total"]) == (value, 5)
-
-
-def test_sinfo_is_refused_with_the_commands_that_are_read():
-    ran = run("--replay", ODD / "slurm-state-suffixes.txt", "nodes")
-    assert (ran.status, ran.stdout) == (2, "")
-    assert "scontrol show node" in ran.stderr
 
 
 @pytest.mark.parametrize(

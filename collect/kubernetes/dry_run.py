@@ -7,8 +7,9 @@ from nodetop.collect.backend import NO_ANSWER, DryRun
 from nodetop.collect.kubernetes import commands, controllers, kueue, placement
 from nodetop.collect.kubernetes.documents import documents, flatten
 from nodetop.collect.kubernetes.manifests import checked_pod
+from nodetop.collect.kubernetes.new_shapes import NEW_JOBS
 from nodetop.collect.kubernetes.quantities import amount
-from nodetop.collect.kubernetes.shapes import NEW_JOBS, Object, at, pick
+from nodetop.collect.kubernetes.shapes import Object, at, pick
 from nodetop.collect.kubernetes.site import Site
 from nodetop.collect.kubernetes.workload import Workload, workload_of
 from nodetop.collect.record import TIMED_OUT, Output, Query

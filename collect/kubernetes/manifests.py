@@ -5,8 +5,9 @@ from typing import Any
 
 from nodetop.collect.kubernetes import controllers, pods, resources
 from nodetop.collect.kubernetes.documents import documents, flatten
+from nodetop.collect.kubernetes.new_shapes import NEW_JOBS, NEW_POD, PRIVATE
 from nodetop.collect.kubernetes.quantities import amount
-from nodetop.collect.kubernetes.shapes import KEPT, NEW_JOBS, NEW_POD, PRIVATE, Object, at, pick
+from nodetop.collect.kubernetes.shapes import KEPT, Object, at, pick
 from nodetop.collect.kubernetes.workload import Workload, known
 from nodetop.collect.units import LARGEST_COUNT
 from nodetop.errors import UsageError

@@ -182,7 +182,7 @@ def prepared(
     for each, need in zip(sets, needs, strict=True):
         totals.update({name: value * each.count for name, value in need.items()})
     queued = decide(workload, templates, totals, namespace, site, is_tested=is_tested)
-    found.add(queued)
+    found.add(queued.findings())
     placed, out = [], []
     for each, own, need, given in zip_longest(sets, claimed, needs, queued.flavors):
         flavors.apply(given or [], each.spec)

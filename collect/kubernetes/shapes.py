@@ -19,12 +19,12 @@ CARD_REGISTERS = {
 EXTENDED_CLAIM = "resource.kubernetes.io/extended-resource-claim"
 
 PRESENT = object()
-_TEXTS = {"*": str}
+TEXTS = {"*": str}
 _AMOUNTS = {"*": (str, int, float)}
 _RESOURCES = {"requests": _AMOUNTS, "limits": _AMOUNTS}
-_NAME = {"name": str, "namespace": str}
+NAME = {"name": str, "namespace": str}
 _EXPRESSIONS = [{"key": str, "operator": str, "values": [str]}]
-_LABEL_SELECTOR = {"matchLabels": _TEXTS, "matchExpressions": _EXPRESSIONS}
+_LABEL_SELECTOR = {"matchLabels": TEXTS, "matchExpressions": _EXPRESSIONS}
 _NODE_SELECTOR = {"nodeSelectorTerms": [{"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}]}
 _CONDITIONS = [{"type": str, "status": str, "reason": str, "message": str, "lastTransitionTime": str}]
 _TOLERATIONS = [{"key": str, "operator": str, "value": str, "effect": str}]
@@ -40,7 +40,7 @@ _POD_TERM = {
     "mismatchLabelKeys": [str],
 }
 _POD_TERMS = {REQUIRED: [_POD_TERM], PREFERRED: [{"weight": int, "podAffinityTerm": _POD_TERM}]}
-_CONTAINER = {
+CONTAINER = {
     "name": str,
     "image": str,
     "restartPolicy": str,
@@ -53,10 +53,10 @@ _CONTAINER_STATUS = {
     "allocatedResources": _AMOUNTS,
     "state": {"waiting": {"reason": str}},
 }
-_POD_SPEC = {
+POD_SPEC = {
     "nodeName": str,
-    "containers": [_CONTAINER],
-    "initContainers": [_CONTAINER],
+    "containers": [CONTAINER],
+    "initContainers": [CONTAINER],
     "resources": _RESOURCES,
     "overhead": _AMOUNTS,
     "activeDeadlineSeconds": int,
@@ -66,7 +66,7 @@ _POD_SPEC = {
     "schedulerName": str,
     "restartPolicy": str,
     "hostNetwork": bool,
-    "nodeSelector": _TEXTS,
+    "nodeSelector": TEXTS,
     "tolerations": _TOLERATIONS,
     "affinity": {
         "nodeAffinity": {REQUIRED: _NODE_SELECTOR},
@@ -119,7 +119,7 @@ KEPT: dict[str, Object] = {
     "Node": {
         "metadata": {
             "name": str,
-            "labels": _TEXTS,
+            "labels": TEXTS,
             "annotations": dict.fromkeys(CARD_REGISTERS.values(), str),
         },
         "spec": {
@@ -129,8 +129,8 @@ KEPT: dict[str, Object] = {
         "status": {"allocatable": _AMOUNTS, "capacity": _AMOUNTS, "conditions": _CONDITIONS},
     },
     "Pod": {
-        "metadata": {**_NAME, "labels": _TEXTS, "creationTimestamp": str, "deletionTimestamp": str},
-        "spec": _POD_SPEC,
+        "metadata": {**NAME, "labels": TEXTS, "creationTimestamp": str, "deletionTimestamp": str},
+        "spec": POD_SPEC,
         "status": {
             "phase": str,
             "startTime": str,
@@ -142,26 +142,26 @@ KEPT: dict[str, Object] = {
         },
     },
     "Namespace": {
-        "metadata": {"name": str, "labels": _TEXTS, "annotations": dict.fromkeys(NAMESPACE_SELECTORS, str)},
+        "metadata": {"name": str, "labels": TEXTS, "annotations": dict.fromkeys(NAMESPACE_SELECTORS, str)},
         "status": {"phase": str},
     },
     "ResourceQuota": {
-        "metadata": _NAME,
+        "metadata": NAME,
         "spec": {"hard": _AMOUNTS, "scopes": [str], "scopeSelector": {"matchExpressions": _QUOTA_SCOPES}},
         "status": {"hard": _AMOUNTS, "used": _AMOUNTS},
     },
     "LimitRange": {
-        "metadata": _NAME,
+        "metadata": NAME,
         "spec": {"limits": [{"type": str, **dict.fromkeys(_BOUNDS, _AMOUNTS)}]},
     },
-    "PriorityClass": {"metadata": _NAME, "value": int, "globalDefault": bool},
+    "PriorityClass": {"metadata": NAME, "value": int, "globalDefault": bool},
     "RuntimeClass": {
-        "metadata": _NAME,
+        "metadata": NAME,
         "overhead": {"podFixed": _AMOUNTS},
-        "scheduling": {"nodeSelector": _TEXTS, "tolerations": _TOLERATIONS},
+        "scheduling": {"nodeSelector": TEXTS, "tolerations": _TOLERATIONS},
     },
     "ResourceSlice": {
-        "metadata": _NAME,
+        "metadata": NAME,
         "spec": {
             "driver": str,
             "nodeName": str,
@@ -170,7 +170,7 @@ KEPT: dict[str, Object] = {
         },
     },
     "ResourceClaim": {
-        "metadata": {**_NAME, "annotations": {EXTENDED_CLAIM: str}},
+        "metadata": {**NAME, "annotations": {EXTENDED_CLAIM: str}},
         "spec": _CLAIM_SPEC,
         "status": {
             "allocation": {
@@ -180,29 +180,29 @@ KEPT: dict[str, Object] = {
             "reservedFor": [{"name": str, "resource": str}],
         },
     },
-    "ResourceClaimTemplate": {"metadata": _NAME, "spec": {"spec": _CLAIM_SPEC}},
+    "ResourceClaimTemplate": {"metadata": NAME, "spec": {"spec": _CLAIM_SPEC}},
     "PersistentVolumeClaim": {
-        "metadata": {**_NAME, "deletionTimestamp": str},
+        "metadata": {**NAME, "deletionTimestamp": str},
         "spec": {"accessModes": [str], "volumeName": str},
         "status": {"phase": str},
     },
     "PersistentVolume": {
-        "metadata": {"name": str, "labels": _TEXTS},
+        "metadata": {"name": str, "labels": TEXTS},
         "spec": {"nodeAffinity": {"required": _NODE_SELECTOR}},
     },
-    "DeviceClass": {"metadata": _NAME, "spec": {"selectors": _DEVICE_SELECTORS, "extendedResourceName": str}},
+    "DeviceClass": {"metadata": NAME, "spec": {"selectors": _DEVICE_SELECTORS, "extendedResourceName": str}},
     "LocalQueue": {
-        "metadata": _NAME,
+        "metadata": NAME,
         "spec": {"clusterQueue": str, "stopPolicy": str, "*": PRESENT},
         "status": _QUEUE_STATUS,
     },
     "ClusterQueue": {
-        "metadata": _NAME,
+        "metadata": NAME,
         "spec": {
             **dict.fromkeys(("cohort", "cohortName", "queueingStrategy", "stopPolicy"), str),
             "resourceGroups": _RESOURCE_GROUPS,
             "namespaceSelector": _LABEL_SELECTOR,
-            "flavorFungibility": _TEXTS,
+            "flavorFungibility": TEXTS,
             "preemption": {
                 "reclaimWithinCohort": str,
                 "withinClusterQueue": str,
@@ -213,22 +213,22 @@ KEPT: dict[str, Object] = {
         "status": {**_QUEUE_STATUS, "pendingWorkloads": int, "fairSharing": {}},
     },
     "Cohort": {
-        "metadata": _NAME,
+        "metadata": NAME,
         "spec": {"parent": str, "parentName": str, "resourceGroups": _RESOURCE_GROUPS},
     },
     "ResourceFlavor": {
-        "metadata": _NAME,
-        "spec": {"nodeLabels": _TEXTS, "nodeTaints": _TOLERATIONS, "tolerations": _TOLERATIONS, "*": PRESENT},
+        "metadata": NAME,
+        "spec": {"nodeLabels": TEXTS, "nodeTaints": _TOLERATIONS, "tolerations": _TOLERATIONS, "*": PRESENT},
     },
-    "WorkloadPriorityClass": {"metadata": _NAME, "value": int},
+    "WorkloadPriorityClass": {"metadata": NAME, "value": int},
     "Workload": {
-        "metadata": {**_NAME, "creationTimestamp": str, "ownerReferences": [{"kind": str, "name": str}]},
+        "metadata": {**NAME, "creationTimestamp": str, "ownerReferences": [{"kind": str, "name": str}]},
         "spec": {
             "queueName": str,
             "priority": int,
             "active": bool,
             "podSets": [
-                {"name": str, "count": int, "template": {"metadata": {"labels": _TEXTS}, "spec": _POD_SPEC}}
+                {"name": str, "count": int, "template": {"metadata": {"labels": TEXTS}, "spec": POD_SPEC}}
             ],
         },
         "status": {
@@ -236,7 +236,7 @@ KEPT: dict[str, Object] = {
             "requeueState": {"requeueAt": str},
             "admission": {
                 "clusterQueue": str,
-                "podSetAssignments": [{"flavors": _TEXTS, "resourceUsage": _AMOUNTS}],
+                "podSetAssignments": [{"flavors": TEXTS, "resourceUsage": _AMOUNTS}],
             },
         },
     },
@@ -248,69 +248,6 @@ KEPT: dict[str, Object] = {
     "Config": {
         "current-context": str,
         "contexts": [{"name": str, "context": {"cluster": str, "namespace": str}}],
-    },
-}
-
-_SECURITY = {
-    "privileged": bool,
-    "allowPrivilegeEscalation": bool,
-    "runAsNonRoot": bool,
-    "runAsUser": int,
-    "procMount": str,
-    "capabilities": {"add": [str], "drop": [str]},
-    "seccompProfile": {"type": str},
-    "appArmorProfile": {"type": str},
-    "seLinuxOptions": {"type": str, "user": str, "role": str},
-    "windowsOptions": {"hostProcess": bool},
-    "sysctls": [{"name": str}],
-}
-# These cannot change where a pod goes, and are where secrets are written. They are dropped before the dry run,
-# so the slips that YAML invites in them, such as a number without quotes, must be caught here.
-PRIVATE: Object = {
-    "env": [{"name": str, "value": str, "valueFrom": {}}],
-    "envFrom": [{}],
-    "command": [str],
-    "args": [str],
-    **{key: {} for key in ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")},
-}
-_NEW_CONTAINERS = [{**_CONTAINER, **PRIVATE, "securityContext": _SECURITY, "volumeMounts": [{"name": str}]}]
-# What is read from a pod that someone means to submit.
-NEW_POD: Object = {
-    "metadata": {**_NAME, "generateName": str, "labels": _TEXTS, "annotations": _TEXTS},
-    "spec": {
-        **_POD_SPEC,
-        "containers": _NEW_CONTAINERS,
-        "initContainers": _NEW_CONTAINERS,
-        "securityContext": _SECURITY,
-    },
-}
-NEW_JOB: Object = {
-    "metadata": NEW_POD["metadata"],
-    "spec": {
-        "parallelism": int,
-        "completions": int,
-        "completionMode": str,
-        "suspend": bool,
-        "managedBy": str,
-        "template": NEW_POD,
-    },
-}
-NEW_JOBS: dict[str, Object] = {
-    "Job": NEW_JOB,
-    "PyTorchJob": {
-        "metadata": NEW_POD["metadata"],
-        "spec": {
-            "runPolicy": {"suspend": bool, "managedBy": str},
-            "pytorchReplicaSpecs": {"*": {"replicas": int, "template": NEW_POD}},
-        },
-    },
-    "JobSet": {
-        "metadata": NEW_POD["metadata"],
-        "spec": {
-            "suspend": bool,
-            "managedBy": str,
-            "replicatedJobs": [{"name": str, "replicas": int, "template": NEW_JOB}],
-        },
     },
 }
 

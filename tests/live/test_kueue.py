@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -49,11 +48,9 @@ def test_with_dry_runs(lab, tmp_path):
 
 
 def test_random_jobs_in_random_scenes(lab, tmp_path):
-    """NODETOP_RECORD names a folder in which to keep the recordings."""
-    folder = Path(os.environ.get("NODETOP_RECORD") or tmp_path).resolve()
     for scene in range(-(-differential.draws(100) // PER_SCENE)):
-        kueue_runs.record(lab, differential.seed() + scene, PER_SCENE, folder)
-    kueue_runs.score(kueue_runs.judged(folder)).check()
+        kueue_runs.record(lab, differential.seed() + scene, PER_SCENE, tmp_path)
+    kueue_runs.score(kueue_runs.judged(tmp_path)).check()
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from nodetop.collect.kubernetes import controllers, kueue
 from nodetop.collect.kubernetes.admission import Findings
@@ -24,6 +24,13 @@ class Decision(Findings):
     is_managed: bool = False  # Whether Kueue is the one to lift the job's suspension or the pod's gate.
     flavors: list[list[Object]] = field(default_factory=list)
     traits: list[str] = field(default_factory=list)
+
+    def findings(self) -> Findings:
+        """Its doubts are about quota, and get a sentence of their own."""
+        details = (f"whether Kueue admits it depends on {doubt}" for doubt in self.doubts)
+        return Findings(
+            [*self.refusals, *(Refusal("ADMISSION_UNKNOWN", each, "unknown") for each in details)]
+        )
 
 
 def _is_stopped(workload: Workload) -> bool:
@@ -122,7 +129,7 @@ def _judge(
         found.doubts.append("the reason that Kueue gives for holding it")
 
 
-def _decide(
+def decide(
     workload: Workload,
     sets: list[Workload],
     totals: Counter[str],
@@ -131,6 +138,7 @@ def _decide(
     *,
     is_tested: bool,
 ) -> Decision:
+    """`sets` are the pod sets as Kueue sees them, and `totals` what their pods will really request."""
     name = _queue_name(workload, namespace, site, is_tested=is_tested)
     if site.is_unserved("localqueues"):
         return Decision()
@@ -159,21 +167,3 @@ def _decide(
             )
             return Decision([refusal], is_managed=True)
     return found
-
-
-def decide(
-    workload: Workload,
-    sets: list[Workload],
-    totals: Counter[str],
-    namespace: str,
-    site: Site,
-    *,
-    is_tested: bool,
-) -> Decision:
-    """`sets` are the pod sets as Kueue sees them, and `totals` what their pods will really request."""
-    found = _decide(workload, sets, totals, namespace, site, is_tested=is_tested)
-    unknown = [
-        Refusal("ADMISSION_UNKNOWN", f"whether Kueue admits it depends on {doubt}", "unknown")
-        for doubt in found.doubts
-    ]
-    return replace(found, refusals=[*found.refusals, *unknown], doubts=[])

@@ -232,3 +232,13 @@ def test_public_pods(name, pods, unfinished, placed, gpus):
     assert Counter(job["state"] for job in jobs) == unfinished
     assert len(table(capture, "allocations")) == placed
     assert sum(job["accelerators"] for job in jobs) == gpus
+
+
+def test_settings_hold_no_node_or_pod():
+    names = [*rows(LIVE, "nodes", "node"), *rows(LIVE, "jobs", "name")]
+    # A namespace's selector, a volume and an allocated claim name the one node that they hold pods to.
+    holding = ("_namespaces", "_persistentvolumes", "_resourceclaims")
+    kept = " ".join(
+        row["value"] for name, row in rows(LIVE, "settings", "name").items() if name not in holding
+    )
+    assert [name for name in names if f'"{name}"' in kept] == []

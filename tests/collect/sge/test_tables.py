@@ -1,12 +1,14 @@
 """Policy in the tables. Expected values are from tests/labs/sge/scene.py and annex.py."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
+from nodetop.collect import snapshot_file
 from nodetop.collect.parse import parse
 from nodetop.collect.sge import BACKEND
-from tests.support import table
+from tests.support import run_json, table
 
 GIB = 2**30
 
@@ -167,3 +169,24 @@ def test_a_warning_above_any_output_loses_nothing(live, edited):
             edited(live, question, stdout=f"warning: your locale is not supported\n{output.stdout}")
         )
         assert {name for name in whole if whole[name] != warned[name]} <= {"snapshots", "commands"}, question
+
+
+def test_a_calendar_is_rows_of_closed_periods(live, edited, tmp_path):
+    today = live.captured_at.astimezone(live.zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    capture = edited(live, "calendar", "mon-sun=off", f"{today:%a}=off".lower())
+    periods = [(row["queue"], row["starts_at"], row["ends_at"]) for row in table(capture, "closed_periods")]
+    assert periods == [
+        ("closed.q", None, today + timedelta(days=1)),
+        ("closed.q", today + timedelta(days=7), today + timedelta(days=8)),
+    ]
+    snapshot_file.write(capture, tmp_path / "closed.json")
+    assert (
+        run_json("--replay", tmp_path / "closed.json", "why", "--no-fixes", "-q", "closed.q")["outcome"]
+        == "waits"
+    )
+
+
+def test_settings_hold_no_host(live):
+    tables = parse(live)
+    kept = " ".join(row["value"] for row in tables["settings"])
+    assert [row["node"] for row in tables["nodes"] if f'"{row["node"]}"' in kept] == []

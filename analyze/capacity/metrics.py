@@ -91,7 +91,7 @@ _FAMILIES = (
     ),
     _Family(
         "limit_",
-        "select *, name as limit from limit_headroom order by limit_id",
+        "select *, name as limit from limit_headroom where fraction > 0 or not $1 order by limit_id",
         ("limit", "limit_id", "resource"),
         {
             "capacity": ("capacity", "What the limit allows its fullest instance, in the resource's unit."),
@@ -125,7 +125,8 @@ def _up(own: Row, is_up: bool) -> Row:
     return _gauge("up", "1 if the cluster's nodes could be read.", [(own, is_up)])
 
 
-def metrics(analysis: Analysis) -> Result:
+def metrics(analysis: Analysis, *, used_limits: bool = False) -> Result:
+    """With `used_limits`, a limit that nothing counts against has no sample."""
     own = {"cluster": analysis.header["cluster"]}
     broken = {gap["fact"] for gap in analysis.gaps if gap["cause"] != "hidden"}
     is_cut = any(gap["fact"] == "nodes" and gap["cause"] == "damaged" for gap in analysis.gaps)
@@ -144,7 +145,9 @@ def metrics(analysis: Analysis) -> Result:
     if analysis.changes:
         gauges.append(_gauge("hypothetical", "1 if these figures follow --if.", [(own, 1)]))
     for family in _FAMILIES:
-        rows = [] if family.fact in unknown else analysis.rows(family.sql)
+        rows = (
+            [] if family.fact in unknown else analysis.rows(family.sql, [used_limits] * ("$1" in family.sql))
+        )
         labels = [own | {label: row[label] or "" for label in family.labels} for row in rows]
         gauges += [
             _gauge(family.prefix + name, text, list(zip(labels, (row[column] for row in rows), strict=True)))

@@ -1,7 +1,13 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.shell.stores import capture, saved
-from tests.support import run
+from tests.support import ROOT, run, run_json
 
 
 def samples(text):
@@ -49,3 +55,33 @@ def test_a_name_stays_inside_its_label(tmp_path):
     name = 'a"}\\{b'
     found = samples(run("--replay", saved(tmp_path, capture("10:00", ".", queue=name)), "metrics").stdout)
     assert found["nodetop_queue_cpus_usable", name] == 8
+
+
+def test_the_text_is_what_prometheus_client_would_write():
+    registry = CollectorRegistry()
+    for metric in run_json("--replay", "demo", "metrics")["metrics"]:
+        gauge = Gauge(metric["name"], metric["help"], list(metric["samples"][0]["labels"]), registry=registry)
+        for sample in metric["samples"]:
+            gauge.labels(**sample["labels"]).set(sample["value"])
+    assert run("--replay", "demo", "metrics").stdout == generate_latest(registry).decode()
+
+
+def test_limits_that_nothing_uses_can_be_left_out():
+    source = ("--replay", ROOT / "tests/fixtures/slurm-26.05-features/snapshot-ada.json.gz", "metrics")
+    whole, kept = (samples(run(*source, *flags).stdout) for flags in ([], ["--used-limits"]))
+    unused = {key[1:] for key, value in whole.items() if key[0] == "nodetop_limit_used_ratio" and not value}
+    assert unused
+    assert kept == {key: value for key, value in whole.items() if key[1:] not in unused}
+
+
+RULES = ROOT / "docs" / "prometheus" / "nodetop.rules.yml"
+
+
+def test_the_example_rules_name_gauges_that_exist():
+    written = {key[0] for key in samples(run("--replay", "demo", "metrics").stdout)}
+    assert set(re.findall(r"nodetop_\w+", RULES.read_text())) - written == set()
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool, from Prometheus")
+def test_promtool_accepts_the_example_rules():
+    subprocess.run(["promtool", "check", "rules", RULES], check=True)

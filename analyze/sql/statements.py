@@ -23,12 +23,23 @@ if TYPE_CHECKING:
 
     from nodetop.analyze.sources.history import History
 
-__all__ = ["Guard", "arrow", "column_names", "execute", "frame", "query", "result_over"]
+__all__ = ["Guard", "arrow", "cautions", "column_names", "execute", "frame", "query", "result_over"]
 
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 MOST_CELLS = 5_000_000
+# The schedulers' words for what the tables call otherwise.
+_OUR_WORDS = {
+    "queue": ("partition", "partition_name", "namespace"),
+    "queues": ("partitions",),
+    "accelerators": ("gpus", "gpu", "ngpus", "gres"),
+    "user_name": ("user", "username", "owner"),
+    "account": ("project",),
+    "job_id": ("jobid",),
+    "cpus": ("cores", "ncpus"),
+}
+_USER = "`user` is DuckDB's own login, and gives 'duckdb' in every row; a job's owner is user_name"
 _READS = ("SELECT", "EXPLAIN", "MULTI")  # PIVOT is a MULTI.
 
 
@@ -38,6 +49,16 @@ def result_over(over: "Analysis | History", command: str, body: Row, caveats: li
     from nodetop.analyze.history import trend_period
 
     return trend_period.result(over, command, body, caveats)
+
+
+def _our_word(message: str) -> str:
+    """Advice where the complaint is about a name that a scheduler would use."""
+    named = re.search(r'(?i)(?:column|named|near|view) ["\'](\w+)["\']', message)
+    theirs = named[1].lower() if named else ""
+    ours = next((word for word, others in _OUR_WORDS.items() if theirs in others), None)
+    if ours is None and "gpu" in theirs:
+        ours = re.sub("gpus?", "accelerators", theirs)
+    return f"try `{ours}`, nodetop's word for {theirs}. " if ours else ""
 
 
 def _explained(error: Exception, text: str, offset: int | None) -> UsageError:
@@ -59,7 +80,7 @@ def _explained(error: Exception, text: str, offset: int | None) -> UsageError:
         line, column = before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
         ahead = text[len(before) :].partition("\n")[0][:30].strip()
         place = f" at line {line}, column {column}" + (f" (`{ahead}`)" if ahead else "")
-    return UsageError(f"SQL error{place}: {' '.join(message.split())[:500]}")
+    return UsageError(f"SQL error{place}: {_our_word(message)}{' '.join(message.split())[:500]}")
 
 
 @contextmanager
@@ -221,9 +242,17 @@ def query(
 
     body = execute(over, text, parameters, fetch, guard)
     cut = [f"only the first {len(body['rows']):,} rows are shown"] if body["truncated"] else []
-    if isinstance(over, Analysis) and "job_runs" in syntax.uses(over.database.connection, text).ours:
-        cut.append("job_runs is in the store and not in a snapshot; add --history or --since")
-    return result_over(over, "sql", body, cut)
+    return result_over(over, "sql", body, cut + cautions(over, text))
+
+
+def cautions(over: "Analysis | History", text: str) -> list[str]:
+    """Where a query that ran does not mean what it seems to."""
+    uses, said = syntax.uses(over.database.connection, text), []
+    if "user" in uses.bare_columns - uses.aliases and uses.ours:
+        said.append(_USER)
+    if isinstance(over, Analysis) and "job_runs" in uses.ours:
+        said.append("job_runs is in the store and not in a snapshot; add --history or --since")
+    return said
 
 
 def arrow(

@@ -50,6 +50,8 @@ class Uses:
     table_functions: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
     defined: set[str] = field(default_factory=set)  # By WITH.
+    bare_columns: set[str] = field(default_factory=set)  # Those named without their table.
+    aliases: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)  # Only where the tree does not tell all.
     is_plain_query: bool = True
 
@@ -75,10 +77,14 @@ def _note(node: dict[str, Any], found: Uses) -> None:
         found.tables.add(path)
     elif kind == "TABLE_FUNCTION":
         found.table_functions.add(node["function"].get("function_name", "").lower())
+    elif kind == "COLUMN_REF" and len(node.get("column_names", ())) == 1:
+        found.bare_columns.add(node["column_names"][0].lower())
     elif kind == "SHOW_REF":
         found.is_plain_query &= "query" in node
     elif isinstance(kind, str) and kind.endswith("_NODE"):
         found.is_plain_query &= kind in _QUERIES
+    names = [node.get("alias"), *node.get("column_name_alias", ()), *node.get("aliases", ())]
+    found.aliases.update(name.lower() for name in names if isinstance(name, str))
     if "function_name" in node:
         found.functions.add(node["function_name"].lower())
     found.defined.update(entry["key"].lower() for entry in node.get("cte_map", {}).get("map", ()))

@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -118,4 +119,7 @@ def frame(over: "Analysis | History", query: str, parameters: Parameters) -> "po
         raise UsageError(f"query must be a string of SQL, not {query!r}")
     if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence | Mapping | None):
         raise UsageError(f"parameters must be a list or a dict, not {parameters!r}")
-    return statements.frame(over, query, parameters)
+    rows = statements.frame(over, query, parameters)
+    for caution in statements.cautions(over, query):
+        warnings.warn(reworded(caution), stacklevel=3)
+    return rows

@@ -132,4 +132,4 @@ def answer_sql(
         else:
             statements.execute(over, text, parameters, stream)
     if path or form != "json":
-        tell(cli, statements.result_over(over, "sql", {}, []), path)
+        tell(cli, statements.result_over(over, "sql", {}, statements.cautions(over, text)), path)

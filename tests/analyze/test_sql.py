@@ -14,7 +14,7 @@ from nodetop.collect.snapshot import ParsedSnapshot
 from nodetop.collect.source import Source
 from nodetop.errors import UsageError
 from tests.shell.stores import at, capture, saved, tiny
-from tests.support import ROOT, run, run_json
+from tests.support import FIXTURES, ROOT, run, run_json
 
 
 @pytest.fixture(scope="module")
@@ -202,3 +202,28 @@ def test_every_public_column_is_described():
         statement, names = schema.public()[table["name"]], {column["name"] for column in table["columns"]}
         assert set(statement.column_comments) == names, table["name"]
         assert set(statement.stable_columns) <= names, table["name"]
+
+
+LAB = ("--replay", FIXTURES / "slurm-22.05" / "snapshot.json.gz", "sql")
+
+
+@pytest.mark.parametrize(
+    ("query", "is_warned"),
+    [
+        ("select user from jobs", True),
+        ("select job_id from jobs where USER = 'ada'", True),
+        ("select user_name as user from jobs group by user", False),
+        ("select 'user' from jobs -- user", False),
+    ],
+)
+def test_duckdbs_own_user_is_warned_of(query, is_warned):
+    assert ("user_name" in run(*LAB, query, "--format", "csv").stderr) == is_warned
+    assert any("user_name" in caveat for caveat in run_json(*LAB, query)["caveats"]) == is_warned
+
+
+@pytest.mark.parametrize(
+    ("query", "word"),
+    [("select partition from jobs", "queue"), ("select sum(j.gpus) from jobs j", "accelerators")],
+)
+def test_a_schedulers_word_gets_ours(query, word):
+    assert f"try `{word}`" in run(*LAB, query).stderr

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.sources.opening import open_analysis
@@ -23,13 +24,32 @@ from nodetop.collect.store.snapshot import StoredSnapshot
 from nodetop.collect.store.times import parse_range, replay_moment
 
 
+class Asked(NamedTuple):
+    """The range that was asked for."""
+
+    since: datetime | None
+    until: datetime  # Never after `now`.
+    now: datetime  # What ages count back from.
+
+    @classmethod
+    def of(cls, since: str | None, until: str | None, now: datetime) -> "Asked":
+        start, end = parse_range(since, until, now)
+        return cls(None if since is None else start, min(end, now), now)
+
+
 class History:
     """Snapshots in time order. `entries` and `notes` change if a query finds a file damaged."""
 
     def __init__(
-        self, tables: StoredTables, source: Source, viewer: str | None, runs: Sequence[StoredRuns] = ()
+        self,
+        tables: StoredTables,
+        source: Source,
+        viewer: str | None,
+        runs: Sequence[StoredRuns] = (),
+        asked: Asked | None = None,
     ) -> None:
         self._tables = tables
+        self.asked = asked or Asked.of(None, None, datetime.now(UTC))
         self.runs = runs  # Each cluster's `job_runs` in the range.
         self.source = source
         self.viewer = viewer
@@ -52,7 +72,7 @@ class History:
     def subset(self, snapshot_ids: Iterable[str]) -> "History":
         wanted = set(snapshot_ids)
         entries = [entry for entry in self.entries if entry.snapshot_id in wanted]
-        return History(self._tables.only(entries), self.source, self.viewer, self.runs)
+        return History(self._tables.only(entries), self.source, self.viewer, self.runs, self.asked)
 
     @property
     def notes(self) -> list[str]:
@@ -75,7 +95,7 @@ class History:
 class _OneSnapshot(History):
     def __init__(self, analysis: Analysis, source: Source) -> None:
         self._analysis, self.source, self.viewer = analysis, source, analysis.user
-        self.runs = ()
+        self.runs, self.asked = (), Asked.of(None, None, analysis.captured_at)
 
     @property
     def entries(self) -> list[Entry]:
@@ -132,4 +152,4 @@ def open_history(source: Source, since: str | None = None, until: str | None = N
     days = list(days_of(store, clusters, start.date().isoformat(), end.date().isoformat()))
     entries = (e for day in days for e in (*day.compacted, *day.recent) if start <= e.captured_at <= end)
     runs = [StoredRuns(store, cluster, start, end) for cluster in clusters]
-    return History(StoredTables(store, days, entries), source, viewer, runs)
+    return History(StoredTables(store, days, entries), source, viewer, runs, Asked.of(since, until, now))

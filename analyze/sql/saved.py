@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 
 from nodetop.collect.record import Row
 from nodetop.errors import UsageError, near
@@ -22,7 +23,8 @@ class Saved:
 
     @property
     def _header(self) -> list[str]:
-        return [line[3:] for line in re.split(r"^(?!--)", self.sql, maxsplit=1, flags=re.M)[0].splitlines()]
+        lines = (line.strip() for line in self.sql.splitlines() if line.strip())
+        return [line[2:].strip() for line in takewhile(lambda line: line.startswith("--"), lines)]
 
     @property
     def comment(self) -> str:
@@ -32,9 +34,15 @@ class Saved:
     def needs_history(self) -> bool:
         return "@history" in self._header
 
+    def tagged(self, tag: str) -> str | None:
+        """What follows `@tag`."""
+        return next(
+            (line[len(tag) + 1 :].strip() for line in self._header if line.startswith(f"@{tag} ")), None
+        )
+
     @property
     def parameters(self) -> list[Row]:
-        matches = (re.fullmatch(r"@param (\w+)=(\S*) (.*)", line) for line in self._header)
+        matches = (re.fullmatch(r"@param (\w+)=(\S*) ?(.*)", line) for line in self._header)
         return [{"name": m[1], "default": m[2], "comment": m[3]} for m in matches if m]
 
     def values(self, given: Mapping[str, object]) -> Row:

@@ -42,13 +42,16 @@ def _moment(text: str, now: datetime) -> datetime:
         days = (today, today - timedelta(days=1))
         readings = [day.replace(fold=fold).astimezone() for day in days for fold in (0, 1)]
         return max(reading for reading in readings if reading <= now)
+    if re.fullmatch(r"\d{4}-\d\d", text):
+        text += "-01"
     if not re.match(r"\d{4}-\d\d-\d\d|\d{8}T", text):
         raise ValueError(text)
     return datetime.fromisoformat(re.sub(r" ?(UTC|z)$", "Z", text)).astimezone()
 
 
 def parse_moment(text: str, now: datetime) -> datetime:
-    """An instant in UTC, from `latest`, an age, a time of day (its last occurrence) or a date and time.
+    """An instant in UTC, from `latest`, an age, a time of day (its last occurrence), a month (its start)
+    or a date and time.
 
     A time without an offset is in this machine's zone.
     """

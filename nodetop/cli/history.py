@@ -10,7 +10,7 @@ from typer import Argument, Context, Option, Typer
 
 from nodetop.cli import context as contexts
 from nodetop.cli.context import context, examples
-from nodetop.cli.options import All, Queues, Top
+from nodetop.cli.options import All, Queues, Top, parameters_of
 from nodetop.errors import SchedulerUnavailableError, UsageError
 
 if TYPE_CHECKING:
@@ -50,14 +50,6 @@ def _history(cli: contexts.Context, since: str | None, until: str | None) -> "Hi
 
     with cli.progress("reading the store"):
         return open_history(cli.source, since, until)
-
-
-def _parameters(pairs: list[str] | None) -> dict[str, str]:
-    split = [pair.partition("=") for pair in pairs or ()]
-    for name, equals, _ in split:
-        if not equals or not name:
-            raise UsageError(f"--param {name!r} is not NAME=VALUE")
-    return {name.removeprefix("$"): value for name, _, value in split}
 
 
 def _sql_text(statement: str | None, file: str | None) -> str:
@@ -144,7 +136,7 @@ def sql(
         return
     if sum(given is not None for given in (statement, file, saved)) > 1:
         raise UsageError("give only one of a statement, --file and --saved")
-    parameters = _parameters(pairs)
+    parameters = parameters_of(pairs)
     if saved is not None:
         query = sql_saved.named(saved)
         text, parameters, history = query.sql, query.values(parameters), history or query.needs_history
@@ -249,12 +241,15 @@ def trend(
         printing.tell(cli, result, path)
 
 
-@app.command(epilog=examples("metrics", "metrics -o nodetop.prom"))
+@app.command(epilog=examples("metrics", "metrics --used-limits -o nodetop.prom"))
 def metrics(
     ctx: Context,
     output: Annotated[
         str, Option("--output", "-o", metavar="FILE", help="Replace this file in one step; - for stdout.")
     ] = "-",
+    used_limits: Annotated[
+        bool, Option("--used-limits", help="Leave out the limits that nothing is using.")
+    ] = False,
 ) -> None:
     """Write usable and stranded capacity, limit headroom and collector health for Prometheus."""
     from nodetop.analyze import together
@@ -265,10 +260,9 @@ def metrics(
 
     cli = context(ctx)
     path, failure = None if output == "-" else output, None
+    measure = partial(metrics.metrics, used_limits=used_limits)
     try:
-        result = (
-            together.gauges(cli.ask_each(metrics.metrics)) if cli.clusters else metrics.metrics(cli.open())
-        )
+        result = together.gauges(cli.ask_each(measure)) if cli.clusters else measure(cli.open())
     except SchedulerUnavailableError as error:
         if path is None:
             raise

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from nodetop._version import __version__
-from nodetop.cli import capacity, history, interactive, recording, store, verdicts, waiting
+from nodetop.cli import alerts, capacity, history, interactive, recording, store, verdicts, waiting
 from nodetop.cli.context import Context, context, examples
 from nodetop.errors import NodetopError, UsageError
 
@@ -46,7 +46,7 @@ app = typer.Typer(
         "--replay demo", "--replay demo where -g 2 --needs bf16", "--replay demo why -- -p wide -c 4"
     ),
 )
-for _module in (capacity, verdicts, waiting, recording, store, history, interactive):
+for _module in (capacity, verdicts, waiting, recording, store, history, alerts, interactive):
     app.add_typer(_module.app)
 
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from nodetop.errors import UsageError
+
 Queues = Annotated[
     list[str] | None,
     Option("--queue", "-q", "--partition", "-p", metavar="NAMES", help="Only these queues, with commas."),
@@ -64,3 +66,11 @@ def with_shape(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature([*own[:2], *flags, *own[2:]])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *flags]}
     return wrapper
+
+
+def parameters_of(pairs: list[str] | None) -> dict[str, str]:
+    split = [pair.partition("=") for pair in pairs or ()]
+    for name, equals, _ in split:
+        if not equals or not name:
+            raise UsageError(f"--param {name!r} is not NAME=VALUE")
+    return {name.removeprefix("$"): value for name, _, value in split}

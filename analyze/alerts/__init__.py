@@ -1,0 +1,1 @@
+"""Conditions over the store that an administrator wants to be told of."""

@@ -65,7 +65,7 @@ def test_each_command_runs_as_text_and_json(lab, line):
 
 
 def test_dry_runs_find_what_only_the_site_filter_knows(lab):
-    assert {queue["name"]: queue["reason"] for queue in ask(lab, "status")["excluded"]}[
+    assert {queue["name"]: queue["reason"] for queue in ask(lab, "status", "--test-all")["excluded"]}[
         "pi-okafor"
     ] == "refused"
     assert [run(lab, "check", "-q", queue).returncode for queue in ("open", "pi-okafor")] == [0, 1]
@@ -77,7 +77,9 @@ def test_dry_runs_find_what_only_the_site_filter_knows(lab):
 )
 def test_every_run_now_line_starts_when_submitted(lab, shape):
     places = [
-        place for place in ask(lab, "where", *shape.split())["placements"] if place["verdict"] == "RUN NOW"
+        place
+        for place in ask(lab, "where", "--test-all", *shape.split())["placements"]
+        if place["verdict"] == "RUN NOW"
     ]
     assert places
     # Undoing a preemption takes half a minute, so the draws alone cover that.

@@ -69,11 +69,30 @@ def _variables(analysis: Analysis, command: CommandLine) -> tuple[tuple[str, str
     return tuple(pair for pair in os.environ.items() if backend.flags_from(dict([pair])))
 
 
+def _unheeded(analysis: Analysis) -> list[str]:
+    """Neutral flags are judged without the user's variables. A submit line overrides some, and the rest are named."""
+    backend, variables = analysis.backend, _variables(analysis, CommandLine())
+    if not variables:
+        return []
+    usual = backend.write_flags(
+        Request(queues=("any",), account="any", walltime_seconds=60), analysis.settings
+    )
+    overridden = {flag.partition("=")[0] for flag in usual}
+    names = [
+        name
+        for name, text in variables
+        if backend.flags_from({name: text})[0].partition("=")[0] not in overridden
+    ]
+    advice = f"give the job as {backend.submit_command} flags after -- to have it judged with them"
+    return [f"your variables would change the job ({', '.join(names)}); {advice}"] * bool(names)
+
+
 def read(analysis: Analysis, script: str | ScriptText | None, words: Sequence[str]) -> Request | None:
     """None if neither was given. The flags win over the script."""
     backend = analysis.backend
     command = _with_script(backend, _command(backend, words), script)
     if command == CommandLine():
+        analysis.notes += _unheeded(analysis)
         return None
     command = replace(command, variables=_variables(analysis, command))
     inherited = backend.flags_from(dict(command.variables))

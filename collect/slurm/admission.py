@@ -11,6 +11,7 @@ from nodetop.collect.slurm import constraint, coverage, gpu_counts, layout, reco
 from nodetop.collect.slurm.accounting import NO_RESERVATION
 from nodetop.collect.slurm.choices import LICENSES
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.licenses import IN_RESERVATION
 from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
 from nodetop.collect.slurm.reservations import RESERVED
@@ -99,8 +100,13 @@ def _with_shares(request: Request) -> Request:
 def _in_reservation(request: Request, queue: str, settings: Settings) -> Request:
     """A reservation of cores gives its jobs no more than those cores, and its GPUs."""
     name = request.reservation
+    # A magnetic reservation draws a job in only after it was accepted without one.
+    if not name or name == request.native.get(MAGNET):
+        request = replace(request, traits=(*request.traits, NO_RESERVATION))
+        if name and settings.once(_partitions).get(queue, {}).get("needs_reservation"):
+            return _refused(request, "RESERVATION_DENIED", f"a job in {queue} must name its reservation")
     if not name:
-        return replace(request, traits=(*request.traits, NO_RESERVATION))
+        return request
     request = replace(request, traits=(*request.traits, IN_RESERVATION.format(name)))
     row = next((row for row in settings.table("reservations") if row["reservation"] == name), None)
     if row is None:

@@ -117,6 +117,15 @@ def _partition(request: Request, named: str | None, settings: Settings) -> str |
     return named if is_listed else None
 
 
+def _knows_time(request: Request, partition: str | None, settings: Settings) -> bool:
+    """A time limit that comes from the QOS is held against MaxTime only in a real submission."""
+    if request.walltime_seconds or Config(settings).partition_limits == "NO":
+        return True
+    return any(
+        row["queue"] == partition and row["default_walltime_seconds"] for row in settings.table("queues")
+    )
+
+
 def _accepted(
     request: Request, start: re.Match[str], output: Output, settings: Settings, zone: tzinfo
 ) -> DryRun:
@@ -135,7 +144,7 @@ def _accepted(
         predicted_start=moment,
         predicted_nodes=start["nodes"],
         has_room=has_room,
-        is_conclusive=True,
+        is_conclusive=_knows_time(request, start["partition"], settings),
     )
 
 

@@ -121,7 +121,7 @@ def _times(request: Request, seconds: int | None, settings: Settings) -> Iterato
     ):
         ends_at = row["reservation"] == given[MAGNET] and not row["allows_other_times"] and row["ends_at"]
         if ends_at and (not least or now + least > ends_at):
-            yield Refusal("INVALID_REQUEST", f"it would outlast the reservation {given[MAGNET]}")
+            yield Refusal("RESERVATION_DENIED", f"it would outlast the reservation {given[MAGNET]}")
 
 
 def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Refusal]:

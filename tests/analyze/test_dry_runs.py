@@ -188,3 +188,11 @@ def test_several_clusters_in_the_environment_are_named(slurm):
         stderr="scontrol: fatal: Only one cluster can be used at a time with scontrol",
     )
     assert "SLURM_CLUSTERS" in run("--backend", "slurm", "status").stderr
+
+
+def test_variables_that_a_neutral_request_leaves_out_are_named(slurm, monkeypatch):
+    monkeypatch.setenv("SBATCH_ACCOUNT", "class")
+    monkeypatch.setenv("SBATCH_EXCLUSIVE", "exclusive")
+    assert any(
+        "(SBATCH_EXCLUSIVE)" in said for said in run_json("where", "-q", "open", "--declared")["caveats"]
+    )

@@ -25,7 +25,7 @@ left join _held_early as h on s.candidate_id = h.candidate_id
 -- A job that is already waiting has passed what only guards submission, unless it has yet to be routed.
 -- A change to it is checked again, but for the state of the queue that it is in.
 where not (
-    r.job_id is not null and len(r.via) = 0 and f.outcome = 'rejected'
+    r.job_id is not null and len(r.via) = 0 and f.outcome = 'rejected' and f.code != 'RESERVATION_DENIED'
     and if(
         r.is_altered,
         f.gate = 'queue' and (r.job_id, r.queue) in (select (j.job_id, j.queue) from jobs as j),

@@ -92,3 +92,72 @@ def test_a_dependency_that_failed_is_stuck_and_so_is_one_on_it():
     result = why.why_job(analysis, "350", with_fixes=False)
     assert (result.body["outcome"], result.exit_status) == ("stuck", 1)
     assert outcomes(analysis, ["-d afterany:350"]) == {"-d afterany:350": "stuck"}
+
+
+HIGH = ("qos", "\nnormal|", "\nhigh|9|00:00:00|normal||cluster|||1.000000" + "|" * 19 + "\nnormal|")
+PREEMPTION = [
+    HIGH,
+    ("associations", "normal|", "high,normal|"),
+    ("config", "PreemptType             = (null)", "PreemptType = preempt/qos"),
+]
+BILLED = [
+    ("qos", "1.000000|||||||", "1.000000|||||||billing=20"),
+    ("partitions", "   TRES=", "   TRESBillingWeights=CPU=1,GRES/gpu:a100=10,GRES/gpu:h100=50\n   TRES="),
+]
+CHANGED = {
+    "a partition that allocates sockets": (
+        [
+            "half-full",
+            ("partitions", "SelectTypeParameters=NONE", "SelectTypeParameters=CR_SOCKET_MEMORY"),
+            ("jobs", "CPU_IDs=0-15", "CPU_IDs=8-23"),
+        ],
+        {"-c 1": "waits"},
+    ),
+    "MaxCPUsPerSocket": (
+        [
+            "half-full",
+            ("partitions", "MaxCPUsPerSocket=UNLIMITED", "MaxCPUsPerSocket=4"),
+            ("jobs", "=main", "=other"),
+        ],
+        {"-c 4": "starts", "-c 5": "waits", "-c 9": "rejected"},
+    ),
+    "no_consume": (
+        [
+            "half-full",
+            ("nodes", "(S:0-1)", "(S:0-1),disk:no_consume:1"),
+            ("nodes", "(IDX:0-7)", "(IDX:0-7),disk:1"),
+        ],
+        {"--gres=disk:1": "starts", "--gres=disk:2": "rejected"},
+    ),
+    "binding by default": (
+        ["idle", ("config", "CR_CORE_MEMORY", "CR_CORE_MEMORY,ENFORCE_BINDING_GRES")],
+        {"-G1 -c 16": "starts", "-G1 -c 17": "rejected", "-G1 -c 17 --gres-flags=disable-binding": "starts"},
+    ),
+    "requeue": (
+        ["half-full", *PREEMPTION, ("qos", "normal|0|00:00:00|||cluster", "normal|0|00:00:00|||requeue")],
+        {"-q high -G1": "starts"},
+    ),
+    "GraceTime": (
+        ["half-full", *PREEMPTION, ("qos", "normal|0|00:00:00|||cluster", "normal|0|00:10:00|||requeue")],
+        {"-q high -G1": "waits", "-q high -c 16": "starts"},
+    ),
+    "suspend": (
+        ["half-full", *PREEMPTION, ("qos", "normal|0|00:00:00|||cluster", "normal|0|00:00:00|||suspend")],
+        {"-q high -G1": "waits", "-q high -c 32 --mem=1G": "starts"},
+    ),
+    "weights by GPU type": (["idle", *BILLED], {"-G a100:1 -c 10": "starts", "-G a100:1 -c 11": "stuck"}),
+    "MAX_TRES": (
+        ["idle", *BILLED, ("config", "PriorityType", "PriorityFlags = MAX_TRES\nPriorityType")],
+        {"-G a100:2 -c 20": "starts", "-G a100:3": "stuck"},
+    ),
+    "MAX_TRES_GRES": (
+        ["idle", *BILLED, ("config", "PriorityType", "PriorityFlags = MAX_TRES_GRES\nPriorityType")],
+        {"-G a100:1 -c 10": "starts", "-G a100:1 -c 11": "stuck"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CHANGED)
+def test_outcomes_after_a_change(name):
+    scene, expected = CHANGED[name]
+    assert outcomes(opened(*scene), list(expected)) == expected

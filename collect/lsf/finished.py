@@ -10,7 +10,10 @@ from nodetop.collect.lsf import times
 from nodetop.collect.record import Row
 
 _JOB = re.compile(r"^Job <([0-9]+(?:\[[0-9]+\])?)>, ", re.MULTILINE)
-_EVENT = re.compile(r"^[A-Z][a-z]{2} ([A-Z][a-z]{2} +[0-9]{1,2} [0-9:]{8}(?: [0-9]{4})?): (.*)", re.MULTILINE)
+# What bmod changed follows on lines that start with tabs.
+_EVENT = re.compile(
+    r"^[A-Z][a-z]{2} ([A-Z][a-z]{2} +[0-9]{1,2} [0-9:]{8}(?: [0-9]{4})?): (.*(?:\n\t.*)*)", re.MULTILINE
+)
 _SUMMARY = "\nSummary of time in seconds"
 _FIELDS = {
     "user": r"User <([^<>]*)>, Project",
@@ -51,9 +54,13 @@ def _runs(job_id: str, body: str, now: datetime) -> Iterator[Row]:
     }
     hosts: list[str] = []
     for stamp, event in _EVENT.findall(body):
+        if given := re.search(r"(?:minimal num of processors is : |Dispatched (?:to )?)([0-9]+)", event):
+            found["slots"] = given[1]
         if event.startswith("Submitted from"):
             job["submitted_at"] = times.instant(stamp, now)
-        elif moved := re.match(r"Switched from <[^<>]*> to <([^<>]*)>", event):
+        elif moved := re.search(
+            r"(?:^Switched from <[^<>]*> to <|Job queue changes to : )([^<>;\s]+)", event
+        ):
             job["queue"] = moved[1]
         elif placed := re.match(r"(?:\[[0-9]+\] )?Dispatched[^<]*((?:<[^<>]*> ?)+)", event):
             job["started_at"], hosts = (
@@ -61,6 +68,8 @@ def _runs(job_id: str, body: str, now: datetime) -> Iterator[Row]:
                 re.findall(r"(?<=[<*])[^<>*]+(?=>)", placed[1]),
             )
         elif state := _ending(event, body):
+            # The signal that ends a whole array is not in its elements' histories.
+            state = "cancelled" if state == "failed" and not hosts else state
             nodes, ended = len(set(hosts)) or None, times.instant(stamp, now)
             gpus = (units.count(found.get("gpus")) or 0) * (nodes or 1)
             size = {"node_count": nodes, "cpus": units.count(found.get("slots", "1"))}

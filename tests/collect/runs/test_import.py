@@ -87,6 +87,17 @@ def test_an_swf_log_keeps_its_numbers_and_names_a_bad_line(tmp_path):
     ]
 
 
+def test_bhist_follows_what_bmod_changed():
+    runs = lsf.read(
+        (FOLDER / "bhist-changed-volclava-2.2.0.txt").read_text(), datetime(2027, 1, 1, tzinfo=UTC)
+    )
+    assert {run["job_id"]: (run["queue"], run["cpus"], run["state"]) for run in runs} == {
+        "34[2]": ("normal", 6, "cancelled"),
+        "101": ("normal", 8, "cancelled"),
+        "108": ("bigmem", 1, "cancelled"),
+    }
+
+
 def test_bhist_qstat_and_qacct_give_the_jobs_that_ended():
     bhist = (FOLDER / "bhist-volclava-2.2.0.txt").read_text()
     now = datetime(2027, 1, 1, tzinfo=UTC)

@@ -2,6 +2,10 @@
 
 import pytest
 
+from tests.labs.slurm import sites
+from tests.labs.slurm.cluster import version_in
+from tests.labs.slurm.sites import scripts
+from tests.labs.slurm.sites.dice import Dice
 from tests.live.busy import duel
 from tests.live.busy.recipe import FOLDER, Recipe
 
@@ -16,3 +20,13 @@ def test_recipe(path):
         lab.empty_for(cases)
     assert [case.outcome for case in cases] == [request.outcome for request in recipe.requests]
     assert not [str(case) for case in cases if case.miss or not case.is_steady]
+
+
+def test_a_fixed_sample_of_a_generated_site():
+    version = version_in(None)
+    site = sites.busy("generated", 1, version)
+    with duel.started(site) as lab:
+        cases = [lab.play(script) for script in scripts.draw(Dice("scripts generated 1", version), site, 8)]
+    steady = [case for case in cases if case.is_steady]
+    assert not [str(case) for case in steady if case.miss]
+    assert {"started", "pending"} <= {case.truth["outcome"] for case in steady}

@@ -1,7 +1,7 @@
 """One snapshot, opened for questions."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -18,6 +18,9 @@ from nodetop.collect.snapshot import Snapshot
 from nodetop.collect.store.layout import Store
 from nodetop.errors import SourceError, UsageError, near
 from nodetop.result import Result
+
+# Some `rows` method. Inside a question, its own keeps what the rules have worked out for it.
+Query = Callable[[str, Any], list[Row]]
 
 
 @dataclass

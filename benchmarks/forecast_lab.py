@@ -21,7 +21,7 @@ from tests.labs.handle import Lab
 from tests.live.differential import run
 from tests.support import run_json
 
-_SHARES, _MEAN_SECONDS, _LOAD = (1, 1, 2, 2, 4), 20, 0.95  # Jobs take eighths of one node.
+_SHARES, _MEAN_SECONDS, _LOAD = (1, 1, 2, 2, 4), 20, 1.05  # Jobs take eighths of one node.
 _ASKED_EACH_TIME = 2
 _EPOCH = {"SLURM_TIME_FORMAT": "%s"}
 
@@ -56,8 +56,8 @@ def _record(
         time.sleep(30 * minutes)
         run(lab, "--store", store, "backfill", "--since", "1h").check_returncode()
         while time.time() < until:
-            said = lab.run(["squeue", "--start", "-h", "-p", "stream", "-o", "%i %S"], env=_EPOCH).stdout
             run(lab, "--store", store, "collect").check_returncode()
+            said = lab.run(["squeue", "--start", "-h", "-p", "stream", "-o", "%i %S"], env=_EPOCH).stdout
             estimates.append(dict(map(str.split, said.splitlines())))
             time.sleep(10)
         while lab.run(["squeue", "-h", "-p", "stream"]).stdout:
@@ -82,20 +82,19 @@ def main() -> None:
         ]
         for entry, said in zip(entries, estimates, strict=True):
             now = entry.captured_at.timestamp()
-            waiting = [job for job, at in said.items() if at.isdigit() and starts[job] > now + 1]
+            waiting = [job for job, at in said.items() if starts[job] > now + 1]
             for job in chance.sample(waiting, min(len(waiting), _ASKED_EACH_TIME)):
                 asked += 1
                 replay = ["--store", store.root, "--replay", written(entry.captured_at)]
                 if forecast := run_json(*replay, "why", job, "--no-fixes")["forecast"]:
                     errors.append(abs(starts[job] - now - forecast["wait_p50_seconds"]))
-                    slurm_errors.append(abs(starts[job] - int(said[job])))
+                    slurm_errors += [abs(starts[job] - int(said[job]))] if said[job].isdigit() else []
                     held.append(starts[job] - now <= forecast["wait_p90_seconds"])
     print(
         f"{len(starts)} jobs; {len(errors)} forecasts for {asked} questions; the bound held for {sum(held)}"
     )
-    print(
-        f"median error: {statistics.median(errors):.0f} s; squeue --start: {statistics.median(slurm_errors):.0f} s"
-    )
+    for name, found in (("forecast", errors), ("squeue --start", slurm_errors)):
+        print(f"{name}: {len(found)} answers, median error {statistics.median(found or [0]):.0f} s")
 
 
 if __name__ == "__main__":

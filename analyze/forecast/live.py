@@ -6,7 +6,7 @@ from dataclasses import asdict
 import polars as pl
 from polars import col
 
-from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.analysis import Query
 from nodetop.analyze.forecast import model, runs
 from nodetop.analyze.forecast.past import LEAST_STARTS, Asked
 from nodetop.analyze.forecast.runs import POOL
@@ -20,9 +20,9 @@ _REQUEST = {"queue": pl.String, "user_name": pl.String, "joined": pl.Int64}
 _REQUEST |= dict.fromkeys(("node_count", "cpus", "accelerators", "walltime_seconds"), pl.Float64)
 
 
-def _unfinished(analysis: Analysis, queues: list[str]) -> pl.DataFrame:
+def _unfinished(query: Query, queues: list[str]) -> pl.DataFrame:
     """As plain rows, since importing Arrow would cost more than it saves."""
-    rows = analysis.rows(catalog.select("forecast/unfinished_jobs"), {"queues": queues})
+    rows = query(catalog.select("forecast/unfinished_jobs"), {"queues": queues})
     numbers = dict.fromkeys("node_count cpus accelerators walltime_seconds".split(), pl.Float64)
     whole = dict.fromkeys(("job_count", "submitted_at", "eligible_at", "started_at"), pl.Int64)
     jobs = pl.DataFrame(rows, dict.fromkeys(("job_id", "user_name", "queue"), pl.String) | numbers | whole)
@@ -30,7 +30,7 @@ def _unfinished(analysis: Analysis, queues: list[str]) -> pl.DataFrame:
     return runs.prepared(timed.with_columns(ended_at=pl.lit(None, pl.Datetime)))
 
 
-def _known_runs(analysis: Analysis, stored: StoredRuns, pools: pl.DataFrame) -> pl.DataFrame:
+def _known_runs(query: Query, stored: StoredRuns, pools: pl.DataFrame) -> pl.DataFrame:
     queues = pools["queue"].unique().to_list()
     ended = stored.scan().filter(col("queue").is_in(queues), col("ended_at") <= stored.until)
     # Most of a busy queue's runs are too old to matter, and are dropped before any work is done on them.
@@ -38,7 +38,7 @@ def _known_runs(analysis: Analysis, stored: StoredRuns, pools: pl.DataFrame) -> 
     pool = "queue", col("accelerators").fill_null(0) > 0
     oldest = col("started_at").filter(newest_first <= model.HISTORY).min().over(*pool)
     recent = ended.select(runs.COLUMNS).filter(col("ended_at") >= oldest).collect()
-    both = pl.concat([runs.prepared(recent), _unfinished(analysis, queues)], how="vertical_relaxed")
+    both = pl.concat([runs.prepared(recent), _unfinished(query, queues)], how="vertical_relaxed")
     return both.join(pools, on=POOL, how="semi").sort("submitted", maintain_order=True)
 
 
@@ -62,13 +62,13 @@ def _questions(asked: pl.DataFrame, known: pl.DataFrame, now: int) -> pl.DataFra
     )
 
 
-def forecasts(analysis: Analysis, stored: StoredRuns, wanted: Sequence[Asked]) -> list[Row | str]:
+def forecasts(query: Query, stored: StoredRuns, wanted: Sequence[Asked]) -> list[Row | str]:
     """For each, its forecast or why there is none."""
     asked = pl.DataFrame(map(asdict, wanted), _REQUEST).select(
         "joined", number=pl.int_range(pl.len()), **runs.request_columns()
     )
-    known = _known_runs(analysis, stored, asked.select(POOL).unique())
-    questions = _questions(asked, known, int(analysis.captured_at.timestamp()) + 1)
+    known = _known_runs(query, stored, asked.select(POOL).unique())
+    questions = _questions(asked, known, int(stored.until.timestamp()) + 1)
     found: list[Row | str] = ["few"] * len(wanted)
     if not len(questions):
         return found

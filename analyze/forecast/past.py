@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
-from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.analysis import Analysis, Query
 from nodetop.collect.record import Row
 from nodetop.collect.runs import ledger
 from nodetop.collect.runs.reading import StoredRuns
@@ -74,12 +74,12 @@ class Past:
         )
         return None
 
-    def forecasts(self, wanted: Sequence[Asked], *, quietly: bool = False) -> list[Row | None]:
+    def forecasts(self, query: Query, wanted: Sequence[Asked], *, quietly: bool = False) -> list[Row | None]:
         if not wanted or not self.stored:
             return [None] * len(wanted)
         from nodetop.analyze.forecast import live
 
-        found = live.forecasts(self.analysis, self.stored, wanted)
+        found = live.forecasts(query, self.stored, wanted)
         if not quietly:
             self._explain(wanted, found)
             self.notes += self.stored.notes

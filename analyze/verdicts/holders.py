@@ -1,11 +1,10 @@
 """The jobs that hold the limit or the room that a job waits for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
+from nodetop.analyze.analysis import Query
 from nodetop.collect.record import Row
 
-Query = Callable[[str, Any], list[Row]]
 _FULL = """
 select distinct limit_id from _candidate_limits semi join _best using (candidate_id) where outcome = 'waits'
 """

@@ -44,9 +44,7 @@ class Outlook:
 
     def _not_before(self, question: Question) -> dict[int, datetime | None]:
         """By candidate; None where it is shut out with no known end."""
-        if not self._analysis.rows(
-            "select 1 from reservations union all select 1 from closed_periods limit 1"
-        ):
+        if not question.rows("select 1 from reservations union all select 1 from closed_periods limit 1"):
             return {}
         return {row["candidate_id"]: row["starts_at"] for row in question.rows("select * from _not_before")}
 
@@ -66,7 +64,9 @@ class Outlook:
     ) -> dict[int, Row]:
         """By candidate, for those that have one. With `job`, it is the wait that remains."""
         timed = [best for best in judged if self._can_be_timed(best)]
-        answers = self.past.forecasts([self._asked(best, job) for best in timed], quietly=quietly)
+        answers = self.past.forecasts(
+            question.rows, [self._asked(best, job) for best in timed], quietly=quietly
+        )
         floors = self._not_before(question) if any(answers) else {}
         needs_room = [
             best.candidate_id

@@ -75,7 +75,7 @@ def test_a_request_that_waits_costs_no_dry_run_and_times_out_without_hurrying(sl
 
 
 def test_a_start_is_confirmed_by_a_dry_run_and_then_the_command_runs(slurm, tmp_path):
-    ran = run("watch", "-q", "open", "--exec", f'echo "$NODETOP_QUEUE" > {tmp_path}/said')
+    ran = run("watch", "-q", "open", "--timeout", "0", "--exec", f'echo "$NODETOP_QUEUE" > {tmp_path}/said')
     assert (ran.status, (tmp_path / "said").read_text()) == (0, "open\n")
     submits = [argv for _, argv in slurm.take_calls() if argv[0] == "sbatch"]
     assert len(submits) == 1
@@ -83,8 +83,12 @@ def test_a_start_is_confirmed_by_a_dry_run_and_then_the_command_runs(slurm, tmp_
 
 
 def test_what_the_dry_run_refuses_never_starts_and_runs_no_command(slurm, tmp_path):
-    slurm.answer("sbatch --test-only", code=1, stderr="allocation failure: Access/permission denied\n")
-    answer = run_json("watch", "-q", "open", "--exec", f"touch {tmp_path}/said")
+    slurm.answer(
+        "sbatch --test-only",
+        code=1,
+        stderr="allocation failure: Invalid account or account/partition combination specified\n",
+    )
+    answer = run_json("watch", "-q", "open", "--timeout", "0", "--exec", f"touch {tmp_path}/said")
     assert answer["result"] == "never"
     assert not (tmp_path / "said").exists()
 

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from nodetop.collect import snapshot_file
 from nodetop.collect.runs import writing
 from nodetop.collect.store.layout import Store
 from tests.support import FIXTURES, run, run_json
 
 SCENE = FIXTURES / "slurm-22.05"
-NOW = datetime.fromisoformat((SCENE / "captured_at").read_text().strip())
+NOW = snapshot_file.read(SCENE / "snapshot.json.gz").capture.captured_at
 REPLAY = ["--replay", SCENE / "snapshot.json.gz"]
 HOUR = 3600
 AT_GPU_CAP = ["-q", "gpu", "-g", "4", "-t", "8:00:00"]
@@ -112,7 +113,7 @@ def test_runs_that_end_after_a_replay_are_not_used_and_the_cure_is_named(tmp_pat
     [
         ("-p gpu --gres=gpu:2 --array=0-99", (3, "limit", "gpu:MaxTRESPerUser")),  # 6 GPUs for each user.
         ("-p gpu --gres=gpu:2 --array=0-99%2", (2, "throttle", None)),
-        ("-p amd --array=1-100", (4, "nodes", None)),  # Four nodes, each given whole.
+        ("-p amd --exclusive --array=1-100", (4, "nodes", None)),  # It has four nodes.
     ],
 )
 def test_an_array_is_told_how_many_tasks_run_at_once(flags, expected):

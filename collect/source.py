@@ -29,6 +29,7 @@ class Source:
     via: str | None = None
     captured_at: str | None = None
     units: str = "human"
+    tests_all: bool = False
 
 
 def take_live(source: Source, runner: Runner) -> Capture:

@@ -47,6 +47,7 @@ def _store_for_file(source: Source) -> Store | None:
 
 def open_analysis(source: Source) -> Analysis:
     analysis = _open(source)
+    analysis.tests_all = source.tests_all
     if source.as_user:
         viewer.check(analysis, source.as_user)
     return analysis

@@ -142,6 +142,11 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
         is_live = setting not in settings or re.search(pattern, settings[setting], re.IGNORECASE)
         if is_live and (name not in coverage.ONLY_ACROSS_NODES or _spans_nodes(request)):
             found.append(f"--{name}")
+    wants_gpus = (
+        request.accelerators_per_node or request.accelerators_per_task or request.accelerators_per_job
+    )
+    if wants_gpus and "ntasks-per-socket" in request.native:
+        found.append("--ntasks-per-socket with GPUs")  # It also bounds the sockets that the GPUs come from.
     if Config(settings).is_elsewhere(request.native.get("clusters")):
         found.append("--clusters")
     return sorted(found)

@@ -35,7 +35,7 @@ def readings(slurm):
 async def test_it_draws_and_moves_before_the_dry_runs_return(slurm):
     slurm.answer("sbatch", "--partition=mig", code=1, stderr="sbatch: error: Access/permission denied")
     slurm.answer("sbatch", "--partition=quiet", code=None)
-    async with browser(Source(), settled=False) as screen:
+    async with browser(Source(tests_all=True), settled=False) as screen:
         await screen.until(lambda: "confirming access" in screen.words and " mig " in screen.words)
         screen.type("down", "enter")
         await screen.until(lambda: "op-03" in screen.words)
@@ -49,7 +49,7 @@ async def test_it_draws_and_moves_before_the_dry_runs_return(slurm):
 @piloted
 async def test_a_refused_queue_moves_to_its_own_term(slurm):
     slurm.answer("sbatch", "--partition=mig", code=1, stderr="sbatch: error: Access/permission denied")
-    async with browser(Source()) as screen:
+    async with browser(Source(tests_all=True)) as screen:
         assert " mig " not in screen.words
         await screen.click("1 refused")
         assert screen.pointed.startswith("mig") and "permission denied" in screen.words

@@ -37,7 +37,7 @@ async def test_enter_waits_for_the_shape_that_was_typed():
 async def test_typing_makes_no_dry_run_but_heeds_those_already_made(tmp_path, monkeypatch):
     slurm = StandIns(tmp_path, monkeypatch)
     slurm.answer("sbatch", "--partition=mig", code=1, stderr="sbatch: error: Access/permission denied")
-    async with browser(Source(), (120, 50)) as screen:
+    async with browser(Source(tests_all=True), (120, 50)) as screen:
         slurm.take_calls()
         await screen.press("w", "1", "a")
         assert "RUN NOW gpu " in screen.words and "BLOCKED mig " in screen.words

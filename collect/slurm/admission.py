@@ -225,7 +225,8 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
         request = replace(request, sharing="node")
     if any(partitions[name]["sharing"] == "node" for name in request.queues if name in partitions):
         request = replace(request, sharing="node")
-    if request.sharing == "node":
+    own = partitions.get(queue, {})
+    if request.sharing == "node" and own.get("cpus_declared") != own.get("cpus_installed"):
         nodes = settings.once(_members).get(queue, ())
         if nodes and all((node["cpus_total"] or 0) > node.get("cpus_limit", 2**31) for node in nodes):
             detail = "a whole node is more than the partition's MaxCPUsPerNode"

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 from nodetop.collect.backend import DryRun, Settings
-from nodetop.collect.record import Output, Query
+from nodetop.collect.record import Output, Query, Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import coverage, estimate, flags, records, script
+from nodetop.collect.slurm import admission, coverage, estimate, flags, records, script
 from nodetop.collect.slurm.choices import FEATURES
 from nodetop.collect.slurm.config import Config
 
@@ -48,12 +48,13 @@ _CATEGORIES = (
     (
         "SHAPE_UNAVAILABLE",
         r"configuration is not available|node not available|more processors|node count|memory spec"
-        r"|nodes are busy|disk spec|reserved for maintenance|invalid time spec|licenses currently",
+        r"|nodes are busy|disk spec|maintenance reservation|invalid time spec|licenses currently"
+        r"|not (?:available|usable) now",
     ),
     # Any other error of the controller, or of sbatch's own checks.
     (
         "POLICY_DENIED",
-        r"allocation failure: (?!unspecified error|zero bytes|protocol|.*socket)"
+        r"allocation failure: (?!zero bytes|.*(?:protocol|socket|authenticat|standby|communicat|connect))"
         r"|sbatch: fatal: --|sbatch: error: (?:invalid|failed to validate)",
     ),
 )
@@ -117,13 +118,28 @@ def _partition(request: Request, named: str | None, settings: Settings) -> str |
     return named if is_listed else None
 
 
-def _knows_time(request: Request, partition: str | None, settings: Settings) -> bool:
+def _knows_time(request: Request, partition: Row, settings: Settings) -> bool:
     """A time limit that comes from the QOS is held against MaxTime only in a real submission."""
-    if request.walltime_seconds or Config(settings).partition_limits == "NO":
-        return True
-    return any(
-        row["queue"] == partition and row["default_walltime_seconds"] for row in settings.table("queues")
-    )
+    has_time = request.walltime_seconds or partition.get("default_walltime_seconds")
+    return bool(has_time) or Config(settings).partition_limits == "NO"
+
+
+def _is_in_doubt(request: Request, partition: Row, settings: Settings) -> bool:
+    is_hidden = any(gap["cause"] == "hidden" for gap in settings.table("gaps"))
+    held = admission.prepare(request, partition.get("queue", ""), settings)
+    return is_hidden or bool(held.unmodelled or partition.get("unmodelled"))
+
+
+def _has_room(
+    request: Request, start: datetime, output: Output, partition: Row, settings: Settings
+) -> bool | None:
+    assert output.started_at
+    asked, answered = output.started_at, output.started_at + timedelta(seconds=output.duration_seconds or 0)
+    has_room = estimate.has_room(start, answered, partition)
+    if has_room is None and _is_in_doubt(request, partition, settings):
+        has_room = estimate.is_only_delayed(start, asked, answered, partition, settings) or None
+    is_blind = _sees_less(request, settings) if has_room else _sees_fewer_choices(request)
+    return None if is_blind else has_room
 
 
 def _accepted(
@@ -135,16 +151,14 @@ def _accepted(
     moment = records.local_time(start["time"], zone, output.started_at)
     if accepted.left_out or moment is None or output.started_at is None:
         return accepted  # Its estimate is for another job, or cannot be placed in time.
-    has_room = estimate.has_room(moment, output, start["partition"], settings)
-    if _sees_less(request, settings) if has_room else _sees_fewer_choices(request):
-        has_room = None
+    partition = next((row for row in settings.table("queues") if row["queue"] == start["partition"]), {})
     return replace(
         accepted,
         queue=_partition(request, start["partition"], settings),
         predicted_start=moment,
         predicted_nodes=start["nodes"],
-        has_room=has_room,
-        is_conclusive=_knows_time(request, start["partition"], settings),
+        has_room=_has_room(request, moment, output, partition, settings),
+        is_conclusive=_knows_time(request, partition, settings),
     )
 
 
@@ -174,8 +188,6 @@ def _refused(text: str, output: Output) -> DryRun:
     category = next(
         (name for name, pattern in _CATEGORIES if re.search(pattern, text, re.IGNORECASE)), "UNKNOWN"
     )
-    if category == "UNKNOWN" and "allocation failure: Unspecified error" in text and len(lines) > 1:
-        category = "POLICY_DENIED"  # A site filter said no, in its own words.
     told = [
         line.removeprefix("allocation failure: ") for line in lines if not line.startswith("Verification:")
     ]

@@ -3,6 +3,7 @@
 from nodetop.collect.record import Capture
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import (
+    estimate,
     jobs,
     licenses,
     limits,
@@ -106,6 +107,7 @@ def fill(capture: Capture, rows: Rows) -> None:
         sees_usage=visible["usage"],
     )
     _respell_gpu_kinds(rows)
+    estimate.add_longest_delays(rows)
     if any(queue.get("OverSubscribe", "").startswith("YES") for queue in queues):
         rows.add("settings", name="_oversubscribes", value="true")
     rows.tables["settings"] += [

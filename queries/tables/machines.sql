@@ -81,6 +81,7 @@ create table queues (
     nodes_declared integer, -- How many machines it claims, where the scheduler says.
     cpus_declared double, -- How many CPUs it claims.
     cpus_installed double, -- The same, before any cap on what its jobs may use of a node.
+    longest_delay_seconds double, -- The most that its waiting jobs can add to a dry run's start time; null if not known.
     is_node_list_partial boolean default false, -- Whether some of its machines could not be listed.
     needs_reservation boolean default false, -- Whether only jobs in a reservation start here.
     sharing varchar default 'shared', -- shared, node (a job takes whole machines) or user (one user a machine).

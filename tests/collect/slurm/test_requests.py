@@ -94,7 +94,7 @@ def test_nothing_from_a_script_can_undo_the_dry_run():
     assert query.argv[3:] == ("--partition=--", "--account=a b", "--comment=", "--site-plugin=1", "--late")
 
 
-# Each text is what Slurm 22.05 or 26.05 printed, but for the last three.
+# Each text is what Slurm 22.05 or 26.05 printed, but for the last six.
 @pytest.mark.parametrize(
     ("code", "stderr", "expected"),
     [
@@ -106,6 +106,9 @@ def test_nothing_from_a_script_can_undo_the_dry_run():
         (1, "allocation failure: Invalid qos specification", ("INVALID_QOS", None, None)),
         (1, "allocation failure: Requested node configuration is not available", ("SHAPE_UNAVAILABLE", None, None)),
         (1, "allocation failure: Unable to contact slurm controller (connect failure)", ("CONTROL_PLANE_DOWN", None, None)),
+        (1, "allocation failure: Job can not start due to maintenance reservation.", ("SHAPE_UNAVAILABLE", None, None)),
+        (1, "allocation failure: System submissions disabled", ("POLICY_DENIED", None, None)),
+        (1, "allocation failure: Protocol authentication error", ("UNKNOWN", None, None)),
         (1, "sbatch: error: something new", ("UNKNOWN", None, None)),
         (0, "", ("UNKNOWN", None, None)),
     ],

@@ -78,7 +78,8 @@ def test_the_start_time_tells_room_from_none_behind_a_backlog():
         # The test was made within a few seconds of this time.
         asked = datetime.fromisoformat(case["at"]) - timedelta(seconds=4)
         output = Output("dry_run", (), 0, "", case["test_only"], asked, 6)
-        request = BACKEND.read_flags(case["flags"], analysis.settings)
+        # Room is looked for where there is a doubt to lift.
+        request = BACKEND.read_flags([*case["flags"], "--site-plugin=1"], analysis.settings)
         has_room = BACKEND.read_dry_run(request, [output], analysis.settings, UTC).has_room
         said.setdefault((case["outcome"], has_room), []).append(" ".join(case["flags"][:-2]))
     assert ("started", False) not in said

@@ -1,4 +1,4 @@
-"""What the server makes of a request's own words, before any limit or machine is looked at."""
+"""What the server makes of a request's own words, before any limit or node is looked at."""
 
 import json
 import re

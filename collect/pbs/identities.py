@@ -61,7 +61,7 @@ def add_user_groups(rows: Rows) -> None:
 
 
 def submit_host(capture: Capture, jobs: dict[str, Attributes]) -> str | None:
-    """The machine where the capture was taken, else the one from which its user last submitted."""
+    """The node where the capture was taken, else the one from which its user last submitted."""
     asked = capture.by_question.get("host")
     if asked and asked.ok and asked.stdout.split():
         return asked.stdout.split()[-1]

@@ -1,4 +1,4 @@
-"""`qstat -f`: jobs, and their shares of machines."""
+"""`qstat -f`: jobs, and their shares of nodes."""
 
 import re
 from collections import Counter, defaultdict
@@ -216,7 +216,7 @@ def add_jobs(rows: Rows, listed: dict[str, Attributes], context: Context) -> Non
 
 
 def held_hosts(listed: dict[str, Attributes], hosts: Hosts) -> set[str]:
-    """Machines that a running job took whole, though it may use one vnode of each."""
+    """Nodes that a running job took whole, though it may use one vnode of each."""
     return {
         node
         for job in listed.values()

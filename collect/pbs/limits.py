@@ -84,10 +84,10 @@ def _scope(entry: _Entry, entries: list[_Entry]) -> Row:
     scope: Row = {each: True}
     if entry.member == _EACH:
         # A named entry replaces the generic one, even when it is higher.
-        rivals = (
+        others = (
             other for other in entries if (other.attribute, other.kind) == (entry.attribute, entry.kind)
         )
-        scope[f"{members}_excluded"] = [other.member for other in rivals if other.member != _EACH]
+        scope[f"{members}_excluded"] = [other.member for other in others if other.member != _EACH]
     else:
         scope[members] = [entry.member]
     return scope

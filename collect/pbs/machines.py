@@ -1,4 +1,4 @@
-"""Vnodes gathered into machines, and what their states mean."""
+"""Vnodes gathered into nodes, and what their states mean."""
 
 from dataclasses import dataclass, field
 
@@ -64,7 +64,7 @@ def out_cause(words: list[str]) -> str | None:
 
 
 def gather(vnodes: dict[str, Attributes]) -> list[Machine]:
-    """A machine takes the name of its first vnode, or its host's if that vnode is only a part of it."""
+    """A node takes the name of its first vnode, or its host's if that vnode is only a part of it."""
     machines: dict[str, Machine] = {}
     for name, vnode in vnodes.items():
         host = vnode.get("resources_available.host", name)

@@ -1,4 +1,4 @@
-"""The machines of PBS Professional and OpenPBS, each the sum of its vnodes."""
+"""The nodes of PBS Professional and OpenPBS, each the sum of its vnodes."""
 
 import re
 from collections import defaultdict
@@ -83,7 +83,7 @@ def _hints(labels: list[str]) -> list[str]:
 
 def _is_held_whole(machine: Machine, open_vnodes: list[Attributes], sums: _Sums) -> bool:
     words = {word for vnode in machine.working for word in machines.states(vnode)}
-    # A machine that is given to one job at a time has no room while anything runs on it.
+    # A node that is given to one job at a time has no room while anything runs on it.
     if machine.is_given_whole and sums.allocated.get("cpus") and "resv-exclusive" not in words:
         return True
     if open_vnodes:

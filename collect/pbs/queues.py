@@ -1,4 +1,4 @@
-"""Queues, their routes, and the machines that each one uses."""
+"""Queues, their routes, and the nodes that each one uses."""
 
 import re
 from collections import defaultdict
@@ -70,7 +70,7 @@ class _Vnodes:
         return all(_has(vnode, resource, value, site) for resource, value in site.ties[name].items())
 
     def serving(self, name: str, queue: Attributes) -> dict[str, list[Attributes]]:
-        """The vnodes that a queue uses, by machine."""
+        """The vnodes that a queue uses, by node."""
         found = defaultdict(list)
         for group in self._groups.values():
             if self._serves(group[0][1], name, queue):
@@ -164,7 +164,7 @@ def add_queues(
     node_rows: dict[str, Row],
     reserved: dict[str, list[str]],
 ) -> None:
-    """`reserved` has the machines of each reservation's queue."""
+    """`reserved` has the nodes of each reservation's queue."""
     vnodes = _Vnodes(listed, site)
     for name, queue in records_of(found.queues).items():
         _add_queue(rows, name, queue, found, site)

@@ -19,7 +19,7 @@ def queue_of(name: str, reservation: Attributes) -> str:
 
 
 def _named_by_nodes(listed: list[Machine]) -> dict[str, list[str]]:
-    """The machines that name each reservation."""
+    """The nodes that name each reservation."""
     found: dict[str, dict[str, None]] = defaultdict(dict)
     for machine in listed:
         for vnode in machine.vnodes.values():
@@ -56,7 +56,7 @@ def add_reservations(
     node_rows: dict[str, Row],
     hosts: Hosts,
 ) -> dict[str, list[str]]:
-    """Returns the machines of each reservation's queue."""
+    """Returns the nodes of each reservation's queue."""
     zone, on_nodes = rows.capture.zone, _named_by_nodes(machines)
     found = {queue_of(name, {}): nodes for name, nodes in on_nodes.items()}
     undated = dict(found)

@@ -1,4 +1,4 @@
-"""The three ways to ask for room: `select=`, `nodes=`, and plain `ncpus=` and `mem=`."""
+"""The three syntaxes that ask for room: `select=`, `nodes=`, and plain `ncpus=` and `mem=`."""
 
 import re
 from collections import Counter

@@ -15,7 +15,7 @@ NOT_FITTED = ("mpiprocs", "ompthreads")  # They shape the node file, and take no
 
 @dataclass
 class Shape:
-    """`arrangement` is scatter (a machine for each chunk), pack (one machine) or free."""
+    """`arrangement` is scatter (a node for each chunk), pack (one node) or free."""
 
     count: int = 1
     arrangement: str = "free"

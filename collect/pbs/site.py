@@ -109,7 +109,7 @@ class Site:
 
 
 def share_of(queue: str, resource: str) -> str:
-    """The name under which a machine offers a running reservation's part of a resource."""
+    """The name under which a node offers a running reservation's part of a resource."""
     return f"{queue}:{resource}"
 
 

@@ -1,4 +1,4 @@
-"""The ways to write or read one request, of which the best is the answer."""
+"""The spellings of one request, of which the best is the answer."""
 
 from collections import defaultdict
 from dataclasses import replace

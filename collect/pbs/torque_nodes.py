@@ -1,4 +1,4 @@
-"""Torque's machines: `np` slots, with memory and GPUs as each one's daemon reports them."""
+"""Torque's nodes: `np` slots, with memory and GPUs as each one's daemon reports them."""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Machines with no scheduler: a list of hosts reached over ssh, or this machine alone."""
+"""Nodes with no scheduler: a list of hosts reached over ssh, or this machine alone."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +13,7 @@ class SshPool(Backend):
     name = "sshpool"
     title = "ssh pool"
     queue_term = "pool"
-    submit_command = ""  # Nothing is submitted: the user logs in to a machine that has room.
+    submit_command = ""  # Nothing is submitted: the user logs in to a node that has room.
     parallel_queries = 16
     has_walltime = False
 

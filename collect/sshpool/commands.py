@@ -1,4 +1,4 @@
-"""The commands that ask each machine: one run of probe.sh apiece."""
+"""The commands that ask each node: one run of probe.sh apiece."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Which machines make up the pool."""
+"""Which nodes make up the pool."""
 
 import os
 import re

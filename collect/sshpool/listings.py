@@ -1,4 +1,4 @@
-"""Reading a machine from the probe's output, from nodetop 0.x's, or from saved GPU listings."""
+"""Reading a node from the probe's output, from nodetop 0.x's, or from saved GPU listings."""
 
 import re
 from collections.abc import Callable

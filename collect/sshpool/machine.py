@@ -1,4 +1,4 @@
-"""What is known of one machine, gathered from one or several listings."""
+"""What is known of one node, gathered from one or several listings."""
 
 from dataclasses import dataclass, field, fields
 from math import ceil

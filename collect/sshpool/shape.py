@@ -72,7 +72,7 @@ def no_scripts() -> UsageError:
 
 
 def prepare(request: Request, settings: Settings) -> Request:
-    """A GPU listing says nothing of CPUs, but every machine has one to drive its GPUs."""
+    """A GPU listing says nothing of CPUs, but every node has one to drive its GPUs."""
     cpus = (request.cpus_per_task or 1) * (request.tasks_per_node or 1)
     if GPUS_ONLY in settings and request.accelerators_per_node and cpus <= 1:
         return replace(request, cpus_per_task=0)

@@ -58,7 +58,7 @@ def _add_host(output: Output, rows: Rows) -> None:
         rows.gap("nodes", "damaged", f"{name}: {error}")
         return
     if is_legacy:
-        rows.gap("jobs", "absent", "this source does not record who is using the machines")
+        rows.gap("jobs", "absent", "this source does not record who is using the nodes")
     _add_machine(name, machine, rows)
 
 
@@ -71,7 +71,7 @@ def _add_saved_gpus(rows: Rows) -> None:
     if not rows.tables["nodes"]:
         rows.add("settings", name="_headline", value="saved GPU listing: a pool of one")
         rows.add("settings", name=GPUS_ONLY, value="true")
-    rows.gap("occupancy", "absent", "a GPU listing does not give the machine's name, CPUs or memory")
+    rows.gap("occupancy", "absent", "a GPU listing does not give the node's name, CPUs or memory")
     _add_machine(UNNAMED, machine, rows)
 
 

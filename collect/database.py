@@ -39,7 +39,7 @@ class Database:
         self._made: dict[str, None] = {}  # In order: each after all that it reads.
         self._views: set[str] = set()
         self._given: Mapping[str, Given] = {}
-        self._loaded: Mapping[str, Given] = {}
+        self._loaded: dict[str, Given] = {}
 
     def close(self) -> None:
         self.connection.close()
@@ -53,12 +53,13 @@ class Database:
         finally:
             self._given = outer
 
-    def _forget_stale(self) -> None:
-        """Forget what was worked out from other inputs. What the new ones leave the same is kept."""
-        given, loaded = {**self._given, "_viewer": [dict(self.viewer)]}, self._loaded
-        stale = {name for name in {*given, *loaded} if given.get(name, []) != loaded.get(name, [])}
+    def _take_inputs(self, names: Sequence[str]) -> None:
+        """Forget what these rules worked out from other inputs. Whatever they do not read is left as it is."""
+        given = {**self._given, "_viewer": [dict(self.viewer)]}
+        read = set().union(*map(catalog.all_reads, names)).intersection({*given, *self._loaded})
+        stale = {name for name in read if given.get(name, []) != self._loaded.get(name, [])}
         self._forget(stale)
-        self._loaded = given
+        self._loaded.update({name: given.get(name, []) for name in stale})
 
     def _forget(self, stale: set[str]) -> None:
         for name in list(self._made) if stale else ():
@@ -73,7 +74,7 @@ class Database:
 
     def need(self, names: Iterable[str]) -> None:
         """Make these tables and rules, so that a query can name them."""
-        self._forget_stale()
+        self._take_inputs(names := list(names))
         for name in names:
             self._make(catalog.statements()[name])
             self._create_view(catalog.statements()[name])

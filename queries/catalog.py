@@ -106,3 +106,9 @@ def names_in(sql: str) -> list[str]:
     """The tables, views and macros that a statement of ours mentions."""
     used = (table or macro for table, macro in _USE.findall(sql))
     return [name for name in dict.fromkeys(used) if name in statements()]
+
+
+@cache
+def all_reads(name: str) -> frozenset[str]:
+    """A statement's name, and those of all that it reads, however indirectly."""
+    return frozenset({name}).union(*map(all_reads, statements()[name].reads))

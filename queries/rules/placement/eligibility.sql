@@ -35,4 +35,9 @@ inner join _node_facts as n on k.snapshot_id = n.snapshot_id and k.node = n.node
 left join reservations as v on r.snapshot_id = v.snapshot_id and r.reservation = v.reservation
 left join _request_nodes as named on r.node_list_id = named.node_list_id and k.node = named.node
 left join closed on f.host_policy_id = closed.policy_id and k.node = closed.node
-where n.has_room or greatest(k.cpus_free, k.cpus_free_if_shared) > 0 or s.task_cpus = 0 or not r.only_if_starts;
+where
+    not r.only_if_starts or n.has_preemptible_jobs
+    or (
+        n.out_cause is null and greatest(n.cpus_free, k.cpus_free, k.cpus_free_if_shared, 0) >= s.task_cpus * s.least_tasks
+        and coalesce(n.accelerators_free, 0) >= s.node_accelerators + s.accelerators_per_task
+    );

@@ -46,7 +46,7 @@ with facts as (
         if(n.is_memory_enforced, r.memory_free, n.memory_total_bytes) as memory_free,
         n.threads_per_core, n.cpus_kept_per_accelerator, n.cpus_kept_free,
         n.cpus_allocated > coalesce(d.own_cpus, 0) as has_other_users,
-        coalesce(r.cpus_free > 0 or d.has_preemptible_jobs, false) as has_room,
+        coalesce(d.has_preemptible_jobs, false) as has_preemptible_jobs,
         case
             when n.is_held_whole then 'takes no more jobs'
             when n.owner_name != v.user_name then 'held by another user'
@@ -62,7 +62,7 @@ with facts as (
 
 select
     snapshot_id, node, out_cause, labels, taints, cpu_step, is_asleep, reservations, cpus_total, memory_total,
-    accelerators_total, cpus_free, memory_free, accelerators_free, has_other_users, has_room, held_by, doubt,
+    accelerators_total, cpus_free, memory_free, accelerators_free, has_other_users, has_preemptible_jobs, held_by, doubt,
     threads_per_core, cpus_kept_per_accelerator, cpus_kept_free,
     hash(*columns(* exclude (snapshot_id, node, labels))) as signature
 from facts;

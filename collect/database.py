@@ -82,7 +82,7 @@ class Database:
     def _is_inlined(self, statement: catalog.Statement) -> bool:
         """Creating a view plans it, and so does each use. So a private one is written into the rule that reads it."""
         is_private = statement.kind == "view" and statement.name.startswith("_")
-        return is_private and not (self._staging and statement.tagged("stage"))
+        return is_private and not (self._staging and statement.is_staged)
 
     def _inlined(self, statement: catalog.Statement, found: dict[str, str]) -> dict[str, str]:
         for read in map(catalog.statements().__getitem__, statement.reads):
@@ -100,12 +100,22 @@ class Database:
             self.connection.execute(f"create or replace view {statement.name} as {self._query(statement)}")
             self._views.add(statement.name)
 
+    def _is_known_empty(self, statement: catalog.Statement) -> bool:
+        if not (self._staging and statement.guard_reads):
+            return False
+        self.need(statement.guard_reads)
+        return (
+            self.connection.execute(f"select 1 {statement.tagged('only_if')[0]} limit 1").fetchone() is None
+        )
+
     def _make(self, statement: catalog.Statement) -> None:
         name, connection = statement.name, self.connection
         if name in self._made:
             return
         if name in catalog.tables():
             self._source.load(connection, name)
+        elif self._is_known_empty(statement):
+            connection.execute(f"create or replace table {name} ({statement.tagged('else')[0]})")
         elif statement.kind != "view" or not self._source.load_rule(connection, name):
             for read in map(catalog.statements().__getitem__, statement.reads):
                 self._make(read)
@@ -116,7 +126,7 @@ class Database:
             elif statement.kind == "macro":
                 connection.execute(statement.sql.replace("create macro", "create or replace macro", 1))
             elif not self._is_inlined(statement):
-                kind = "table" if self._staging and statement.tagged("stage") else "view"
+                kind = "table" if self._staging and statement.is_staged else "view"
                 connection.execute(f"create or replace {kind} {name} as {self._query(statement)}")
         self._made[name] = None
 

@@ -85,5 +85,7 @@ class ParquetSnapshot(Snapshot):
         if table == "commands" or self._read_header(connection).get("parser_version") != PARSER_VERSION:
             self._parsed.load(connection, table)
             return
+        # Each table is a read of its own, and the footer describes every column of them all.
+        connection.execute("set parquet_metadata_cache = true")
         rows = f"select unnest({table}, max_depth := 2) from {self._source}"
         self._run(connection, f"create or replace table {table} as {rows}")

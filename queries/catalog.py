@@ -5,7 +5,8 @@ that are public contract, and `@column NAME text` describes a view's column. A t
 column at the end of its line, and `@was NAME expression` gives a column for stored rows that an earlier
 release wrote without it, from the columns that they have.
 
-A view marked `@stage` is worked out once and kept. An input table may name a CSV beside it that fills it, with
+A view marked `@stage` is worked out once and kept. So is one marked `@only_if QUERY`; but where that query gives
+no row, the view is known to have none, and is not even planned: `@else COLUMNS` declares the empty table. An input table may name a CSV beside it that fills it, with
 `@file NAME`, or what the Python function that fills it reads, with `@reads NAME...`.
 """
 
@@ -44,12 +45,24 @@ class Statement:
     @cached_property
     def reads(self) -> tuple[str, ...]:
         declared = " ".join(self.tagged("reads")).split()
-        return tuple(name for name in [*names_in(self.sql), *declared] if name != self.name)
+        return tuple(
+            name
+            for name in dict.fromkeys([*self.guard_reads, *names_in(self.sql), *declared])
+            if name != self.name
+        )
 
     @property
+    def guard_reads(self) -> list[str]:
+        return names_in(" ".join(self.tagged("only_if")))
+
+    @cached_property
+    def is_staged(self) -> bool:
+        return bool(self.tagged("stage") or self.tagged("only_if"))
+
+    @cached_property
     def query(self) -> str:
         """A view's select."""
-        return self.sql.split(" as", 1)[1].rstrip(";")
+        return re.sub(r"(?m)^ *--.*\n", "", self.sql.split(" as", 1)[1]).rstrip(";")
 
     def tagged(self, tag: str) -> list[str]:
         """What follows each `@tag` in its comment."""

@@ -88,7 +88,13 @@ class Inputs:
         self._node_lists: dict[tuple[int, ...], tuple[int, Request]] = {}
 
     def add(self, prepared: Sequence[Prepared], snapshot_id: str, policy_snapshot_id: str) -> None:
-        self._snapshots.append({"snapshot_id": snapshot_id, "policy_snapshot_id": policy_snapshot_id})
+        self._snapshots.append(
+            {
+                "snapshot_id": snapshot_id,
+                "policy_snapshot_id": policy_snapshot_id,
+                "has_job_groups": any(one.held.group for one in prepared),
+            }
+        )
         first = len(self._requests)
         spellings: dict[int, int] = {}
         for one in prepared:

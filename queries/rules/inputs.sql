@@ -19,7 +19,8 @@ create table accelerator_models (
 -- One row per snapshot that requests are judged in.
 create table _judged_snapshots (
     snapshot_id varchar, -- The snapshot.
-    policy_snapshot_id varchar -- The one that stands for all with the same access lists and limits.
+    policy_snapshot_id varchar, -- The one that stands for all with the same access lists and limits.
+    has_job_groups boolean -- Whether any of its requests names the group that limits count it under.
 );
 
 -- One row per distinct question about access and limits. Requests of any shape share it.

@@ -179,6 +179,14 @@ create view limit_holders as
 select snapshot_id, limit_id, user_name, group_name, account, queue, host, job_id, ends_at, held as amount
 from _holders(false, null);
 
+-- One row per instance of a limit whose usage the scheduler does not report: what its jobs hold.
+-- @only_if from limits where usage_source = 'jobs'
+-- @else snapshot_id text, limit_id text, user_name text, group_name text, account text, queue text, host text, used double
+create view _summed_usage as
+select snapshot_id, limit_id, user_name, group_name, account, queue, host, sum(held) as used
+from _holders(true, null)
+group by all;
+
 -- One row per instance of a limit that is being counted.
 -- @stable snapshot_id limit_id name resource user_name account queue host used capacity
 -- @column snapshot_id The capture.
@@ -197,9 +205,7 @@ create view limit_usage as
 with instances as (
     select snapshot_id, limit_id, user_name, group_name, account, queue, host, used, promised from reported_usage
     union all by name
-    select snapshot_id, limit_id, user_name, group_name, account, queue, host, sum(held) as used
-    from _holders(true, null)
-    group by all
+    select snapshot_id, limit_id, user_name, group_name, account, queue, host, used from _summed_usage
 )
 
 select

@@ -16,6 +16,12 @@ def _empty():
     return analysis.database
 
 
+def columns_of(rule, query):
+    with _empty().given(Inputs(list).tables()):
+        _empty().need(rule.reads)
+    return [column[:2] for column in _empty().connection.execute(f"describe {query}").fetchall()]
+
+
 def run_rule(name, **given):
     """The rule's rows. A column that a given row leaves out is null, and whatever is not given is as on an empty cluster."""
     database, rule = _empty(), catalog.statements()[name]

@@ -8,7 +8,7 @@ import pytest
 from nodetop.analyze.verdicts import sentences
 from nodetop.analyze.verdicts.judgement import Finding
 from nodetop.queries import catalog
-from tests.queries.rule import run_rule
+from tests.queries.rule import columns_of, run_rule
 from tests.support import ROOT
 
 RULES = [s for s in catalog.statements().values() if "rules" in s.path.parts and s.kind != "table"]
@@ -18,6 +18,14 @@ with (catalog.ROOT / "rules" / "findings.csv").open() as file:
 
 def test_a_rule_fits_on_a_page():
     assert {rule.name: lines for rule in RULES if (lines := len(rule.sql.splitlines())) > 66} == {}
+
+
+def test_a_rule_that_may_be_skipped_declares_its_own_columns():
+    for rule in (rule for rule in RULES if rule.tagged("only_if")):
+        declared = ", ".join(
+            "null::{1} as {0}".format(*column.split()) for column in rule.tagged("else")[0].split(",")
+        )
+        assert columns_of(rule, rule.query) == columns_of(rule, f"select {declared}"), rule.name
 
 
 def test_each_named_finding_is_made_by_a_rule():

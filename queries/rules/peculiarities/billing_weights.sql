@@ -25,6 +25,8 @@ floor(
 );
 
 -- One row per placement in a queue that bills: what it counts for at submission, and once it is placed.
+-- @only_if from _limit_room where resource = 'billing'
+-- @else placement_id bigint, asked double, given double
 create view _billings as
 select
     g.placement_id,

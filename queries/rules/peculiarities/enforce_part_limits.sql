@@ -2,18 +2,20 @@
 -- it is rejected unless another partition that it names takes it, and with ALL it is rejected even then.
 
 -- The outcome for such a job; null for a scheduler without the setting. A partition that is not UP rejects it.
-create macro _over_partition_limit(q) as
-case when q.enforce_part_limits = 'NO' and q.starts_jobs then 'stuck' when q.enforce_part_limits is not null then 'rejected' end;
+create macro _over_partition_limit(setting, is_up) as
+case when setting = 'NO' and is_up then 'stuck' when setting is not null then 'rejected' end;
 
 -- With NO, -N 1-4 in a partition with MinNodes=2 becomes 2-4.
-create macro _raises_range(q, nodes, max_nodes, tasks) as
-max_nodes > nodes and _over_partition_limit(q) = 'stuck' and least(max_nodes, tasks) >= q.default_min_nodes;
+create macro _raises_range(setting, is_up, min_nodes, most_nodes) as
+_over_partition_limit(setting, is_up) = 'stuck' and most_nodes >= min_nodes;
 
 -- One row per request for more than TotalNodes or TotalCPUs. Only what it spells out counts, not what follows from that.
+-- @only_if from _grants where failed_test = 'hardware'
+-- @else row_id integer, outcome varchar, is_checked_first boolean
 create view _over_partition_size as
 select
     r.row_id,
-    case when len(r.queues) < 2 then _over_partition_limit(q) end as outcome,
+    case when len(r.queues) < 2 then _over_partition_limit(q.enforce_part_limits, q.starts_jobs) end as outcome,
     coalesce(q.starts_jobs and (q.enforce_part_limits = 'ALL' or outcome = 'stuck'), false) as is_checked_first
 from _requests as r
 inner join _shapes as s on r.row_id = s.row_id
@@ -23,6 +25,8 @@ where
     or coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) * s.cpu_factor > q.cpus_declared;
 
 -- One row per candidate whose refusal holds for every queue of its request, as in -p a,b; with its outcome if that changes.
+-- @only_if from _requests group by snapshot_id, request_id having count(*) > 1 or max(len(queues)) > 1
+-- @else candidate_id bigint, outcome varchar
 create view _queue_list_vetoes as
 with refusals as (
     select
@@ -48,8 +52,8 @@ select
     -- Slurm stops at the first partition that denies the user. With NO the job then pends, if that partition
     -- is its first and it names no count of nodes.
     case
-        when f.denies_user and len(r.queues) > 1 and (_over_partition_limit(q) = 'rejected' or (c.queue = r.queues[1] and r.nodes is null))
-            then _over_partition_limit(q)
+        when f.denies_user and len(r.queues) > 1 and (_over_partition_limit(q.enforce_part_limits, q.starts_jobs) = 'rejected' or (c.queue = r.queues[1] and r.nodes is null))
+            then _over_partition_limit(q.enforce_part_limits, q.starts_jobs)
     end as outcome
 from refusals as f
 inner join _candidates as c on f.candidate_id = c.candidate_id

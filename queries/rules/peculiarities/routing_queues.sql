@@ -11,6 +11,8 @@ inner join _candidates as earlier on r.via_id = earlier.row_id and c.account is 
 
 -- One row per routed job: the candidate that it ends up as. If every destination refuses it, and one only because
 -- it is closed or full, the job stays in the routing queue, and `outcome` says for how long.
+-- @only_if from _requests where len(via) > 0
+-- @else candidate_id bigint, outcome varchar
 create view _destinations as
 with refusals as (
     select

@@ -56,7 +56,8 @@ union
 select snapshot_id, queue, queue as their_queue from queues;
 
 -- One row per placement that has room now, but only room that jobs ahead of it would take first.
--- @stage
+-- @only_if from jobs where is_contending and snapshot_id not in (select snapshot_id from scheduling)
+-- @else placement_id bigint, jobs_ahead hugeint
 create view _contested as
 with asked as (
     select distinct g.snapshot_id, g.queue, g.jobs_before, n.their_queue from _grants as g

@@ -1,4 +1,6 @@
 -- One row per fit and node under a limit on nodes: how many tasks the limit allows there alone, and beside its usage.
+-- @only_if from _distinct_fits where host_policy_id is not null
+-- @else fit_id bigint, class_id bigint, tasks_alone double, tasks_beside double, is_unknown boolean, name varchar
 create view _node_limit_room as
 with applying as (
     select

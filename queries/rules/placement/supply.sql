@@ -30,6 +30,8 @@ from cards
 group by fit_id, class_id;
 
 -- One row per fit and class of nodes where it may preempt: the room that this would free.
+-- @only_if from _preemptible
+-- @else fit_id bigint, class_id bigint, cpus double, memory hugeint, accelerators hugeint
 create view _preempted_room as
 select e.fit_id, e.class_id, sum(p.cpus) as cpus, sum(p.memory) as memory, sum(p.accelerators) as accelerators
 from _distinct_fits as f
@@ -41,6 +43,8 @@ where (q.preempts_lower_tiers and p.tier < q.priority_tier) or list_contains(f.p
 group by e.fit_id, e.class_id;
 
 -- One row per fit that demands other resources and class of nodes: how many tasks the scarcest leaves room for.
+-- @only_if from _requests where len(demands) > 0
+-- @else fit_id bigint, class_id bigint, tasks_ever double, tasks_now double, is_unknown boolean, scarcest_ever text, scarcest_now text
 create view _demanded_room as
 with demands as (
     select row_id, unnest(demands, recursive := true) from _requests

@@ -18,7 +18,7 @@ from _scoped_limits as l
 inner join _me as me on l.snapshot_id = me.snapshot_id
 where
     l.snapshot_id in (select s.policy_snapshot_id from _judged_snapshots as s)
-    and (is_scope_unknown or not may_not_bind or (select count(r.job_group) from _policy_requests as r) > 0);
+    and (is_scope_unknown or not may_not_bind or (select bool_or(s.has_job_groups) from _judged_snapshots as s));
 
 -- One row per policy and limit whose scope takes it in. Within a precedence group the lowest rank overrides the rest.
 -- A limit on some nodes, or one that may not bind, overrides nothing here.

@@ -13,7 +13,7 @@ with tested as (
             when v.starts_at > me.captured_at and not v.allows_other_times then 'reservation has not begun'
             when q.accepts_jobs is null or q.starts_jobs is null then 'state is not known'
         end as finding,
-        me.gap_facts, _over_partition_limit(q) as over_partition_limit
+        me.gap_facts, _over_partition_limit(q.enforce_part_limits, q.starts_jobs) as over_partition_limit
     from _requests as r
     inner join _me as me on r.snapshot_id = me.snapshot_id
     left join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue

@@ -107,10 +107,10 @@ def test_limit_checks():
 def test_what_a_finding_comes_to(request_, findings, outcomes):
     rows = run_rule(
         "_blockers",
-        _requests=[{"row_id": 1} | request_],
+        _requests=[{"row_id": 1, "via": [], "is_altered": False} | request_],
         _candidates=[{"candidate_id": 1, "row_id": 1}],
         _findings=[
-            {"candidate_id": 1, "gate": gate, "outcome": outcome, "is_checked_first": first}
+            {"candidate_id": 1, "gate": gate, "code": "X", "outcome": outcome, "is_checked_first": first}
             for gate, outcome, first in findings
         ],
     )

@@ -1,11 +1,14 @@
 -- A value that sorts jobs as the scheduler looks at them: those in a reservation, then by the queue's tier, priority
 -- and submission. An unknown priority goes first.
 create macro _turn(reservation, tier, priority, submitted_at, job_id) as
-(reservation is null, -tier, coalesce(-priority, '-infinity'), coalesce(submitted_at, '-infinity'), lpad(job_id, 24, '0'));
+create_sort_key(
+    (reservation is null, -tier, coalesce(-priority, '-infinity')::double, coalesce(submitted_at, '-infinity'), length(job_id), job_id),
+    'asc nulls last'
+);
 
 -- The same, after the last waiting job whose QOS may preempt this one's.
 create macro _turn_after(turn, last_preemptor) as
-if(last_preemptor > turn, (last_preemptor, true, turn), (turn, false, turn));
+if(last_preemptor > turn, last_preemptor || turn, turn);
 
 -- One row per pending job and queue that it names, with its priority there.
 -- Slurm lists the priority in the queue that it tried last, which is the job's lowest.

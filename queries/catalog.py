@@ -5,9 +5,11 @@ that are public contract, and `@column NAME text` describes a view's column. A t
 column at the end of its line, and `@was NAME expression` gives a column for stored rows that an earlier
 release wrote without it, from the columns that they have.
 
-A view marked `@stage` is worked out once and kept. So is one marked `@only_if QUERY`; but where that query gives
-no row, the view is known to have none, and is not even planned: `@else COLUMNS` declares the empty table. An input table may name a CSV beside it that fills it, with
-`@file NAME`, or what the Python function that fills it reads, with `@reads NAME...`.
+A view marked `@stage` is worked out once and kept. So is one marked `@only_if QUERY`; but where that query
+gives no row, the view has none and is not even planned: `@else COLUMNS` declares the empty table.
+
+An input table may name a CSV beside it that fills it, with `@file NAME`, or what the Python function that
+fills it reads, with `@reads NAME...`.
 """
 
 import re

@@ -67,5 +67,7 @@ select
     t.candidate_id, t.priority, coalesce(l.position, 0) as jobs_before,
     if(t.has_other_queues, count(distinct t.queue) over same_job - 1, 0) as own_earlier
 from turns as t
-asof left join _line as l on t.snapshot_id = l.snapshot_id and t.turn > l.turn
+-- A job has the same turn in each queue of one tier.
+asof left join (select snapshot_id, turn, max(position) as position from _line group by all) as l
+    on t.snapshot_id = l.snapshot_id and t.turn > l.turn
 window same_job as (partition by t.snapshot_id, t.request_id, t.account, t.asked_qos order by t.turn);

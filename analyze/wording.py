@@ -14,6 +14,16 @@ def size(amount: float, units: str = "human") -> str:
     return {"raw": f"{amount:.0f}", "both": f"{amount:.0f} ({human})"}.get(units, human)
 
 
+def span(seconds: float) -> str:
+    minutes = int(abs(seconds)) // 60
+    days, hours = minutes // 1440, minutes // 60 % 24
+    if days:
+        return f"{days}d {hours}h" if hours else f"{days}d"
+    if hours:
+        return f"{hours}h {minutes % 60}m" if minutes % 60 else f"{hours}h"
+    return f"{minutes}m" if minutes else f"{int(abs(seconds))}s"
+
+
 def number(amount: float) -> str:
     return f"{amount:.0f}" if amount == int(amount) else f"{amount:.3f}".rstrip("0").rstrip(".")
 

@@ -24,14 +24,7 @@ def size(page: Page, amount: float | None) -> str:
     return "?" if amount is None else wording.size(amount, page.look.units)
 
 
-def span(seconds: float) -> str:
-    minutes = int(abs(seconds)) // 60
-    days, hours = minutes // 1440, minutes // 60 % 24
-    if days:
-        return f"{days}d {hours}h" if hours else f"{days}d"
-    if hours:
-        return f"{hours}h {minutes % 60}m" if minutes % 60 else f"{hours}h"
-    return f"{minutes}m" if minutes else f"{int(abs(seconds))}s"
+span = wording.span
 
 
 def until(result: Result, moment: datetime) -> str:

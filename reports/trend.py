@@ -1,16 +1,14 @@
-"""Text and CSV for `trend`, and the first lines of any report about a period."""
+"""Text for `trend`, and the first lines of any report about a period."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from typing import IO, Any
 
-from nodetop.analyze.history.trend_findings import WEEKDAYS, about, percent
+from nodetop.analyze.history.trend_findings import WEEKDAYS, about, kinds, limit_amount, percent
 from nodetop.analyze.history.trend_period import zone_of
 from nodetop.analyze.wording import resource_name
 from nodetop.collect.record import Row
-from nodetop.reports import charts, common
+from nodetop.reports import charts, common, trend_planning
 from nodetop.reports.page import GOOD, QUIET, STRONG, WARN, Cell, Column, Look, Page
-from nodetop.reports.sql import write_csv
 from nodetop.result import Result
 
 _MARGIN = 9
@@ -42,10 +40,13 @@ def points(look: Look) -> int:
     return look.width - _MARGIN
 
 
-def limit_amount(limit: Row, amount: float | None, units: str) -> str:
-    if amount is not None and limit["resource"].endswith("_bytes"):
-        return common.size(Page(Look(units=units)), amount)
-    return about(amount)
+def allowance(limit: Row, units: str) -> str:
+    """What a limit allowed; first and last, if that changed."""
+    if changes := limit["changes"]:
+        return " then ".join(
+            limit_amount(limit, amount, units) for amount in (changes[0]["before"], changes[-1]["after"])
+        )
+    return limit_amount(limit, limit["mean"]["capacity"], units)
 
 
 def period_header(page: Page, result: Result) -> None:
@@ -131,7 +132,7 @@ class _Drawing:
     ) -> None:
         """With `curve`, that series of each row is drawn below, scaled to the peak of another."""
         rows = self.body[key]
-        shown = rows if self.show_all else rows[:_ROWS]
+        shown = [row for at, row in enumerate(rows) if self.show_all or at < _ROWS or row.get("changes")]
         self.page.table(columns, map(cells, shown))
         if hidden := len(rows) - len(shown) + self.body.get(f"{key}_not_shown", 0):
             self.page.line((f"and {hidden} more: --all shows them", QUIET))
@@ -225,13 +226,17 @@ class _Drawing:
 
     def limit(self, curves: bool) -> None:
         def cells(row: Row) -> list[Cell]:
-            left, most = (
-                limit_amount(row, row["mean"][name], self.page.look.units)
-                for name in ("headroom", "capacity")
-            )
+            units = self.page.look.units
+            left, most = limit_amount(row, row["mean"]["headroom"], units), allowance(row, units)
             full: Cell = (common.span(row["full_seconds"]), WARN) if row["full_seconds"] else None
             used = [percent(row[figure]["fraction"]) for figure in ("mean", "peak")]
-            return [row["name"], resource_name(row["resource"]), *used, f"{left} of {most}", full]
+            return [
+                row["name"],
+                resource_name(row["resource"]),
+                *used,
+                (f"{left} of {most}", WARN if row["changes"] else ""),
+                full,
+            ]
 
         self.title("limits", "the fullest instance of each")
         columns = [
@@ -243,8 +248,8 @@ class _Drawing:
         columns += [Column("headroom", True), Column("full for", True)]
         self.table("limits", columns, cells, ("fraction", None) if curves else None)
 
-    def hour(self, with_gpus: bool) -> None:
-        for noun, total, *_, name in list(KINDS.values())[: 1 + with_gpus]:
+    def hour(self, with_both: bool) -> None:
+        for noun, total, *_, name in [KINDS[kind] for kind in kinds(self.body)][: 1 + with_both]:
             cells = {(c["weekday"], c["hour"]): c[name] for c in self.body["heat_map"] if c[name] is not None}
             if not cells or not self.body["totals"]["peak"][total]:
                 continue
@@ -260,17 +265,38 @@ class _Drawing:
             self.page.line((f"    {about(low)} ", QUIET), key, (f" {about(high)}; blank was not seen", QUIET))
 
 
+def _planning(page: Page, body: Row, by: str | None, show_all: bool) -> None:
+    parts = [
+        draw for name, (key, draw) in trend_planning.PARTS.items() if by in (None, name) and body.get(key)
+    ]
+    for draw in parts:
+        draw(page, body, show_all)
+    if by not in (None, "total") and not parts:
+        page.blank()
+        page.line(f"there is nothing to show by {by} in this period")
+
+
 def trend(page: Page, result: Result, by: str | None = None, show_all: bool = False) -> None:
-    body, drawing = result.body, _Drawing(page, result, show_all)
+    body = result.body
+    if by in (None, "total"):
+        trend_planning.top(page, body)
+    if not body["totals"] or by in trend_planning.PARTS:
+        _planning(page, body, by, show_all)
+        return
+    drawing = _Drawing(page, result, show_all)
     if by in (None, "total"):
         page.blank()
         for finding in body["findings"]:
             page.prose(finding["text"], "", ("- ", QUIET))
-        for kind in KINDS:
+        for kind in kinds(body):
             drawing.capacity(kind)
         drawing.lines()
+    if by is None:
+        _planning(page, body, by, show_all)
     for name, (key, _) in GROUPS.items():
-        if body[key] and by in (None, name):
+        if body[key] and (
+            by == name or (by is None and not (body["subject"] and name in ("queue", "pending")))
+        ):
             getattr(drawing, name)(by == name)
         elif by == name:
             page.blank()
@@ -282,25 +308,3 @@ def trend(page: Page, result: Result, by: str | None = None, show_all: bool = Fa
         page.prose(
             f"the charts have room for the last {drawing.count} of {len(body['times']):,} steps", QUIET
         )
-
-
-def csv(file: IO[str], result: Result, by: str | None) -> None:
-    """A row for each step, and group if there is one. What was not seen is empty, not zero."""
-    body = result.body
-    if by == "hour":
-        write_csv(
-            file,
-            list(body["heat_map"][0]),
-            ((c | {"weekday": WEEKDAYS[c["weekday"]]}).values() for c in body["heat_map"]),
-        )
-        return
-    key, names = GROUPS.get(by or "", (None, []))
-    groups = body[key] if key else [body["totals"]]
-
-    def rows() -> Iterator[list[Any]]:
-        for at, moment in enumerate(body["times"]):
-            for group in groups:
-                own = [moment, *(group[name] for name in names), body["observed_seconds"][at]]
-                yield own + [values[at] for values in group["series"].values()]
-
-    write_csv(file, ["time", *names, "observed_seconds", *(groups[0]["series"] if groups else ())], rows())

@@ -7,7 +7,7 @@ from nodetop.reports.page import QUIET, STRONG, WARN, Cell, Column, Page
 from nodetop.result import Result
 
 
-def _size(row: Row) -> str:
+def size_range(row: Row) -> str:
     noun = resource_name(row["resource"])
     if row["most"] is None:
         return f"over {row['least'] - 1} {noun}s"
@@ -47,7 +47,7 @@ def waits(page: Page, result: Result) -> None:
         STRONG,
     )
     _table(page, "queue", body["queues"], [row["queue"] or "(not recorded)" for row in body["queues"]])
-    _table(page, "size", body["sizes"], [_size(row) for row in body["sizes"]])
+    _table(page, "size", body["sizes"], [size_range(row) for row in body["sizes"]])
     _table(page, "GPU model", body["models"], [row["model"] or "(not recorded)" for row in body["models"]])
     page.blank()
     which = "each of them" if test["tested"] >= total["jobs"] else f"each of the last {test['tested']:,}"

@@ -1,21 +1,35 @@
 """`trend`: capacity, demand and limits over a stretch of history."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
+from typing import TypeVar
 
 import polars as pl
 
-from nodetop.analyze.history import trend_findings, trend_period, trend_time
+from nodetop.analyze.analysis import Analysis
+from nodetop.analyze.forecast.past import HOW_TO_FILL
+from nodetop.analyze.history import (
+    trend_demand,
+    trend_findings,
+    trend_headline,
+    trend_limits,
+    trend_period,
+    trend_runs,
+    trend_time,
+)
+from nodetop.analyze.history.trend_series import Timeline
 from nodetop.analyze.history.trend_time import HOUR, mean
 from nodetop.analyze.sources.history import History
-from nodetop.collect import duck
 from nodetop.collect.record import Row
 from nodetop.errors import SourceError, UsageError, near
+from nodetop.queries import catalog
 from nodetop.result import Result
 
+T = TypeVar("T")
+
 POINTS = 200
-LIMITS = 8
 CPUS = ("cpus_total", "cpus_allocated", "cpus_free_advertised", "effective_free_cpus")
 ACCELERATORS = (
     "accelerators_total",
@@ -38,130 +52,6 @@ _CARDS = "select * replace ({}) ".format(
         f"{name} - coalesce({name.replace('accelerators', 'slices')}, 0) as {name}" for name in ACCELERATORS
     )
 )
-_SNAPSHOTS = """
-select
-    s.snapshot_id, epoch(s.captured_at) as start, s.weight_seconds as seconds, s.gap_seconds, s.usual_seconds,
-    c.nodes is not null and not coalesce(g.is_cut, false) as is_read,
-    coalesce(g.is_partial, false) as is_partial,
-    coalesce(g.hides_jobs, false) as hides_jobs,
-    not coalesce(g.lacks_jobs, false) as has_jobs,
-    c.* exclude (snapshot_id),
-    c.nodes - c.nodes_schedulable as nodes_out,
-    c.cpus_free_advertised - c.effective_free_cpus as cpus_stranded,
-    c.accelerators_free_advertised - c.effective_free_accelerators as accelerators_stranded,
-    if(has_jobs, coalesce(p.jobs, 0), null) as pending_jobs,
-    if(has_jobs, coalesce(p.cpus, 0), null) as pending_cpus,
-    if(has_jobs, coalesce(p.accelerators, 0), null) as pending_accelerators
-from snapshot_spans as s
-left join ({subject}) as c using (snapshot_id)
-left join (
-    select snapshot_id, sum(jobs)::double as jobs, sum(cpus) as cpus,
-        sum(accelerators)::double as accelerators
-    from pending_demand where {of_subject} group by snapshot_id
-) as p using (snapshot_id)
-left join (
-    select
-        snapshot_id,
-        bool_or(fact = 'nodes' and cause = 'damaged') as is_cut,
-        bool_or(cause in ('failed', 'damaged')) as is_partial,
-        bool_or(fact = 'jobs' and cause = 'hidden') as hides_jobs,
-        bool_or(fact = 'jobs' and cause != 'hidden') as lacks_jobs
-    from gaps group by snapshot_id
-) as g using (snapshot_id)
-order by start, s.snapshot_id
-"""
-_LIMITS = """
-select snapshot_id, limit_id, fraction, headroom, capacity, (instances_full > 0)::int as full_share
-from limit_headroom where limit_id in ({chosen})
-"""
-_TIGHTEST_FIRST = """
-select limit_id, any_value(name) as name, any_value(resource) as resource
-from limit_usage where used is not null and capacity > 0 group by limit_id
-order by count(*) filter (where used >= capacity) desc, max(used / capacity) desc, limit_id
-"""
-
-
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, 4)
-
-
-@dataclass
-class _Timeline:
-    """The snapshots that were read, cut into `count` buckets."""
-
-    history: History
-    slices: pl.DataFrame
-    count: int
-
-    def _series(self, buckets: Sequence[int], values: Sequence[float | None]) -> list[float | None]:
-        found = dict(zip(buckets, values, strict=True))
-        return [_rounded(found.get(bucket)) for bucket in range(self.count)]
-
-    def observed(self) -> list[float | None]:
-        seen = self.slices.group_by("bucket").agg(pl.col("seconds").sum().round())
-        return [seconds or 0 for seconds in self._series(seen["bucket"].to_list(), seen["seconds"].to_list())]
-
-    def totals(self) -> Row:
-        series = self.slices.group_by("bucket").agg(map(mean, _TOTALS)).to_dict(as_series=False)
-        return {
-            "mean": {
-                k: _rounded(v) for k, v in self.slices.select(map(mean, _TOTALS)).row(0, named=True).items()
-            },
-            "least": self.slices.select(pl.col(_TOTALS).min()).row(0, named=True),
-            "peak": self.slices.select(pl.col(_TOTALS).max()).row(0, named=True),
-            "series": {name: self._series(series["bucket"], series[name]) for name in _TOTALS},
-        }
-
-    def grouped(
-        self, query: str, keys: Sequence[str], names: Sequence[str], zero_when: str | None = None
-    ) -> list[Row]:
-        """A row for each group of a query. Where the column `zero_when` holds, no row means zero."""
-        slices = self.slices.filter(zero_when or True).select("snapshot_id", "bucket", "seconds")
-        sums = [(pl.col(name) * pl.col("seconds")).sum().alias(name) for name in names]
-        known = [
-            (pl.col(name).is_not_null() * pl.col("seconds")).sum().alias(f"{name}:known") for name in names
-        ]
-        peaks = [pl.col(name).max().alias(f"{name}:peak") for name in names]
-
-        def fold(batch: pl.DataFrame) -> pl.DataFrame:
-            joined = batch.lazy().join(slices.lazy(), on="snapshot_id")
-            return joined.group_by(*keys, "bucket").agg(*sums, *known, *peaks).collect()
-
-        parts = pl.concat(trend_time.folded(self.history.database, query, (), fold))
-        buckets = parts.group_by(*keys, "bucket").agg(
-            pl.exclude("^.*:peak$").sum(), pl.col("^.*:peak$").max()
-        )
-        whole = slices.group_by("bucket").agg(pl.col("seconds").sum())
-        rows = []
-        for key, group in sorted(
-            buckets.partition_by(*keys, as_dict=True).items(), key=lambda pair: str(pair[0])
-        ):
-            if zero_when:
-                group = whole.join(group.drop(keys), on="bucket", how="left").fill_null(0)
-                group = group.with_columns(pl.col("seconds").alias(f"{name}:known") for name in names)
-            rows.append(
-                dict(zip(keys, key, strict=True)) | self._figures(group.to_dict(as_series=False), names)
-            )
-        return rows
-
-    def _figures(self, sums: dict[str, list[float]], names: Sequence[str]) -> Row:
-        figures: Row = {
-            "observed_seconds": round(sum(sums[f"{names[0]}:known"])),
-            "mean": {},
-            "peak": {},
-            "series": {},
-        }
-        for name in names:
-            known = sums[f"{name}:known"]
-            means = [
-                total / seconds if seconds else None for total, seconds in zip(sums[name], known, strict=True)
-            ]
-            figures["mean"][name] = _rounded(sum(sums[name]) / sum(known)) if sum(known) else None
-            figures["peak"][name] = _rounded(
-                max((v for v in sums[f"{name}:peak"] if v is not None), default=None)
-            )
-            figures["series"][name] = self._series([int(bucket) for bucket in sums["bucket"]], means)
-        return figures
 
 
 def _with_shares(row: Row) -> Row:
@@ -204,7 +94,7 @@ def _outages(spans: pl.DataFrame) -> list[Row]:
     return sorted(found, key=lambda outage: -outage["node_hours"])
 
 
-def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
+def _groups(timeline: Timeline, later: Timeline, queues: Sequence[str], subject: str | None) -> Row:
     def chosen(rows: list[Row]) -> list[Row]:
         return [row for row in rows if not queues or row["queue"] in queues]
 
@@ -216,16 +106,20 @@ def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
         ["queue"],
         _CAPACITY,
     )
-    models = timeline.grouped(
-        "select * replace (coalesce(model, 'unidentified') as model) from model_capacity",
+    source, prefix, own = (later, "queue_", " where queue = $1") if subject else (timeline, "", "")
+    models = source.grouped(
+        f"select * replace (coalesce(model, 'unidentified') as model) from {prefix}model_capacity{own}",
         ["model"],
         ACCELERATORS,
+        parameters=queues if subject else (),
     )
-    stranded = timeline.grouped(
-        "select * replace (accelerators - coalesce(slices, 0) as accelerators) from stranded_capacity",
+    stranded = source.grouped(
+        "select * replace (accelerators - coalesce(slices, 0) as accelerators)"
+        f" from {prefix}stranded_capacity{own}",
         ["cause"],
         ("cpus", "accelerators"),
         "is_read",
+        queues if subject else (),
     )
     for cause in stranded:
         cause["cpu_hours"] = round(cause["mean"]["cpus"] * cause["observed_seconds"] / HOUR, 1)
@@ -244,29 +138,18 @@ def _groups(timeline: _Timeline, queues: Sequence[str]) -> Row:
     }
 
 
-def _limits(timeline: _Timeline, show_all: bool) -> Row:
-    """A site can have a limit for each user, so only the tightest are followed, and a few at a time."""
-    labels = {row["limit_id"]: row for row in timeline.history.database.rows(_TIGHTEST_FIRST)}
-    ranked = list(labels)
-    limits: list[Row] = []
-    for start in range(0, len(ranked) if show_all else min(len(ranked), LIMITS), LIMITS):
-        query = _LIMITS.format(chosen=", ".join(map(duck.quote, ranked[start : start + LIMITS])))
-        names = ("fraction", "headroom", "capacity", "full_share")
-        limits += [labels[row["limit_id"]] | row for row in timeline.grouped(query, ["limit_id"], names)]
-    for limit in limits:
-        limit["full_seconds"] = round(limit["mean"]["full_share"] * limit["observed_seconds"])
-    limits.sort(key=lambda limit: (-limit["full_seconds"], -limit["peak"]["fraction"]))
-    return {"limits": limits, "limits_not_shown": 0 if show_all else max(len(ranked) - LIMITS, 0)}
-
-
 def _snapshots(history: History, subject: str | None) -> pl.DataFrame:
     if subject is None:
-        query = _SNAPSHOTS.format(subject=f"{_CARDS} from cluster_capacity", of_subject="true")
+        query = catalog.select("trend/snapshots").format(
+            subject=f"{_CARDS} from cluster_capacity", of_subject="true"
+        )
         return trend_time.frame(history.database, query)
     # A queue is listed with no machines when they could not be read.
     of_queue = f"{_CARDS} from queue_capacity semi join cluster_capacity using (snapshot_id) where queue = $1"
     return trend_time.frame(
-        history.database, _SNAPSHOTS.format(subject=of_queue, of_subject="queue = $1"), [subject]
+        history.database,
+        catalog.select("trend/snapshots").format(subject=of_queue, of_subject="queue = $1"),
+        [subject],
     )
 
 
@@ -279,7 +162,7 @@ def _check_queues(history: History, names: Sequence[str], term: str) -> None:
             raise UsageError(f"no {term} {name!r} in that period; {near(name, known)}")
 
 
-def _caveats(spans: pl.DataFrame, subject: str | None) -> list[str]:
+def _caveats(spans: pl.DataFrame) -> list[str]:
     counts = {
         "could not be read, and count as a gap": (~spans["is_read"]).sum(),
         "are partial, and count as far as they go": (spans["is_read"] & spans["is_partial"]).sum(),
@@ -288,11 +171,88 @@ def _caveats(spans: pl.DataFrame, subject: str | None) -> list[str]:
     caveats = [f"{count:,} of {len(spans):,} snapshots {text}" for text, count in counts.items() if count]
     if len(spans) == 1:
         caveats.append("one snapshot shows no trend; `nodetop collect` records a history")
-    if subject:
-        caveats.append(
-            f"the charts are of {subject}; stranded causes, GPU models and limits are the whole cluster's"
-        )
     return caveats
+
+
+@dataclass
+class _Period:
+    """The snapshots of a history, cut into steps."""
+
+    spans: pl.DataFrame
+    timeline: Timeline
+    body: Row
+
+    @classmethod
+    def of(
+        cls, history: History, subject: str | None, zone: tzinfo, step: int | None, points: int
+    ) -> "_Period":
+        spans = _snapshots(history, subject)
+        read = spans.filter("is_read", pl.col("seconds") > 0)
+        if read.is_empty():
+            raise _NothingSeen(
+                f"none of the {len(spans):,} snapshots in that period shows the cluster's nodes"
+            )
+        period = trend_time.coverage(spans)
+        step = step or trend_time.choose_step(spans, points, period["usual_interval_seconds"])
+        at = trend_time.edges(spans, step, zone)
+        timeline = Timeline(history, trend_time.sliced(read, at), len(at) - 1)
+        body = {
+            "period": period,
+            "subject": subject,
+            "step_seconds": step,
+            "times": [trend_time.instant(edge) for edge in at[:-1]],
+            "observed_seconds": timeline.observed(),
+            "totals": _with_shares(timeline.totals(_TOTALS)),
+        }
+        return cls(spans, timeline, body)
+
+
+class _NothingSeen(SourceError):
+    pass
+
+
+def _subject(history: History, queues: Sequence[str]) -> tuple[Analysis, str | None]:
+    """The newest snapshot, and the queue that the totals are of, if one is named."""
+    trend_period.require_one_cluster(history)
+    last = trend_period.newest(history)
+    if not set(queues) <= set(last.queues if queues else ()):
+        _check_queues(history, queues, last.header["queue_term"])
+    return last, queues[0] if len(queues) == 1 else None
+
+
+def _steadily(history: History, measure: Callable[[], T]) -> T:
+    """A file found damaged on the way takes its snapshots out of the later figures only, so it is all done again."""
+    while True:
+        listed, measured = len(history.entries), measure()
+        if len(history.entries) == listed:
+            return measured
+
+
+def capacity(history: History, *, queues: Sequence[str] = (), step: int | None = None) -> Row:
+    """Only the series of capacity: in all, and by queue, model and cause."""
+    last, subject = _subject(history, queues)
+
+    def measure() -> Row:
+        period = _Period.of(history, subject, trend_period.zone_of(last.header), step, POINTS)
+        later = period.timeline.with_later_figures() if subject else period.timeline
+        return period.body | _groups(period.timeline, later, queues, subject)
+
+    return _steadily(history, measure)
+
+
+def _previous(
+    history: History, end: datetime, cluster: str, queues: Sequence[str], zone: tzinfo
+) -> Row | None:
+    """The headline figures of as long a time before the period."""
+    if not (before := history.preceding(end, cluster)):
+        return None
+    body: Row = {}
+    with suppress(_NothingSeen):
+        if before.entries:
+            period = _Period.of(before, queues[0] if len(queues) == 1 else None, zone, None, 3)
+            body = period.body | trend_demand.demand(period.timeline.with_later_figures(), queues)
+    runs = trend_runs.report(before, queues)
+    return trend_headline.previous(body | runs, before.asked)
 
 
 def trend(
@@ -303,49 +263,56 @@ def trend(
     points: int = POINTS,
     show_all: bool = False,
 ) -> Result:
-    """With one queue, the totals are that queue's. `step` is in seconds; by default it fits `points`."""
-    trend_period.require_one_cluster(history)
-    last = trend_period.newest(history)
-    zone, subject = trend_period.zone_of(last.header), queues[0] if len(queues) == 1 else None
-    if not set(queues) <= set(last.queues if queues else ()):
-        _check_queues(history, queues, last.header["queue_term"])
-    while True:
-        listed = len(history.entries)
-        body, caveats = _measure(history, queues, subject, zone, step, points, show_all)
-        # A file found damaged on the way takes its snapshots out of the later figures only.
-        if len(history.entries) == listed:
-            break
+    """With one queue, all is that queue's. `step` is in seconds; by default it fits `points`."""
+    if not history.entries and (runs := trend_runs.report(history, queues, show_all=show_all))["usage"]:
+        return _of_runs_alone(history, queues, runs)
+    last, subject = _subject(history, queues)
+    zone = trend_period.zone_of(last.header)
+
+    def measure() -> tuple[Row, list[str]]:
+        period = _Period.of(history, subject, zone, step, points)
+        timeline, later = period.timeline, period.timeline.with_later_figures()
+        demand = trend_demand.demand(later, queues)
+        own = trend_limits.own(last, subject, demand["waiting_by_limit"]) if subject else None
+        body = period.body | {
+            **_groups(timeline, later, queues, subject),
+            **trend_demand.shortened(demand, show_all),
+            **trend_limits.limits(timeline, period.spans, subject, own, show_all),
+            "outages": _outages(period.spans),
+            "heat_map": _heat_map(period.spans.filter("is_read", pl.col("seconds") > 0), zone),
+        }
+        return body, [*_caveats(period.spans), *later.notes]
+
+    body, caveats = _steadily(history, measure)
+    body |= trend_runs.report(history, queues, last, show_all=show_all)
+    if len(queues) > 1:
+        caveats.append(
+            "with several queues, the totals, stranded capacity and limits are the whole cluster's"
+        )
+    if not body["usage"]:
+        caveats.append(f"waits and hours need job runs, and this period has none; {HOW_TO_FILL}")
+    end = max(
+        history.entries[-1].captured_at, (body["usage"] or {}).get("until") or history.entries[-1].captured_at
+    )
+    body |= trend_headline.headline(body, _previous(history, end, last.header["cluster"], queues, zone))
+    body["stranded"].sort(key=lambda row: -row["mean"][body["leading"]])
     body = {"findings": trend_findings.findings(body, last.header, zone)} | body
     return trend_period.result(history, "trend", body, caveats, last)
 
 
-def _measure(
-    history: History,
-    queues: Sequence[str],
-    subject: str | None,
-    zone: tzinfo,
-    step: int | None,
-    points: int,
-    show_all: bool,
-) -> tuple[Row, list[str]]:
-    spans = _snapshots(history, subject)
-    read = spans.filter("is_read", pl.col("seconds") > 0)
-    if read.is_empty():
-        raise SourceError(f"none of the {len(spans):,} snapshots in that period shows the cluster's nodes")
-    period = trend_time.coverage(spans)
-    step = step or trend_time.choose_step(spans, points, period["usual_interval_seconds"])
-    at = trend_time.edges(spans, step, zone)
-    timeline = _Timeline(history, trend_time.sliced(read, at), len(at) - 1)
-    body = {
+def _of_runs_alone(history: History, queues: Sequence[str], runs: Row) -> Result:
+    """Accounting can reach back before the first snapshot."""
+    usage = runs["usage"]
+    body = runs | trend_headline.headline(
+        runs, _previous(history, usage["until"], usage["cluster"], queues, UTC)
+    )
+    period = {"clusters": [usage["cluster"]], "since": usage["since"], "until": usage["until"]}
+    body |= {
         "period": period,
-        "subject": subject,
-        "step_seconds": step,
-        "times": [trend_time.instant(edge) for edge in at[:-1]],
-        "observed_seconds": timeline.observed(),
-        "totals": _with_shares(timeline.totals()),
-        **_groups(timeline, queues),
-        **_limits(timeline, show_all),
-        "outages": _outages(spans),
-        "heat_map": _heat_map(read, zone),
+        "subject": queues[0] if len(queues) == 1 else None,
+        "totals": None,
+        "findings": [],
     }
-    return body, _caveats(spans, subject)
+    return trend_period.result(
+        history, "trend", body, ["there is no snapshot in that period, so only job runs are shown"]
+    )

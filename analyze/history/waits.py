@@ -80,6 +80,22 @@ def _grouped(started: pl.DataFrame, tested: pl.DataFrame, *keys: str) -> list[Ro
     return figures.with_columns(col("tested").fill_null(0)).sort(keys, nulls_last=True).to_dicts()
 
 
+def by_queue_and_size(stored: StoredRuns, queues: Sequence[str] = ()) -> Row | None:
+    """The waits of the jobs that started in the range, with no backtest; None if there are none."""
+    started = runs.prepared(runs.stored(stored)).filter(
+        col("started").is_between(stored.since.timestamp(), stored.until.timestamp()),
+        col("queue").is_in(list(queues)) if queues else True,
+    )
+    if started.is_empty():
+        return None
+    keys = ["queue", "resource", "least", "most"]
+    return {
+        "total": started.select(**_FIGURES).to_dicts()[0],
+        "queues": started.group_by("queue").agg(**_FIGURES).sort("queue").to_dicts(),
+        "sizes": started.with_columns(**_size()).group_by(keys).agg(**_FIGURES).sort(keys).to_dicts(),
+    }
+
+
 def waits(
     history: History,
     queues: Sequence[str] = (),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from nodetop.collect.parse import PARSER_VERSION
 from nodetop.collect.runs.reading import StoredRuns
 from nodetop.collect.source import DEMO_STORE, Source
 from nodetop.collect.store import index, schema
-from nodetop.collect.store.database import StoreDatabase
+from nodetop.collect.store.database import StoreDatabase, rows_in
 from nodetop.collect.store.days import clusters_of, days_of
 from nodetop.collect.store.index import Entry
 from nodetop.collect.store.layout import Store
@@ -22,6 +22,8 @@ from nodetop.collect.store.reading import StoredTables
 from nodetop.collect.store.results import CATCHING_UP
 from nodetop.collect.store.snapshot import StoredSnapshot
 from nodetop.collect.store.times import parse_range, replay_moment
+
+_STAND_INS, _ROWS_WORKED_OUT, _GOLDEN = 24, 150_000, 0.618034
 
 
 class Asked(NamedTuple):
@@ -73,6 +75,32 @@ class History:
         wanted = set(snapshot_ids)
         entries = [entry for entry in self.entries if entry.snapshot_id in wanted]
         return History(self._tables.only(entries), self.source, self.viewer, self.runs, self.asked)
+
+    def preceding(self, end: datetime, cluster: str) -> "History | None":
+        """One cluster, for as long before the range as the range lasted until `end`. None if it has no start."""
+        start, store = self.asked.since, self._tables.store
+        if start is None or not timedelta(0) < end - start < start - datetime(1971, 1, 1, tzinfo=UTC):
+            return None
+        first = start - (max(end, self.asked.until if self.asked.until < self.asked.now else end) - start)
+        days = list(days_of(store, [cluster], first.date().isoformat(), start.date().isoformat()))
+        entries = (entry for day in days for entry in day.entries if first <= entry.captured_at < start)
+        runs, asked = [StoredRuns(store, cluster, first, start)], Asked(first, start, self.asked.now)
+        return History(StoredTables(store, days, entries), self.source, self.viewer, runs, asked)
+
+    def stand_ins(self) -> dict[str, str]:
+        """If too many snapshots lack today's figures to work them all out: for each, the one that stands for it."""
+        version = schema.rules_version()
+        stale = [entry for entry in self.entries if entry.rules_version != version and not entry.is_outage]
+        if len(stale) <= _STAND_INS or rows_in(self._tables, stale) <= _ROWS_WORKED_OUT:
+            return {}
+        size = -(-len(stale) // _STAND_INS)
+        groups = (stale[start : start + size] for start in range(0, len(stale), size))
+        # The pick moves within its group, so that it cannot follow a daily cycle.
+        return {
+            entry.snapshot_id: group[int(number * _GOLDEN % 1 * len(group))].snapshot_id
+            for number, group in enumerate(groups)
+            for entry in group
+        }
 
     @property
     def notes(self) -> list[str]:

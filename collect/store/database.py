@@ -33,6 +33,7 @@ class _WithFigures(TableSource):
     """
 
     tables: StoredTables
+    is_part: bool = False  # Whether these are a few stale snapshots, taken apart to be worked out.
 
     def load(self, connection: "Connection", table: str) -> None:
         self.tables.load(connection, table)
@@ -44,7 +45,7 @@ class _WithFigures(TableSource):
         if not stale or not (view in schema.LATER_FIGURES or self._is_quick):
             self.tables.older_figures = len(stale)
             self.tables.load(connection, view)
-        elif len(stale) == len(self.tables.entries):
+        elif self.is_part or (len(stale) == len(self.tables.entries) and view not in schema.LATER_FIGURES):
             return False
         else:
             self._load_mended(connection, view, stale)
@@ -56,19 +57,27 @@ class _WithFigures(TableSource):
 
     @cached_property
     def _is_quick(self) -> bool:
-        readable = [entry for entry in self._stale() if not entry.is_outage]
-        with closing(StoreDatabase(self.tables.only(readable[-1:]))) as database:
-            return bool(database.rows(_SIZE)[0]["rows"] * len(readable) <= ROWS_WORKED_OUT)
+        return rows_in(self.tables, self._stale()) <= ROWS_WORKED_OUT
 
     def _load_mended(self, connection: "Connection", view: str, stale: list[Entry]) -> None:
-        part = self.tables.only(stale)
-        with closing(StoreDatabase(part)) as database:
-            rows = database.arrow(f"from {view}")
-        self.tables.damaged += [path for path in part.damaged if path not in self.tables.damaged]
+        size = max(len(stale) * ROWS_WORKED_OUT // max(rows_in(self.tables, stale), 1), 1)
+        for start in range(0, len(stale), size):
+            part = self.tables.only(stale[start : start + size])
+            with closing(StoreDatabase(part, is_part=True)) as database:
+                connection.register("_arriving", database.arrow(f"from {view}"))
+            self.tables.damaged += [path for path in part.damaged if path not in self.tables.damaged]
+            table = f"_store.fresh_{view}"
+            connection.execute("create schema if not exists _store")
+            connection.execute(
+                f"insert into {table} from _arriving"
+                if start
+                else f"create or replace table {table} as from _arriving"
+            )
+            connection.unregister("_arriving")
+        if len(stale) == len(self.tables.entries):
+            connection.execute(f"create or replace view {view} as from _store.fresh_{view}")
+            return
         stored, ids = self.tables.select(connection, view), [entry.snapshot_id for entry in stale]
-        connection.register("_arriving", rows)
-        connection.execute(f"create or replace table _store.fresh_{view} as from _arriving")
-        connection.unregister("_arriving")
         connection.execute(
             f"create or replace view {view} as from ({stored}) where not {scans.one_of(ids)}"
             f" union all by name from _store.fresh_{view}"
@@ -79,9 +88,14 @@ class StoreDatabase(Database):
     """Work given to `interruptibly` is done again if the store changes under it, so it must not print."""
 
     def __init__(
-        self, tables: StoredTables, runs: Sequence[StoredRuns] = (), viewer: str | None = None
+        self,
+        tables: StoredTables,
+        runs: Sequence[StoredRuns] = (),
+        viewer: str | None = None,
+        *,
+        is_part: bool = False,
     ) -> None:
-        super().__init__(_WithFigures(tables), staging=False, viewer=viewer)
+        super().__init__(_WithFigures(tables, is_part), staging=is_part, viewer=viewer)
         self._tables, self._runs = tables, runs
         self._generation = tables.generation
 
@@ -114,3 +128,10 @@ class StoreDatabase(Database):
             return work()
 
         return super().interruptibly(lambda: self._tables.steadily(attempt))
+
+
+def rows_in(tables: StoredTables, entries: Sequence[Entry]) -> int:
+    """About how many nodes and jobs these snapshots hold, going by the last."""
+    readable = [entry for entry in entries if not entry.is_outage]
+    with closing(StoreDatabase(tables.only(readable[-1:]))) as database:
+        return int(database.rows(_SIZE)[0]["rows"]) * len(readable)

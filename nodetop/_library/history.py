@@ -149,7 +149,7 @@ class History:
             from nodetop.analyze.history import trend
 
             seconds = step_seconds(step)
-            body = trend.trend(stored, queues=boundary.names("queues", queues), step=seconds).body
+            body = trend.capacity(stored, queues=boundary.names("queues", queues), step=seconds)
             clock = polars.DataFrame(
                 {"time": body["times"], "observed_seconds": body["observed_seconds"]},
                 schema={"time": polars.Datetime("us", "UTC"), "observed_seconds": polars.Float64},

@@ -72,7 +72,7 @@ def free_cpus(source: Source, header: Row) -> dict[str, list[float | None]]:
         return {}
     from nodetop.analyze.history import trend
 
-    body = trend.trend(history, step=int(STEP.total_seconds())).body
+    body = trend.capacity(history, step=int(STEP.total_seconds()))
     # The last point is the one that holds this snapshot, even if the record stops before it.
     at = {(moment - start) // STEP: position for position, start in enumerate(body["times"])}
     positions = [at.get(ago) for ago in reversed(range(POINTS))]

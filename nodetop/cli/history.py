@@ -43,6 +43,11 @@ class By(StrEnum):
     PENDING = "pending"
     LIMIT = "limit"
     HOUR = "hour"
+    WAITING = "waiting"
+    SHORTAGE = "shortage"
+    WAIT = "wait"
+    ACCOUNT = "account"
+    USER = "user"
 
 
 def _history(cli: contexts.Context, since: str | None, until: str | None) -> "History":
@@ -189,7 +194,7 @@ def trend(
     since: Since = None,
     until: Until = None,
     names: Queues = None,
-    by: Annotated[By | None, Option(help="Show or export only this part, over time.")] = None,
+    by: Annotated[By | None, Option(help="Show or export only this part.")] = None,
     step: Annotated[
         str | None, Option(metavar="SPAN", help="The length of each point, such as 1h or 1d.")
     ] = None,
@@ -202,12 +207,12 @@ def trend(
     ] = None,
     show_all: All = False,
 ) -> None:
-    """Capacity, stranded capacity, demand and limits over the store's history."""
+    """Use, waits and limits over the store's history, and whether more hardware would have helped."""
     from nodetop.analyze.history import trend
     from nodetop.analyze.verdicts import shape
     from nodetop.cli import output as printing
     from nodetop.collect.store.times import step_seconds
-    from nodetop.reports import render
+    from nodetop.reports import render, trend_csv
     from nodetop.reports import trend as drawing
 
     cli = context(ctx)
@@ -220,7 +225,11 @@ def trend(
     with cli.progress("working out the trend"):
         points = drawing.points(cli.look) if is_text else trend.POINTS
         result = trend.trend(
-            history, queues=shape.listed(names), step=seconds, points=points, show_all=show_all
+            history,
+            queues=shape.listed(names),
+            step=seconds,
+            points=points,
+            show_all=show_all or (chosen == Format.CSV and by in (By.ACCOUNT, By.USER)),
         )
     if is_text:
         printing.show(cli, result, partial(drawing.trend, by=by, show_all=show_all))
@@ -232,7 +241,7 @@ def trend(
 
             file.write(page(result, cli.units))
         elif chosen == Format.CSV:
-            drawing.csv(file, result, by)
+            trend_csv.csv(file, result, by)
         else:
             file.write(render.as_json(result))
     if path and html and cli.json:

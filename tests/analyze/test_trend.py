@@ -124,7 +124,7 @@ def test_the_demo_tells_its_story_and_ends_in_the_recording():
 
 
 def test_only_the_tightest_limits_are_followed_unless_all_are_asked_for(monkeypatch):
-    monkeypatch.setattr("nodetop.analyze.history.trend.LIMITS", 3)
+    monkeypatch.setattr("nodetop.analyze.history.trend_limits.LIMITS", 3)
     # In the recording, these three are full and four more are counted.
     last = ("--replay", "demo", "trend", "--since", "0s")
     report = run_json(*last)

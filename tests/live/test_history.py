@@ -1,9 +1,12 @@
 """Collection as cron would run it, from a real Slurm in which nodes are drained partway."""
 
 import json
+import re
 import shutil
 import tempfile
 import time
+from collections import Counter
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -107,3 +110,29 @@ def test_backfill_stores_what_ended_and_a_job_that_never_started(scene):
     found = {row["job_id"]: (row["state"], row["started_at"] is not None) for row in rows}
     expected = {held: ("cancelled", False), f"{array}_1": ("failed", True), f"{array}_2": ("failed", True)}
     assert {job: found.get(job) for job in expected} == expected
+
+
+def test_trends_hours_are_those_of_sacct(scene):
+    """Jobs that have ended and jobs that still run, in a period that cuts through both."""
+    lab, store, _, _ = scene
+    for flags in (
+        ["-p", "gpu", "--gres=gpu:1", "--wrap=sleep 4"],
+        ["-p", "gpu", "-c2", "--gres=gpu:1", "--wrap=sleep 1"],
+    ):
+        lab.run(["sbatch", "--wait", "-t1", "-o/dev/null", *flags]).check_returncode()
+    since, until = (datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=back) for back in (7, 0))
+    time.sleep(2)
+    ask(lab, *store, "collect")
+    ask(lab, *store, "backfill", "--since", "1h")
+    period = [f"--{flag}={at:%Y-%m-%dT%H:%M:%S}" for flag, at in (("starttime", since), ("endtime", until))]
+    fields = "--format=User,ElapsedRaw,AllocTRES"
+    listed = lab.run(["env", "TZ=UTC", "sacct", "-aXnP", "--truncate", *period, fields], user="root").stdout
+    expected = Counter()
+    for user, seconds, held in (line.split("|") for line in listed.splitlines()):
+        for name, key in (("cpu", "cpu_hours"), ("gres/gpu", "accelerator_hours")):
+            expected[user, key] += int(seconds) * sum(map(int, re.findall(rf"\b{name}=(\d+)", held))) / 3600
+    usage = ask(lab, *store, "trend", "--since", since.isoformat(), "--until", until.isoformat())["usage"]
+    found = {
+        (row["user"], key): row[key] for row in usage["users"] for key in ("cpu_hours", "accelerator_hours")
+    }
+    assert found == pytest.approx(dict(expected), abs=1e-3)

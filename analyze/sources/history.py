@@ -78,10 +78,11 @@ class History:
 
     def preceding(self, end: datetime, cluster: str) -> "History | None":
         """One cluster, for as long before the range as the range lasted until `end`. None if it has no start."""
-        start, store = self.asked.since, self._tables.store
+        start = self.asked.since
         if start is None or not timedelta(0) < end - start < start - datetime(1971, 1, 1, tzinfo=UTC):
             return None
-        first = start - (max(end, self.asked.until if self.asked.until < self.asked.now else end) - start)
+        store, is_past = self._tables.store, self.asked.until < self.asked.now
+        first = start - ((self.asked.until if is_past else end) - start)
         days = list(days_of(store, [cluster], first.date().isoformat(), start.date().isoformat()))
         entries = (entry for day in days for entry in day.entries if first <= entry.captured_at < start)
         runs, asked = [StoredRuns(store, cluster, first, start)], Asked(first, start, self.asked.now)

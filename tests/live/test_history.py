@@ -114,7 +114,7 @@ def test_backfill_stores_what_ended_and_a_job_that_never_started(scene):
 
 def test_trends_hours_are_those_of_sacct(scene):
     """Jobs that have ended and jobs that still run, in a period that cuts through both."""
-    lab, store, _, _ = scene
+    lab, store = scene[0], ["--store", scene[1][1].with_name("hours")]
     for flags in (
         ["-p", "gpu", "--gres=gpu:1", "--wrap=sleep 4"],
         ["-p", "gpu", "-c2", "--gres=gpu:1", "--wrap=sleep 1"],

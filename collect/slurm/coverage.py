@@ -49,7 +49,6 @@ UNSEEN_BY_TEST = (
     "batch",
     "bb",
     "bbf",
-    "cluster-constraint",
     "mcs-label",
     "priority",
     "reboot",

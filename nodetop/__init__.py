@@ -13,6 +13,7 @@ from nodetop._version import __version__
 # `typing` itself is left unimported: this file runs before `nodetop --version` too.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from nodetop._library.changes import Alert, Change, Diff
     from nodetop._library.cluster import Cluster, rank
     from nodetop._library.history import History
     from nodetop._library.records import Job, Limit, LimitUsage, Node, Queue
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     )
 else:
     _HOMES = {
+        "_library.changes": ("Alert", "Change", "Diff"),
         "_library.cluster": ("Cluster", "rank"),
         "_library.history": ("History",),
         "_library.records": ("Job", "Limit", "LimitUsage", "Node", "Queue"),
@@ -54,8 +56,11 @@ else:
 
 
 __all__ = [
+    "Alert",
     "Blocker",
+    "Change",
     "Cluster",
+    "Diff",
     "Explanation",
     "Fix",
     "Forecast",

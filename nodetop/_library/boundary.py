@@ -48,6 +48,7 @@ _CALL_ARGUMENTS = {
     "--since": "since",
     "--until": "until",
     "--step": "step",
+    "--rules": "rules",
     "--via": "via",
     "--replay": "source",
 }

@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Self
 
 from nodetop._library import boundary, records, verdicts
+from nodetop._library import changes as differences
 from nodetop._library.records import Job, Limit, Node, Queue
 from nodetop._library.shape import JobShape, to_request
 from nodetop._library.verdicts import Explanation, Placement
@@ -223,6 +224,19 @@ class Cluster:
             from nodetop.analyze.history.timeline import why_job
 
             return verdicts.steps(why_job(analysis, str(job), declared=True, with_fixes=False))
+
+    def diff(self, other: "Cluster") -> differences.Diff:
+        """What differs from this cluster to another instant, or to its own `what_if`, with the waiting jobs affected."""
+        if not isinstance(other, Cluster):
+            raise UsageError(f"diff takes another Cluster, not {other!r}")
+        from nodetop.analyze.history import diff
+
+        # In a fixed order, so that two threads that compare the same pair cannot block each other.
+        first, second = sorted((self, other), key=id)
+        with first._open(), second._open():
+            before, after = self._analysis, other._analysis
+            is_what_if = after.changes and not before.changes and self.snapshot_id == other.snapshot_id
+            return differences.diff(diff.with_and_without(after) if is_what_if else diff.diff(before, after))
 
     def sql(self, query: str, parameters: boundary.Parameters = None) -> "polars.DataFrame":
         """Query this snapshot's tables and views in DuckDB's SQL, with values for its ? or $name."""

@@ -1,12 +1,13 @@
 """A stretch of the store."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Literal, Self
 
 from nodetop._library import boundary
+from nodetop._library.changes import Alert
 from nodetop._library.cluster import Cluster
 from nodetop.analyze.history import trend_period
 from nodetop.analyze.sources import history
@@ -132,6 +133,31 @@ class History:
 
             result, _ = waits.waits(stored, boundary.names("queues", queues))
             return polars.DataFrame(result.body[f"{by}s"], infer_schema_length=None)
+
+    def alerts(
+        self,
+        names: Sequence[str] | None = None,
+        *,
+        settings: Mapping[str, object] | None = None,
+        rules: boundary.Path | None = None,
+    ) -> list[Alert]:
+        """Every alert of this stretch, oldest first. `settings` is like {"node_out.for": "1h"}; `rules` is a folder."""
+        if not isinstance(settings, Mapping | None):
+            raise UsageError(f"settings must be a dict, not {settings!r}")
+        with self._open() as stored:
+            from nodetop.analyze.alerts import report
+            from nodetop.analyze.alerts.rules import load
+
+            texts = {
+                str(key): f"{value.total_seconds():.0f}s" if isinstance(value, timedelta) else str(value)
+                for key, value in (settings or {}).items()
+            }
+            folder = boundary.path("rules", rules)
+            chosen, faults = load([folder] if folder else [], texts, boundary.names("names", names))
+            result = report.alerts(stored, chosen, faults, since=min(self.times, default=None))
+            if result.errors:
+                raise UsageError("; ".join(result.errors.values()))
+            return [boundary.record(Alert, row) for row in result.body["alerts"]]
 
     def trend(
         self,

@@ -35,3 +35,16 @@ def test_sql_and_trend_cover_the_chosen_stretch(store):
 def test_a_missing_store_is_our_error(tmp_path):
     with pytest.raises(SourceError):
         History.open(tmp_path / "nothing")
+
+
+def test_diff_and_alerts_find_the_node_that_went_down(store):
+    history = History.open(store, user="ada")
+    changes = history.at(START).diff(history.at(START + 2 * HOUR)).changes
+    assert [(change.name, change.change) for change in changes if change.kind == "nodes"] == [
+        ("gn-07", "went_out")
+    ]
+    [alert] = [alert for alert in history.alerts("node_out") if alert.subject == "gn-07"]
+    assert (alert.since, alert.until) == (START + 2 * HOUR, START + 4 * HOUR)
+    assert "gn-07" not in [
+        alert.subject for alert in history.alerts("node_out", settings={"node_out.for": 3 * HOUR})
+    ]

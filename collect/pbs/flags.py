@@ -115,6 +115,21 @@ def _holds(found: Options) -> list[Refusal]:
     return holds
 
 
+def _invalid(found: Options, site: Site) -> list[Refusal]:
+    """What qsub or the server turns away in any queue."""
+    letters, is_pbs = found.letters, not site.is_torque
+    priority = re.fullmatch(r"[+-]?[0-9]{1,4}", letters.get("p", "0"))
+    first, _, last = re.split("[:%]", letters.get("J", ""))[0].partition("-")
+    faults = {
+        "-p must be from -1024 to 1023": not (priority and -1024 <= int(priority[0]) <= 1023),
+        "-J needs a range whose end is above its start": is_pbs and "J" in letters and last in ("", first),
+        "an array cannot have -r n": is_pbs and "J" in letters and letters.get("r") == "n",
+        "-l place needs a value": is_pbs and found.resources.get("place") == "",
+        "only a manager or a hook may set soft_walltime": is_pbs and "soft_walltime" in found.resources,
+    }
+    return [Refusal("INVALID_REQUEST", detail) for detail, applies in faults.items() if applies]
+
+
 def _job_count(found: Options, site: Site) -> int:
     letter = "t" if site.is_torque else "J"
     count = values.span_count(found.letters.get(letter, "0").partition("%")[0])
@@ -164,7 +179,7 @@ def _with_options(request: Request, found: Options, site: Site) -> Request:
         ),
         sharing="node" if site.is_torque and "n" in letters else request.sharing,
         traits=tuple(traits),
-        refusals=(*request.refusals, *_holds(found)),
+        refusals=(*request.refusals, *_invalid(found, site), *_holds(found)),
         unmodelled=(*request.unmodelled, *unmodelled),
         ignored=(
             *table.ignored(f"-{letter}" for letter in letters if letter not in kept),

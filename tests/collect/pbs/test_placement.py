@@ -2,10 +2,13 @@
 
 import pytest
 
+from nodetop.analyze.sources.opening import open_analysis
+from nodetop.analyze.verdicts import why
+from nodetop.collect.source import Source
 from tests.collect.pbs.scenes import job, node, queue, server
 from tests.collect.pbs.test_outcomes import check, cluster
 from tests.collect.submissions import score
-from tests.support import FIXTURES, run_json
+from tests.support import FIXTURES
 
 ROUTING = FIXTURES / "openpbs-23.06.06-routing"
 
@@ -17,9 +20,11 @@ def test_real_submissions_on_routes_sets_and_plans():
     assert [miss for miss in found.unknown if "private-jobs" not in miss and "fluent" not in miss] == []
 
 
-@pytest.mark.parametrize("job_id", ["19", "20"])
-def test_a_job_that_is_held_in_a_route_queue_waits(job_id):
-    assert run_json("--replay", ROUTING / "ada.json.gz", "why", job_id)["outcome"] == "waits"
+def test_a_job_that_is_held_in_a_route_queue_waits():
+    analysis = open_analysis(Source(replay=str(ROUTING / "ada.json.gz")))
+    assert [why.why_job(analysis, job_id, with_fixes=False).body["outcome"] for job_id in ("19", "20")] == [
+        "waits"
+    ] * 2
 
 
 def test_a_nodes_own_settings(tmp_path):
@@ -56,3 +61,10 @@ def test_chunks_of_different_sizes_and_named_hosts(tmp_path):
         "-q main -l select=2:ncpus=1:mem=2gb+1:ncpus=2,place=scatter": "stuck",
     }
     check(cluster(tmp_path, nodes, queue("main"), server()), expected)
+
+
+@pytest.mark.parametrize(("scene", "total", "most_misses"), [("draws", 100, 1), ("edges", 27, 4)])
+def test_real_submissions_of_every_shape(scene, total, most_misses):
+    found = score(FIXTURES / f"openpbs-23.06.06-{scene}")
+    assert (found.total, found.false_starts) == (total, [])
+    assert len(found.wrong + found.unknown) <= most_misses, found

@@ -42,9 +42,7 @@ texts as (
 ),
 
 known as (
-    select
-        *,
-        ' ' || unnest(aliases) || ' ' as name
+    select model, vendor, arch, memory_gib, capabilities, ' ' || unnest(aliases) || ' ' as name
     from accelerator_models
 )
 
@@ -79,8 +77,8 @@ order by t.hints asc, t.trust asc, length(k.name) desc, k.model asc;
 create view node_accelerators as
 with named as (
     select
-        a.*,
-        i.* exclude (hints),
+        a.snapshot_id, a.node, a.kind, a.hints, a.total, a.allocated, a.memory_bytes, a.shared_by, a.is_generic,
+        i.model, i.vendor, i.arch, i.memory_gib, i.capabilities,
         _slice_gib(a.kind, a.hints) as slice_gib,
         list_min(list_filter(
             i.memory_gib, lambda size: regexp_matches(i.all_words, ' ' || size::int || ' ?(g|gb|gib)? ')
@@ -103,12 +101,12 @@ select
     arch,
     coalesce(capabilities, []) as capabilities,
     coalesce(
-        slice_gib * 1073741824,
+        slice_gib * 2 ** 30,
         -- A card reports a little less than it is sold with.
-        list_min(list_filter(memory_gib, lambda size: memory_bytes / 1073741824 between size * 0.9 and size))
-        * 1073741824,
+        list_min(list_filter(memory_gib, lambda size: memory_bytes / (2 ** 30) between size * 0.9 and size))
+        * 2 ** 30,
         memory_bytes,
-        coalesce(written_gib, memory_gib[1]) * 1073741824
+        coalesce(written_gib, memory_gib[1]) * 2 ** 30
     )::bigint as memory_bytes,
     coalesce(named.memory_bytes, slice_gib, written_gib) is null and coalesce(len(memory_gib), 0) > 1
         as is_memory_inferred,
@@ -121,7 +119,8 @@ from named;
 -- The same with what a new job could be given.
 create view _accelerator_room as
 select
-    a.*,
+    a.snapshot_id, a.node, a.kind, a.label, a.model, a.vendor, a.arch, a.capabilities, a.memory_bytes,
+    a.is_memory_inferred, a.is_slice, a.is_generic, a.total, a.allocated,
     _free(a.total, a.allocated) as free_advertised,
     case
         when n.effective_free_accelerators is not null and free_advertised is not null

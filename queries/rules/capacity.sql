@@ -146,7 +146,10 @@ select
     end as accelerators_usable,
     -- An idle node has room, even where its size is not listed.
     coalesce(cpus_usable > 0, nullif(q.usable and n.is_idle, false)) as has_room,
-    n.*
+    n.snapshot_id, n.node, n.is_idle, n.cpus_total, n.cpus_allocated, n.cpus_free_advertised, n.effective_free_cpus,
+    n.memory_free_bytes, n.accelerators_total, n.accelerators_allocated, n.accelerators_free_advertised,
+    n.effective_free_accelerators, n.stranded_cause, n.slices_total, n.slices_allocated, n.slices_free_advertised,
+    n.effective_free_slices
 from queue_nodes as p
 inner join _queue_state as q on p.snapshot_id = q.snapshot_id and p.queue = q.queue
 inner join node_capacity as n on p.snapshot_id = n.snapshot_id and p.node = n.node;

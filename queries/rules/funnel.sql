@@ -65,7 +65,10 @@ with blockers as (
 select
     q.queue as name, q.state, q.accepts_jobs as enabled, q.starts_jobs as started, q.is_hidden as hidden, q.is_default,
     len(q.routes_to) > 0 as routes, q.routes_to as forwards_to, coalesce(b.blockers, []) as blockers, q.nodes_declared,
-    s.term as standing, c.* exclude (snapshot_id, queue), a.access, d.queue is not null as dedicated, a.denial,
+    s.term as standing, c.usable, c.nodes, c.nodes_schedulable, c.idle_nodes_advertised, c.effective_free_nodes, c.nodes_with_room,
+    c.cpus_total, c.cpus_allocated, c.cpus_free_advertised, c.effective_free_cpus, c.accelerators_total,
+    c.accelerators_allocated, c.accelerators_free_advertised, c.effective_free_accelerators, c.slices_total,
+    c.slices_allocated, c.slices_free_advertised, c.effective_free_slices, a.access, d.queue is not null as dedicated, a.denial,
     a.dry_run_reason, a.access_age_seconds, s.is_spared as filter_lifted,
     coalesce(m.accelerator_models, map {}) as accelerator_models
 from queues as q

@@ -58,7 +58,7 @@ having bool_and(coalesce(n.out_cause, p.out_cause) is not null);
 -- Whether a queue can start anything: null if its state is not known.
 create view _queue_state as
 select
-    q.*,
+    q.snapshot_id, q.queue, q.nodes_declared, q.cpus_declared, q.is_node_list_partial, q.needs_reservation, q.sharing,
     case when b.queue is not null then false when q.accepts_jobs and q.starts_jobs then true end as usable
 from queues as q
 left join (
@@ -71,7 +71,7 @@ left join (
 -- One row per reservation that has not ended, and machine in it.
 create view _reserved_nodes as
 select
-    r.* exclude (nodes),
+    r.snapshot_id, r.reservation, r.starts_at, r.ends_at, r.cpus_per_node, r.queue,
     r.starts_at <= s.captured_at as is_active,
     unnest(r.nodes) as node
 from reservations as r

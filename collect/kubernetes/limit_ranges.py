@@ -86,3 +86,15 @@ def breaches(limit_ranges: list[Object], spec: Object, *, is_one_container: bool
             for requests, limits in sides:
                 for breach in _breaches(rule, requests, limits, is_one_container):
                     yield f"LimitRange {limit_range['metadata']['name']}: {breach}"
+
+
+def outside_pod_bounds(limit_ranges: list[Object], spec: Object) -> Iterator[str]:
+    """The totals of the pod's requests against each rule of type Pod."""
+    asked = pods.asked(spec)
+    for rule in (
+        rule for limit_range in limit_ranges for rule in _rules(limit_range) if rule["type"] == "Pod"
+    ):
+        for bound, sign in (("min", -1), ("max", 1)):
+            for name, value in pods.amounts(rule.get(bound)).items():
+                if value is not None and (request := asked.get(name)) and sign * (request - value) > 0:
+                    yield f"the pod's {name} is past the {bound} of {written(name, value)}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 
-from nodetop.collect.kubernetes import coverage, limit_ranges, matching, pods
+from nodetop.collect.kubernetes import coverage, limit_ranges, matching, pods, validation
 from nodetop.collect.kubernetes.kueue.quota import Quotas
 from nodetop.collect.kubernetes.shapes import REQUIRED, Object, at
 from nodetop.collect.kubernetes.site import Site
@@ -18,6 +18,7 @@ class Need:
 
     spec: Object
     totals: dict[str, int]
+    faults: list[str]  # Why Kueue finds it invalid with the defaults that it gave it.
 
 
 @dataclass
@@ -35,16 +36,15 @@ class Assignment:
 
 def needs(sets: list[Workload], namespace: str, site: Site) -> list[Need]:
     """Kueue gives a template a LimitRange's default request before it takes a limit for a request."""
-    found = []
+    found, ranges = [], site.namespace(namespace).get("limitranges", [])
     for each in sets:
         spec = deepcopy(each.spec)
-        limit_ranges.apply_defaults(
-            site.namespace(namespace).get("limitranges", []), spec, limits_first=False
-        )
+        limit_ranges.apply_defaults(ranges, spec, limits_first=False)
         runtime = site.find("runtimeclasses", spec.get("runtimeClassName", ""))
         spec.setdefault("overhead", at(runtime, "overhead", "podFixed"))
         one = known(pods.requests({"spec": spec})) | {"pods": 1}
-        found.append(Need(spec, {name: value * each.count for name, value in one.items()}))
+        faults = [*validation.of_sizes(spec), *limit_ranges.outside_pod_bounds(ranges, spec)]
+        found.append(Need(spec, {name: value * each.count for name, value in one.items()}, faults))
     return found
 
 
@@ -96,6 +96,9 @@ def assign(needs: list[Need], quotas: Quotas, site: Site) -> Assignment:
     }
     for need in needs:
         found.flavors.append([])
+        found.faults += [
+            f"with the LimitRange's defaults as Kueue applies them, {each}" for each in need.faults
+        ]
         if others := [
             name for name, value in need.totals.items() if value and name not in (*covered, "pods")
         ]:

@@ -32,6 +32,12 @@ def edited(question, change):
     return with_output(capture, question, stdout=listing(*items))
 
 
+def test_random_submissions():
+    pairs = list(kueue_runs.judged(FOLDER / "kueue"))
+    assert len(pairs) == 100
+    kueue_runs.score(pairs).check()
+
+
 def test_borrowing_lending_order_and_preemption():
     pairs = list(kueue_runs.judged(FOLDER / "kueue-recipes"))
     score = kueue_runs.score(pairs)
@@ -159,3 +165,13 @@ def test_without_kueue_its_label_means_nothing(tmp_path):
     ]
     analysis = opened(replace(capture, outputs=tuple(outputs)), tmp_path)
     assert judgements_of(analysis, RECIPES["lending"].trials[2:3])[0].outcome == "starts"
+
+
+def test_a_workload_keeps_no_secret():
+    main = {"name": "main", "image": "x", "args": ["hunter2"], "env": [{"name": "KEY", "value": "hunter2"}]}
+    pod = {"metadata": {"annotations": {"note": "hunter2"}}, "spec": {"containers": [main]}}
+    workload = {"kind": "Workload", "metadata": {"name": "a"}, "spec": {"podSets": [{"template": pod}]}}
+    queue = {"kind": "ClusterQueue", "metadata": {"name": "a"}, "spec": {"neverSeen": "hunter2"}}
+    kept = BACKEND.redact("workloads", listing(workload, queue))
+    assert "neverSeen" in kept
+    assert "hunter2" not in kept

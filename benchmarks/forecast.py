@@ -5,44 +5,45 @@ usage: python -m benchmarks.forecast [LOG.swf.gz ...]
 With no log it measures speed. A log is imported and backtested, and scored by benchmarks/score_waits.py.
 """
 
-import random
+import calendar
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 from benchmarks import score_waits
 from benchmarks.speed import FLOOR, OURS, compare, here
-from nodetop.collect.record import Row
 from nodetop.collect.runs import writing
 from nodetop.collect.store.layout import Store
 from tests.support import run_json
 
 _CAPTURED = "2026-03-02T12:00Z"
+_YEAR = [*(f"2025-{month:02}" for month in range(3, 13)), "2026-01", "2026-02"]
 _WARMUP = 5000
+# Only the number and variety of the runs matter here. The first few queues have most of them.
+_RUNS = """
+from stored union all by name
+select
+    '{cluster}' as cluster, (10000000 + n)::varchar as job_id, 'sacct' as source,
+    'u' || (500 * (hash(n, 1) % 1000 / 1000) ** 4)::int as user_name,
+    {queues}[floor(({count} + 1) ** (hash(n, 2) % 1000 / 1000))::int] as queue,
+    2 ** (hash(n, 3) % 7) as cpus,
+    [1800, 7200, 28800, 86400][(hash(n, 4) % 4 + 1)::int] as walltime_seconds,
+    to_timestamp({first} + floor(n * {gap})) as submitted_at, submitted_at as eligible_at,
+    submitted_at + to_seconds(floor(exp(hash(n, 5) % 1100 / 100))) as started_at,
+    started_at + to_seconds(floor(walltime_seconds * (hash(n, 6) % 1000 / 1000) ** 2)) as ended_at
+from range({runs}) as numbers (n)
+"""
 
 
-def runs(count: int, queues: list[str], until: datetime, days: float) -> Iterator[Row]:
-    """Only their number and variety matter here. A few queues have most of them."""
-    chance, weights = random.Random(1), [1 / rank for rank in range(1, len(queues) + 1)]
-    for number in range(count):
-        submitted = until - timedelta(days=days * (1 - number / count))
-        limit, [queue] = chance.choice((1800, 7200, 28800, 86400)), chance.choices(queues, weights)
-        started = submitted + timedelta(seconds=int(min(chance.lognormvariate(5, 2.5), 3e5)))
-        yield {
-            "job_id": str(10**7 + number),
-            "user_name": f"u{int(chance.paretovariate(0.5)) % 500}",
-            "queue": queue,
-            "cpus": 2 ** chance.randrange(7),
-            "accelerators": chance.choice((1, 2, 4)) if "gpu" in queue else 0,
-            "walltime_seconds": limit,
-            "submitted_at": submitted,
-            "started_at": started,
-            "ended_at": started + timedelta(seconds=int(limit * chance.random() ** 2)),
-            "source": "sacct",
-        }
+def fill(store: Path, cluster: str, queues: list[str], months: list[str], runs_a_month: int) -> None:
+    with writing.writer(Store(store), cluster) as writer:
+        for month in months:
+            first = datetime.fromisoformat(f"{month}-01T00:00Z").timestamp()
+            gap = calendar.monthrange(*map(int, month.split("-")))[1] * 86400 / runs_a_month
+            sizes = {"count": len(queues), "runs": runs_a_month, "first": first, "gap": gap}
+            writer.rewrite(month, _RUNS.format(cluster=cluster, queues=queues, **sizes))
 
 
 def on_forecast(folder: Path) -> None:
@@ -52,15 +53,15 @@ def on_forecast(folder: Path) -> None:
     question = ["--replay", site, "where", "-N", "8", "-c", "32", "-t", "8:00:00"]
     answer = run_json(*question)
     queues = [place["queue"] for place in answer["placements"]]
-    cluster, now = answer["snapshot"]["cluster"], datetime.fromisoformat(_CAPTURED)
-    writing.add(Store(folder / "runs"), cluster, runs(2_000_000, queues, now, 365))
+    cluster = answer["snapshot"]["cluster"]
+    fill(folder / "runs", cluster, queues, _YEAR, 167_000)
     made = sum(
         bool(place["forecast"]) for place in run_json("--store", folder / "runs", *question)["placements"]
     )
     assert made, "the question must be one that gets a forecast"
     ours = [OURS, "--store", folder / "runs", *question]
     compare(f"where, {made} forecasts from 2 million runs / no runs", 1.5, ours, [OURS, *question], cpu=True)
-    writing.add(Store(folder / "log"), cluster, runs(30_000, queues[:1], now, 90))
+    fill(folder / "log", cluster, queues[:1], _YEAR[-3:], 10_000)
     backtest = [OURS, "--store", folder / "log", "waits", "--backtest", folder / "backtest.csv"]
     compare("backtest of 30,000 jobs / imports", 200, backtest, FLOOR, rounds=1, cpu=True)
 

@@ -21,20 +21,20 @@ from tests.labs.handle import Lab
 from tests.live.differential import run
 from tests.support import run_json
 
-_SHARES, _MEAN_SECONDS, _LOAD = (1, 1, 2, 2, 4), 20, 1.05  # Jobs take eighths of one node.
+_SHARES, _MEAN_SECONDS, _LOAD = (1, 1, 2, 2, 4), 15, 0.95  # Jobs take eighths of one node.
 _ASKED_EACH_TIME = 2
 _EPOCH = {"SLURM_TIME_FORMAT": "%s"}
 
 
 def _stream(lab: Lab, cpus: int, until: float, chance: random.Random, stop: threading.Event) -> None:
-    """The lab's nodes run nothing, so a job is cancelled when its drawn time is up."""
+    """A job is cancelled when its drawn time is up, which works whether or not its node really runs it."""
     needs, due = {}, time.time()
     gap = statistics.mean(_SHARES) / 8 * _MEAN_SECONDS / _LOAD
     while not stop.wait(0.5):
         while due <= min(time.time(), until):
             due += chance.expovariate(1 / gap)
             shape = ["-c", str(cpus // 8 * chance.choice(_SHARES)), "-t", str(chance.choice((1, 2, 5)))]
-            argv = ["sbatch", "--parsable", "-p", "stream", "--mem=100", *shape, "--wrap", "true"]
+            argv = ["sbatch", "--parsable", "-p", "stream", "--mem=100", *shape, "--wrap", "sleep 600"]
             job = lab.run(argv, user=chance.choice(("ada", "bob", "cyd"))).stdout.strip()
             needs[job] = chance.uniform(0.2, 1.6) * _MEAN_SECONDS
         running = lab.run(["squeue", "-h", "-p", "stream", "-t", "R", "-o", "%i %S"], env=_EPOCH).stdout

@@ -44,10 +44,10 @@ def holders(result: Result, blocker: Row) -> str:
         by_user.setdefault(job["user"], []).append(job["job_id"])
     named = [", ".join(ids) + f" ({user})" * bool(user) for user, ids in by_user.items()]
     total, enough = blocker["holders_total"], blocker["enough_end_at"]
-    words = (
+    words: str = (
         f"{'kept for' if blocker['gate'] == 'time' else 'held by'} job{'s' * (total > 1)} {', '.join(named)}"
     )
-    words += f" and {total - _MOST_NAMED:,} more" * (total > _MOST_NAMED)
+    words += f" and {total - _MOST_NAMED:,} more" * bool(total > _MOST_NAMED)
     if enough is None:
         return words
     when = until(result, enough)

@@ -11,7 +11,7 @@ def size_range(row: Row) -> str:
     noun = resource_name(row["resource"])
     if row["most"] is None:
         return f"over {row['least'] - 1} {noun}s"
-    return f"{row['least']}-" * (row["least"] < row["most"]) + counted(row["most"], noun)
+    return f"{row['least']}-" * bool(row["least"] < row["most"]) + counted(row["most"], noun)
 
 
 def _table(page: Page, title: str, rows: list[Row], names: list[str]) -> None:

@@ -161,7 +161,7 @@ def outputs(site: Site, recording: Capture) -> tuple[Output, ...]:
     return tuple(map(answered, recording.outputs))
 
 
-def run(job: Job, ended: datetime, state: str) -> Row:
+def run(job: Job, ended: datetime, state: str, models: dict[str, str]) -> Row:
     """A row of `job_runs`, as accounting would give it."""
     return {
         "job_id": str(job.number),
@@ -172,6 +172,7 @@ def run(job: Job, ended: datetime, state: str) -> Row:
         "cpus": job.cpus,
         "memory_bytes": job.memory_mib * 2**20,
         "accelerators": job.gpus,
+        "accelerator_model": models.get(job.node or "") if job.gpus else None,
         "walltime_seconds": int(job.limit.total_seconds()),
         "submitted_at": job.requeued or job.submitted,
         "started_at": job.started,

@@ -16,6 +16,7 @@ from pathlib import Path
 import demo_listings
 from demo_workload import DAY, Site
 
+from nodetop import Cluster
 from nodetop.analyze.history.trend_period import SIMULATED
 from nodetop.collect import snapshot_file
 from nodetop.collect.parse import parse
@@ -52,7 +53,8 @@ def captures(runs: list[Row]) -> Iterator[Capture]:
                 recorded_id=None,
             )
         site.advance()
-    runs += [demo_listings.run(*ended) for ended in site.ended]
+    models = {name: node.accelerator_model or "" for name, node in Cluster.replay(DEMO).nodes.items()}
+    runs += [demo_listings.run(*ended, models) for ended in site.ended]
     yield recording
 
 

@@ -8,7 +8,7 @@ from polars import col
 
 from nodetop.analyze.analysis import Query
 from nodetop.analyze.forecast import model, runs
-from nodetop.analyze.forecast.past import LEAST_STARTS, Asked
+from nodetop.analyze.forecast.past import LEAST_STARTS, MOST_QUEUES, Asked
 from nodetop.analyze.forecast.runs import POOL
 from nodetop.collect.record import Row
 from nodetop.collect.runs.reading import StoredRuns
@@ -30,16 +30,30 @@ def _unfinished(query: Query, queues: list[str]) -> pl.DataFrame:
     return runs.prepared(timed.with_columns(ended_at=pl.lit(None, pl.Datetime)))
 
 
-def _known_runs(query: Query, stored: StoredRuns, pools: pl.DataFrame) -> pl.DataFrame:
-    queues = pools["queue"].unique().to_list()
-    ended = stored.scan().filter(col("queue").is_in(queues), col("ended_at") <= stored.until)
-    # Most of a busy queue's runs are too old to matter, and are dropped before any work is done on them.
-    newest_first = col("started_at").rank("ordinal", descending=True)
-    pool = "queue", col("accelerators").fill_null(0) > 0
-    oldest = col("started_at").filter(newest_first <= model.HISTORY).min().over(*pool)
-    recent = ended.select(runs.COLUMNS).filter(col("ended_at") >= oldest).collect()
-    both = pl.concat([runs.prepared(recent), _unfinished(query, queues)], how="vertical_relaxed")
-    return both.join(pools, on=POOL, how="semi").sort("submitted", maintain_order=True)
+def _ended(stored: StoredRuns, pools: pl.DataFrame) -> pl.DataFrame:
+    is_known = col("queue").is_in(pools["queue"].unique().to_list()), col("ended_at") <= stored.until
+    ended = (
+        stored.scan().filter(is_known).select(*runs.COLUMNS, uses_gpus=runs.request_columns()["uses_gpus"])
+    )
+    return ended.join(pools.lazy(), on=POOL, how="semi", maintain_order="left").collect()
+
+
+def _passed_over(ended: pl.DataFrame) -> pl.DataFrame:
+    """Each pool takes time, so only those whose last jobs waited least get a forecast."""
+    wait = (col("started_at") - col("eligible_at")).drop_nulls().tail(200)
+    lately = ended.group_by(POOL).agg(wait=wait.median(), starts=wait.len())
+    return lately.filter(col("starts") >= LEAST_STARTS).sort("wait", *POOL).slice(MOST_QUEUES).select(POOL)
+
+
+def _known_runs(query: Query, ended: pl.DataFrame, pools: pl.DataFrame) -> pl.DataFrame:
+    oldest = col("started_at").top_k(model.HISTORY).min()
+    kept = ended.group_by(POOL).agg(oldest=oldest).join(pools, on=POOL, how="semi")
+    recent = ended.join(kept, on=POOL, maintain_order="left").filter(col("ended_at") >= col("oldest"))
+    unfinished = _unfinished(query, pools["queue"].to_list()).join(
+        pools, on=POOL, how="semi", maintain_order="left"
+    )
+    both = pl.concat([runs.prepared(recent), unfinished], how="vertical_relaxed")
+    return both.sort("submitted", maintain_order=True)
 
 
 def _questions(asked: pl.DataFrame, known: pl.DataFrame, now: int) -> pl.DataFrame:
@@ -67,9 +81,14 @@ def forecasts(query: Query, stored: StoredRuns, wanted: Sequence[Asked]) -> list
     asked = pl.DataFrame(map(asdict, wanted), _REQUEST).select(
         "joined", number=pl.int_range(pl.len()), **runs.request_columns()
     )
-    known = _known_runs(query, stored, asked.select(POOL).unique())
+    pools = asked.select(POOL).unique()
+    ended = _ended(stored, pools)
+    passed = _passed_over(ended)
+    known = _known_runs(query, ended, pools.join(passed, on=POOL, how="anti"))
     questions = _questions(asked, known, int(stored.until.timestamp()) + 1)
     found: list[Row | str] = ["few"] * len(wanted)
+    for number in asked.join(passed, on=POOL)["number"]:
+        found[number] = "passed over"
     if not len(questions):
         return found
     answers = questions.join(model.forecast(questions, known), on="question").sort(

@@ -12,6 +12,7 @@ from nodetop.collect.runs.reading import StoredRuns
 from nodetop.errors import SourceError
 
 LEAST_STARTS = 20
+MOST_QUEUES = 5
 HOW_TO_FILL = "`nodetop backfill` reads past jobs from accounting, and `nodetop collect` adds new ones"
 SIMULATED = "the demo's past jobs are simulated, and so is what follows from them"
 _MOST_READ = 250_000  # A very busy cluster's older runs are not read.
@@ -89,8 +90,14 @@ class Past:
         if few := dict.fromkeys(job.queue for job, one in zip(wanted, found, strict=True) if one == "few"):
             kind = "with" if wanted[0].accelerators else "without"
             self.notes.append(
-                f"no forecast for {', '.join(few)}: it takes {LEAST_STARTS} past jobs {kind} GPUs in a"
+                f"no forecast for {', '.join(list(few)[:5])}{' and more' * (len(few) > 5)}: it takes {LEAST_STARTS} past jobs {kind} GPUs in a"
                 f" {self.analysis.backend.queue_term}; {HOW_TO_FILL}"
+            )
+        if count := found.count("passed over"):
+            term = self.analysis.backend.queue_term
+            self.notes.append(
+                f"only the {MOST_QUEUES} {term}s with the shortest recent waits are forecast; -q names any of the"
+                f" {count} more"
             )
         if "overdue" in found:
             self.notes.append("no forecast: it has already waited longer than nearly all jobs like it did")

@@ -80,3 +80,23 @@ def test_units_apply_to_bytes_and_not_to_counts(units, written):
     text = run(*replay_of("slurm-22.05"), "nodes", "-q", "bigmem", "--units", units).stdout
     assert written in text
     assert "28 of 28" in text
+
+
+def test_a_budget_tells_spent_from_promised_and_says_what_is_left():
+    scene = Scene()
+    scene.node("q")
+    scene.limit("grant", "cpus", "budget_minutes", 1000)
+    scene.add("reported_usage", limit_id="grant", used=700, promised=250)
+    [limit] = limits.limits(scene.open()).body["limits"]
+    [instance] = limit["instances"]
+    assert (instance["spent"], instance["promised"], instance["remaining"]) == (450, 250, 300)
+
+
+def test_only_the_viewers_fair_share_is_shown():
+    scene = Scene()
+    scene.node("q")
+    for user, fraction in (("ada", 0.25), ("bob", 0.9)):
+        term = {"factor": "fair share", "user_name": user, "account": "a", "fraction": fraction}
+        scene.add("priority_terms", **term, points=1000 * fraction)
+    [share] = limits.limits(scene.open()).body["fair_share"]
+    assert (share["account"], share["factor"], share["priority_points"]) == ("a", 0.25, 250)

@@ -88,7 +88,9 @@ def test_what_the_dry_run_refuses_never_starts_and_runs_no_command(slurm, tmp_pa
         code=1,
         stderr="allocation failure: Invalid account or account/partition combination specified\n",
     )
-    answer = run_json("watch", "-q", "open", "--timeout", "0", "--exec", f"touch {tmp_path}/said")
+    answer = run_json(
+        "watch", "-q", "open", "-A", "general", "--timeout", "0", "--exec", f"touch {tmp_path}/said"
+    )
     assert answer["result"] == "never"
     assert not (tmp_path / "said").exists()
 

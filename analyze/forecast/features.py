@@ -24,7 +24,12 @@ def log_minutes(seconds: pl.Expr) -> pl.Expr:
 def with_groups(jobs: pl.DataFrame) -> pl.DataFrame:
     """Keys for the parts of a pool: a user's `own` jobs, their identical ones, and all of a `similar` shape."""
     powers_of_4 = (col("size", "walltime").log(4) + 1e-9).floor()
-    parts = {"pool": [], "own": ["user"], "identical": ["user", "size", "walltime"], "similar": [powers_of_4]}
+    parts: dict[str, list[str | pl.Expr]] = {
+        "pool": [],
+        "own": ["user"],
+        "identical": ["user", "size", "walltime"],
+        "similar": [powers_of_4],
+    }
     return jobs.with_columns(**{group: pl.struct(*POOL, *by).hash() for group, by in parts.items()})
 
 

@@ -8,7 +8,7 @@ from polars import col
 
 from nodetop.analyze.analysis import Query
 from nodetop.analyze.forecast import model, runs
-from nodetop.analyze.forecast.past import LEAST_STARTS, MOST_QUEUES, Asked
+from nodetop.analyze.forecast.asked import LEAST_STARTS, MOST_QUEUES, Asked
 from nodetop.analyze.forecast.runs import POOL
 from nodetop.collect.record import Row
 from nodetop.collect.runs.reading import StoredRuns

@@ -1,4 +1,4 @@
-"""The way in to the forecast for one snapshot. polars is imported only once there are runs to learn from."""
+"""A snapshot's stored past, and its forecasts. polars is imported only once there are runs to learn from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,29 +6,15 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from nodetop.analyze.analysis import Analysis, Query
+from nodetop.analyze.forecast.asked import LEAST_STARTS, MOST_QUEUES, Asked
 from nodetop.collect.record import Row
 from nodetop.collect.runs import ledger
 from nodetop.collect.runs.reading import StoredRuns
 from nodetop.errors import SourceError
 
-LEAST_STARTS = 20
-MOST_QUEUES = 5
 HOW_TO_FILL = "`nodetop backfill` reads past jobs from accounting, and `nodetop collect` adds new ones"
 SIMULATED = "the demo's past jobs are simulated, and so is what follows from them"
 _MOST_READ = 250_000  # A very busy cluster's older runs are not read.
-
-
-@dataclass(frozen=True)
-class Asked:
-    """A job that must wait. `joined` is when a queued job was submitted, in seconds since 1970."""
-
-    queue: str
-    user_name: str | None
-    node_count: float
-    cpus: float
-    accelerators: float
-    walltime_seconds: int | None
-    joined: int | None = None
 
 
 def _since(months: list[ledger.Month], now: float) -> datetime | None:
@@ -88,9 +74,10 @@ class Past:
 
     def _explain(self, wanted: Sequence[Asked], found: list[Row | str]) -> None:
         if few := dict.fromkeys(job.queue for job, one in zip(wanted, found, strict=True) if one == "few"):
+            names = ", ".join(list(few)[:5]) + " and more" * (len(few) > 5)
             kind = "with" if wanted[0].accelerators else "without"
             self.notes.append(
-                f"no forecast for {', '.join(list(few)[:5])}{' and more' * (len(few) > 5)}: it takes {LEAST_STARTS} past jobs {kind} GPUs in a"
+                f"no forecast for {names}: it takes {LEAST_STARTS} past jobs {kind} GPUs in a"
                 f" {self.analysis.backend.queue_term}; {HOW_TO_FILL}"
             )
         if count := found.count("passed over"):

@@ -1,6 +1,6 @@
 """`waits`: past waits by queue, size and GPU model, and how well the forecast would have done on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import polars as pl
@@ -30,7 +30,6 @@ _SCORES = {
     "backtest_coverage": (col("wait") <= col("wait_p90_seconds")).mean().round(3),
     "median_error_seconds": (col("wait") - col("wait_p50_seconds")).abs().median().round().cast(pl.Int64),
 }
-Progress = Callable[[int, int], None]
 
 
 def _the_runs(history: History) -> StoredRuns:
@@ -63,15 +62,11 @@ def _models(history: History) -> dict[str, str]:
     return {queue: names[0] for queue, names in models.items() if len(names) == 1}
 
 
-def _backtest(known: pl.DataFrame, since: int, count: int, progress: Progress) -> pl.DataFrame:
+def _backtest(known: pl.DataFrame, since: int) -> pl.DataFrame:
     """Runs that ended long before `since` bear on nothing, and are left out."""
     earlier = col("started").filter(col("started") < since).top_k(model.HISTORY).min().over(POOL)
     needed = known.filter((col("ended") >= earlier).fill_null(True))
-    parts, done = [], 0
-    for part in model.backtest(needed, since):
-        parts.append(part)
-        progress(done := done + len(part), count)
-    return pl.concat(parts)
+    return pl.concat(model.backtest(needed, since))
 
 
 def _grouped(started: pl.DataFrame, tested: pl.DataFrame, *keys: str) -> list[Row]:
@@ -101,7 +96,6 @@ def waits(
     queues: Sequence[str] = (),
     *,
     test_all: bool = False,
-    progress: Progress = lambda *_: None,
 ) -> tuple[Result, pl.DataFrame]:
     """The report on the jobs that started in the history's range, and the forecast for each that was tested."""
     wanted = _the_runs(history)
@@ -121,7 +115,7 @@ def waits(
     if not len(started):
         raise SourceError("; ".join(["no job in the store started in that period", *stored.notes]))
     chosen = started["started"] if test_all else started["started"].top_k(_MOST_TESTED)
-    tested = _backtest(known, chosen.sort()[0], len(chosen), progress)
+    tested = _backtest(known, chosen.sort()[0])
     first, last = started.select(col("started").min().alias("first"), col("started").max()).row(0)
     body = {
         "cluster": stored.cluster,

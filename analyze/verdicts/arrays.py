@@ -16,12 +16,12 @@ def describe(question: Question, best: Judgement, job: Row | None) -> Row | None
     throttle = int(written[1]) if written else request.most_at_once
     if tasks < 2 or best.outcome in NEVER:
         return None
-    caps = [{"cap": "throttle", "limit": None, "at_once": throttle}] * bool(throttle)
+    caps: list[Row] = [{"cap": "throttle", "limit": None, "at_once": throttle}] * bool(throttle)
     for row in question.rows("select * from _array_caps order by limit_name"):
         name = row["limit_name"]
         caps.append({"cap": "limit" if name else "nodes", "limit": name, "at_once": row["at_once"]})
     if not caps:
         return None
-    least = min(caps, key=lambda cap: cap["at_once"] or 0)
+    least = min(caps, key=lambda cap: cap["at_once"])
     uncapped = {"cap": None, "limit": None, "at_once": tasks}
-    return {"tasks": tasks} | (least if (least["at_once"] or 0) < tasks else uncapped)
+    return {"tasks": tasks} | (least if least["at_once"] < tasks else uncapped)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.forecast.past import Asked, Past
+from nodetop.analyze.forecast.asked import Asked
+from nodetop.analyze.forecast.past import Past
 from nodetop.analyze.verdicts.judge import Question
 from nodetop.analyze.verdicts.judgement import Judgement
 from nodetop.collect.record import Row

@@ -96,7 +96,7 @@ def _run(cli: contexts.Context, command: str, result: "Result") -> None:
         sys.stderr.write(f"nodetop: the command of --exec failed, with status {status}\n")
 
 
-@app.command(epilog=examples("watch -g 1 -t 8:00:00", "watch 20 --timeout 2h --exec 'echo started'"))
+@app.command(epilog=examples("watch -g 1 -t 8:00:00", "watch 9 --timeout 2h --exec 'echo started'"))
 @with_shape
 def watch(
     ctx: Context,

@@ -10,5 +10,5 @@ where
         select 1 from jobs as j
         where
             j.is_contending and list_contains(string_split(j.queue, ','), b.queue)
-            and j.job_id is distinct from $job_id::varchar and coalesce(j.priority >= $priority::double, true)
+            and coalesce(j.job_id != $job_id::varchar, true) and coalesce(j.priority >= $priority::double, true)
     )

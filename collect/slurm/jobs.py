@@ -144,7 +144,8 @@ def _hosts(text: str | None) -> list[str]:
 
 
 def _shares(record: str, job: Fields, row: Row, held: dict[str, list[Holding]]) -> list[Row]:
-    job_id, shares = row["job_id"], []
+    job_id = row["job_id"]
+    shares: list[Row] = []
     for hosts, cpus, memory, devices in _SHARE.findall(record, max(0, record.rfind("Socks/Node="))):
         share = {
             "job_id": job_id,

@@ -284,7 +284,7 @@ def trend(
         return body, [*_caveats(period.spans), *later.notes]
 
     body, caveats = _steadily(history, measure)
-    body |= trend_runs.report(history, queues, last, show_all=show_all)
+    body |= trend_runs.report(history, queues, show_all=show_all)
     if len(queues) > 1:
         caveats.append(
             "with several queues, the totals, stranded capacity and limits are the whole cluster's"

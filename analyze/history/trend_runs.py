@@ -1,46 +1,35 @@
 """What a trend takes from job runs: the waits, and the hours that each account and user held."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, timedelta
 
 import polars as pl
 from polars import col
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.history import trend_period, waits
+from nodetop.analyze.history import waits
 from nodetop.analyze.sources.history import History
 from nodetop.collect.record import Row
 from nodetop.errors import UsageError
 
 _MOST_ROWS = 50
 _RUNNING = """
-select job_id, user_name, account, queue, cpus, accelerators, started_at, ends_at
+select job_id, user_name, account, queue, cpus, accelerators, started_at
 from jobs where state = 'running' and started_at is not null
 """
 _SAME_START = timedelta(minutes=1)  # Some listings give a start only to the minute.
 
 
-def _with_running(runs: pl.LazyFrame, last: Analysis, until: datetime) -> pl.LazyFrame:
-    """Accounting gives a run once it has ended, so those in the last snapshot are added."""
+def _with_running(runs: pl.LazyFrame, last: Analysis) -> pl.LazyFrame:
+    """Accounting gives a run once it has ended, so those that the newest snapshot shows running are added."""
     schema = runs.collect_schema()
     running = pl.DataFrame(last.database.arrow(_RUNNING)).lazy()
-    running = running.with_columns(col("started_at", "ends_at").cast(schema["started_at"]))
+    running = running.with_columns(col("started_at").cast(schema["started_at"]))
     recorded = running.join(runs.select("job_id", at="started_at"), on="job_id")
     recorded = recorded.filter((col("at") - col("started_at")).abs() <= _SAME_START)
-    running = running.join(recorded, on="job_id", how="anti").with_columns(
-        ended_at=pl.min_horizontal(
-            pl.lit(until).cast(schema["ended_at"]),
-            pl.when(col("ends_at") > last.captured_at).then("ends_at"),
-        )
-    )
-    return pl.concat([runs, running.drop("ends_at")], how="diagonal_relaxed")
-
-
-def _seen_until(history: History, last: Analysis) -> datetime:
-    """A period that ends between two snapshots is followed to its end."""
-    times = [entry.captured_at for entry in history.entries[-2:]]
-    until, is_past = history.asked.until, history.asked.until < history.asked.now
-    return until if is_past and until - last.captured_at <= times[-1] - times[0] else last.captured_at
+    running = running.join(recorded, on="job_id", how="anti")
+    ended = pl.lit(last.captured_at.astimezone(UTC), schema["ended_at"])
+    return pl.concat([runs, running.with_columns(ended_at=ended)], how="diagonal_relaxed")
 
 
 def _usage(runs: pl.LazyFrame, history: History, show_all: bool) -> Row | None:
@@ -74,9 +63,7 @@ def _held() -> dict[str, pl.Expr]:
     }
 
 
-def report(
-    history: History, queues: Sequence[str], last: Analysis | None = None, *, show_all: bool = False
-) -> Row:
+def report(history: History, queues: Sequence[str], *, show_all: bool = False) -> Row:
     """Both are None where the period has no runs. Only the part of a run that is inside the period counts."""
     clusters = {entry.cluster for entry in history.entries}
     held = [
@@ -91,9 +78,8 @@ def report(
     runs = stored.filter(col("ended_at").is_not_null()).select(
         "job_id", "user_name", "account", "queue", "cpus", "accelerators", "started_at", "ended_at"
     )
-    if history.entries:
-        last = last or trend_period.newest(history)
-        runs = _with_running(runs, last, _seen_until(history, last))
+    if last := history.present(held[0].cluster):
+        runs = _with_running(runs, last)
     usage = _usage(runs.filter(col("queue").is_in(list(queues))) if queues else runs, history, show_all)
     return {
         "waits": waits.by_queue_and_size(held[0], queues),

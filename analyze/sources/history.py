@@ -88,6 +88,16 @@ class History:
         runs, asked = [StoredRuns(store, cluster, first, start)], Asked(first, start, self.asked.now)
         return History(StoredTables(store, days, entries), self.source, self.viewer, runs, asked)
 
+    def present(self, cluster: str) -> Analysis | None:
+        """The cluster's newest snapshot that could be read, whatever the range."""
+        store = self._tables.store
+        for date in reversed(index.dates(store, cluster)):
+            day = index.read_day(store, cluster, date)
+            if readable := [entry for entry in day.entries if not entry.is_outage]:
+                alone = History(StoredTables(store, [day], readable[-1:]), self.source, self.viewer)
+                return alone.analysis(readable[-1].snapshot_id)
+        return None
+
     def stand_ins(self) -> dict[str, str]:
         """If too many snapshots lack today's figures to work them all out: for each, the one that stands for it."""
         version = schema.rules_version()

@@ -135,4 +135,5 @@ def test_trends_hours_are_those_of_sacct(scene):
     found = {
         (row["user"], key): row[key] for row in usage["users"] for key in ("cpu_hours", "accelerator_hours")
     }
+    assert len(expected) > 2
     assert found == pytest.approx(dict(expected), abs=1e-3)

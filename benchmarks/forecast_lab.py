@@ -82,10 +82,11 @@ def main() -> None:
         ]
         for entry, said in zip(entries, estimates, strict=True):
             now = entry.captured_at.timestamp()
-            waiting = [job for job, at in said.items() if starts[job] > now + 1]
+            replay = ["--store", store.root, "--replay", written(entry.captured_at)]
+            listed = run_json(*replay, "sql", "select job_id from jobs where state = 'pending'")["rows"]
+            waiting = [job for job in said if {"job_id": job} in listed and starts[job] > now + 1]
             for job in chance.sample(waiting, min(len(waiting), _ASKED_EACH_TIME)):
                 asked += 1
-                replay = ["--store", store.root, "--replay", written(entry.captured_at)]
                 if forecast := run_json(*replay, "why", job, "--no-fixes")["forecast"]:
                     errors.append(abs(starts[job] - now - forecast["wait_p50_seconds"]))
                     slurm_errors += [abs(starts[job] - int(said[job]))] if said[job].isdigit() else []

@@ -13,7 +13,7 @@ _MOST_NAMED = 6
 
 def rough(seconds: float) -> str:
     """A forecast is not good to the minute, so it is not written so. It is rounded up, to stay a bound."""
-    steps = ((60, 1), (600, 60), (3600, 300), (4 * 3600, 900), (2 * 86400, 3600))
+    steps = ((60, 1), (600, 60), (4 * 3600, 300), (2 * 86400, 3600))
     step = next((step for below, step in steps if seconds < below), 6 * 3600)
     return span(-(-seconds // step) * step)
 

@@ -53,6 +53,6 @@ def waits(page: Page, result: Result) -> None:
     which = "each of them" if test["tested"] >= total["jobs"] else f"each of the last {test['tested']:,}"
     page.prose(
         f"Backtest: {which} was forecast from what was known before it was submitted. The 9-in-10 bound held for"
-        f" {test['backtest_coverage']:.0%}, and the usual wait was off by {span(test['median_error_seconds'])} or"
-        " less for half."
+        f" {test['backtest_coverage']:.0%}, and the median error of the usual wait was"
+        f" {span(test['median_error_seconds'])}."
     )

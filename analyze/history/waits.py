@@ -128,7 +128,7 @@ def waits(
         "models": _grouped(started.filter("uses_gpus"), tested.filter("uses_gpus"), "model"),
         "backtest": tested.select(**_SCORES).to_dicts()[0],
     }
-    caveats = [SIMULATED] * body["simulated"] + stored.notes
+    caveats = [SIMULATED] * bool(body["simulated"]) + stored.notes
     # A job that was requeued is given once, for its first run.
     each = tested.sort("submitted", "started", "job_id").unique("job_id", keep="first", maintain_order=True)
     return Result("waits", {}, {}, caveats, body), each.select(

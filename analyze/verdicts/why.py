@@ -42,7 +42,7 @@ def why(
     ahead = question.rows(_AHEAD, [_MOST_AHEAD]) if job or best.outcome == "waits" else []
     holders.add(question.rows, {best.candidate_id: place})
     outlook = Outlook(analysis)
-    body = place | {
+    body: Row = place | {
         "forecast": outlook.forecasts(question, judged, job).get(best.candidate_id),
         "array": arrays.describe(question, best, job),
         "run": None,

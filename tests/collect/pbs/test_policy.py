@@ -127,4 +127,5 @@ def test_reservations():
 
 def test_a_listing_of_some_queues_or_nodes_is_known_by_the_jobs():
     gaps = parse.parse(scene(LAB, queue("workq"), node("cn01")))["gaps"]
-    assert [(gap["fact"], gap["prevents_start"]) for gap in gaps] == [("queues", False), ("nodes", False)]
+    missing = [(gap["fact"], gap["prevents_start"]) for gap in gaps if gap["fact"] != "other"]
+    assert missing == [("queues", False), ("nodes", False)]

@@ -496,7 +496,7 @@ def test_windows_and_nodes_that_a_backend_rules_out():
     scene.add("booked_shares", reservation="r", node="part", cpus=6, memory_bytes=30 * GIB)
     long = {"walltime_seconds": 3 * HOUR}
     scene.check(
-        ("shut", {}, "waits QUEUE_DISABLED"),
+        ("shut", {}, "waits QUEUE_WINDOW"),
         ("closing", {}, "starts"),
         ("closing", long, "waits NODES_SPOKEN_FOR"),
         ("closing", {"walltime_seconds": None}, "waits"),

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from datetime import datetime, timedelta
 
 import pytest
 
@@ -53,16 +52,17 @@ def test_with_the_listed_plans_hidden_we_make_the_same():
 
 
 def test_history_plays_each_snapshots_own_queue(tmp_path):
-    """The same listing, five hours later, leaves five hours less before each plan."""
-    recorded = json.loads(gzip.decompress((FOLDER / "snapshot.json.gz").read_bytes()))
-    later = datetime.fromisoformat(recorded["captured_at"]) + timedelta(hours=5)
-    (tmp_path / "later.json").write_text(json.dumps(recorded | {"captured_at": later.isoformat()}))
-    files, store = [FOLDER / "snapshot.json.gz", tmp_path / "later.json"], ["--store", tmp_path / "store"]
+    """Job 127 is planned on e08 at 20:03. The recording is moved a year back, as history ends at today."""
+    text = gzip.decompress((FOLDER / "snapshot.json.gz").read_bytes()).decode()
+    recorded = json.loads(text.replace("2026-12-", "2025-12-").replace("2027-01-", "2026-01-"))
+    files, store = [tmp_path / "14.json", tmp_path / "19.json"], ["--store", tmp_path / "store"]
+    for file in files:
+        own = {"captured_at": f"2025-12-29T{file.stem}:00:00+00:00", "snapshot_id": file.stem * 10}
+        file.write_text(json.dumps(recorded | own))
     assert run(*store, "import", *files).status == 0
-    asked = ["--as", "jon", "where"]
-    job = ["--", "-p", "general", "-w", "e08", "-t", "4:00:00"]
-    replayed = [run_json("--replay", file, *asked, *job)["placements"][0]["outcome"] for file in files]
-    assert replayed == ["starts", "waits"]
-    period = ["--since", "2026-12-29T00:00Z", "--until", "2026-12-30T00:00Z", "--every-snapshot"]
+    asked, job = ["--as", "jon", "where"], ["--", "-p", "general", "-w", "e08", "-t", "4:00:00"]
+    for file, outcome in zip(files, ["starts", "waits"], strict=True):
+        assert run_json("--replay", file, *asked, *job)["placements"][0]["outcome"] == outcome
+    period = ["--since", "2025-12-29T00:00Z", "--until", "2025-12-30T00:00Z", "--every-snapshot"]
     (place,) = run_json(*store, *asked, *period, *job)["placements"]
-    assert set(place["outcomes"]) == {"starts", "waits"}
+    assert (set(place["outcomes"]), place["snapshots_starting"]) == ({"starts", "waits"}, 1)

@@ -36,8 +36,9 @@ select
     coalesce(sum(memory_bytes), 0) as memory_bytes,
     coalesce(sum(accelerators), 0)::double as accelerators
 from demand
-group by grouping sets (
-    (snapshot_id, cause), (snapshot_id, short_of, model), (snapshot_id, short_of, model, queue),
-    (snapshot_id, cause, limit_name, limit_id)
-)
+group by
+    grouping sets (
+        (snapshot_id, cause), (snapshot_id, short_of, model), (snapshot_id, short_of, model, queue),
+        (snapshot_id, cause, limit_name, limit_id)
+    )
 having part = 'cause' or short_of is not null or (limit_name is not null and cause = 'limit')

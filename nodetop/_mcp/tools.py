@@ -300,6 +300,9 @@ class Trend(Tool):
         }
         left_out = {key: more for key in brief if (more := len(result.body[key]) - TREND_ROWS) > 0}
         caveat = "the heat map, and all peaks and series but the totals', are left out; set `full` for them"
+        for part, key in (("waits", "sizes"), ("usage", "accounts"), ("usage", "users")):
+            if result.body[part] and (more := len(rows := result.body[part][key]) - TREND_ROWS) > 0:
+                result.body[part][key], left_out[key] = rows[:TREND_ROWS], more
         body = result.body | brief | {"heat_map": [], "left_out": left_out}
         return replace(result, body=body, caveats=[*result.caveats, caveat])
 

@@ -13,4 +13,4 @@ from limit_usage as u
 inner join limits as l on u.snapshot_id = l.snapshot_id and u.limit_id = l.limit_id
 where
     l.is_enforced and l.measure = 'budget_minutes'
-    and u.capacity > 0 and u.used - u.promised >= u.capacity * $percent::double / 100;
+    and u.capacity > 0 and 100 * (u.used - u.promised) / u.capacity >= $percent::double;

@@ -11,13 +11,12 @@ select
 from limit_usage as u
 inner join limits as l on u.snapshot_id = l.snapshot_id and u.limit_id = l.limit_id
 where
-    u.capacity > 0 and u.used >= u.capacity * $percent::double / 100
+    u.capacity > 0 and 100 * u.used / u.capacity >= $percent::double
     and l.is_enforced and l.measure != 'budget_minutes' and u.host is null
     and (
         (u.user_name is null and coalesce(len(l.users), 0) != 1)
-        or (u.snapshot_id, u.limit_id) in (select
-            d.snapshot_id,
-            d.limit_id
-        from waiting_demand as d
-        where d.cause = 'limit' and d.limit_id is not null)
+        or (u.snapshot_id, u.limit_id) in (
+            select d.snapshot_id, d.limit_id from waiting_demand as d
+            where d.cause = 'limit' and d.limit_id is not null
+        )
     );

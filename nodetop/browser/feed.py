@@ -9,7 +9,7 @@ from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.verdicts import access
 from nodetop.browser import past
-from nodetop.browser.sitting import Lane, Sitting, complaint
+from nodetop.browser.reading import Lane, Reading, complaint
 from nodetop.collect.source import Source
 from nodetop.reports.common import span
 from nodetop.reports.page import GOOD, QUIET, WARN, Line
@@ -23,7 +23,7 @@ _RECHART_SECONDS = 900
 
 
 class Feed:
-    """`home` is the source's own snapshot, as last read; `sitting` is the one on screen."""
+    """`home` is the source's own snapshot, as last read; `reading` is the one on screen."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class Feed:
         self._on_change: Callable[[], object] = lambda: None
         self._reading, self._stepping, self._charting = Lane(), Lane(), Lane()
         self._steps: deque[timedelta] = deque()
-        self._visited: Sitting | None = None
+        self._visited: Reading | None = None
         self._read_at = self._touched_at = self._charted_at = clock()
         self._pause: float = LEAST_PAUSE_SECONDS
         self.home = self._sit(analysis)
@@ -45,7 +45,7 @@ class Feed:
         self.has_history = False
 
     @property
-    def sitting(self) -> Sitting:
+    def reading(self) -> Reading:
         return self._visited or self.home
 
     @property
@@ -60,8 +60,8 @@ class Feed:
     def _is_unwatched(self) -> bool:
         return self._clock() - self._touched_at > UNWATCHED_SECONDS
 
-    def _sit(self, analysis: Analysis) -> Sitting:
-        return Sitting(analysis, self._declared, lambda: self._on_change())
+    def _sit(self, analysis: Analysis) -> Reading:
+        return Reading(analysis, self._declared, lambda: self._on_change())
 
     def start(self, on_change: Callable[[], object]) -> None:
         """`on_change` is called from any thread when the screen should be drawn again."""
@@ -69,27 +69,27 @@ class Feed:
         self._reading.submit(lambda: self._confirm(first))
         self._chart(first)
 
-    def _confirm(self, sitting: Sitting) -> None:
-        if sitting.answers is None:
-            analysis = sitting.spare()
+    def _confirm(self, reading: Reading) -> None:
+        if reading.answers is None:
+            analysis = reading.spare()
             try:
-                sitting.answers = access.confirm(analysis)
+                reading.answers = access.confirm(analysis)
             except Exception as error:
                 analysis.notes.append(f"access is only as the lists declare it: {complaint(error)}")
-                sitting.answers = []
+                reading.answers = []
             self._on_change()
 
-    def _chart(self, sitting: Sitting) -> None:
+    def _chart(self, reading: Reading) -> None:
         def chart() -> None:
             from nodetop.analyze.history.trend_period import SIMULATED
 
             try:
-                self.has_history = past.has_history(self._source, sitting.header)
-                sitting.trends = past.free_cpus(self._source, sitting.header) if self.has_history else {}
+                self.has_history = past.has_history(self._source, reading.header)
+                reading.trends = past.free_cpus(self._source, reading.header) if self.has_history else {}
                 is_simulated = self._source.replay == "demo" and self.has_history
-                sitting.store_notes = [SIMULATED] * is_simulated
+                reading.store_notes = [SIMULATED] * is_simulated
             except Exception as error:
-                sitting.trends, sitting.store_notes = {}, [f"the store cannot be read: {complaint(error)}"]
+                reading.trends, reading.store_notes = {}, [f"the store cannot be read: {complaint(error)}"]
             self._on_change()
 
         self._charting.submit(chart)
@@ -137,7 +137,7 @@ class Feed:
             if not steps:
                 return
             try:
-                start, home = self.sitting.header, self.home.header["captured_at"]
+                start, home = self.reading.header, self.home.header["captured_at"]
                 analysis = past.walk(self._source, start, home, steps)
                 if visited := self._sit(analysis) if analysis else None:
                     # Empty series keep the column's place until its own are worked out.
@@ -161,7 +161,7 @@ class Feed:
 
     def state(self) -> Line:
         """How fresh the screen is."""
-        captured_at = self.sitting.header["captured_at"]
+        captured_at = self.reading.header["captured_at"]
         if self._visited:
             apart = (captured_at - self.home.header["captured_at"]).total_seconds()
             words = f"{span(apart)} {'earlier' if apart < 0 else 'later'}"
@@ -172,7 +172,7 @@ class Feed:
         if self._source.replay is not None:
             return []
         age = f"read {span(max((datetime.now(UTC) - captured_at).total_seconds(), 0))} ago"
-        if self.sitting.answers is None:
+        if self.reading.answers is None:
             return [("confirming access…", WARN), (f"  {age}", QUIET)]
         if self._reading.is_busy:
             return [("refreshing…  ", QUIET), (age, QUIET)]

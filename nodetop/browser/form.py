@@ -9,8 +9,8 @@ from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.verdicts import shape, where, why
 from nodetop.analyze.verdicts.judgement import NEVER
 from nodetop.analyze.verdicts.shape import Shape
+from nodetop.browser.reading import Reading
 from nodetop.browser.sheet import Canvas, Level, Sheet
-from nodetop.browser.sitting import Sitting
 from nodetop.reports import common, verdicts
 from nodetop.reports.page import QUIET, STRONG
 from nodetop.result import Result
@@ -56,7 +56,7 @@ class Form(Level):
             return None
         return replace(self, typed=(*self.typed[:at], text, *self.typed[at + 1 :]))
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return "where would it start?"
 
     def widened(self) -> Level:
@@ -68,8 +68,8 @@ class Form(Level):
         shape.check(given)
         return given
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        given, answers = self._shape(), sitting.answers
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        given, answers = self._shape(), reading.answers
 
         def ask(analysis: Analysis) -> Result:
             request = shape.to_request(analysis, given)
@@ -82,7 +82,7 @@ class Form(Level):
                 answers=answers or (),
             )
 
-        result = sitting.judgement((self, answers is None), ask)
+        result = reading.judgement((self, answers is None), ask)
         if result is None:
             page.line(("judging…", QUIET))
             return replace(page.sheet(), is_pending=True)
@@ -95,7 +95,7 @@ class Form(Level):
             counts = ", ".join(f"{count} {verdict}" for verdict, count in ruled_out.items())
             page.prose(f"not shown: {counts}; the key a shows them", QUIET)
         untested = "--declared skips the dry runs", "typing makes no dry run, but Enter does"
-        caveats = result.caveats if sitting.declared else [said.replace(*untested) for said in result.caveats]
+        caveats = result.caveats if reading.declared else [said.replace(*untested) for said in result.caveats]
         common.notes(page, replace(result, caveats=caveats))
         traces = [
             Trace(replace(given, queue=(p["queue"],), account=p["account"], qos=p["qos"])) for p in places
@@ -116,12 +116,12 @@ class Trace(Level):
 
     shape: Shape
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return self.shape.queue[0]
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        result = sitting.judgement(
-            self, lambda a: why.why(a, shape.to_request(a, self.shape), declared=sitting.declared)
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        result = reading.judgement(
+            self, lambda a: why.why(a, shape.to_request(a, self.shape), declared=reading.declared)
         )
         if result is None:
             page.line(("judging…", QUIET))

@@ -80,7 +80,7 @@ def inner(look: Look) -> Look:
 def compose(look: Look, height: int, feed: Feed, stack: Sequence[Viewport], mood: Mood) -> Frame:
     frame, view = Frame(look), stack[-1]
     page = Page(inner(look))
-    common.header(page, Result("", feed.sitting.header, feed.sitting.errors, [], {}))
+    common.header(page, Result("", feed.reading.header, feed.reading.errors, [], {}))
     frame.lines += [[(" " * GUTTER, ""), *line] for line in page.lines]
     _trail(frame, feed, stack)
     if trouble := feed.trouble:
@@ -115,7 +115,7 @@ def compose(look: Look, height: int, feed: Feed, stack: Sequence[Viewport], mood
 def _trail(frame: Frame, feed: Feed, stack: Sequence[Viewport]) -> None:
     """A long one loses its first steps, never the place that is on screen."""
     state, arrow = feed.state(), frame.glyph(" \u203a ", " > ")
-    titles = [view.level.title(feed.sitting) for view in stack]
+    titles = [view.level.title(feed.reading) for view in stack]
     room, first = frame.look.width - _width(state) - 12, 0
     while first < len(titles) - 1 and cell_len(arrow.join(titles[first:])) > room:
         first += 1

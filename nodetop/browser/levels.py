@@ -10,8 +10,8 @@ from nodetop.analyze.capacity import jobs, nodes, queues
 from nodetop.analyze.history import timeline
 from nodetop.analyze.wording import counted
 from nodetop.browser.past import POINTS
+from nodetop.browser.reading import Reading
 from nodetop.browser.sheet import Canvas, Level, Sheet, Spot
-from nodetop.browser.sitting import Sitting
 from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
 from nodetop.errors import UsageError
@@ -46,20 +46,20 @@ def _past(page: Page, series: list[float | None], total: float | None) -> Cell:
 class Overview(Level):
     show_all: bool = False
 
-    def title(self, sitting: Sitting) -> str:
-        return f"{'all ' * self.show_all}{sitting.header['queue_term']}s"
+    def title(self, reading: Reading) -> str:
+        return f"{'all ' * self.show_all}{reading.header['queue_term']}s"
 
     def widened(self) -> Level:
         return Overview(not self.show_all)
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        result, trends = sitting.status(self.show_all), sitting.trends
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        result, trends = reading.status(self.show_all), reading.trends
         listed, funnel = result.body["listed"], result.body["funnel"]
         if trends:
             cells = [_past(page, trends.get(queue["name"], []), queue["cpus_total"]) for queue in listed]
             page.extra = Column("over a day", optional=3), cells
         capacity.status(page, result)
-        common.notes(page, replace(result, caveats=[*result.caveats, *sitting.store_notes]))
+        common.notes(page, replace(result, caveats=[*result.caveats, *reading.store_notes]))
         sheet = page.sheet([Queue(queue["name"]) for queue in listed])
         words = {"total": plural(result, funnel["total"])}
         words |= {term: f"{funnel[term]} {word}" for term, word in capacity.FUNNEL_WORDS.items()}
@@ -80,17 +80,17 @@ class Term(Level):
 
     term: str
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return capacity.FUNNEL_WORDS.get(self.term, "all")
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        result = sitting.status()
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        result = reading.status()
         counted_here = [
             queue
             for queue in result.body["listed"]
             if self.term in ("total", queue["standing"].replace(" ", "_"))
         ]
-        page.line((plural(result, len(counted_here)), STRONG), (f"  {self.title(sitting)}", QUIET))
+        page.line((plural(result, len(counted_here)), STRONG), (f"  {self.title(reading)}", QUIET))
         page.blank()
         columns = [Column(result.snapshot["queue_term"], least=14), Column("counted as")]
         columns += [Column("nodes", True, optional=1), Column("cpus free", True, optional=2)]
@@ -120,22 +120,22 @@ class Term(Level):
         ]
 
 
-def _zoom(sitting: Sitting, name: str) -> Result:
+def _zoom(reading: Reading, name: str) -> Result:
     everything = nodes.Choice(show_all=True)
-    return sitting.listing(("zoom", name), lambda analysis: queues.zoom(analysis, name, everything))
+    return reading.listing(("zoom", name), lambda analysis: queues.zoom(analysis, name, everything))
 
 
 @dataclass(frozen=True)
 class Queue(Level):
     name: str
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return self.name
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        result = _zoom(sitting, self.name)
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        result = _zoom(reading, self.name)
         # `zoom` makes no dry run, so its standing gives way to the overview's.
-        tested = next(queue for queue in sitting.status().body["listed"] if queue["name"] == self.name)
+        tested = next(queue for queue in reading.status().body["listed"] if queue["name"] == self.name)
         capacity.zoom(page, replace(result, body=result.body | {"queue": result.body["queue"] | tested}))
         common.notes(page, result)
         return page.sheet([Node(node["name"], self.name) for node in result.body["members"]])
@@ -146,14 +146,14 @@ class Node(Level):
     name: str
     queue: str
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return self.name
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        node = next((n for n in _zoom(sitting, self.queue).body["members"] if n["name"] == self.name), None)
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        node = next((n for n in _zoom(reading, self.queue).body["members"] if n["name"] == self.name), None)
         if node is None:
             raise UsageError(f"{self.name} is not in {self.queue} in this snapshot")
-        result = sitting.listing(("node", self.name), lambda analysis: jobs.jobs(analysis, node=self.name))
+        result = reading.listing(("node", self.name), lambda analysis: jobs.jobs(analysis, node=self.name))
         _node_facts(page, result, node)
         page.blank()
         if result.body["jobs"]:
@@ -207,11 +207,11 @@ class Job(Level):
     job_id: str
     node: str | None = None
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return f"job {self.job_id}"
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        result = sitting.listing(
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        result = reading.listing(
             self, lambda analysis: jobs.jobs(analysis, job_id=self.job_id, node=self.node)
         )
         if not result.body["jobs"]:
@@ -223,8 +223,8 @@ class Job(Level):
             return page.sheet()
         page.blank()
         try:
-            answer = sitting.judgement(
-                self, lambda a: timeline.why_job(a, self.job_id, declared=sitting.declared)
+            answer = reading.judgement(
+                self, lambda a: timeline.why_job(a, self.job_id, declared=reading.declared)
             )
         except UsageError as error:
             page.prose(f"it cannot be traced: {error}", WARN)

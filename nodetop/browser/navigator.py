@@ -7,8 +7,8 @@ from datetime import timedelta
 from nodetop.browser.feed import Feed
 from nodetop.browser.form import FIELDS, Form
 from nodetop.browser.frame import Mood
+from nodetop.browser.reading import Lane, complaint
 from nodetop.browser.sheet import Canvas, Level, Sheet
-from nodetop.browser.sitting import Lane, complaint
 from nodetop.browser.viewport import Viewport
 from nodetop.browser.views import Jobs, Keys, Limits
 from nodetop.errors import UsageError
@@ -73,7 +73,7 @@ class Navigator:
         self._draw()
 
     def _draw(self) -> None:
-        view, level, sitting, look = self.view, self.view.level, self._feed.sitting, self._look
+        view, level, reading, look = self.view, self.view.level, self._feed.reading, self._look
         if look is None:
             return
         self._asked = asked = self._asked + 1
@@ -81,7 +81,7 @@ class Navigator:
 
         def draw() -> None:
             try:
-                sheet = level.draw(Canvas(look), sitting)
+                sheet = level.draw(Canvas(look), reading)
             except Exception as error:
                 page = Canvas(look)
                 page.prose(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len, chop_cells
 
-from nodetop.browser.sitting import Sitting
+from nodetop.browser.reading import Reading
 from nodetop.reports.page import Cell, Column, Line, Look, Page
 
 _SHELL_WORD = re.compile(r"""(?:[^\s'"]|'[^']*'|"[^"]*")+""")
@@ -21,11 +21,11 @@ class Level(ABC):
     """A place in the browser. Equal levels are the same place, whichever snapshot they are drawn from."""
 
     @abstractmethod
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         """Its step in the trail at the top."""
 
     @abstractmethod
-    def draw(self, page: "Canvas", sitting: Sitting) -> "Sheet":
+    def draw(self, page: "Canvas", reading: Reading) -> "Sheet":
         """Called off the screen's thread, since it may query."""
 
     def widened(self) -> "Level | None":

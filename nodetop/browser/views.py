@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from nodetop.analyze.capacity import jobs, limits
 from nodetop.browser.levels import Job
+from nodetop.browser.reading import Reading
 from nodetop.browser.sheet import Canvas, Entry, Level, Sheet, text_of
-from nodetop.browser.sitting import Sitting
 from nodetop.errors import UsageError
 from nodetop.reports import common, work
 from nodetop.reports.page import QUIET, STRONG
@@ -43,29 +43,29 @@ def _job_list(page: Canvas, result: Result) -> Sheet:
     return page.sheet([Job(job["job_id"]) for job in result.body["jobs"]])
 
 
-def _jobs(sitting: Sitting, show_all: bool) -> Result:
-    return sitting.listing(("jobs", show_all), lambda analysis: jobs.jobs(analysis, show_all=show_all))
+def _jobs(reading: Reading, show_all: bool) -> Result:
+    return reading.listing(("jobs", show_all), lambda analysis: jobs.jobs(analysis, show_all=show_all))
 
 
 @dataclass(frozen=True)
 class Jobs(Level):
     show_all: bool = False
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return "everyone's jobs" if self.show_all else "my jobs"
 
     def widened(self) -> Level:
         return Jobs(not self.show_all)
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        result = _jobs(sitting, self.show_all)
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        result = _jobs(reading, self.show_all)
         reason = (result.body["empty_reason"] or "").replace("--all", "the key a")
         return _job_list(page, replace(result, body=result.body | {"empty_reason": reason}))
 
 
-def _limits(sitting: Sitting, show_all: bool) -> Result:
+def _limits(reading: Reading, show_all: bool) -> Result:
     name = "all" if show_all else None
-    return sitting.listing(("limits", name), lambda analysis: limits.limits(analysis, name))
+    return reading.listing(("limits", name), lambda analysis: limits.limits(analysis, name))
 
 
 def _only(result: Result, chosen: list[dict[str, object]]) -> Result:
@@ -76,14 +76,14 @@ def _only(result: Result, chosen: list[dict[str, object]]) -> Result:
 class Limits(Level):
     show_all: bool = False
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return "all limits" if self.show_all else "my limits"
 
     def widened(self) -> Level:
         return Limits(not self.show_all)
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        result, entries = _limits(sitting, self.show_all), []
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        result, entries = _limits(reading, self.show_all), []
         for limit in result.body["limits"]:
             block = Canvas(page.look)
             work.limits(block, _only(result, [limit]))
@@ -106,11 +106,11 @@ class Holders(Level):
     name: str
     show_all: bool
 
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return self.name
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
-        listed = _limits(sitting, self.show_all)
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
+        listed = _limits(reading, self.show_all)
         limit = next((one for one in listed.body["limits"] if one["limit_id"] == self.limit_id), None)
         if limit is None:
             raise UsageError(f"{self.name} is not listed in this snapshot")
@@ -118,7 +118,7 @@ class Holders(Level):
         work.limits(block, _only(listed, [limit]))
         page.lines += block.lines
         held = {job_id for instance in limit["instances"] for job_id in instance["jobs"]}
-        result = _jobs(sitting, True)
+        result = _jobs(reading, True)
         reason = "no job that is listed counts against it"
         if limit["usage"] == "per_job":
             reason = "it is checked for each job alone, so no job counts against it"
@@ -128,10 +128,10 @@ class Holders(Level):
 
 @dataclass(frozen=True)
 class Keys(Level):
-    def title(self, sitting: Sitting) -> str:
+    def title(self, reading: Reading) -> str:
         return "keys"
 
-    def draw(self, page: Canvas, sitting: Sitting) -> Sheet:
+    def draw(self, page: Canvas, reading: Reading) -> Sheet:
         for group, keys in KEYS.items():
             page.blank()
             for position, (key, meaning) in enumerate(keys.items()):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.capacity import status as overview
+from nodetop.analyze.capacity import status
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.snapshot import Snapshot
 from nodetop.errors import NodetopError
@@ -78,7 +78,7 @@ class _Shared(Snapshot):
             return self._snapshot.load_rule(connection, view)
 
 
-class Sitting:
+class Reading:
     """Listings and judgements have a database each, so that a slow judgement holds up no listing."""
 
     def __init__(self, analysis: Analysis, declared: bool, on_change: Callable[[], object]) -> None:
@@ -114,7 +114,7 @@ class Sitting:
         answers = self.answers
         return self.listing(
             ("status", show_all, answers is None),
-            lambda analysis: overview.status(
+            lambda analysis: status.status(
                 analysis, declared=self.declared, show_all=show_all, answers=answers or []
             ),
         )

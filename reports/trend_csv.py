@@ -17,8 +17,8 @@ def csv(file: IO[str], result: Result, by: str | None) -> None:
     """A row for each step, and group if there is one. What was not seen is empty, not zero."""
     body = result.body
     if by in _LISTS:
-        part, key = _LISTS[by]
-        listed = body[part][key] if body[part] else []
+        part, name = _LISTS[by]
+        listed = body[part][name] if body[part] else []
         write_csv(file, list(listed[0]) if listed else [by], (row.values() for row in listed))
         return
     if not body["totals"]:

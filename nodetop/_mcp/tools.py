@@ -299,11 +299,24 @@ class Trend(Tool):
             if isinstance(rows, list) and rows and isinstance(rows[0], dict) and "series" in rows[0]
         }
         left_out = {key: more for key in brief if (more := len(result.body[key]) - TREND_ROWS) > 0}
-        caveat = "the heat map, and all peaks and series but the totals', are left out; set `full` for them"
-        for part, key in (("waits", "sizes"), ("usage", "accounts"), ("usage", "users")):
-            if result.body[part] and (more := len(rows := result.body[part][key]) - TREND_ROWS) > 0:
-                result.body[part][key], left_out[key] = rows[:TREND_ROWS], more
-        body = result.body | brief | {"heat_map": [], "left_out": left_out}
+        caveat = "the heat map, waits by queue, and all peaks and series but the totals', are left out; set `full` for them"
+        usage, waits = result.body["usage"], result.body["waits"]
+        for key in ("accounts", "users"):
+            if usage and (more := len(usage[key]) - TREND_ROWS) > 0:
+                usage[key], left_out[key] = usage[key][:TREND_ROWS], more
+        for key, name in (("waiting_by_cause", "cause"), ("waiting_by_limit", "limit_name")):
+            brief[key] = [
+                {
+                    name: row[name],
+                    "mean": {kind: row["mean"][kind] for kind in ("jobs", "cpus", "accelerators")},
+                }
+                for row in brief.get(key, ())
+            ]
+        body = (
+            result.body
+            | brief
+            | {"heat_map": [], "waits": waits and {"total": waits["total"]}, "left_out": left_out}
+        )
         return replace(result, body=body, caveats=[*result.caveats, caveat])
 
 

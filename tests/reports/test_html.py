@@ -34,10 +34,11 @@ def test_the_page_stands_alone_and_shows_values_and_gaps(tmp_path):
 def test_a_name_stays_text(tmp_path):
     name = "<img/src/onerror>&amp;\"'"
     path = saved(tmp_path, capture("10:00", "BD..", queue=name))
-    page = Outline(run("--replay", path, "trend", "-q", name, "--html", "-").stdout)
-    assert "img" not in page.tags
-    assert page.tags.count("script") == 1
-    assert name in page.texts
+    for flags, text in (([], name), (["-q", name], f"Capacity of tiny, partition {name}")):
+        page = Outline(run("--replay", path, "trend", *flags, "--html", "-").stdout)
+        assert "img" not in page.tags
+        assert page.tags.count("script") == 1
+        assert text in page.texts
 
 
 def test_the_demo_is_labelled():

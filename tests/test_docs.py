@@ -24,5 +24,22 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_shows_real_output():
-    shown = re.search(r"```console\n\$ nodetop (.*?)\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-    assert " ".join(shown[2].split()) in " ".join(run(*shlex.split(shown[1])).stdout.split())
+    shown = re.findall(r"```console\n\$ nodetop (.*?)\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+    assert shown
+    for command, output in shown:
+        assert " ".join(output.split()) in " ".join(run(*shlex.split(command)).stdout.split())
+
+
+TASKS = [
+    command
+    for page in sorted((ROOT / "docs" / "tasks").glob("*.md"))
+    for command in re.findall(r"\| `nodetop (.*)` \|", page.read_text())
+]
+
+
+@pytest.mark.parametrize("command", TASKS)
+def test_each_task_runs_on_the_demo(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ran = run("--replay", "demo", *shlex.split(command))
+    assert ran.status in (0, 1), ran.stderr
+    assert ran.stdout.strip() or any(tmp_path.iterdir())

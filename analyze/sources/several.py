@@ -131,7 +131,8 @@ def _side_by_side(named: dict[str, Source], question: Callable[[Analysis], Resul
         except BaseException as error:
             arrived.put((name, error))
 
-    began, deadline, found = time.monotonic(), None, {}
+    found: dict[str, Part] = {}
+    began, deadline = time.monotonic(), None
     for name in named:
         threading.Thread(target=work, args=(name,), daemon=True).start()
     while len(found) < len(named):

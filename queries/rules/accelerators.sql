@@ -9,7 +9,10 @@ create macro _words(label) as
 create macro _slice_gib(kind, hints) as
 try_cast(coalesce(
     nullif(regexp_extract(lower(concat_ws(' ', kind, hints[1])), '[0-9]g\.([0-9]{1,4})gb', 1), ''),
-    regexp_extract(lower(concat_ws(' ', kind, hints[1])), '(?:^|grid|nvidia)[ _-]?(?:[ahlmptv]|rtx ?)[0-9]+[a-z]*[_-]([0-9]{1,3})[cq](?: |$)', 1)
+    regexp_extract(
+        lower(concat_ws(' ', kind, hints[1])),
+        '(?:^|grid|nvidia)[ _-]?(?:[ahlmptv]|rtx ?)[0-9]+[a-z]*[_-]([0-9]{1,3})[cq](?: |$)', 1
+    )
 ) as double);
 
 -- Whether an accelerator is only a part of a card: a MIG instance, a virtual GPU or a time slice.

@@ -65,7 +65,7 @@ create table node_resources (
 
 -- One row per queue, partition, namespace or pool.
 -- @stable snapshot_id queue
--- @was enforce_part_limits case when vetoes_other_queues then 'ALL' when when_outgrown = 'stuck' then 'NO' when when_outgrown = 'rejected' then 'ANY' end
+-- @was enforce_part_limits if(vetoes_other_queues, 'ALL', case when_outgrown when 'stuck' then 'NO' when 'rejected' then 'ANY' end)
 create table queues (
     snapshot_id varchar, -- The capture.
     queue varchar, -- Its name.

@@ -52,7 +52,9 @@ select
     -- Slurm stops at the first partition that denies the user. With NO the job then pends, if that partition
     -- is its first and it names no count of nodes.
     case
-        when f.denies_user and len(r.queues) > 1 and (_over_partition_limit(q.enforce_part_limits, q.starts_jobs) = 'rejected' or (c.queue = r.queues[1] and r.nodes is null))
+        when
+            f.denies_user and len(r.queues) > 1
+            and (_over_partition_limit(q.enforce_part_limits, q.starts_jobs) = 'rejected' or (c.queue = r.queues[1] and r.nodes is null))
             then _over_partition_limit(q.enforce_part_limits, q.starts_jobs)
     end as outcome
 from refusals as f

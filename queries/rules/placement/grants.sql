@@ -9,7 +9,10 @@ with spread as (
         coalesce(p.taken.nodes, s.min_nodes) as node_count,
         coalesce(p.taken.cpu_step, 1) as step,
         greatest(s.task_count, s.least_tasks * node_count) as tasks,
-        greatest(greatest(tasks * coalesce(p.taken.task_cpus, s.task_cpus), s.accelerator_cpus * s.accelerators_per_job) / node_count, s.node_cpus, p.taken.node_cpus)
+        greatest(
+            greatest(tasks * coalesce(p.taken.task_cpus, s.task_cpus), s.accelerator_cpus * s.accelerators_per_job) / node_count,
+            s.node_cpus, p.taken.node_cpus
+        )
             as cpus_each,
         a.cpus_asked, a.memory_asked, a.accelerators_asked
     from _placements as p

@@ -96,7 +96,9 @@ asked as (
 ),
 
 named as (
-    select node, sum(hash(node_list_id, is_required, is_allowed, barred_by, held_by, tasks_ever, tasks_now, if(is_required, node, null))) as digest
+    select
+        node,
+        sum(hash(node_list_id, is_required, is_allowed, barred_by, held_by, tasks_ever, tasks_now, if(is_required, node, null))) as digest
     from _request_nodes
     group by node
 ),
@@ -120,4 +122,5 @@ left join named as m on p.node = m.node
 left join demanded as d on p.snapshot_id = d.snapshot_id and p.node = d.node
 group by
     p.snapshot_id, p.pool, p.out_cause, p.cpus_limit, p.cpus_used, p.max_walltime_seconds, p.taints, asked_labels,
-    p.cpus_free, p.cpus_free_if_shared, p.cpu_step, p.is_memory_enforced, n.signature, m.digest, d.digest, if(a.has_host_rules, p.node, null);
+    p.cpus_free, p.cpus_free_if_shared, p.cpu_step, p.is_memory_enforced, n.signature, m.digest, d.digest,
+    if(a.has_host_rules, p.node, null);

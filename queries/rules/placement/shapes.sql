@@ -6,7 +6,12 @@ select
     greatest(
         r.nodes, r.required_count, 1,
         if(r.nodes is null, ceil(r.tasks / r.tasks_per_node), null),
-        if(len(r.queues) < 2 and (r.nodes is null or is_range and _raises_range(q.enforce_part_limits, q.starts_jobs, q.default_min_nodes, least(r.max_nodes, r.tasks))), q.default_min_nodes, null)
+        case
+            when len(r.queues) > 1 then null
+            when r.nodes is null then q.default_min_nodes
+            when is_range and _raises_range(q.enforce_part_limits, q.starts_jobs, q.default_min_nodes, least(r.max_nodes, r.tasks))
+                then q.default_min_nodes
+        end
     ) as min_nodes,
     case
         when coalesce(r.max_nodes, r.nodes) is not null then least(coalesce(r.max_nodes, r.nodes), r.tasks)

@@ -3,7 +3,8 @@
 create view _answers as
 with said as (
     select distinct on (c.candidate_id)
-        c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room, d.is_conclusive, d.has_filter,
+        c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room,
+        d.is_conclusive, d.has_filter,
         d.predicted_start <= s.captured_at + interval 2 minute as is_predicted_now
     from _candidates as c
     inner join _dry_runs as d on c.queue = d.queue

@@ -27,7 +27,7 @@ looked_at as materialized (
 ),
 
 seen as (
-    select w.snapshot_id, d.depth, list_sort(list(w.position))[:coalesce(d.most_seen, d.depth + 1)] as positions
+    select w.snapshot_id, d.depth, list_slice(list_sort(list(w.position)), 1, coalesce(d.most_seen, d.depth + 1)) as positions
     from looked_at as w
     inner join depths as d on w.snapshot_id = d.snapshot_id
     group by w.snapshot_id, d.depth, d.most_seen, if(d.most_seen is null, null, w.counter)

@@ -13,7 +13,8 @@ select
         end
         when a.category != 'SHAPE_UNAVAILABLE' or a.outcome = 'stuck' then a.category
         when a.outcome = 'waits' then if(g.has_room, a.category, null)
-        when g.failed_test is distinct from 'hardware' or not a.is_conclusive then if(a.is_conclusive, 'no node is right', a.category)
+        when not a.is_conclusive then a.category
+        when coalesce(g.failed_test, '') != 'hardware' then if(a.is_conclusive, 'no node is right', a.category)
     end as finding,
     case a.answer when 'unanswered' then 'unknown' when 'accepted' then 'waits' else a.outcome end as outcome
 from _answers as a

@@ -27,7 +27,8 @@ with kept as (
 
 select
     c.candidate_id, c.out_cause, c.cpus_now, c.memory_now, c.accelerators_now, c.can_preempt, c.has_weak_card, c.is_unverified,
-    c.is_lasting, c.is_suited, c.has_room, c.has_slices, coalesce(k.is_deciding, false) as is_deciding, c.is_free and k.plan is null as is_free,
+    c.is_lasting, c.is_suited, c.has_room, c.has_slices, coalesce(k.is_deciding, false) as is_deciding,
+    c.is_free and k.plan is null as is_free,
     coalesce(k.plan, c.window_ahead) as window_ahead, coalesce(k.plan.reason, c.reason) as reason,
     list(c.node) as nodes, count(*) as node_count
 from (select *, unnest(nodes) as node from _best_classes) as c

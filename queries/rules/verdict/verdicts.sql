@@ -103,7 +103,7 @@ group by b.candidate_id;
 -- The same, with all of them.
 create view _best_blockers as
 select
-    candidate_id,
+    b.candidate_id,
     list({
         step: step, gate: gate, code: code, outcome: outcome, sentence: sentence, subject: subject, note: note,
         resource: resource, measure: measure, asked: asked, used: used, capacity: capacity

@@ -16,7 +16,8 @@ with waiting as (
     select
         j.snapshot_id, j.job_id, j.state, j.user_name, j.group_name, j.account, j.qos, j.traits, j.priority, j.submitted_at,
         j.job_count, j.max_running, j.cpus, j.memory_bytes, j.accelerators, j.node_count, j.resources, j.reservation,
-        coalesce(j.min_walltime_seconds, j.walltime_seconds) as walltime_seconds, j.selector, j.sharing, j.reason, s.backend, j.eligible_at > s.captured_at as is_early,
+        coalesce(j.min_walltime_seconds, j.walltime_seconds) as walltime_seconds, j.selector, j.sharing, j.reason, s.backend,
+        j.eligible_at > s.captured_at as is_early,
         split_part(j.queue, ',', 1) as first_queue, contains(j.queue, ',') as has_other_queues,
         concat_ws(' / ', j.reason, j.reason_plain) as said,
         lower(coalesce(

@@ -51,14 +51,20 @@ named as (
         if(cause in ('room', 'priority'), tasks, 0)::integer as servable_count,
         cause in ('room', 'priority') and tasks < job_count as has_excess,
         if(has_excess, tasks = array_room, cause = 'limit' and is_array_full) is true as is_by_array,
-        if(not is_by_array and (has_excess or (cause = 'limit' and is_held) or (cause in ('limit', 'impossible') and is_named)), tightest, null)
+        if(
+            not is_by_array and (has_excess or (cause = 'limit' and is_held) or (cause in ('limit', 'impossible') and is_named)),
+            tightest, null
+        )
             as holder
     from judged
 )
 
 select
     snapshot_id, job_id, cause,
-    if(cause in ('limit', 'impossible'), case when is_by_array then 'array task limit' else coalesce(holder.name, if(cause = 'limit', reason, null)) end, null)
+    case
+        when cause in ('limit', 'impossible')
+            then if(is_by_array, 'array task limit', coalesce(holder.name, if(cause = 'limit', reason, null)))
+    end
         as limit_name,
     queue, servable_count, if(servable_count > 0, lacks, null) as short_of,
     if(short_of = 'accelerators', nullif(array_to_string(models, ' or '), ''), null) as model,

@@ -17,7 +17,8 @@ members as (
 select
     m.snapshot_id, m.queue, coalesce(a.card_kind, '') as kind, a.model, n.labels, count(*) as nodes, c.cpus_total,
     if(n.is_memory_enforced, c.memory_total_bytes, null) as memory_total, coalesce(a.total, c.accelerators_total) as cards_total,
-    c.is_schedulable and m.out_cause is null as is_up, c.is_idle and c.effective_free_cpus > 0 as is_idle, coalesce(a.free, 0) as cards_free,
+    c.is_schedulable and m.out_cause is null as is_up, c.is_idle and c.effective_free_cpus > 0 as is_idle,
+    coalesce(a.free, 0) as cards_free,
     -- What is stranded for want of another resource is free, so that the other one is found short.
     if(c.stranded_cause = 'no memory', c.cpus_free_advertised, c.effective_free_cpus) as cpus_free,
     if(c.stranded_cause in ('no memory', 'no cores'), least(a.total, c.accelerators_free_advertised), 0) as cards_stranded,
@@ -38,7 +39,8 @@ create view _waiting_room as
 with shapes as (
     select distinct on (snapshot_id, shape_id)
         snapshot_id, shape_id, coalesce(queue, '') as queue, coalesce(kind, '') as kind, selector, is_exclusive,
-        greatest(coalesce(node_count, accelerators, 0), if(node_count is null and coalesce(accelerators, 0) = 0, ceil(cpus), 0), 1) as parts,
+        greatest(coalesce(node_count, accelerators, 0), if(node_count is null and coalesce(accelerators, 0) = 0, ceil(cpus), 0), 1)
+            as parts,
         cpus / parts as part_cpus, memory_bytes / parts as part_memory, accelerators / parts as part_cards
     from _waiting_asks
     where is_vague or stated_cause in ('room', 'priority')
@@ -49,7 +51,10 @@ offers as (
         j.snapshot_id, j.shape_id, j.parts, j.part_cards, n.nodes, n.model, n.is_up,
         case
             when j.selector is not null and not _selects(j.selector, n.labels) then 0
-            else coalesce(least(_times(n.cpus_total, j.part_cpus), _times(n.memory_total, j.part_memory), _times(n.cards_total, j.part_cards)), j.parts)
+            else coalesce(
+                least(_times(n.cpus_total, j.part_cpus), _times(n.memory_total, j.part_memory), _times(n.cards_total, j.part_cards)),
+                j.parts
+            )
         end as ever,
         least(if(n.is_up, ever, 0), _times(n.cards_free + n.cards_stranded, j.part_cards)) as by_cards,
         least(by_cards, if(j.is_exclusive and not n.is_idle, 0, _times(n.cpus_free, j.part_cpus))) as by_cpus,

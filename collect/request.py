@@ -18,7 +18,7 @@ class Demand:
 
 @dataclass(frozen=True)
 class Clause:
-    """True of a machine with any of these labels or, if negated, with none."""
+    """True of a node with any of these labels or, if negated, with none."""
 
     any_of: tuple[str, ...]
     negated: bool = False
@@ -37,7 +37,7 @@ class Refusal:
 class Request:
     """None means that the user did not say, so the scheduler's default applies.
 
-    A job is `tasks` equal tasks on `nodes` to `max_nodes` machines. Without `tasks` it is
+    A job is `tasks` equal tasks on `nodes` to `max_nodes` nodes. Without `tasks` it is
     `tasks_per_node` (or one) on each of `nodes`; with `tasks` and no `nodes`, on as many as it takes.
     """
 
@@ -56,13 +56,13 @@ class Request:
     min_cpus_per_node: int = 0
     may_share_cpus: bool = False  # It agrees to run on CPUs that other jobs hold, where a queue allows that.
     cpus_per_accelerator: float | None = None
-    memory_per_node_bytes: int | None = None  # 0 asks for all of a machine's memory.
+    memory_per_node_bytes: int | None = None  # 0 asks for all of a node's memory.
     memory_per_cpu_bytes: int | None = None
     memory_per_task_bytes: int | None = None
     memory_per_accelerator_bytes: int | None = None
     accelerators_per_node: int = 0
     accelerators_per_task: int = 0
-    accelerators_per_job: int = 0  # Spread over the machines.
+    accelerators_per_job: int = 0  # Spread over the nodes.
     accelerator_kind: str | None = None
     accelerator_memory_bytes: int | None = None
     accelerator_models: tuple[str, ...] = ()  # Any of these, by the catalogue's names.
@@ -77,8 +77,8 @@ class Request:
     selector: tuple[tuple[Clause, ...], ...] = ()  # Any one term, with all of its clauses.
     tolerates: tuple[str, ...] = ()  # Glob patterns over taints.
     required_nodes: tuple[str, ...] = ()  # The job gets every one of these.
-    only_nodes: tuple[str, ...] = ()  # The job gets no machine outside these.
-    any_machine: bool = False  # Not held to its queue's machines; the selector says which.
+    only_nodes: tuple[str, ...] = ()  # The job gets no node outside these.
+    any_machine: bool = False  # Not held to its queue's nodes; the selector says which.
     barred_nodes: tuple[tuple[str, str], ...] = ()  # Nodes that `prepare` rules out, each with the reason.
     busy_nodes: tuple[tuple[str, str], ...] = ()  # Likewise, but only until the jobs on them end.
     # The most tasks that a node takes, when empty and now. A job that shares no node then needs only this room.

@@ -3,7 +3,7 @@
 from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
-from nodetop.reports import machines
+from nodetop.reports import hardware
 from nodetop.reports.common import models, number, plural, span
 from nodetop.reports.page import BAD, GOOD, QUIET, STRONG, WARN, Cell, Column, Page, meter
 from nodetop.result import Result
@@ -229,4 +229,4 @@ def zoom(page: Page, result: Result) -> None:
     if queue["nodes_with_room"] and queue["effective_free_nodes"] == 0:
         page.prose("No node is wholly free, but a job that needs only part of one can still fit.")
         page.blank()
-    machines.node_table(page, result.body["members"], result.body["held_back"])
+    hardware.node_table(page, result.body["members"], result.body["held_back"])

@@ -107,7 +107,7 @@ def _node_change(old: Row | None, new: Row | None) -> str | None:
 
 
 def _nodes(before: Analysis, after: Analysis) -> list[Row]:
-    """Machines that changed in the same way for the same reason are one row."""
+    """Nodes that changed in the same way for the same reason are one row."""
     old, new = (_keyed(side, _NODES, "node") for side in (before, after))
     groups: dict[tuple[object, ...], Row] = {}
 
@@ -136,7 +136,7 @@ def _nodes(before: Analysis, after: Analysis) -> list[Row]:
 
 
 def _queue_members(before: Analysis, after: Analysis) -> Iterator[Row]:
-    """Machines that moved between queues. Those that joined or left the cluster are told elsewhere."""
+    """Nodes that moved between queues. Those that joined or left the cluster are told elsewhere."""
     sides = [
         {
             row["queue"]: set(row["nodes"])

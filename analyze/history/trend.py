@@ -128,7 +128,7 @@ def _groups(timeline: Timeline, later: Timeline, queues: Sequence[str], subject:
         )
     pending = timeline.grouped("select * from pending_demand", ["queue"], _PENDING, "has_jobs")
     busiest = largest(chosen(capacity), "cpus_allocated", "cpus_total")
-    # A queue that never offered anything would lead with the work of others on its machines.
+    # A queue that never offered anything would lead with the work of others on its nodes.
     busiest.sort(key=lambda row: not row["peak"]["effective_free_cpus"])
     return {
         "queues": [_with_shares(row) for row in busiest],
@@ -144,7 +144,7 @@ def _snapshots(history: History, subject: str | None) -> pl.DataFrame:
             subject=f"{_CARDS} from cluster_capacity", of_subject="true"
         )
         return trend_time.frame(history.database, query)
-    # A queue is listed with no machines when they could not be read.
+    # A queue is listed with no nodes when they could not be read.
     of_queue = f"{_CARDS} from queue_capacity semi join cluster_capacity using (snapshot_id) where queue = $1"
     return trend_time.frame(
         history.database,

@@ -46,7 +46,7 @@ class Queue:
 
 @dataclass(frozen=True, kw_only=True)
 class Node:
-    """One machine."""
+    """One node."""
 
     name: str
     state: str | None

@@ -87,12 +87,12 @@ def nodes(
     """Nodes, roomiest first; twenty unless told otherwise."""
     from nodetop.analyze.capacity import nodes
     from nodetop.analyze.verdicts import shape
-    from nodetop.reports import machines
+    from nodetop.reports import hardware
 
     cli = context(ctx)
     cli.show(
         nodes.nodes(cli.open(), shape.listed(names), nodes.Choice(gpu, cpu, free, top, show_all)),
-        machines.nodes,
+        hardware.nodes,
     )
 
 
@@ -100,10 +100,10 @@ def nodes(
 def health(ctx: Context, show_all: Annotated[bool, Option("--all", hidden=True)] = False) -> None:
     """Nodes that are out or degraded, by cause."""
     from nodetop.analyze.capacity import nodes
-    from nodetop.reports import machines
+    from nodetop.reports import hardware
 
     cli = context(ctx)
-    cli.show(nodes.health(cli.open()), machines.health)
+    cli.show(nodes.health(cli.open()), hardware.health)
 
 
 @app.command(epilog=examples("gpus", "gpus -q gpu"))
@@ -111,14 +111,14 @@ def gpus(ctx: Context, names: Queues = None, show_all: All = False) -> None:
     """GPUs by model, and what they can do (aliases: accelerators, accel)."""
     from nodetop.analyze.capacity import gpus
     from nodetop.analyze.verdicts import shape
-    from nodetop.reports import machines
+    from nodetop.reports import hardware
 
     cli = context(ctx)
     question = partial(gpus.accelerators, named=shape.listed(names), show_all=show_all)
     if cli.clusters:
-        cli.show_each(question, machines.gpus)
+        cli.show_each(question, hardware.gpus)
     else:
-        cli.show(question(cli.open()), machines.gpus)
+        cli.show(question(cli.open()), hardware.gpus)
 
 
 @app.command(epilog=examples("exclude --gpu-nodes", "exclude --unschedulable --degraded"))

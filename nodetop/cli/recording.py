@@ -40,7 +40,7 @@ def snapshot(
 def backends(ctx: Context) -> None:
     """Which schedulers are here, and which can confirm access."""
     from nodetop.analyze.capacity import backends
-    from nodetop.reports import machines
+    from nodetop.reports import hardware
 
     cli = context(ctx)
-    cli.show(backends.backends(cli.source.via), machines.backends)
+    cli.show(backends.backends(cli.source.via), hardware.backends)

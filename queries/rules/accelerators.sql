@@ -61,9 +61,9 @@ from texts as t
 inner join known as k on contains(t.words, k.name)
 order by t.hints asc, t.trust asc, length(k.name) desc, k.model asc;
 
--- One row per machine and kind of accelerator, with its model. An unidentified one has none, and no capability.
+-- One row per node and kind of accelerator, with its model. An unidentified one has none, and no capability.
 -- @column snapshot_id The capture.
--- @column node The machine.
+-- @column node The node.
 -- @column kind The scheduler's type or resource name.
 -- @column label The text that should have named the model.
 -- @column model The catalogue's name; null if unidentified.
@@ -136,7 +136,7 @@ inner join node_capacity as n on a.snapshot_id = n.snapshot_id and a.node = n.no
 -- One row per accelerator model, over the whole cluster.
 -- @column snapshot_id The capture.
 -- @column model The catalogue's name, with ` slice` after it for parts of cards; null for whole cards not identified.
--- @column nodes Machines that have it.
+-- @column nodes Nodes that have it.
 -- @column accelerators_total How many are installed.
 -- @column accelerators_allocated How many jobs hold.
 -- @column accelerators_free_advertised How many no job holds.

@@ -72,15 +72,15 @@ left join (
     where fact = 'queues'
 ) as g on n.snapshot_id = g.snapshot_id;
 
--- One row per machine: what it advertises as free, what a new job could be given, and why they differ.
+-- One row per node: what it advertises as free, what a new job could be given, and why they differ.
 -- The causes are those of nodes.out_cause, and: no queue, closed queue, reserved, tainted, held whole,
 -- powering, asleep, planned, no memory, no cores, kept for GPUs.
 -- @stable snapshot_id node is_schedulable cpus_total cpus_free_advertised effective_free_cpus
 -- @stable memory_total_bytes memory_free_bytes accelerators_total accelerators_free_advertised
 -- @stable effective_free_accelerators stranded_cause
 -- @column snapshot_id The capture.
--- @column node The machine.
--- @column is_schedulable Whether the machine itself takes jobs.
+-- @column node The node.
+-- @column is_schedulable Whether the node itself takes jobs.
 -- @column is_idle Whether nothing is allocated on it.
 -- @column cpus_total CPUs that jobs can be given.
 -- @column cpus_allocated CPUs that jobs hold.
@@ -129,7 +129,7 @@ select
 from _node_openness
 left join _node_slices as s using (snapshot_id, node);
 
--- One row per queue and machine: the same figures, as that queue can use them.
+-- One row per queue and node: the same figures, as that queue can use them.
 create view _pair_capacity as
 select
     p.queue,
@@ -154,7 +154,7 @@ from queue_nodes as p
 inner join _queue_state as q on p.snapshot_id = q.snapshot_id and p.queue = q.queue
 inner join node_capacity as n on p.snapshot_id = n.snapshot_id and p.node = n.node;
 
--- One row per queue: its machines' figures summed. A machine counts in every queue that it is in.
+-- One row per queue: its nodes' figures summed. A node counts in every queue that it is in.
 -- @stable snapshot_id queue usable nodes nodes_schedulable idle_nodes_advertised effective_free_nodes
 -- @stable nodes_with_room cpus_total cpus_free_advertised effective_free_cpus accelerators_total
 -- @stable accelerators_free_advertised effective_free_accelerators
@@ -164,13 +164,13 @@ inner join node_capacity as n on p.snapshot_id = n.snapshot_id and p.node = n.no
 -- @column nodes Its nodes. Where none is listed, the count that it declares, and the other figures are null.
 -- @column nodes_schedulable Those that take jobs.
 -- @column idle_nodes_advertised Those that take jobs and hold none.
--- @column effective_free_nodes Idle machines that a job could be given through this queue.
--- @column nodes_with_room Machines with any usable CPU.
--- @column cpus_total CPUs in its machines.
+-- @column effective_free_nodes Idle nodes that a job could be given through this queue.
+-- @column nodes_with_room Nodes with any usable CPU.
+-- @column cpus_total CPUs in its nodes.
 -- @column cpus_allocated CPUs that jobs of any queue hold there.
 -- @column cpus_free_advertised CPUs that no job holds.
 -- @column effective_free_cpus Those that a job could be given through this queue; null if unknown.
--- @column accelerators_total Accelerators in its machines.
+-- @column accelerators_total Accelerators in its nodes.
 -- @column accelerators_allocated Accelerators that jobs hold.
 -- @column accelerators_free_advertised Accelerators that no job holds.
 -- @column effective_free_accelerators Those that a job could be given through this queue; null if unknown.
@@ -221,7 +221,7 @@ group by snapshot_id, queue;
 -- @stable snapshot_id cause nodes cpus accelerators
 -- @column snapshot_id The capture.
 -- @column cause As in node_capacity.stranded_cause.
--- @column nodes Machines with something stranded.
+-- @column nodes Nodes with something stranded.
 -- @column cpus Stranded CPUs.
 -- @column accelerators Stranded accelerators.
 -- @column slices How many of those are slices of cards.

@@ -1,7 +1,7 @@
--- One row per machine that is out, or that takes jobs while its reason speaks of a fault.
+-- One row per node that is out, or that takes jobs while its reason speaks of a fault.
 -- @stable snapshot_id node condition cause reason
 -- @column snapshot_id The capture.
--- @column node The machine.
+-- @column node The node.
 -- @column condition unschedulable or degraded.
 -- @column cause Why it is out, as in nodes.out_cause; degraded otherwise.
 -- @column state The scheduler's own word.

@@ -68,7 +68,7 @@ left join (
     from queue_blockers
 ) as b on q.snapshot_id = b.snapshot_id and q.queue = b.queue;
 
--- One row per reservation that has not ended, and machine in it.
+-- One row per reservation that has not ended, and node in it.
 create view _reserved_nodes as
 select
     r.snapshot_id, r.reservation, r.starts_at, r.ends_at, r.cpus_per_node, r.queue,
@@ -78,7 +78,7 @@ from reservations as r
 inner join snapshots as s on r.snapshot_id = s.snapshot_id
 where coalesce(r.ends_at > s.captured_at, true);
 
--- Whether a machine is in any of these queues. With none named, every machine is.
+-- Whether a node is in any of these queues. With none named, every node is.
 create macro _is_in_queues(machine, named) as
 len(named::varchar[]) = 0
 or machine in (

@@ -1,8 +1,8 @@
--- One row per snapshot with any machine: the whole cluster, each machine counted once.
+-- One row per snapshot with any node: the whole cluster, each node counted once.
 -- @stable snapshot_id nodes nodes_schedulable cpus_total cpus_allocated cpus_free_advertised effective_free_cpus
 -- @stable accelerators_total accelerators_allocated accelerators_free_advertised effective_free_accelerators
 -- @column snapshot_id The capture.
--- @column nodes Machines.
+-- @column nodes Nodes.
 -- @column nodes_schedulable Those that take jobs.
 -- @column cpus_total CPUs installed.
 -- @column cpus_allocated CPUs that jobs hold.

@@ -39,7 +39,7 @@ create table access_rules (
     reservation varchar, -- The reservation that it guards instead.
     for_account varchar, -- It guards only jobs of this account or project.
     for_trait varchar, -- It guards only requests with this trait.
-    hosts varchar[], -- It guards only these machines: a job that fails it loses them.
+    hosts varchar[], -- It guards only these nodes: a job that fails it loses them.
     effect varchar, -- allow or deny.
     users varchar[], -- Users; null if the list is not about users.
     groups varchar[], -- Groups.
@@ -53,7 +53,7 @@ create table access_rules (
 -- One row per limit on one resource. In each dimension a null list means everyone,
 -- and per_X counts each member apart. Users and groups together form one dimension.
 -- Measures of one job: job, job_min, job_floor (a minimum that binds unasked resources too), job_minutes,
--- node (on one machine). Measures of usage: running, submitted, running_minutes, budget_minutes.
+-- node (on one node). Measures of usage: running, submitted, running_minutes, budget_minutes.
 -- @was precedence_group rivalry
 create table limits (
     snapshot_id varchar, -- The capture.
@@ -62,7 +62,7 @@ create table limits (
     resource varchar, -- cpus, memory_bytes, accelerators, accelerators:KIND, nodes, jobs, walltime_seconds or any other.
     measure varchar, -- What is held to the amount; see the table's comment.
     amount double, -- The limit; null for a percentage, or if it could not be read.
-    percent double, -- A percentage of what the machines in scope have.
+    percent double, -- A percentage of what the nodes in scope have.
     users varchar[], -- Users that it binds.
     users_excluded varchar[] default [], -- Users that it does not.
     per_user boolean default false, -- Counted for each user.
@@ -77,9 +77,9 @@ create table limits (
     per_queue boolean default false, -- Counted for each queue.
     qos varchar[], -- QOS that it binds.
     qos_excluded varchar[] default [], -- QOS that it does not.
-    hosts varchar[], -- Machines that it binds.
-    hosts_excluded varchar[] default [], -- Machines that it does not.
-    per_host boolean default false, -- Counted for each machine.
+    hosts varchar[], -- Nodes that it binds.
+    hosts_excluded varchar[] default [], -- Nodes that it does not.
+    per_host boolean default false, -- Counted for each node.
     is_per_host_implied boolean default false, -- Whether per_host follows from the resource, unwritten.
     traits varchar[] default [], -- It binds only requests with all of these traits.
     traits_excluded varchar[] default [], -- It binds no request with any of these.
@@ -90,7 +90,7 @@ create table limits (
     when_too_big varchar default 'stuck', -- If the job alone breaks it: rejected, stuck or by_policy.
     when_full varchar default 'waits', -- If usage plus the job breaks it: waits or rejected.
     counts_request boolean default true, -- False if it holds a job only once usage alone has reached it.
-    is_checked_first boolean default false, -- Whether a job that it holds is accepted even if no machine could run it.
+    is_checked_first boolean default false, -- Whether a job that it holds is accepted even if no node could run it.
     is_enforced boolean default true, -- False for a limit that is shown and ignored.
     is_scaled boolean default false, -- Whether the limit_factor of a job's queue or QOS multiplies it.
     unseen_usage double, -- The most that jobs we cannot see may add to an instance; null if not known or none.
@@ -105,7 +105,7 @@ create table reported_usage (
     group_name varchar, -- The group.
     account varchar, -- The account.
     queue varchar, -- The queue.
-    host varchar, -- The machine.
+    host varchar, -- The node.
     used double, -- In the limit's unit; for budget_minutes, what was spent plus what running jobs may yet spend.
     promised double default 0 -- The part of a budget's usage that running jobs have not spent yet.
 );

@@ -23,7 +23,7 @@ create table jobs (
     grace_seconds bigint, -- How long it runs on after it is told to give way.
     yields_only_cpus boolean default false, -- Whether it gives way by being suspended, and so keeps all but its CPUs.
     sharing varchar default 'shared', -- shared, node or user, as in queues.
-    node_count integer, -- Machines that it holds or asks for.
+    node_count integer, -- Nodes that it holds or asks for.
     cpus double, -- CPUs in all.
     memory_bytes bigint, -- Memory in all.
     accelerators integer, -- Accelerators in all.
@@ -33,7 +33,7 @@ create table jobs (
     started_at timestamptz, -- When it started.
     ends_at timestamptz, -- When a running job's time runs out.
     expected_start_at timestamptz, -- The scheduler's estimate for a waiting job.
-    planned_nodes varchar[] default [], -- Machines that the scheduler keeps for it from expected_start_at.
+    planned_nodes varchar[] default [], -- Nodes that the scheduler keeps for it from expected_start_at.
     traits varchar[] default [], -- The traits of its request that limits match on, where they are known.
     labels varchar[] default [], -- What other jobs can ask to be near or away from, as key=value.
     repels varchar[] default [], -- Its rules that keep other jobs away, in the scheduler's syntax.
@@ -54,11 +54,11 @@ create table jobs (
     flags varchar[] default [] -- A waiting job's request, in the scheduler's submit syntax.
 );
 
--- One row per job and machine: that job's share of that machine. A share that is not known is null.
+-- One row per job and node: that job's share of that node. A share that is not known is null.
 create table allocations (
     snapshot_id varchar, -- The capture.
     job_id varchar, -- The job.
-    node varchar, -- The machine.
+    node varchar, -- The node.
     cpus double, -- CPUs held here.
     memory_bytes bigint, -- Memory held here.
     accelerators integer -- Accelerators held here.

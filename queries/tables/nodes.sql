@@ -1,9 +1,9 @@
--- One row per machine. Totals are what the scheduler can hand out.
+-- One row per node. Totals are what the scheduler can hand out.
 -- @stable snapshot_id node cpus_total cpus_allocated memory_total_bytes memory_allocated_bytes
 -- @stable accelerators_total accelerators_allocated
 create table nodes (
     snapshot_id varchar, -- The capture.
-    node varchar, -- The scheduler's name for the machine.
+    node varchar, -- The scheduler's name for the node.
     state varchar, -- The scheduler's own word.
     out_cause varchar, -- Null if it takes jobs; else drained, down, unreachable, maintenance, overloaded or unknown.
     reason varchar, -- Free text from an operator or the scheduler, without its stamp.
@@ -41,10 +41,10 @@ create table nodes (
     is_reserved boolean default false -- Whether the scheduler marks it as inside a reservation now.
 );
 
--- One row per kind of accelerator in a machine. A request names a kind as the resource accelerators:KIND.
+-- One row per kind of accelerator in a node. A request names a kind as the resource accelerators:KIND.
 create table accelerators (
     snapshot_id varchar, -- The capture.
-    node varchar, -- The machine.
+    node varchar, -- The node.
     kind varchar, -- The scheduler's type or resource name; null if it has none.
     hints varchar[] default [], -- Texts that may name the model, most trusted first. Never the host name.
     total integer, -- How many there are.
@@ -54,10 +54,10 @@ create table accelerators (
     is_generic boolean default true -- Whether a request for any accelerator can be given this kind.
 );
 
--- One row per other countable resource of a machine, such as shards, pod slots or scratch space.
+-- One row per other countable resource of a node, such as shards, pod slots or scratch space.
 create table node_resources (
     snapshot_id varchar, -- The capture.
-    node varchar, -- The machine.
+    node varchar, -- The node.
     resource varchar, -- The name that a request uses. A name ending in _bytes is a size.
     total double, -- What can be handed out.
     allocated double -- What jobs hold; null if unknown.
@@ -78,17 +78,17 @@ create table queues (
     routes_to varchar[] default [], -- For a queue that only forwards: its destinations, in order.
     is_route_only boolean default false, -- Whether it takes jobs only from a forwarding queue.
     is_searched boolean default true, -- Whether where tries it unasked: false if its jobs belong in other queues.
-    nodes_declared integer, -- How many machines it claims, where the scheduler says.
+    nodes_declared integer, -- How many nodes it claims, where the scheduler says.
     cpus_declared double, -- How many CPUs it claims.
     cpus_installed double, -- The same, before any cap on what its jobs may use of a node.
     longest_delay_seconds double, -- The most that its waiting jobs can add to a dry run's start time; null if not known.
-    is_node_list_partial boolean default false, -- Whether some of its machines could not be listed.
+    is_node_list_partial boolean default false, -- Whether some of its nodes could not be listed.
     needs_reservation boolean default false, -- Whether only jobs in a reservation start here.
-    sharing varchar default 'shared', -- shared, node (a job takes whole machines) or user (one user a machine).
+    sharing varchar default 'shared', -- shared, node (a job takes whole nodes) or user (one user a node).
     default_walltime_seconds bigint, -- Given to a job that names none; null means the tightest limit.
     is_default_time_unchecked boolean default false, -- Whether the time given to such a job can be over a limit.
     default_memory_per_cpu_bytes bigint, -- Given to a job that names no memory.
-    default_memory_per_node_bytes bigint, -- The same, per machine; 0 means all of its memory.
+    default_memory_per_node_bytes bigint, -- The same, per node; 0 means all of its memory.
     default_memory_per_accelerator_bytes bigint, -- The same, per accelerator.
     default_cpus_per_accelerator double, -- Given to a job that names no CPU count.
     default_min_nodes integer, -- A job that names no node count is spread over at least this many.
@@ -100,7 +100,7 @@ create table queues (
     billing_per_cpu double default 1, -- What a CPU counts for under a limit on billing.
     billing_per_gib double default 0, -- What a GiB of memory counts for.
     billing_per_accelerator double default 0, -- What an accelerator counts for.
-    billing_per_node double default 0, -- What a machine counts for.
+    billing_per_node double default 0, -- What a node counts for.
     billing_weights map (varchar, double), -- What any other resource counts for, such as accelerators:KIND.
     bills_devices_apart boolean default false, -- Whether accelerators are added to the largest, under bills_largest.
     limit_factor double, -- Multiplies the scaled limits of its jobs, in place of their QOS's factor.
@@ -112,14 +112,14 @@ create table queues (
     bills_largest boolean default false, -- Whether only the largest of those counts, and not their sum.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
     enforce_part_limits varchar, -- Slurm's EnforcePartLimits: NO, ANY or ALL; null elsewhere.
-    when_unfit varchar default 'stuck' -- The outcome for a job that no machine could hold: rejected or stuck.
+    when_unfit varchar default 'stuck' -- The outcome for a job that no node could hold: rejected or stuck.
 );
 
--- One row per machine in a queue, with what differs for that pair.
+-- One row per node in a queue, with what differs for that pair.
 create table queue_nodes (
     snapshot_id varchar, -- The capture.
     queue varchar, -- The queue.
-    node varchar, -- The machine.
+    node varchar, -- The node.
     out_cause varchar, -- As in nodes, when only this pair takes no jobs.
     cpus_limit double, -- The most CPUs that this queue's jobs may hold here together; null for no limit.
     cpus_used double, -- CPUs that this queue's jobs hold here; only set beside cpus_limit.
@@ -129,7 +129,7 @@ create table queue_nodes (
     is_memory_enforced boolean, -- Likewise.
     try_order integer default 0, -- The scheduler tries lower numbers first; equal ones in any order.
     max_walltime_seconds bigint, -- A time limit for this pair alone.
-    labels varchar[] default [], -- Labels that the machine has only through this queue.
+    labels varchar[] default [], -- Labels that the node has only through this queue.
     taints varchar[] default [] -- Taints that it has only through this queue.
 );
 
@@ -140,7 +140,7 @@ create table reservations (
     starts_at timestamptz, -- Its start.
     ends_at timestamptz, -- Its end; null if it has none.
     nodes varchar[] default [], -- The machines that it holds.
-    cpus_per_node double, -- Its share of each; null for whole machines.
+    cpus_per_node double, -- Its share of each; null for whole nodes.
     is_maintenance boolean default false, -- Whether it is for maintenance.
     is_magnetic boolean default false, -- Whether permitted jobs use it without naming it.
     resources map (varchar, double), -- What it holds that is on no node, such as licences.

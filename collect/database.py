@@ -104,9 +104,7 @@ class Database:
         if not (self._staging and statement.guard_reads):
             return False
         self.need(statement.guard_reads)
-        return (
-            self.connection.execute(f"select 1 {statement.tagged('only_if')[0]} limit 1").fetchone() is None
-        )
+        return not self.connection.execute(f"select 1 {statement.tagged('only_if')[0]} limit 1").fetchall()
 
     def _make(self, statement: catalog.Statement) -> None:
         name, connection = statement.name, self.connection

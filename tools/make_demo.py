@@ -29,7 +29,7 @@ from nodetop.collect.store.layout import Store
 
 SEED = 7
 DAYS = 14
-MINUTES_APART = 30
+MINUTES_APART = 60
 
 
 def captures(runs: list[Row]) -> Iterator[Capture]:

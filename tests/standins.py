@@ -33,6 +33,7 @@ class StandIns:
         self.folder.mkdir()
         self._answers = [[" ".join(o.argv), o.exit_code, o.stdout, o.stderr] for o in self.capture.outputs]
         self._answers.append([["sbatch --test-only"], 0, "", ACCEPTED])
+        self._answers.append([["format=Name,LimitFactor"], 1, "", "Unknown field 'LimitFactor'\n"])
         for name in {output.argv[0] for output in self.capture.outputs} | (
             {"sbatch"} if "slurm" in scene else set()
         ):

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nodetop.collect.record import Capture
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import coverage, records
 from nodetop.collect.slurm.config import Config
@@ -72,12 +71,14 @@ def _decimal(text: str | None) -> float | None:
     return float(text) if text and re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]*)?", text) else None
 
 
-def _limit_factors(capture: Capture, qos: list[Fields]) -> dict[str, float | None]:
+def _limit_factors(rows: Rows, qos: list[Fields]) -> dict[str, float | None]:
     """sacctmgr refuses this column before 21.08, where no QOS has a factor."""
-    output = capture.by_question.get("limit_factors")
+    output = rows.capture.by_question.get("limit_factors")
     if output and "Unknown field" in output.stderr:
         return {record["Name"]: None for record in qos}
-    if output and output.ok:
+    if output and not output.ok:
+        rows.gap("other", "absent", f"{output.failure}; so a QOS's LimitFactor is not known")
+    elif output:
         with suppress(ValueError):
             qos = list(records.table(output.stdout, "Name"))
     return {
@@ -125,7 +126,7 @@ def read_accounting(rows: Rows, config: Config) -> Accounting:
         {user["User"]: user.get("Def Acct", "") for user in users or ()}
         | (usage.default_accounts if usage else {}),
         usage,
-        _limit_factors(capture, qos or []),
+        _limit_factors(rows, qos or []),
     )
     _check_whole(rows, accounting, config)
     accounting.associations += _hidden_accounts(accounting.associations, usage)

@@ -58,6 +58,8 @@ def _of_user(rows: Rows, config: Config, accounting: Accounting) -> Iterator[Row
     if weight := config.weight("FairShare"):
         # sshare is only more exact than assoc_mgr, so a source without it lacks nothing.
         output = rows.capture.by_question.get("shares")
+        if output and not output.ok:
+            rows.gap("other", "absent", f"{output.failure}; so a new job's fair share is less exact")
         shares = (
             output and output.ok and rows.read("shares", "other", read_shares, absent=None, decides=False)
         )

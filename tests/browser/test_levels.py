@@ -95,7 +95,7 @@ async def test_my_jobs_everyones_and_the_trace_of_a_waiting_one():
         await screen.press("a")
         await screen.open("too-many")
         assert "the scheduler says QOSMaxGRESPerJob" in screen.words
-        assert "asks 8 GPUs, and gpu:MaxTRESPerJob allows 4 GPUs" in screen.words
+        assert "needs 8 GPUs; gpu:MaxTRESPerJob allows 4 GPUs" in screen.words
 
 
 @piloted

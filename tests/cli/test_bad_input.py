@@ -17,9 +17,9 @@ SNAPSHOT = FIXTURES / "slurm-22.05/snapshot.json.gz"
 REPORTS = ["status", "queues", "nodes", "health", "gpus", "jobs --all", "limits", "where --all"]
 
 
-def refused(*arguments, status=2):
+def refused(*arguments, status=2, lines=1):
     ran = run(*arguments)
-    assert (ran.status, ran.stdout, ran.stderr.count("\n")) == (status, "", 1), ran
+    assert (ran.status, ran.stdout, ran.stderr.count("\n")) == (status, "", lines), ran
     return ran.stderr
 
 
@@ -59,7 +59,7 @@ def test_a_bad_flag_says_what_would_work(line, hint):
 @pytest.mark.parametrize(
     ("content", "hint"),
     [
-        (b"", "scontrol show node"),
+        (b"", "a command such as sinfo"),
         (b"\x00\x01\xfe" * 99, "not UTF-8"),
         (b"PAR1 not really", "not a readable"),
         (b"\x1f\x8b\x08 cut", "cannot read"),
@@ -67,13 +67,14 @@ def test_a_bad_flag_says_what_would_work(line, hint):
         (b'{"format": "nodetop-snapshot", "format_version": 99}', "upgrade"),
         (b'{"format": "nodetop-snapshot", "format_version": 1}', "backend"),
         (b'{"format": "nodetop-snapshot", "x": ' + b"[" * 200_000, "nested"),
-        (b"[" * 200_000, "scontrol show node"),
+        (b"[" * 200_000, "a command such as sinfo"),
     ],
     ids=range(9),
 )
 def test_a_bad_file_is_named(content, hint, tmp_path):
     (tmp_path / "odd").write_bytes(content)
-    message = refused("--replay", tmp_path / "odd")
+    # What is not recognised gets two lines: what it seems to be, and what to give instead.
+    message = refused("--replay", tmp_path / "odd", lines=2 if hint == "a command such as sinfo" else 1)
     assert hint in message
     assert "odd" in message
 

@@ -11,7 +11,17 @@ from tests.support import ROOT, run, run_json
 
 GROUP = typer.main.get_command(app)
 # These need a live cluster, a store that can be written, or someone at the other end. Their own tests run them.
-NOT_ON_THE_DEMO = {"check", "collect", "compact", "import", "prune", "rebuild", "mcp", "shell"}
+NOT_ON_THE_DEMO = {
+    "backfill",
+    "check",
+    "collect",
+    "compact",
+    "import",
+    "prune",
+    "rebuild",
+    "mcp",
+    "shell",
+}
 EXAMPLES = [
     line.strip().removeprefix("nodetop ")
     for name, command in [("", GROUP), *GROUP.commands.items()]
@@ -64,8 +74,9 @@ def test_exit_statuses(line, status):
 
 def test_whole_cards_rank_before_slices():
     places = run_json("--replay", "demo", "where", "-g", "4")["placements"]
-    assert [(place["queue"], place["verdict"]) for place in places[:2]] == [
+    assert [(place["queue"], place["verdict"]) for place in places[:3]] == [
         ("gpu-typed", "RUN NOW"),
+        ("gpu", "LIMIT"),
         ("mig", "RUN NOW"),
     ]
 

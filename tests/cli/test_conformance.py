@@ -86,7 +86,7 @@ def test_every_report(scene):
             *document.get("fixes", []),
             document.get("best_fix") or {},
         ]
-        to_copy = {place.get("submit_line") for place in places}
+        to_copy = {place.get(key) for place in places for key in ("submit_line", "alter_line")}
         for width in (60, 80, 120):
             text = render.as_page(result, draw, Look(width)).text()
             assert [row for row in text.splitlines() if cell_len(row) > width and row not in to_copy] == [], (
@@ -125,7 +125,14 @@ def test_only_listings_and_dry_runs_are_run_and_none_twice(scene, tmp_path, monk
         calls = [" ".join(argv) for _, argv in programs.take_calls()]
         listings = {" ".join(output.argv) for output in programs.capture.outputs}
         assert sorted(call for call in calls if call in listings) == sorted(listings)
-        others = [call for call in calls if call not in listings]
+        # A recording may be older than a listing that is asked for today.
+        newer = [
+            call
+            for call in calls
+            if call not in listings and re.match("kubectl get |sacctmgr -P show ", call)
+        ]
+        assert len(newer) == len(set(newer))
+        others = [call for call in calls if call not in {*listings, *newer}]
         assert all(
             re.search(r"--test-only|-w [pv]\b|--dry-run=server|auth can-i", call) for call in others
         ), others

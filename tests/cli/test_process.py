@@ -68,7 +68,8 @@ def test_a_signal_leaves_no_child_behind(number, status, hanging, tmp_path, monk
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("nodetop wh", ["where", "why"]), ("nodetop where --gpu-", ["--gpu-mem"])]
+    ("typed", "offered"),
+    [("nodetop wh", ["where", "why"]), ("nodetop where --gpu-", ["--gpu-mem", "--gpu-model"])],
 )
 def test_shell_completion(typed, offered):
     env = os.environ | {

@@ -104,7 +104,7 @@ def test_info_on_each_topic_and_asking_changes_nothing(shell):
         ("info ", "l", ["limit"]),
         ("info node ", "n", ["n1", "n2", "n3", "n4"]),
         ("queues -q ", "", ["main"]),
-        ("where ", "--gpu-", ["--gpu-mem"]),
+        ("where ", "--gpu-", ["--gpu-mem", "--gpu-model"]),
         ("select * from ", "node_h", ["node_health"]),
         ("from jobs where ", "submitted", ["submitted_at"]),
     ],

@@ -192,14 +192,16 @@ def test_univas_extra_column():
 
 @pytest.mark.parametrize("name", ["qstat-help.txt", "qselect-U.txt", "qconf-sql.txt", "qalter-w-p-8.txt"])
 def test_other_output_is_refused(lab, name):
-    with pytest.raises(SourceError, match="qhost, qstat"):
+    with pytest.raises(SourceError, match=r"nor output that nodetop knows|seems to be"):
         snapshot_file.read(lab / "other" / name, backend="sge")
 
 
 def test_no_other_schedulers_output_is_claimed():
     folders = [folder for root in (FIXTURES, PUBLIC) if root.is_dir() for folder in root.iterdir()]
     paths = [path for folder in folders if not folder.name.startswith("sge") for path in folder.rglob("*")]
-    texts = {path: read_text(path) for path in paths if path.is_file() and path.suffix != ".parquet"}
+    texts = {
+        path: read_text(path) for path in paths if path.is_file() and path.suffix not in (".parquet", ".xz")
+    }
     assert texts
     assert [path for path, text in texts.items() if BACKEND.recognise(text)] == []
 

@@ -54,6 +54,13 @@ def free_by_socket(node: Row, holdings: Sequence[Holding]) -> list[int]:
     return [max(socket_size(node) - cpus - unseen, 0) for cpus in used]
 
 
+def specialized_sockets(node: Row, cpu_ids: str, cores: int) -> int:
+    """How many sockets have a core that is kept for the system. CoreSpecCount takes one from each in turn."""
+    listed = {cpu // socket_size(node) for cpu in ids(cpu_ids)}
+    sockets: int = node["sockets"]
+    return min(len(listed) or cores, sockets)
+
+
 def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int) -> float:
     """OverSubscribe=FORCE:n keeps n rows of a node's CPUs, and a job must fit in one of them."""
     rows: list[set[int]] = []

@@ -168,9 +168,12 @@ def _doubt(node: Fields, unknown_fields: set[str]) -> str | None:
 
 
 def add_nodes(
-    rows: Rows, text: str, config: Config, held: Mapping[str, list[Holding]]
+    rows: Rows, text: str, config: Config, held: Mapping[str, list[Holding]], specialized: dict[str, int]
 ) -> dict[str, list[str]]:
-    """Add every node, and return the partitions that each names."""
+    """Add every node, and return the partitions that each names.
+
+    `specialized` gets the number of sockets with specialized cores, for each node that has any.
+    """
     found = records.split(text, records.NODE_HEAD)
     if not found and "No nodes in the system" not in text:
         raise ValueError("it printed no node")
@@ -215,6 +218,9 @@ def add_nodes(
             row["accelerators_total"] = row["accelerators_allocated"] = 0
         else:
             _add_gres(rows, node, row)
+        if "CPUSpecList" in node or "CoreSpecCount" in node:
+            kept = count(node.get("CoreSpecCount")) or 0
+            specialized[name] = cores.specialized_sockets(row, node.get("CPUSpecList", ""), kept)
         holdings = held.get(name, [])
         if row["sockets"] > 1 and 0 < (row["cpus_allocated"] or 0) < (row["cpus_total"] or 0):
             row["socket_cpus_free"] = cores.free_by_socket(row, holdings)

@@ -25,8 +25,10 @@ class Pairs:
         partitions: Sequence[Fields],
         config: Config,
         held: Mapping[str, list[Holding]],
+        specialized: Mapping[str, int],
     ) -> None:
         self._nodes, self._config, self._held = {node["node"]: node for node in nodes}, config, held
+        self._specialized = specialized
         self._sharing = {p["PartitionName"] for p in partitions if _depth(p) > 1}
         self._forced = {
             p["PartitionName"] for p in partitions if p.get("OverSubscribe", "").startswith("FORCE")
@@ -40,7 +42,26 @@ class Pairs:
         for step in steps:
             for pair in pairs:
                 pair |= step(partition, self._nodes[pair["node"]], self._held.get(pair["node"], []))
+        if self._specialized and self._gives_sockets(partition):
+            for pair in pairs:
+                pair |= self._whole_sockets(pair)
         return pairs
+
+    def _gives_sockets(self, partition: Fields) -> bool:
+        own = partition.get("SelectTypeParameters", "").upper()
+        if own.startswith("CR_") and self._config.selects_by("cr_core"):
+            return "SOCKET" in own
+        return self._config.selects_by("cr_socket") and not own.startswith("CR_CORE")
+
+    def _whole_sockets(self, pair: Row) -> Row:
+        """CR_Socket passes over a socket that is partly taken, and so over one with a specialized core."""
+        node, lost = self._nodes[pair["node"]], self._specialized.get(pair["node"])
+        if not lost:
+            return {}
+        usable = (node["sockets"] - lost) * cores.socket_size(node)
+        limit = min(usable, pair.get("cpus_limit", usable))
+        left = min(usable - (node["cpus_allocated"] or 0), limit - pair.get("cpus_used", 0))
+        return {"cpus_limit": limit, "cpus_used": limit - max(left, 0)}
 
     def _select(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
         """A partition's SelectTypeParameters count only where the cluster allocates cores or sockets."""

@@ -61,11 +61,15 @@ def fill(capture: Capture, rows: Rows) -> None:
         absent="scontrol -d show job",
     )
     rows.read("end_times", "jobs", lambda text: jobs.add_end_times(rows, text), absent=None, decides=False)
+    specialized: dict[str, int] = {}
     named_by = rows.read(
-        "nodes", "nodes", lambda t: nodes.add_nodes(rows, t, config, held), absent="scontrol show node"
+        "nodes",
+        "nodes",
+        lambda t: nodes.add_nodes(rows, t, config, held, specialized),
+        absent="scontrol show node",
     )
     scheduling.mark_freed(rows, ended)
-    pairs = Pairs(rows.tables["nodes"], queues, config, held)
+    pairs = Pairs(rows.tables["nodes"], queues, config, held, specialized)
     partitions.add_partitions(rows, queues, named_by or {}, config, accounting, pairs)
     topology.add_blocks(rows)
     rows.read(

@@ -161,3 +161,23 @@ CHANGED = {
 def test_outcomes_after_a_change(name):
     scene, expected = CHANGED[name]
     assert outcomes(opened(*scene), list(expected)) == expected
+
+
+@pytest.mark.parametrize(
+    ("selects", "kept", "expected"),
+    [
+        # As Slurm 22.05 did, with a specialized core on each socket.
+        ("CR_SOCKET_MEMORY", "CoreSpecCount=2 CPUSpecList=15,31", {"-c 8": "rejected"}),
+        ("CR_SOCKET_MEMORY", "CoreSpecCount=2", {"-c 8": "rejected"}),
+        ("CR_SOCKET_MEMORY", "CPUSpecList=0-1", {"-c 16": "starts", "-c 17": "rejected"}),
+        ("CR_CORE_MEMORY", "CoreSpecCount=2 CPUSpecList=15,31", {"-c 30": "starts"}),
+    ],
+)
+def test_a_socket_with_a_specialized_core_is_never_given_whole(selects, kept, expected):
+    analysis = opened(
+        "idle",
+        ("config", "CR_CORE_MEMORY", selects),
+        ("nodes", "CPUEfctv=32", "CPUEfctv=30"),
+        ("nodes", "State=IDLE", f"{kept}\n   State=IDLE"),
+    )
+    assert outcomes(analysis, list(expected)) == expected

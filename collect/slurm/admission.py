@@ -14,7 +14,7 @@ from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.licenses import IN_RESERVATION
 from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
-from nodetop.collect.slurm.reservations import RESERVED
+from nodetop.collect.slurm.reservations import RESERVED, closed_to
 
 
 def _partitions(settings: Settings) -> dict[str, Row]:
@@ -254,6 +254,9 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _under_linear(request, partition, settings.once(_members).get(queue, []))
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, settings.once(_members).get(queue, []))
+    if request.reservation not in (None, request.native.get(MAGNET)):
+        closed = closed_to(request.reservation, seconds, settings.once(_members).get(queue, []), settings)
+        request = replace(request, barred_nodes=tuple((closed | dict(request.barred_nodes)).items()))
     if request.selector and settings.get("NodeFeaturesPlugins") != "(null)":
         request = _after_reboot(request, settings.once(_members).get(queue, []))
     if (

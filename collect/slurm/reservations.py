@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from math import inf
 
 from nodetop.collect import hostlist
+from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import cores, coverage, gres, records
@@ -108,3 +110,28 @@ def add_reservations(
             )
             inside = [holding for holding in held.get(node, ()) if holding.reservation == name]
             _add_share(rows, name, known[node], own or cpus, gpus, inside)
+
+
+def closed_to(name: str | None, seconds: int | None, nodes: list[Row], settings: Settings) -> dict[str, str]:
+    """The nodes of other reservations that a job in this one would run into, each with the reason.
+
+    At submission the job must fit without them. If they leave it no node at all, it is accepted and waits.
+    """
+    rows, now = settings.table("reservations"), settings.table("snapshots")[0]["captured_at"]
+    own = next((row for row in rows if row["reservation"] == name), None)
+    if own is None or own["is_maintenance"] or (own["starts_at"] > now and not own["allows_other_times"]):
+        return {}
+    closed = {
+        node: f"reserved for {row['reservation']}"
+        for row in rows
+        if row is not own
+        and not row["cpus_per_node"]
+        and (row["is_maintenance"] or not own["overlaps_others"])
+        and (row["starts_at"] - now).total_seconds() < (seconds or inf)
+        and (row["ends_at"] is None or row["ends_at"] > now)
+        for node in row["nodes"]
+    }
+    usable = {node["node"] for node in nodes}
+    if not own["allows_other_nodes"]:
+        usable.intersection_update(own["nodes"])
+    return {node: closed[node] for node in sorted(usable & closed.keys())} if usable - closed.keys() else {}

@@ -14,7 +14,7 @@ from tests.support import FIXTURES
 @pytest.mark.parametrize(
     ("scene", "total", "unknown"),
     # The snapshots of 26.05 hold no topology listing and no LimitFactor, and cannot show the submit host.
-    [("slurm-26.05-features", 70, 9), ("slurm-22.05-layouts", 82, 0), ("slurm-22.05-default-times", 16, 0)],
+    [("slurm-26.05-features", 70, 9), ("slurm-22.05-layouts", 83, 0), ("slurm-22.05-default-times", 16, 0)],
 )
 def test_no_answer_is_wrong(scene, total, unknown):
     folder, score = FIXTURES / scene, Score()

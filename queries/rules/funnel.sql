@@ -70,7 +70,7 @@ select
     c.accelerators_allocated, c.accelerators_free_advertised, c.effective_free_accelerators, c.slices_total,
     c.slices_allocated, c.slices_free_advertised, c.effective_free_slices, a.access, d.queue is not null as dedicated, a.denial,
     a.dry_run_reason, a.access_age_seconds, s.is_spared as filter_lifted,
-    coalesce(m.accelerator_models, map {}) as accelerator_models
+    coalesce(m.accelerator_models, map { }) as accelerator_models
 from queues as q
 inner join _standing as s on q.snapshot_id = s.snapshot_id and q.queue = s.queue
 inner join queue_capacity as c on q.snapshot_id = c.snapshot_id and q.queue = c.queue
@@ -90,7 +90,7 @@ left join _policy_bounds as b on a.likeliest_policy_id = b.policy_id;
 create view _access_trials as
 select distinct on (c.queue, c.account)
     c.queue, c.account, c.asked_qos as qos, c.default_qos, c.departures, c.is_listed,
-    dense_rank() over (order by q.effective_free_cpus desc nulls last, c.queue) as place
+    dense_rank() over (order by q.effective_free_cpus desc nulls last, c.queue asc) as place
 from _candidates as c
 inner join queue_capacity as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
 inner join _standing as s on c.snapshot_id = s.snapshot_id and c.queue = s.queue

@@ -11,7 +11,7 @@ with applying as (
     inner join _limit_room as l
         on
             f.snapshot_id = l.snapshot_id and b.instance_id = l.instance_id
-            and coalesce(l.host = e.node, true)
+            and coalesce(e.node = l.host, true)
     where b.is_by_host and _within(l.hosts, l.hosts_excluded, e.node)
     -- Which of these overrides which differs from node to node.
     qualify b.rank = min(b.rank) over (partition by e.fit_id, e.class_id, b.precedence_key)

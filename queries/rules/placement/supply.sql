@@ -47,7 +47,7 @@ group by e.fit_id, e.class_id;
 -- @else fit_id bigint, class_id bigint, tasks_ever double, tasks_now double, is_unknown boolean, scarcest_ever text, scarcest_now text
 create view _demanded_room as
 with demands as (
-    select row_id, unnest(demands, recursive := true) from _requests
+    select row_id, d.resource, d.per_node, d.per_task from (select row_id, unnest(demands) as d from _requests) as listed
 ),
 
 counted as (

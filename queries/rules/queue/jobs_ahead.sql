@@ -39,7 +39,8 @@ with before as (
 ),
 
 suited as (
-    select distinct s.candidate_id, q.queue, n.labels, n.cpus_total, n.memory_total_bytes, n.accelerators_total,
+    select distinct
+        s.candidate_id, q.queue, n.labels, n.cpus_total, n.memory_total_bytes, n.accelerators_total,
         if(n.node in (select unnest(w.required_nodes) from before as w), n.node, null) as node
     from (select candidate_id, unnest(nodes) as node from _best_nodes where is_suited) as s
     inner join _best as b on s.candidate_id = b.candidate_id

@@ -35,8 +35,8 @@ terms as (
     from asked as a
     left join own as t
         on
-            a.snapshot_id = t.snapshot_id and (t.account is null or t.account = a.account)
-            and (t.queue is null or t.queue = a.queue) and (t.qos is null or t.qos = a.qos)
+            a.snapshot_id = t.snapshot_id and (t.account is null or a.account = t.account)
+            and (t.queue is null or a.queue = t.queue) and (t.qos is null or a.qos = t.qos)
     group by a.candidate_id, a.nice, t.factor, t.resource
 )
 

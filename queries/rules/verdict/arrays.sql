@@ -23,6 +23,6 @@ shares as (
 select candidate_id, null as limit_name, floor(sum(greatest(parts, 1)) / node_count)::bigint as at_once from shares
 group by candidate_id, node_count
 union all
-select c.candidate_id, c.name, floor(c.capacity / c.given + 0.000001)::bigint from _candidate_limits as c
+select c.candidate_id, c.name, floor(c.capacity / c.given + 0.000001)::bigint as tasks from _candidate_limits as c
 semi join _best as b on c.candidate_id = b.candidate_id
 where c.measure = 'running' and c.given > 0 and c.capacity is not null;

@@ -6,11 +6,13 @@ create view _dry_run_findings as
 select
     a.candidate_id, nullif(a.reason, '') as note,
     case
-        when a.answer = 'accepted' then case
-            when g.has_room and not a.has_room then 'no room now'
-            -- The listings were wrong about the hardware, or a filter changed the job; so they cannot tell when.
-            when g.failed_test = 'hardware' and a.is_conclusive and not a.is_predicted_now then 'no room now'
-        end
+        when a.answer = 'accepted'
+            then
+                case
+                    when g.has_room and not a.has_room then 'no room now'
+                    -- The listings were wrong about the hardware, or a filter changed the job; so they cannot tell when.
+                    when g.failed_test = 'hardware' and a.is_conclusive and not a.is_predicted_now then 'no room now'
+                end
         when a.category != 'SHAPE_UNAVAILABLE' or a.outcome = 'stuck' then a.category
         when a.outcome = 'waits' then if(g.has_room, a.category, null)
         when not a.is_conclusive then a.category

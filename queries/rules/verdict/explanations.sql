@@ -98,7 +98,8 @@ with suited as (
     from _best as b
     inner join _grants as g on b.placement_id = g.placement_id
     inner join _best_nodes as n on b.candidate_id = n.candidate_id
-    where b.outcome = 'waits' and b.verdict = 'QUEUE' and n.is_suited and n.out_cause is null
+    where
+        b.outcome = 'waits' and b.verdict = 'QUEUE' and n.is_suited and n.out_cause is null
         and (g.failed_test in ('free', 'time') or b.candidate_id in (select k.candidate_id from _kept_nodes as k where k.is_deciding))
 ),
 

@@ -60,11 +60,13 @@ create view _node_findings as
 select
     g.placement_id, s.min_nodes as asked,
     case g.failed_test
-        when 'hardware' then case
-            when q.is_node_list_partial or list_contains(me.gap_facts, 'nodes') then 'some nodes are not listed'
-            when g.nodes_capable = 0 then 'no node is right'
-            else 'too few are right'
-        end
+        when 'hardware'
+            then
+                case
+                    when q.is_node_list_partial or list_contains(me.gap_facts, 'nodes') then 'some nodes are not listed'
+                    when g.nodes_capable = 0 then 'no node is right'
+                    else 'too few are right'
+                end
         when 'node limits' then 'over a limit on each node'
         when 'up' then 'nodes are down'
         when 'free' then 'nodes are busy'

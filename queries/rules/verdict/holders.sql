@@ -11,8 +11,8 @@ create macro _jobs_at_limits(ids) as table
     inner join _holders(false, ids) as h
         on
             b.snapshot_id = h.snapshot_id and c.limit_id = h.limit_id
-            and coalesce(h.user_name = c.counted_user, true) and coalesce(h.group_name = c.counted_group, true)
-            and coalesce(h.account = c.counted_account, true) and coalesce(h.queue = c.counted_queue, true)
+            and coalesce(c.counted_user = h.user_name, true) and coalesce(c.counted_group = h.group_name, true)
+            and coalesce(c.counted_account = h.account, true) and coalesce(c.counted_queue = h.queue, true)
     where c.outcome = 'waits';
 
 -- One row per best candidate that finds no room, and job that holds what it lacks on a node that would suit it.

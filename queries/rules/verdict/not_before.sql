@@ -22,7 +22,7 @@ cleared as (
     left join _windows as w
         on
             n.snapshot_id = w.snapshot_id and n.node = w.node and w.job_id is null and w.cpus is null
-            and coalesce(w.reservation != n.reservation, true) and coalesce(w.queue = n.queue, true)
+            and coalesce(n.reservation != w.reservation, true) and coalesce(n.queue = w.queue, true)
             and _runs_into(w.starts_at, w.holds_back, n.captured_at, n.walltime_seconds)
     group by n.candidate_id, n.node, n.node_count, n.captured_at
 ),
@@ -35,9 +35,9 @@ bounds as (
     inner join _requests as r on b.row_id = r.row_id
     inner join reservations as v on b.snapshot_id = v.snapshot_id and r.reservation = v.reservation
     union all
-    select b.candidate_id, coalesce(c.ends_at, 'infinity') from _best as b
+    select b.candidate_id, coalesce(c.ends_at, 'infinity') as opens_at from _best as b
     inner join snapshots as s on b.snapshot_id = s.snapshot_id
-    inner join closed_periods as c on b.snapshot_id = c.snapshot_id and coalesce(c.queue = b.queue, true)
+    inner join closed_periods as c on b.snapshot_id = c.snapshot_id and coalesce(b.queue = c.queue, true)
     where c.node is null and coalesce(c.starts_at <= s.captured_at, true)
 )
 

@@ -58,7 +58,7 @@ def availability(page: Page, result: Result) -> None:
         Column("best hours", optional=1),
         Column("otherwise", optional=2),
     ]
-    rows = [_cells(place["queue"], place) for place in places]
+    rows = [_cells(place["queue"] + " (slices)" * place["on_slices"], place) for place in places]
     if sum(place["starts_share"] > 0 for place in places) > 1:
         rows.append(_cells(("any", STRONG), body["anywhere"]))
     if rows:

@@ -24,6 +24,9 @@ SAMPLE_WORK = 1_500_000
 LEAST_SAMPLE = 48
 BEST_HOURS = 3
 _GOLDEN = 0.6180339887
+_ONLY_SLICES = """
+select queue from queue_nodes inner join node_accelerators using (node) group by queue having bool_and(is_slice)
+"""
 _SPANS = """
 select snapshot_id, epoch(captured_at) as start, weight_seconds as seconds, gap_seconds, usual_seconds
 from snapshot_spans order by start, snapshot_id
@@ -174,11 +177,15 @@ def availability(
     [listed] = last.rows("select (select count(*) from jobs) + (select count(*) from allocations) as rows")
     judge, zone = Judge(history, listed["rows"], last.changes), trend_period.zone_of(last.header)
     outcomes, glanced = _outcomes(judge, spans, asks, every_snapshot)
+    wants_gpus = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
+    sliced = {row["queue"] for row in last.rows(_ONLY_SLICES)} if wants_gpus else set()
     places = [
-        {"queue": queue} | summary(rows, zone)
+        {"queue": queue, "on_slices": queue in sliced} | summary(rows, zone)
         for (queue,), rows in pl.concat([outcomes, glanced]).partition_by("queue", as_dict=True).items()
     ]
-    places.sort(key=lambda p: (-p["starts_share"], -p["outcomes"].get("waits", 0), p["queue"]))
+    places.sort(
+        key=lambda p: (p["on_slices"], -p["starts_share"], -p["outcomes"].get("waits", 0), p["queue"])
+    )
     hopeful = [place for place in places if set(place["verdicts"]) - set(where.RULED_OUT)]
     shown = places if show_all or request.queues else hopeful or places
     best_first = pl.col("outcome").cast(pl.Enum(get_args(Outcome)))

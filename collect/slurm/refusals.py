@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from pathlib import PurePath
 
 from nodetop.collect import units
 from nodetop.collect.backend import Settings
@@ -124,6 +125,12 @@ def _times(request: Request, seconds: int | None, settings: Settings) -> Iterato
             yield Refusal("RESERVATION_DENIED", f"it would outlast the reservation {given[MAGNET]}")
 
 
+def _name(request: Request) -> str | None:
+    """sbatch names a job after its script."""
+    script = request.command and request.command.script
+    return request.native.get("job-name") or (PurePath(script).name if script else None)
+
+
 def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Refusal]:
     """`request` is as it was written. `seconds` is the time limit that it would get."""
     config, given = Config(settings), request.native
@@ -136,4 +143,4 @@ def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Re
     if privileged and settings.table("snapshots")[0]["captured_by"] != "root":
         yield Refusal("INVALID_REQUEST", f"only an operator may give {privileged[0]}")
     if given.get("dependency"):
-        yield from dependencies.holds(given["dependency"], given.get("job-name"), settings)
+        yield from dependencies.holds(given["dependency"], _name(request), settings)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodetop.analyze.verdicts import why
+from nodetop.analyze.verdicts import judge, shape, why
 from tests.analyze.slurm.listings import opened, outcomes
 
 GPU = "--gres=gpu:1 -t 60"
@@ -181,3 +181,12 @@ def test_a_socket_with_a_specialized_core_is_never_given_whole(selects, kept, ex
         ("nodes", "State=IDLE", f"{kept}\n   State=IDLE"),
     )
     assert outcomes(analysis, list(expected)) == expected
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("job.sh", "starts"), ("work", "waits")])
+def test_a_singleton_is_named_after_its_script(tmp_path, name, outcome):
+    analysis = opened("half-full", ("jobs", "UserId=bob(7002)", "UserId=ada(7001)"))
+    (tmp_path / name).write_text("#!/bin/sh\n#SBATCH --dependency=singleton --mem=1G -t 30\n")
+    request = shape.to_request(analysis, shape.Shape(), str(tmp_path / name))
+    [best] = judge.judge(analysis, [judge.Ask(request)])
+    assert best.outcome == outcome

@@ -218,7 +218,10 @@ class DryRuns:
             "has_filter": self._has_filter,
         }
         if not is_elsewhere:
-            row |= {key: getattr(said, key) for key in ("predicted_start", "has_room", "is_conclusive")}
+            row |= {
+                key: getattr(said, key)
+                for key in ("predicted_start", "predicted_nodes", "has_room", "is_conclusive")
+            }
             row["moved_to"] = said.queue if said.queue != trial.queue else None
         self._keep(trial, row, said)
         return row

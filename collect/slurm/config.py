@@ -89,6 +89,10 @@ class Config:
         return next((text for key, _, text in pairs if key == name), None)
 
     @property
+    def tries_all_partitions(self) -> bool:
+        return bool(self._words("JobSubmitPlugins") & {"all_partitions", "job_submit/all_partitions"})
+
+    @property
     def has_submit_filter(self) -> bool:
         return not self.values or bool(self._words("JobSubmitPlugins") | self._words("CliFilterPlugins"))
 

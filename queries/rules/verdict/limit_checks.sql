@@ -25,13 +25,15 @@ sized as (
             else 1
         end as factor,
         s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_asked, g.cpus_given, b.asked as billing_asked,
-        b.given as billing_given, g.memory_asked, g.memory_given, g.accelerators_asked, g.accelerators_given
+        b.given as billing_given, g.memory_asked, g.memory_given, g.accelerators_asked, g.accelerators_given,
+        least(g.node_count, n.most) as nodes_added
     from pairs as p
     inner join _grants as g on p.placement_id = g.placement_id
     inner join _limit_room as l on g.snapshot_id = l.snapshot_id and p.instance_id = l.instance_id
     inner join _shapes as s on g.row_id = s.row_id
     inner join _requests as r on g.row_id = r.row_id
     left join _billings as b on g.placement_id = b.placement_id
+    left join _nodes_added as n on p.placement_id = n.placement_id and p.instance_id = n.instance_id
 )
 
 select
@@ -42,7 +44,7 @@ select
         when resource = 'billing' then { asked: billing_asked, given: billing_given }
         when resource = 'memory_bytes' then { asked: memory_asked, given: memory_given }
         when resource = 'accelerators' then { asked: accelerators_asked, given: accelerators_given }
-        when resource = 'nodes' then { asked: coalesce(range_top, min_nodes), given: coalesce(range_top, node_count) }
+        when resource = 'nodes' then { asked: coalesce(range_top, min_nodes), given: coalesce(range_top, nodes_added) }
         when resource = 'walltime_seconds' then { asked: walltime_seconds, given: walltime_seconds }
         when resource = 'jobs' then { asked: 1, given: 1 }
         else {
@@ -98,4 +100,5 @@ select
     c.asked, c.given, c.used, c.capacity, c.outcome, c.counted_user, c.counted_group, c.counted_account, c.counted_queue
 from _limit_checks as c
 inner join _placement_keys as k on c.placement_id = k.placement_id
-semi join _binding_limits as b on k.policy_id = b.policy_id and c.instance_id = b.instance_id;
+semi join _binding_limits as b on k.policy_id = b.policy_id and c.instance_id = b.instance_id
+anti join _on_counted_node as n on k.candidate_id = n.candidate_id and c.instance_id = n.instance_id;

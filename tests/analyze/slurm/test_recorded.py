@@ -7,6 +7,8 @@ import pytest
 from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.verdicts import judge, shape
 from nodetop.collect.source import Source
+from tests.live.busy import offline
+from tests.live.busy.cases import Run
 from tests.live.differential import Score
 from tests.support import FIXTURES
 
@@ -28,3 +30,14 @@ def test_no_answer_is_wrong(scene, total, unknown):
             score.add(" ".join(case["flags"]), best.outcome, case)
     assert (score.total, score.wrong) == (total, []), str(score)
     assert len(score.unknown) <= unknown, str(score)
+
+
+@pytest.mark.parametrize(
+    ("name", "outcomes"),
+    [("generated-48", ["pending", "pending", "started"]), ("gpu-101", ["pending"])],
+)
+def test_cases_from_busy_sites(name, outcomes):
+    run = Run.read(FIXTURES / "slurm-22.05-busy" / f"{name}-22.05.json.gz")
+    offline.judge(run)
+    assert [case.truth["outcome"] for case in run.cases] == outcomes
+    assert [str(case) for case in run.cases if not case.is_right(case.nodetop)] == []

@@ -12,7 +12,7 @@ select distinct i.snapshot_id, i.instance_id, a.node from instances as i
 inner join _holders(false, (select list(distinct n.limit_id) from instances as n)) as h
     on
         i.snapshot_id = h.snapshot_id and i.limit_id = h.limit_id
-        and coalesce(h.user_name = i.counted_user, true) and coalesce(h.account = i.counted_account, true)
+        and coalesce(i.counted_user = h.user_name, true) and coalesce(i.counted_account = h.account, true)
 inner join allocations as a on h.snapshot_id = a.snapshot_id and h.job_id = a.job_id;
 
 -- One row per placement that has room and instance of a limit that it would overrun: the most nodes that it could add

@@ -16,6 +16,7 @@ from nodetop.analyze.sources.history import open_history
 from nodetop.analyze.sql import schema, statements
 from nodetop.analyze.verdicts import shape, where, why
 from nodetop.analyze.verdicts.typed import ScriptText
+from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.store.times import parse_moment, step_seconds
 from nodetop.collect.text import MAX_SCRIPT_BYTES
@@ -312,7 +313,7 @@ class Trend(Tool):
                 }
                 for row in brief.get(key, ())
             ]
-        body = (
+        body: Row = (
             result.body
             | brief
             | {"heat_map": [], "waits": waits and {"total": waits["total"]}, "left_out": left_out}

@@ -61,8 +61,8 @@ class Backfill:
 
     def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan. `is_calm`: no job ahead is about to start."""
-        depth = self._depth
-        for task in range(min(tasks, max(self._settings.plans_per_array, 1))):
+        depth, most = self._depth, min(tasks, max(self._settings.plans_per_array, 1))
+        for task in range(most):
             is_listed = task == 0 and job["listed_start"] and job["queue_count"] == 1
             if depth.reached("seen", job, place + 1) and not is_listed:
                 return
@@ -71,6 +71,9 @@ class Backfill:
             if found or is_listed or self._is_tried(job):
                 depth.count("tried", job, place)
             if not found:
+                # Where a task fits only at the very end of the window, it is listed there and the next is tried.
+                for _ in range(task + 1, most) if self._is_listed_at_the_end(job) else ():
+                    depth.count("tried", job, place)
                 return
             slots = depth.least("slots")
             if slots and self.table.slots_made >= slots["amount"] and place >= self.last_listed:
@@ -102,7 +105,16 @@ class Backfill:
             if not was_passed and job["turn"] == "room" and is_calm and place > _LONG_QUEUE:
                 self.end = End(place)
             return listed
+        if found and not (is_new or was_passed) and self.last_listed >= 0 and self._may_run_out:
+            # Backfill would have listed this plan, had it got so far.
+            self.end = End(place, self._depth.least("tried"))
+            return None
         return found or listed
+
+    def _is_listed_at_the_end(self, job: Row) -> bool:
+        settings = self._settings
+        end = settings.now + settings.window_seconds - settings.resolution_seconds
+        return bool(job["listed_start"] and job["listed_start"] >= end)
 
     def _may_get_plan(self, place: int, job: Row) -> bool:
         return (

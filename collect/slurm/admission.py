@@ -217,13 +217,21 @@ def _under_linear(request: Request, partition: Row, nodes: list[Row]) -> Request
     return request
 
 
+def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
+    lists = (
+        rule for rule in settings.table("access_rules") if rule.get("queue") == partition and rule.get("qos")
+    )
+    return qos is None or all((qos in rule["qos"]) == (rule["effect"] == "allow") for rule in lists)
+
+
 def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     # Once a whole-node partition has looked at a job, the job keeps whole nodes in its other partitions too.
     partitions, outcome = settings.once(_partitions), "rejected" if request.sharing == "node" else "stuck"
     has_own_cores = request.native.keys() & {"core-spec", "thread-spec"}
     if has_own_cores and settings.get("AllowSpecResourcesUsage", "").lower() == "yes":
         request = replace(request, sharing="node")
-    if any(partitions[name]["sharing"] == "node" for name in request.queues if name in partitions):
+    whole = [name for name in request.queues if name in partitions and partitions[name]["sharing"] == "node"]
+    if any(name == queue or _admits_qos(name, request.qos, settings) for name in whole):
         request = replace(request, sharing="node")
     own = partitions.get(queue, {})
     if request.sharing == "node" and own.get("cpus_declared") != own.get("cpus_installed"):

@@ -124,6 +124,11 @@ def _knows_time(request: Request, partition: Row, settings: Settings) -> bool:
     return bool(has_time) or Config(settings).partition_limits == "NO"
 
 
+def _knows_memory(request: Request, partition: Row) -> bool:
+    """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs."""
+    return not (request.memory_per_cpu_bytes and "node" in (request.sharing, partition.get("sharing")))
+
+
 def _is_in_doubt(request: Request, partition: Row, settings: Settings) -> bool:
     is_hidden = any(gap["cause"] == "hidden" for gap in settings.table("gaps"))
     held = admission.prepare(request, partition.get("queue", ""), settings)
@@ -158,7 +163,7 @@ def _accepted(
         predicted_start=moment,
         predicted_nodes=start["nodes"],
         has_room=_has_room(request, moment, output, partition, settings),
-        is_conclusive=_knows_time(request, partition, settings),
+        is_conclusive=_knows_time(request, partition, settings) and _knows_memory(request, partition),
     )
 
 

@@ -34,7 +34,11 @@ def test_no_answer_is_wrong(scene, total, unknown):
 
 @pytest.mark.parametrize(
     ("name", "outcomes"),
-    [("generated-48", ["pending", "pending", "started"]), ("gpu-101", ["pending"])],
+    [
+        ("generated-48", ["pending", "pending", "started"]),
+        ("gpu-101", ["pending"]),
+        ("national-102", ["started", "pending", "rejected", "pending"]),
+    ],
 )
 def test_cases_from_busy_sites(name, outcomes):
     run = Run.read(FIXTURES / "slurm-22.05-busy" / f"{name}-22.05.json.gz")

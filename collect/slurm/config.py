@@ -97,6 +97,13 @@ class Config:
         return not self.values or bool(self._words("JobSubmitPlugins") | self._words("CliFilterPlugins"))
 
     @cached_property
+    def mcs_labels(self) -> str | None:
+        """What every job's MCS label names, where a node takes only jobs of one label: accounts or users."""
+        if any(self.parameter("MCSParameters", word) is None for word in ("enforced", "select")):
+            return None
+        return {"mcs/account": "accounts", "mcs/user": "users"}.get(self.values.get("MCSPlugin", ""))
+
+    @cached_property
     def unmodelled(self) -> list[str]:
         """What is in force for every job, and is not modelled."""
         found = coverage.in_force(coverage.SETTINGS, self.values)
@@ -104,7 +111,7 @@ class Config:
             words = table.unmodelled(coverage.flags_of(self.values.get(name)))
             # Those that are declared bear on few jobs, and are named when such a job is asked about.
             found += [f"{name}={word}" for word in words if word not in table]
-        if self.parameter("MCSParameters", "select") is not None:
+        if self.parameter("MCSParameters", "select") is not None and not self.mcs_labels:
             found.append("MCSParameters=select")
         return found
 

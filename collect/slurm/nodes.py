@@ -160,8 +160,8 @@ def _features(node: Fields) -> Row:
     }
 
 
-def _doubt(node: Fields, unknown_fields: set[str]) -> str | None:
-    if label := value(node, "MCS_label"):
+def _doubt(node: Fields, unknown_fields: set[str], config: Config) -> str | None:
+    if (label := value(node, "MCS_label")) and not config.mcs_labels:
         return f"kept for the MCS label {label}"
     odd = coverage.in_force(coverage.NODE_FIELDS, {key: node[key] for key in unknown_fields if key in node})
     return f"has {odd[0]}, which is not modelled" if odd else None
@@ -207,7 +207,10 @@ def add_nodes(
             is_memory_enforced=memory_enforced,
             scratch_bytes=mebibytes(node.get("TmpDisk")),
         )
-        row["doubt"] = row["doubt"] or _doubt(node, unknown_fields)
+        row["doubt"] = row["doubt"] or _doubt(node, unknown_fields, config)
+        if config.mcs_labels and (label := value(node, "MCS_label")):
+            guard = {config.mcs_labels: [label], "detail": f"kept for the MCS label {label}"}
+            rows.add("access_rules", hosts=[name], effect="allow", outcome="waits", **guard)
         if owner := value(node, "Owner"):
             row["owner_name"] = owner.partition("(")[0]
         if free_text:

@@ -46,7 +46,7 @@ create table access_rules (
     accounts varchar[], -- Accounts or projects; an empty name stands for a job with none.
     qos varchar[], -- QOS.
     traits varchar[], -- Traits of the request, such as its parallel environment.
-    outcome varchar, -- What happens to a job that fails it: rejected or stuck.
+    outcome varchar, -- What happens to a job that fails it: rejected or stuck; or waits, if it loses hosts only for now.
     detail varchar -- The rule in the scheduler's words, for the user.
 );
 

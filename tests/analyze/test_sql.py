@@ -81,7 +81,7 @@ def test_asking_changes_nothing(four):
 
 def test_comments_are_in_duckdbs_catalog_and_private_names_are_not_listed(four):
     text = "select comment from duckdb_columns() where table_name = 'node_health' and column_name = 'node'"
-    assert values(four, text) == [["The machine."]]
+    assert values(four, text) == [["The node."]]
     names = [row[0] for row in values(four, "SHOW TABLES")]
     assert "limit_usage" in names
     assert not [name for name in names if name.startswith("_")]

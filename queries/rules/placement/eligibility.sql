@@ -8,11 +8,14 @@ len(list_filter(
 -- @stage
 create view _eligibility as
 with closed as (
-    select distinct policy_id, unnest(hosts) as node from _failed_rules
+    select policy_id, node, bool_or(outcome is distinct from 'waits') as is_lasting, min(detail) as detail
+    from (select policy_id, outcome, detail, unnest(hosts) as node from _failed_rules) as failed
+    group by policy_id, node
 )
 
 select
-    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node, named.held_by, named.tasks_ever, named.tasks_now,
+    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node, named.tasks_ever, named.tasks_now,
+    coalesce(named.held_by, closed.detail) as held_by,
     coalesce(named.is_required, false) as is_required,
     case
         when named.barred_by is not null then named.barred_by
@@ -20,7 +23,7 @@ select
         when r.has_only_nodes and named.is_allowed is not true then 'not asked for'
         when r.reservation is not null and v.allows_other_nodes is not true and list_contains(n.reservations, r.reservation) is not true
             then 'outside the reservation'
-        when closed.node is not null then 'closed to you by an access list'
+        when closed.is_lasting then 'closed to you by an access list'
         when len(r.selector) > 0 and not _selects(r.selector, k.asked_labels) then 'wrong features'
         when len(n.taints) > 0 or len(k.taints) > 0
             then 'taint ' || list_filter(

@@ -36,6 +36,7 @@ def test_no_answer_is_wrong(scene, total, unknown):
     ("name", "outcomes"),
     [
         ("generated-48", ["pending", "pending", "started"]),
+        ("generated-102", ["pending", "started"]),
         ("gpu-101", ["pending"]),
         ("national-102", ["started", "pending", "rejected", "pending"]),
     ],

@@ -26,9 +26,16 @@ def test_a_finished_job_is_told_which_limit_held_it_and_through_whom():
 
 
 def test_no_step_spans_the_controllers_outage():
-    before, after = run_json(*DEMO, "why", "2418")["timeline"]
-    assert before["until"] < after["from"]
-    assert [blocker["code"] for blocker in after["blockers"]] == ["NODES_DOWN"]
+    [gap] = listed(
+        "select captured_at as last_seen, lead(captured_at) over (order by captured_at) as back from snapshots"
+        " where snapshot_id in (select snapshot_id from nodes) order by back - captured_at desc nulls last limit 1"
+    )
+    steps = run_json(*DEMO, "why", "2029")["timeline"]
+    before = [step for step in steps if step["until"] < gap["back"]]
+    after = [step for step in steps if step["from"] >= gap["back"]]
+    assert before
+    assert after
+    assert steps == before + after
 
 
 def test_a_job_that_the_store_never_saw_is_still_an_error():

@@ -18,8 +18,10 @@ from tests.standins import StandIns
 
 ENTERED, LEFT = b"\x1b[?1049h", b"\x1b[?1049l"
 _PATIENCE_SECONDS = 120
-# Takes the terminal as its controlling one, as a login does, and becomes the program.
-_LOGIN = """import fcntl, os, sys, termios
+# Takes the terminal as its controlling one, as a login does, and becomes the program. Under nohup, the tests
+# would hand down an ignored SIGHUP.
+_LOGIN = """import fcntl, os, signal, sys, termios
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 fcntl.ioctl(1, termios.TIOCSCTTY, 0)
 os.execv(sys.argv[1], sys.argv[1:])"""
 

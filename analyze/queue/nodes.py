@@ -89,6 +89,16 @@ class Nodes:
             return selected
         return nodes
 
+    @cached_property
+    def closing(self) -> dict[str, list[Row]]:
+        """By queue: the reservations that hold all of its nodes for a time, the earliest first."""
+        rows = [row for row in self.reservations.values() if row["is_whole"] and row["ends"] < inf]
+        rows.sort(key=lambda row: row["starts"])
+        return {
+            queue: [row for row in rows if not nodes & ~row["nodes"]]
+            for queue, nodes in self.of_queue.items()
+        }
+
     def reserved(self, start: float, end: float, own: str | None) -> int:
         """The nodes that a reservation, other than the job's own, holds whole at any time in a period."""
         nodes = 0

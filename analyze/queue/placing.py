@@ -80,7 +80,7 @@ class Placing:
     """One waiting job in one queue."""
 
     def __init__(self, placer: Placer, job: Row) -> None:
-        self._placer, self.reservation = placer, job["reservation"]
+        self._placer, self.queue, self.reservation = placer, job["queue"], job["reservation"]
         self.shape = shape_of(job)
         self.nodes = placer.nodes.open_to(job)
         self._required = placer.nodes.named(job["required_nodes"])

@@ -14,6 +14,8 @@ class Plans:
 
     def kept(self, start: float, end: float) -> int:
         """The nodes that are kept at any time from start to end, both included."""
+        if start >= self.end:
+            return 0
         nodes = 0
         for kept in self._kept[max(bisect_right(self.begins, start) - 1, 0) : bisect_right(self.begins, end)]:
             nodes |= kept

@@ -37,10 +37,18 @@ class Search:
             times += [ceil(end / step) * step + 1 for end in ends]
         return min(filter(None, times), default=None)
 
+    def _past_maintenance(self, start: float) -> float:
+        """A start that runs into a reservation of the whole queue moves to its end, even beyond the window."""
+        for row in self.placer.nodes.closing.get(self.job.queue, ()):
+            if row["starts"] < start + self.seconds and start < row["ends"] and not self.job.reservation:
+                start = row["ends"]
+        return start
+
     def has_nodes_to_try(self) -> bool:
         """Whether enough of its nodes are ever clear of plans. Only then does backfill count it as tried."""
         start: float | None = self.placer.now
         while start is not None:
+            start = self._past_maintenance(start)
             if self.placer.effort < 0 or self.job.are_enough(
                 self.job.clear_of(self.tables, start, self.seconds)
             ):
@@ -52,6 +60,7 @@ class Search:
         """The start that backfill gives the job, and its nodes, which are among those of `within`."""
         since: float | None = self.placer.now
         while since is not None and self.placer.effort >= 0:
+            since = self._past_maintenance(since)
             later = self._later(since)
             nodes = self.job.clear_of(self.tables[:1], since, self.seconds) & within
             found = self._will_run(nodes, since) if self.job.are_enough(nodes) else None

@@ -57,6 +57,8 @@ class Request:
     may_share_cpus: bool = False  # It agrees to run on CPUs that other jobs hold, where a queue allows that.
     cpus_per_accelerator: float | None = None
     memory_per_node_bytes: int | None = None  # 0 asks for all of a node's memory.
+    all_memory_bytes: int | None = None  # What the scheduler counts that as, before it has chosen the nodes.
+    bounded_memory_bytes: int | None = None  # What it holds against the queue's most memory for a node.
     memory_per_cpu_bytes: int | None = None
     memory_per_task_bytes: int | None = None
     memory_per_accelerator_bytes: int | None = None

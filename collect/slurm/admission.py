@@ -7,7 +7,16 @@ from math import inf
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 from nodetop.collect.request import Demand, Refusal, Request
-from nodetop.collect.slurm import constraint, coverage, gpu_counts, layout, records, refusals, topology
+from nodetop.collect.slurm import (
+    constraint,
+    coverage,
+    gpu_counts,
+    layout,
+    memory,
+    records,
+    refusals,
+    topology,
+)
 from nodetop.collect.slurm.accounting import NO_RESERVATION
 from nodetop.collect.slurm.choices import LICENSES
 from nodetop.collect.slurm.config import Config
@@ -147,6 +156,9 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
     )
     if wants_gpus and "ntasks-per-socket" in request.native:
         found.append("--ntasks-per-socket with GPUs")  # It also bounds the sockets that the GPUs come from.
+    # The controller drops the priority that an ordinary user asks for.
+    if request.native.get("priority", "0") != "0" and refusals.is_operator(settings):
+        found.append("--priority")
     if Config(settings).is_elsewhere(request.native.get("clusters")):
         found.append("--clusters")
     return sorted(found)
@@ -258,6 +270,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _with_shares(request)
     request = _with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
     request = _in_reservation(request, queue, settings)
+    request = memory.counted(request, partition, lambda: settings.once(_members).get(queue, []), settings)
     if config.gives_whole_nodes and config.enforces_memory:
         request = _under_linear(request, partition, settings.once(_members).get(queue, []))
     if any(shape) or "tmp" in request.native:

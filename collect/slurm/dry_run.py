@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, tzinfo
 from nodetop.collect.backend import DryRun, Settings
 from nodetop.collect.record import Output, Query, Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import admission, coverage, estimate, flags, records, script
+from nodetop.collect.slurm import admission, coverage, estimate, flags, memory, records, script
 from nodetop.collect.slurm.choices import FEATURES
 from nodetop.collect.slurm.config import Config
 
@@ -125,8 +125,11 @@ def _knows_time(request: Request, partition: Row, settings: Settings) -> bool:
 
 
 def _knows_memory(request: Request, partition: Row) -> bool:
-    """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs."""
-    return not (request.memory_per_cpu_bytes and "node" in (request.sharing, partition.get("sharing")))
+    """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs, and gives the
+    job the CPUs that MaxMemPerCPU calls for."""
+    if request.memory_per_cpu_bytes and "node" in (request.sharing, partition.get("sharing")):
+        return False
+    return not memory.may_add_cpus(request, partition)
 
 
 def _is_in_doubt(request: Request, partition: Row, settings: Settings) -> bool:

@@ -22,6 +22,7 @@ class Layout(NamedTuple):
     threads: int | None
     tasks_per_socket: int | None
     binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
+    needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
 
 
 def _hints(request: Request) -> list[str]:
@@ -40,7 +41,8 @@ def read(request: Request, config: Config) -> Layout:
     binds = "enforce-binding" in binding or (
         config.selects_by("enforce_binding_gres") and "disable-binding" not in binding
     )
-    return Layout(sockets, cores, threads, count(given.get("ntasks-per-socket")) or None, binds)
+    needs_all = config.gives_whole_nodes and request.accelerators_per_node > 0
+    return Layout(sockets, cores, threads, count(given.get("ntasks-per-socket")) or None, binds, needs_all)
 
 
 def _per_task(request: Request) -> Request:
@@ -149,7 +151,10 @@ def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, st
     if scratch and node["scratch_bytes"] is not None and node["scratch_bytes"] < scratch:
         return "too little temporary disk", None
     empty = [node["cores_per_socket"] * node["threads_per_core"]] * node["sockets"]
-    if reason := _misfit(request, layout, node, empty, node["socket_accelerators"] or ()):
+    gpus = node["socket_accelerators"] or ()
+    if layout.needs_every_socket and any(gpus) and (0 in gpus or request.accelerators_per_node < len(gpus)):
+        return "select/linear needs a GPU of the job's on each socket", None
+    if reason := _misfit(request, layout, node, empty, gpus):
         return reason, None
     cpus = node["socket_cpus_free"] or (empty if not node["cpus_allocated"] else None)
     if node["sockets"] == 1:

@@ -49,6 +49,10 @@ def _memory(partition: Fields, config: Config, prefix: str) -> tuple[int | None,
     return None, None
 
 
+def caps_node_memory(partition: Fields, config: Config) -> bool:
+    return bool(_memory(partition, config, "Max")[1])
+
+
 def _billing(partition: Fields, config: Config) -> Row:
     listed = re.findall(
         r"([\w/:.@-]+)=([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)([kmgtp]?)",

@@ -131,6 +131,10 @@ def _name(request: Request) -> str | None:
     return request.native.get("job-name") or (PurePath(script).name if script else None)
 
 
+def is_operator(settings: Settings) -> bool:
+    return "_operator" in settings or settings.table("snapshots")[0]["captured_by"] == "root"
+
+
 def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Refusal]:
     """`request` is as it was written. `seconds` is the time limit that it would get."""
     config, given = Config(settings), request.native
@@ -140,7 +144,7 @@ def of(request: Request, seconds: int | None, settings: Settings) -> Iterator[Re
     privileged = ["a negative --nice"] * given.get("nice", "").startswith("-") + ["--reboot"] * (
         "reboot" in given
     )
-    if privileged and settings.table("snapshots")[0]["captured_by"] != "root":
+    if privileged and not is_operator(settings):
         yield Refusal("INVALID_REQUEST", f"only an operator may give {privileged[0]}")
     if given.get("dependency"):
         yield from dependencies.holds(given["dependency"], _name(request), settings)

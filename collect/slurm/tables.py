@@ -7,6 +7,7 @@ from nodetop.collect.slurm import (
     jobs,
     licenses,
     limits,
+    memory,
     nodes,
     partitions,
     priority,
@@ -83,6 +84,8 @@ def fill(capture: Capture, rows: Rows) -> None:
     is_operator = capture.user == "root" or bool(
         accounting.usage and capture.user in accounting.usage.operators
     )
+    if is_operator and capture.user != "root":
+        rows.add("settings", name="_operator", value=capture.user)
     hidden = {what for what in ("jobs", "usage", "reservations", "users") if config.hides(what)}
     for what in sorted(hidden):
         if is_operator:
@@ -114,6 +117,8 @@ def fill(capture: Capture, rows: Rows) -> None:
     estimate.add_longest_delays(rows)
     if any(queue.get("OverSubscribe", "").startswith("YES") for queue in queues):
         rows.add("settings", name="_oversubscribes", value="true")
+    if capped := [queue["PartitionName"] for queue in queues if partitions.caps_node_memory(queue, config)]:
+        rows.add("settings", name=memory.CAPPED, value=",".join(capped))
     rows.tables["settings"] += [
         {"name": name, "value": text} for name, text in config.values.items() if name not in VOLATILE
     ]

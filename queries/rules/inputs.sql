@@ -66,6 +66,8 @@ create table _requests (
     may_share_cpus boolean default false, -- As asked.
     cpus_per_accelerator double, -- As asked.
     memory_per_node_bytes double, -- As asked.
+    all_memory_bytes double, -- As asked.
+    bounded_memory_bytes double, -- As asked.
     memory_per_cpu_bytes double, -- As asked.
     memory_per_task_bytes double, -- As asked.
     memory_per_accelerator_bytes double, -- As asked.

@@ -14,7 +14,8 @@ with spread as (
             s.node_cpus, p.taken.node_cpus
         )
             as cpus_each,
-        a.cpus_asked, a.memory_asked, a.accelerators_asked
+        a.cpus_asked, a.accelerators_asked,
+        if(s.takes_all_memory, coalesce(s.all_memory_bytes, p.taken.node_memory, 0) * s.min_nodes, a.memory_asked) as memory_asked
     from _placements as p
     inner join _shapes as s on p.row_id = s.row_id
     inner join _totals_asked as a on p.row_id = a.row_id
@@ -44,6 +45,6 @@ select
     g.placement_id, g.snapshot_id, g.row_id, g.queue, g.walltime_seconds, g.jobs_before, g.tests_passed, g.failed_test,
     g.nodes_capable, g.nodes_up, g.nodes_with_room, g.nodes_free, g.node_count, g.cpus_asked, g.cpus_given, g.memory_asked, g.memory_given,
     g.accelerators_asked, g.accelerators_given, g.wastes_accelerators, g.taken.cpus_free, g.taken.memory_free,
-    g.taken.accelerators_free,
+    g.taken.accelerators_free, g.taken.least_cpus,
     coalesce(g.failed_test = 'certain', true) as has_room
 from sized as g;

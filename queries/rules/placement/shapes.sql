@@ -28,7 +28,7 @@ with defaulted as (
     select
         r.row_id, r.snapshot_id, r.queue, r.tasks, r.tasks_per_node, r.cpus_per_task, r.memory_per_task_bytes,
         r.accelerators_per_node, r.accelerators_per_task, r.accelerators_per_job, r.accelerator_kind, r.takes_whole_cores,
-        r.min_cpus_per_node, n.is_range, n.min_nodes, q.max_memory_per_cpu_bytes,
+        r.min_cpus_per_node, r.all_memory_bytes, n.is_range, n.min_nodes, q.max_memory_per_cpu_bytes,
         if(r.any_machine, '', r.queue) as pool,
         case when 'node' in (r.sharing, q.sharing) then 'node' when 'user' in (r.sharing, q.sharing) then 'user' else 'shared' end
             as sharing,
@@ -63,7 +63,7 @@ select
         ceil(ceil(per_node / max_memory_per_cpu_bytes) / tasks_per_node)
     ) as task_cpus,
     greatest(accelerator_cpus * node_accelerators, min_cpus_per_node) as node_cpus,
-    coalesce(per_node = 0, false) as takes_all_memory,
+    coalesce(per_node = 0, false) as takes_all_memory, all_memory_bytes,
     coalesce(per_accelerator, 0) as accelerator_memory,
     coalesce(per_node, 0) + accelerator_memory * node_accelerators as node_memory,
     coalesce(per_cpu / cpu_factor, 0) as cpu_memory,

@@ -1,6 +1,15 @@
 -- What a job with no time limit counts for under a limit on minutes: Slurm's year.
 create macro _unlimited_seconds() as 365 * 86400;
 
+-- The CPUs that the limit `l` sees a job ask for. One that can reject the job sees none that MaxMemPerCPU adds. A minimum
+-- that cannot is checked once the job is placed, and so sees whole cores and nodes.
+create macro _cpus_checked(l, r, s, g) as
+case
+    when l.when_too_big = 'rejected' and s.max_memory_per_cpu_bytes is not null then s.task_count * coalesce(r.cpus_per_task, 1)
+    when l.when_too_big != 'rejected' and l.measure = 'job_floor' then greatest(g.cpus_asked, g.least_cpus * s.min_nodes)
+    else g.cpus_asked
+end;
+
 -- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
 create view _limit_amounts as
 with pairs as (
@@ -24,8 +33,11 @@ sized as (
                 then coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()) / 60 * l.usage_factor
             else 1
         end as factor,
-        s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_asked, g.cpus_given, b.asked as billing_asked,
-        b.given as billing_given, g.memory_asked, g.memory_given, g.accelerators_asked, g.accelerators_given,
+        _cpus_checked(l, r, s, g) as cpus_asked,
+        if(l.when_too_big != 'rejected' and s.takes_all_memory, g.memory_given, g.memory_asked) as memory_asked,
+        if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes * g.node_count, null) as memory_bounded,
+        s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_given, b.asked as billing_asked,
+        b.given as billing_given, g.memory_given, g.accelerators_asked, g.accelerators_given,
         least(g.node_count, n.most) as nodes_added
     from pairs as p
     inner join _grants as g on p.placement_id = g.placement_id
@@ -42,7 +54,8 @@ select
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
         when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
         when resource = 'billing' then { asked: billing_asked, given: billing_given }
-        when resource = 'memory_bytes' then { asked: memory_asked, given: memory_given }
+        when resource = 'memory_bytes'
+            then { asked: coalesce(memory_bounded, memory_asked), given: coalesce(memory_bounded, memory_given) }
         when resource = 'accelerators' then { asked: accelerators_asked, given: accelerators_given }
         when resource = 'nodes' then { asked: coalesce(range_top, min_nodes), given: coalesce(range_top, nodes_added) }
         when resource = 'walltime_seconds' then { asked: walltime_seconds, given: walltime_seconds }

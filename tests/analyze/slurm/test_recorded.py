@@ -32,17 +32,10 @@ def test_no_answer_is_wrong(scene, total, unknown):
     assert len(score.unknown) <= unknown, str(score)
 
 
-@pytest.mark.parametrize(
-    ("name", "outcomes"),
-    [
-        ("generated-48", ["pending", "pending", "started"]),
-        ("generated-102", ["pending", "started"]),
-        ("gpu-101", ["pending"]),
-        ("national-102", ["started", "pending", "rejected", "pending"]),
-    ],
-)
-def test_cases_from_busy_sites(name, outcomes):
-    run = Run.read(FIXTURES / "slurm-22.05-busy" / f"{name}-22.05.json.gz")
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("slurm-*-busy/*.json.gz")), ids=lambda path: path.name)
+def test_cases_from_busy_sites(path):
+    run = Run.read(path)
     offline.judge(run)
-    assert [case.truth["outcome"] for case in run.cases] == outcomes
-    assert [str(case) for case in run.cases if not case.is_right(case.nodetop)] == []
+    assert run.cases
+    assert all(case.is_steady for case in run.cases)
+    assert [str(case) for case in run.cases if case.miss] == []

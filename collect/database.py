@@ -15,10 +15,13 @@ from nodetop.queries import catalog
 if TYPE_CHECKING:
     import pyarrow
     from duckdb import DuckDBPyConnection as Connection
+    from duckdb import Statement
 
 T = TypeVar("T")
 # An input table's rows, or a function that works them out from the rules that the table `@reads`.
 Given = Sequence[Row] | Callable[["Database"], Sequence[Row]]
+# A question runs the same rules several times, and parsing is a tenth of each.
+_parsed: "dict[str, Statement]" = {}
 
 
 class Database:
@@ -33,6 +36,8 @@ class Database:
         threads: int = duck.DEFAULT_THREADS,
     ) -> None:
         self.connection = duck.connect(threads)
+        if staging:
+            duck.plan_quickly(self.connection)
         self.viewer: Row = {"user_name": viewer}
         self._source = source
         self._staging = staging
@@ -125,8 +130,13 @@ class Database:
                 connection.execute(statement.sql.replace("create macro", "create or replace macro", 1))
             elif not self._is_inlined(statement):
                 kind = "table" if self._staging and statement.is_staged else "view"
-                connection.execute(f"create or replace {kind} {name} as {self._query(statement)}")
+                self._run_rule(f"create or replace {kind} {name} as {self._query(statement)}")
         self._made[name] = None
+
+    def _run_rule(self, sql: str) -> None:
+        if sql not in _parsed:
+            [_parsed[sql]] = self.connection.extract_statements(sql)
+        self.connection.execute(_parsed[sql])
 
     def _fill(self, table: catalog.Statement) -> None:
         if files := table.tagged("file"):

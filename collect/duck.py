@@ -22,6 +22,14 @@ if TYPE_CHECKING:
 DEFAULT_THREADS = 2
 DEFAULT_MEMORY = "1GB"
 _OUT_OF_MEMORY = "this needs more memory than nodetop allows itself; try NODETOP_MEMORY=4GB"
+# On a short statement over tables in memory, these take longer than they save: a tenth of a `where` in all.
+_IDLE_OPTIMIZERS = """
+select string_agg(name, ',') from duckdb_optimizers() where name in (
+    'aggregate_reuse', 'common_subplan', 'compressed_materialization', 'duplicate_groups', 'join_elimination',
+    'join_filter_pushdown', 'outer_join_simplification', 'partial_aggregate_pushdown', 'projection_placement',
+    'projection_pullup', 'reorder_filter', 'self_join_aggregate', 'statistics_propagation'
+)
+"""
 
 
 def threads(default: int = DEFAULT_THREADS) -> int:
@@ -49,6 +57,11 @@ def connect(default_threads: int = DEFAULT_THREADS) -> "Connection":
     )
     connection.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
     return connection
+
+
+def plan_quickly(connection: "Connection") -> None:
+    [(names,)] = connection.execute(_IDLE_OPTIMIZERS).fetchall()
+    connection.execute(f"set disabled_optimizers = {quote(names)}")
 
 
 @contextmanager

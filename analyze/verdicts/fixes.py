@@ -9,7 +9,7 @@ from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.verdicts import changes, judge, lines
 from nodetop.analyze.verdicts.changes import Change
 from nodetop.analyze.verdicts.dry_runs import DryRuns
-from nodetop.analyze.verdicts.judge import Ask
+from nodetop.analyze.verdicts.judge import Ask, Question
 from nodetop.analyze.verdicts.judgement import Judgement
 from nodetop.analyze.verdicts.outlook import Outlook
 from nodetop.collect.record import Row
@@ -22,6 +22,13 @@ _COST_OF_SLICES = 2
 _COST_OF_RESUBMITTING = 0.3
 _MUCH_SOONER, _LEAST_SAVED_SECONDS = 2, 600
 _SIZES = ("time", "gpus", "cpus", "tasks", "nodes")
+# The requests that a list refuses for who asks, which no other shape would change.
+_SHUT_OUT = """
+select request_id from _candidates group by request_id
+having bool_and(policy_id in (
+    select policy_id from _access_findings where code in ('ACCOUNT_NOT_ALLOWED', 'GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED')
+))
+"""
 
 Found = list[tuple[Change, Judgement]]
 
@@ -62,10 +69,13 @@ class _Search:
         cost += _COST_OF_RESUBMITTING * bool(self.job and not self._alter_line(best))
         return cost, -best.cpus_free
 
-    def starters(self, tried: Sequence[Change], *, is_final: bool = False) -> Found:
+    def question(self, tried: Sequence[Change], *, is_final: bool = False) -> Question:
         asks = [self._ask(change, is_final=is_final) for change in tried]
         known = list(self.runs.learned) if self.runs else ()
-        question = judge.ask(self.analysis, asks, self.runs if is_final else None, known=known)
+        return judge.ask(self.analysis, asks, self.runs if is_final else None, known=known)
+
+    def starters(self, tried: Sequence[Change], question: Question | None = None) -> Found:
+        question = question or self.question(tried)
         found = [(tried[best.request_id], best) for best in question.judgements(only_starting=True)]
         return sorted(found, key=self._cost)
 
@@ -74,7 +84,8 @@ class _Search:
         if not (self.runs and found):
             return found
         shortlist = [change for change, _ in _best_of_each_kind(found, MOST_FIXES)[: 2 * MOST_FIXES]]
-        tested = [pair for pair in self.starters(shortlist, is_final=True) if pair[1].access != "refused"]
+        question = self.question(shortlist, is_final=True)
+        tested = [pair for pair in self.starters(shortlist, question) if pair[1].access != "refused"]
         return sorted(tested, key=lambda pair: pair[1].access != "confirmed")
 
     def describe(self, change: Change, best: Judgement) -> Row:
@@ -111,7 +122,7 @@ def _combined(own: list[Change], moves: list[Change]) -> list[Change]:
     # The smallest of each kind is the likeliest to fit elsewhere, and all of them together the last resort.
     least = list({change.kinds: change for change in sorted(own, key=lambda one: one.cost)}.values())
     shrunk = [change for change in least if change.kinds not in (("reservation",), ("nodes",))]
-    moved = [move + change for move in moves for change in (own if move is moves[0] else least)]
+    moved = [move + change for move in moves for change in (least if "queue" in move.kinds else own)]
     every = [sum(shrunk[1:], shrunk[0])] if len(shrunk) > 2 else []
     return pairs[:_MOST_PAIRS] + moved[:_MOST_PAIRS] + every
 
@@ -137,8 +148,11 @@ def propose(
     search = _Search(analysis, best, runs, job)
     own = _unholding(analysis, job) + changes.own(analysis, best.request, best)
     moves = changes.moves(analysis, best)[: None if may_move else 1]
-    found = search.starters(own + moves)
+    question = search.question(own + moves)
+    found = search.starters(own + moves, question)
     if all(fixed.on_slices and not best.on_slices for _, fixed in found):
+        shut_out = {row["request_id"] for row in question.rows(_SHUT_OUT)}
+        moves = [move for number, move in enumerate(moves, len(own)) if number not in shut_out]
         found = search.starters(_combined(own, moves)) + found
     return [search.describe(*pair) for pair in _best_of_each_kind(search.confirmed(found), 1)[:MOST_FIXES]]
 

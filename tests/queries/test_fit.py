@@ -518,3 +518,16 @@ def test_judging_leaves_nothing_behind():
     assert judge.judge(analysis, [judge.Ask(Request(queues=("q",), cpus_per_task=9))])[0].outcome == "stuck"
     assert analysis.rows("select row_id from _requests") == []
     assert first.judgements()[0].outcome == "starts"
+
+
+def test_queues_of_other_users_do_not_crowd_out_a_fix():
+    scene = Scene()
+    scene.node("asked", cpus_allocated=8)
+    for number in range(300):
+        scene.queue(f"private-{number}")
+        scene.add(
+            "access_rules", queue=f"private-{number}", effect="allow", users=["bob"], outcome="rejected"
+        )
+    scene.node("spare", cpus_allocated=7)
+    [fix] = why.why(scene.open(), Request(queues=("asked",), cpus_per_task=8)).body["fixes"]
+    assert (fix["queue"], sorted(fix["kinds"])) == ("spare", ["cpus", "queue"])

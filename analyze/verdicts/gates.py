@@ -10,6 +10,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.units import write_clock
 
 GATES = ("queue", "access", "limits", "hardware", "room", "time")
+_MOST_PLANS = 3
 _KEPT_LIMITS = """
 select name as subject, resource, measure, given as asked, used, capacity from _candidate_limits
 where candidate_id = ? and outcome is null order by (used + given) / capacity desc nulls last, name
@@ -23,6 +24,11 @@ _NOT_REACHED = {
 
 
 def _histogram(reasons: dict[str, int]) -> list[str]:
+    """A long queue may have a plan for each free node, so more than a few plans share a line."""
+    plans = [reason for reason in reasons if reason.startswith("kept for job ")]
+    if len(plans) > _MOST_PLANS:
+        together = {f"kept for {len(plans)} jobs ahead of it": sum(map(reasons.__getitem__, plans))}
+        reasons = together | {reason: nodes for reason, nodes in reasons.items() if reason not in plans}
     return [f"{counted(nodes, 'node')}: {reason}" for reason, nodes in reasons.items()]
 
 

@@ -1,3 +1,6 @@
+from nodetop.analyze.verdicts import why
+from nodetop.collect.request import Request
+from tests.queries.scene import HOUR, Scene, hours
 from tests.support import FIXTURES, run_json
 
 
@@ -24,3 +27,13 @@ def test_a_million_excluded_nodes(monkeypatch):
     pool = FIXTURES / "sshpool-1" / "snapshot.json.gz"
     [place] = run_json("--replay", pool, "where", "--exclude", "cn[1-1000000]")["placements"]
     assert place["outcome"] == "starts"
+
+
+def test_many_plans_share_a_line():
+    scene = Scene()
+    for number in "12345":
+        scene.node(f"n{number}", ["q"])
+        scene.job(number, "q", cpus=8, expected_start_at=hours(1), planned_nodes=[f"n{number}"])
+    body = why.why(scene.open(), Request(queues=("q",), walltime_seconds=3 * HOUR), with_fixes=False).body
+    assert body["gates"][4]["details"] == ["0 nodes free for it now", "5 nodes: kept for 5 jobs ahead of it"]
+    assert len(body["blocked_reasons"]) == 5

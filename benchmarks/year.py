@@ -4,7 +4,8 @@
 
 Twelve simulated snapshots, two hours apart, each stand for the 24 slots that follow. That day is then
 copied under other ids and dates. Every table has its full number of rows; the raw output is left out, as
-after `prune --raw`, and times inside the tables are those of the last day. A year takes about 1.3 GB.
+after `prune --raw`. Before the last month, the times of jobs and nodes are left as those of the last day, since
+moving them is slow. A year takes about 1.3 GB.
 """
 
 import sys
@@ -28,6 +29,7 @@ from nodetop.collect.store.layout import Store
 SLOTS, DISTINCT = 288, 12
 _PREFIX = "fedcba987654"  # Stands for the day in each id.
 _DATED = ("snapshots", schema.CAPTURES)
+_TIMED, _TIMED_DAYS = ("jobs", "nodes"), 31  # A verdict depends on how long the jobs ahead have waited.
 _SLOTS = f"""
     create table slots as select range as slot, ?[range // {SLOTS // DISTINCT} + 1] as snapshot_id,
         printf('{_PREFIX}%08x', range) as id, ? + range * interval 5 minute as moment
@@ -82,6 +84,14 @@ def build(root: Path, days: int = 365, *, nodes: int = 600, jobs: int = 3000) ->
     return store
 
 
+def _move_times(path: Path, shift: timedelta) -> None:
+    rows = pq.ParquetFile(path).read()
+    for at, column in enumerate(rows.schema):
+        if pa.types.is_timestamp(column.type):
+            rows = rows.set_column(at, column, pc.subtract(rows[at], shift))
+    pq.write_table(rows, path, packing.GROUP_ROWS, compression="zstd", write_statistics=False)
+
+
 def _write_day(store: Store, files: dict[str, bytes], model: Entry, back: int) -> None:
     prefix, shift = f"{back:012x}", timedelta(days=back)
     entries = [
@@ -97,12 +107,8 @@ def _write_day(store: Store, files: dict[str, bytes], model: Entry, back: int) -
         path = Path(store.table_file(table, day.cluster, day.date))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data.replace(_PREFIX.encode(), prefix.encode()))
-        if table in _DATED:
-            rows = pq.ParquetFile(path).read()
-            at = rows.column_names.index("captured_at")
-            pq.write_table(
-                rows.set_column(at, "captured_at", pc.subtract(rows[at], shift)), path, compression="zstd"
-            )
+        if table in _DATED or (table in _TIMED and back < _TIMED_DAYS):
+            _move_times(path, shift)
         day.files[table] = [index.checksum(path)]
     index.write_index(store, day)
 

@@ -26,8 +26,7 @@ if TYPE_CHECKING:
 
 Asks = Sequence[Ask] | Mapping[str, Sequence[Ask]]  # For every snapshot, or for each by its id.
 # Work is counted in rows and not in seconds, so that the same store gives the same answer on any computer.
-BATCH_WORK = 1_500_000
-JOB_MEMORY = 6  # Playing the queue holds jobs as Python rows, so a batch has room for fewer of them.
+BATCH_WORK = 750_000
 FIRST_LOOK = 12
 _JUDGED = """
 select snapshot_id, entry as queue, outcome, verdict, code from _best left join _worst_blockers using (candidate_id)
@@ -133,7 +132,7 @@ def asking(
 @dataclass
 class Judge:
     history: History
-    job_rows: int  # In one snapshot.
+    job_work: int  # For one snapshot.
     changes: Sequence[Change] = ()
     notes: list[str] = field(default_factory=list)
     work: dict[str | None, float] = field(default_factory=dict)  # For one snapshot, by queue, as last seen.
@@ -147,9 +146,9 @@ class Judge:
             self.notes += part.notes
         return judged.filter(pl.col("snapshot_id").is_in([entry.snapshot_id for entry in part.entries]))
 
-    def snapshots_within(self, work: int, asks: Sequence[Ask], job_weight: int = 1) -> int:
+    def snapshots_within(self, work: int, asks: Sequence[Ask]) -> int:
         each = sum(self.work.get(queue, 0) for queue in {None, *(ask.request.queues[0] for ask in asks)})
-        return max(int(work / (each + job_weight * self.job_rows)), 1) if each else FIRST_LOOK
+        return max(int(work / (each + self.job_work)), 1) if each else FIRST_LOOK
 
     def outcomes(
         self, picks: pl.DataFrame, asks: Sequence[Ask], left_empty: Sequence[str] = ()
@@ -157,7 +156,7 @@ class Judge:
         """In batches, to bound memory."""
         left, parts = picks["snapshot_id"].to_list(), []
         while left:
-            size = self.snapshots_within(BATCH_WORK, asks, JOB_MEMORY)
+            size = self.snapshots_within(BATCH_WORK, asks)
             # Each batch is planned afresh, which a few stragglers are not worth.
             size = len(left) if len(left) < 1.5 * size else size
             parts.append(self._batch(left[:size], asks, left_empty))

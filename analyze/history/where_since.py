@@ -27,6 +27,10 @@ _GOLDEN = 0.6180339887
 _ONLY_SLICES = """
 select queue from queue_nodes inner join node_accelerators using (node) group by queue having bool_and(is_slice)
 """
+# Playing the scheduler's passes over a waiting job costs as much as several rows.
+_JOB_WORK = """
+select (select count(*) from jobs) + (select count(*) from allocations) + 8 * (select count(*) from _queued) as work
+"""
 _SPANS = """
 select snapshot_id, epoch(captured_at) as start, weight_seconds as seconds, gap_seconds, usual_seconds
 from snapshot_spans order by start, snapshot_id
@@ -174,8 +178,8 @@ def availability(
     if not spans["is_read"].any():
         raise SourceError(f"none of the {len(spans):,} snapshots in that period shows the cluster")
     period = trend_time.coverage(spans)
-    [listed] = last.rows("select (select count(*) from jobs) + (select count(*) from allocations) as rows")
-    judge, zone = Judge(history, listed["rows"], last.changes), trend_period.zone_of(last.header)
+    [jobs] = last.rows(_JOB_WORK)
+    judge, zone = Judge(history, jobs["work"], last.changes), trend_period.zone_of(last.header)
     outcomes, glanced = _outcomes(judge, spans, asks, every_snapshot)
     wants_gpus = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
     sliced = {row["queue"] for row in last.rows(_ONLY_SLICES)} if wants_gpus else set()

@@ -72,6 +72,7 @@ class Host:
 
     has: Callable[[str], bool]  # Whether a program is on its PATH.
     run: Callable[[Query], Output]
+    is_here: bool = False
 
 
 class Backend(ABC):

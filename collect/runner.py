@@ -63,7 +63,7 @@ class Runner:
 
     @property
     def host(self) -> Host:
-        return Host(self.has, self.run)
+        return Host(self.has, self.run, is_here=not self.via)
 
     def has(self, program: str) -> bool:
         return program in self._remote_programs if self.via else shutil.which(program) is not None

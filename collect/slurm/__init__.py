@@ -1,5 +1,6 @@
 """Slurm 20.02 to 26.05."""
 
+import os
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from typing import ClassVar
@@ -55,7 +56,9 @@ class Slurm(Backend):
         return host.has("scontrol")
 
     def is_configured(self, host: Host) -> bool:
-        """This reads slurm.conf, and asks the controller nothing."""
+        """The client asks the controller nothing, but is slow to read a long slurm.conf."""
+        if host.is_here and os.path.exists(os.environ.get("SLURM_CONF", "/etc/slurm/slurm.conf")):
+            return True
         return "configuration source" not in host.run(Query("version", ("scontrol", "--version"))).stderr
 
     def queries(self, done: Mapping[str, Output]) -> Sequence[Query]:

@@ -24,7 +24,7 @@ class Saved:
     @property
     def _header(self) -> list[str]:
         lines = (line.strip() for line in self.sql.splitlines() if line.strip())
-        return [line[2:].strip() for line in takewhile(lambda line: line.startswith("--"), lines)]
+        return [" ".join(line[2:].split()) for line in takewhile(lambda line: line.startswith("--"), lines)]
 
     @property
     def comment(self) -> str:

@@ -131,3 +131,9 @@ def test_each_condition_finds_its_subject_and_no_other():
         for rule in rules.load(names=list(expected))[0]
     }
     assert found == expected
+
+
+def test_any_space_parts_the_words_of_a_header(tmp_path):
+    (tmp_path / "mine.sql").write_text("-- @param\u00a0jobs=5  The fewest.\n--\t@for\t2h\nselect 1")
+    [rule], _ = rules.load([str(tmp_path)], names=["mine"])
+    assert (rule.thresholds, rule.least.total_seconds()) == ({"jobs": "5"}, 7200)

@@ -34,7 +34,7 @@ sized as (
         + s.accelerator_memory * greatest(s.accelerators_per_job - s.node_accelerators * p.node_count, 0) as memory_given,
         greatest(
             s.accelerators_per_node * p.node_count + s.accelerators_per_task * p.tasks, s.accelerators_per_job,
-            if(s.sharing = 'node', p.taken.node_size_accelerators * p.node_count, 0)
+            if(s.sharing = 'node', least(p.taken.node_size_accelerators * p.node_count, p.taken.all_accelerators), 0)
         ) as accelerators_given,
         not s.wants_accelerators and coalesce(p.taken.node_size_accelerators, 0) > 0 as wastes_accelerators
     from spread as p

@@ -8,6 +8,8 @@ from tests.labs.slurm import passes
 from tests.labs.slurm.cluster import Slurm
 from tests.labs.slurm.workload import SBATCH, SLEEP, Workload
 
+CANCELLED = "accepted, then cancelled"  # The reason of a job that Slurm ended itself, as at its deadline.
+
 
 def submit(cluster: Slurm, user: str, flags: Sequence[str], env: Mapping[str, str] | None = None) -> Truth:
     """Submit with these sbatch flags, which may end in a script, and leave the lab as it was."""
@@ -28,5 +30,5 @@ def submit(cluster: Slurm, user: str, flags: Sequence[str], env: Mapping[str, st
     if running := [task for task in tasks if task.state == "RUNNING"]:
         return Truth(outcome="started", reason=None, stderr=done.stderr, nodes=running[0].nodes)
     if not tasks:
-        return Truth(outcome="rejected", reason="accepted, then cancelled", stderr=done.stderr, nodes=None)
+        return Truth(outcome="pending", reason=CANCELLED, stderr=done.stderr, nodes=None)
     return Truth(outcome="pending", reason=tasks[0].reason, stderr=done.stderr, nodes=None)

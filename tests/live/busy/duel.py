@@ -67,6 +67,8 @@ class Duel:
         dry_run = DryRun(tested.returncode, tested.stderr, time.time())
         has_moved = passes.queue(self._cluster).placement() != before
         case = Case(script, dry_run, self._submit(script), answer, snapshot, is_steady=not has_moved)
+        if case.truth["reason"] == truth.CANCELLED:
+            case.once_empty = "stuck"
         if has_moved:
             workload.restore(self._cluster)
         elif twice or (case.miss and answer and answer.outcome in differential.OBSERVABLE):
@@ -76,7 +78,7 @@ class Duel:
     def empty_for(self, cases: Sequence[Case]) -> None:
         """Let all end that ends by itself, and see which of the jobs that pended would start then."""
         self.replace_jobs([], [])
-        left = [case for case in cases if case.truth["outcome"] == "pending"]
+        left = [case for case in cases if case.truth["outcome"] == "pending" and not case.once_empty]
         left = [
             case for case in left if "--hold" not in case.script.text and "--deadline" not in case.script.text
         ][:_EMPTIED_FOR]

@@ -171,7 +171,7 @@ RESERVATIONS = lines("""
     Nodes={node} Users=root StartTime=now+100minutes Duration=600 Flags=TIME_FLOAT
     Nodes={node} CoreCnt=8 Users={user} StartTime=now Duration=2-0
     Licenses=ansys:3 Users={user} StartTime=now Duration=2-0 Flags=LICENSE_ONLY
-    Licenses=ansys:2 Accounts={account} StartTime=now Duration=2-0 Flags=ANY_NODES
+    Licenses=ansys:1 Accounts={account} StartTime=now Duration=2-0 Flags=ANY_NODES
     Nodes={node} Users={user} AllowedPartitions=short StartTime=now Duration=2-0 @25.11
     Nodes={node} QOS=high StartTime=now Duration=2-0 @25.11
     Nodes=ALL Users=root StartTime=now+30hours Duration=480 Flags=MAINT,IGNORE_JOBS,OVERLAP

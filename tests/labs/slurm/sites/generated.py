@@ -58,6 +58,8 @@ def _add_nodes(dice: Dice, site: Site) -> None:
 
 def _add_settings(dice: Dice, site: Site) -> None:
     select = _without_clashes([dice.weighted(choices.CONSUMABLES), *dice.some(0.1, choices.SELECT)])
+    if "ONE_TASK_PER_SHARING_GRES" in select:  # Alone, it makes Slurm refuse every job.
+        select = list(dict.fromkeys([*select, "MULTIPLE_SHARING_GRES_PJ"]))
     weights = ("Fairshare", "Age", "QOS", "Partition", "JobSize")
     site.settings = [
         f"SelectTypeParameters={','.join(select)}",

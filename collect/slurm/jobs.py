@@ -252,6 +252,8 @@ def add_jobs(
         row |= _times(job, row, rows.capture)
         if state == "running":
             row |= preemption.of(row, instant(job.get("PreemptEligibleTime")), rows.capture.captured_at)
+            if until := preemption.contested_until(row, rows.capture.captured_at):
+                ended.append((_hosts(value(job, "NodeList")), until))
         rows.tables["allocations"] += _shares(record, job, row, held)
     if not record and "No jobs in the system" not in text:
         raise ValueError("it printed no job, and did not say that there are none")

@@ -1,6 +1,6 @@
 """Which running jobs give way to a job that may preempt them, and how."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from nodetop.collect.record import Row
 from nodetop.collect.slurm.config import Config
@@ -15,6 +15,10 @@ class Preemption:
         cluster = config.values.get("PreemptMode", "OFF")
         self._key = "qos" if config.preempts_by("qos") else "queue"
         self._exempt_above = count(config.parameter("PreemptParameters", "min_exempt_priority"))
+        waits = (
+            count(config.values.get(name, "").partition(" ")[0]) for name in ("KillWait", "MessageTimeout")
+        )
+        self._retry = timedelta(seconds=min(sum(filter(None, waits)), 3600))
         settings: dict[str, tuple[str, int | None]] = {}
         if config.preempts_by("qos"):
             settings = {q["Name"]: (q.get("PreemptMode", "cluster"), clock(q.get("GraceTime"))) for q in qos}
@@ -37,3 +41,11 @@ class Preemption:
         if is_exempt or (exempt_until and exempt_until > now):
             return {}
         return self._columns.get(job[self._key], {})
+
+    def contested_until(self, job: Row, now: datetime) -> datetime | None:
+        """A job that has just started may have slipped into room that a waiting job had cleared for itself.
+
+        That job preempts no more until then, so its waiting does not show that it cannot use the room.
+        """
+        until = job.get("is_preemptible") and job["started_at"] and job["started_at"] + self._retry
+        return until if until and until > now - self._retry else None

@@ -35,7 +35,7 @@ create table nodes (
     owner_name varchar, -- The user who holds it against other users.
     doubt varchar, -- Why its room cannot be trusted; a job that needs it is answered unknown.
     weight bigint default 0, -- Of the nodes that fit a job, the scheduler takes those of the lowest weight.
-    freed_at timestamptz, -- When a job last left it, where that is known.
+    freed_at timestamptz, -- When a job last left it, or waiting jobs may next preempt on it; where that is known.
     is_asleep boolean default false, -- Whether it must boot before a job can run.
     is_planned boolean default false, -- Whether the scheduler marks it as kept for a waiting job.
     is_reserved boolean default false -- Whether the scheduler marks it as inside a reservation now.

@@ -88,6 +88,8 @@ class Request:
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.
+    parts: tuple["Request", ...] = ()  # Further jobs that start together with it, each on nodes of its own.
+    part_count: int = 1  # Of a job that is one of several such. Only backfill starts it.
     most_at_once: int | None = None  # How many of them it lets run at a time.
     is_verified: bool = False  # Checked against an empty cluster at submission: stuck becomes rejected.
     is_retried: bool = False  # Accepted whole, then retried: a limit that would reject holds it instead.

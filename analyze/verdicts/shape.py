@@ -128,5 +128,6 @@ def summary(request: Request) -> dict[str, Any]:
     return {
         key: value
         for key, value in shown.items()
-        if key not in ("native", "command", "refusals", "selector", "demands", "traits")
+        if key
+        not in ("native", "command", "refusals", "selector", "demands", "traits", "parts", "part_count")
     }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nodetop.analyze import job_ids
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.verdicts import arrays, dry_runs, fixes, gates, holders, judge, shape, where
+from nodetop.analyze.verdicts import arrays, dry_runs, fixes, gates, holders, judge, parts, shape, where
 from nodetop.analyze.verdicts.judge import Ask
 from nodetop.analyze.verdicts.judgement import NEVER
 from nodetop.analyze.verdicts.outlook import Outlook
@@ -31,6 +31,9 @@ def why(
     with_fixes: bool = True,
 ) -> Result:
     runs = judge.dry_runs_for(analysis, declared)
+    if request.parts:
+        # A fix would be for the first component alone.
+        request, with_fixes = parts.joined(analysis, request, runs), False
     question = judge.ask(analysis, [Ask(request, job_id=job["job_id"] if job else None)], runs)
     judged = question.judgements()
     if not judged:

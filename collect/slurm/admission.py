@@ -85,7 +85,7 @@ def _with_licenses(request: Request, seconds: int | None, settings: Settings) ->
         )
         if name in on_nodes:
             request = _with_demands(request, [Demand(name, per_node=amount)])
-            if _spans_nodes(request):
+            if layout.spans_nodes(request):
                 request = replace(request, unmodelled=(*request.unmodelled, f"{name} on several nodes"))
             continue
         request = _with_demands(request, [Demand(name, per_job=amount)])
@@ -97,13 +97,26 @@ def _with_licenses(request: Request, seconds: int | None, settings: Settings) ->
     return request
 
 
-def _with_shares(request: Request) -> Request:
-    """A job's shards all come from one GPU."""
-    shares = [replace(d, resource=d.resource.partition(":")[0]) for d in request.demands]
-    on_one = [
-        replace(d, resource=ONE_DEVICE.format(d.resource)) for d in shares if d.resource in SHARED_KINDS
-    ]
-    return _with_demands(request, on_one)
+def _most_on_one_gpu(resource: str, queue: str, settings: Settings) -> float:
+    gpus = {node["node"]: node["accelerators_total"] for node in settings.once(_members).get(queue, ())}
+    rows = (
+        row
+        for row in settings.table("node_resources")
+        if row["resource"] == resource and gpus.get(row["node"])
+    )
+    return max((-(-row["total"] // gpus[row["node"]]) for row in rows if row["total"]), default=inf)
+
+
+def _with_shares(request: Request, queue: str, settings: Settings) -> Request:
+    """A job's shards all come from one GPU. At submission they are only counted over the node."""
+    for demand in request.demands:
+        kind = demand.resource.partition(":")[0]
+        if kind in SHARED_KINDS:
+            request = _with_demands(request, [replace(demand, resource=ONE_DEVICE.format(kind))])
+            if demand.per_node > (most := _most_on_one_gpu(kind, queue, settings)):
+                detail = f"its {kind} must all be on one GPU, and none has more than {most:.0f}"
+                request = _refused(request, "UNAVAILABLE_RESOURCE", detail, "stuck")
+    return request
 
 
 def _in_reservation(request: Request, queue: str, settings: Settings) -> Request:
@@ -136,11 +149,6 @@ def _in_reservation(request: Request, queue: str, settings: Settings) -> Request
     return _with_demands(request, [demand for demand in demands if demand.resource in counted])
 
 
-def _spans_nodes(request: Request) -> bool:
-    most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
-    return max(most, len(request.required_nodes)) > 1
-
-
 def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
     """What is not modelled, and bears on this job on this cluster."""
     found = []
@@ -149,8 +157,12 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
     for name in request.native.keys() & {*coverage.ONLY_UNDER, *coverage.ONLY_ACROSS_NODES}:
         setting, pattern = coverage.ONLY_UNDER.get(name, ("", ""))
         is_live = setting not in settings or re.search(pattern, settings[setting], re.IGNORECASE)
-        if is_live and (name not in coverage.ONLY_ACROSS_NODES or _spans_nodes(request)):
+        if is_live and (name not in coverage.ONLY_ACROSS_NODES or layout.spans_nodes(request)):
             found.append(f"--{name}")
+    if request.native.get("distribution", "").lower().startswith("plane") and layout.spans_nodes(request):
+        found.append("--distribution")
+    if refusals.has_shares(request) and Config(settings).selects_by("one_task_per_sharing_gres"):
+        found.append("ONE_TASK_PER_SHARING_GRES")
     wants_gpus = (
         request.accelerators_per_node or request.accelerators_per_task or request.accelerators_per_job
     )
@@ -267,7 +279,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):
-        request = _with_shares(request)
+        request = _with_shares(request, queue, settings)
     request = _with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
     request = _in_reservation(request, queue, settings)
     request = memory.counted(request, partition, lambda: settings.once(_members).get(queue, []), settings)
@@ -285,15 +297,17 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         and config.parameter("SchedulerParameters", "ignore_prefer_validation") is None
     ):
         request = _with_preference(request, settings.once(_members).get(queue, []))
+    if topology.TREE in request.native:
+        request = topology.in_tree(request, queue, settings)
     takes_blocks = (
         partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
     )
-    if takes_blocks or (partition.get("topology") and _spans_nodes(request)):
+    if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(
             request,
             partition,
             settings.once(_members).get(queue, []),
             is_alone=takes_blocks,
-            spans_nodes=_spans_nodes(request),
+            spans_nodes=layout.spans_nodes(request),
         )
     return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, partition, settings)))

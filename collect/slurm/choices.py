@@ -6,7 +6,7 @@ from itertools import islice
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import constraint
+from nodetop.collect.slurm import constraint, layout, topology
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.records import names
@@ -83,8 +83,17 @@ def _by_licenses(request: Request, settings: Settings) -> Iterator[Request]:
         yield replace(request, native=request.native | {LICENSES: text})
 
 
+def _by_tree(request: Request, settings: Settings) -> Iterator[Request]:
+    queues = request.queues or [row["queue"] for row in settings.table("queues") if row["is_default"]]
+    trees = topology.trees(queues, settings) if layout.spans_nodes(request) else []
+    for hosts in trees:
+        yield replace(request, native=request.native | {topology.TREE: hosts})
+    if not trees:
+        yield request
+
+
 def of(request: Request, settings: Settings) -> list[Request]:
     forms = [_in_partitions(request, settings)]
-    for split in (_by_qos, _by_features, _by_licenses, _by_reservation):
+    for split in (_by_qos, _by_features, _by_licenses, _by_reservation, _by_tree):
         forms = list(islice((one for form in forms for one in split(form, settings)), MOST_FORMS))
     return forms

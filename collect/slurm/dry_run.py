@@ -1,13 +1,15 @@
 """`sbatch --test-only`: both the site filter's answer and the controller's."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
+from math import inf
 
 from nodetop.collect.backend import DryRun, Settings
 from nodetop.collect.record import Output, Query, Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import admission, coverage, estimate, flags, memory, records, script
+from nodetop.collect.slurm import admission, coverage, estimate, flags, memory, records, refusals, script
 from nodetop.collect.slurm.choices import FEATURES
 from nodetop.collect.slurm.config import Config
 
@@ -23,6 +25,7 @@ _CHOSEN_QOS = re.compile(
     r"(?i)\b(?:(?:using|setting|assigned|selected|chose|changed?|forcing)\b[\w ]{0,20}?qos\b(?: to)?"
     r"|qos(?:-flag)? ?(?=[:=])|qos (?:is |was )?(?:set|changed) to)[\s:=\"'\[]+([\w.-]*\w)"
 )
+_HARDWARE = ("cpus_total", "sockets", "memory_total_bytes", "accelerators_total", "scratch_bytes")
 _CATEGORIES = (
     (
         "CONTROL_PLANE_DOWN",
@@ -55,19 +58,36 @@ _CATEGORIES = (
     (
         "POLICY_DENIED",
         r"allocation failure: (?!zero bytes|.*(?:protocol|socket|authenticat|standby|communicat|connect))"
-        r"|sbatch: fatal: --|sbatch: error: (?:invalid|failed to validate)",
+        r"|sbatch: fatal: --|sbatch: error: (?:invalid|failed to validate|incompatible|cannot specify|too few|--)"
+        r"|must be enabled to use|cli_filter plugin terminated",
     ),
 )
 
 
-def _outgrows_its_list(request: Request) -> bool:
-    """The test looks only at the nodes of --nodelist, so it finds no room for a job that needs others besides."""
-    return 0 < len(request.required_nodes) < (request.nodes or request.tasks or request.accelerators_per_job)
+def _partitions(request: Request, settings: Settings) -> list[Row]:
+    queues = settings.table("queues")
+    return [
+        row for row in queues if (row["queue"] in request.queues if request.queues else row["is_default"])
+    ]
 
 
-def _sees_fewer_choices(request: Request) -> bool:
+def _misreads_size(request: Request, settings: Settings) -> str | None:
+    """The flag for which the test places a job of another size than a real submission does.
+
+    It looks only at the nodes of --nodelist, and keeps to MinNodes and MaxNodes though a QOS may waive them.
+    """
+    if 0 < len(request.required_nodes) < (request.nodes or request.tasks or request.accelerators_per_job):
+        return "--nodelist"
+    nodes = request.nodes or len(request.required_nodes)
+    for row in _partitions(request, settings) if nodes else ():
+        if not (row["default_min_nodes"] or 0) <= nodes <= (row["default_max_nodes"] or inf):
+            return "--nodes" if request.nodes else "--nodelist"
+    return None
+
+
+def _sees_fewer_choices(request: Request, settings: Settings) -> bool:
     """The test does not shorten a job to --time-min, tries one set of features, and waits for --begin."""
-    return bool(request.native.keys() & {"time-min", "begin", FEATURES}) or _outgrows_its_list(request)
+    return bool(request.native.keys() & {"time-min", "begin", FEATURES} or _misreads_size(request, settings))
 
 
 def _sees_less(request: Request, settings: Settings) -> bool:
@@ -146,7 +166,7 @@ def _has_room(
     has_room = estimate.has_room(start, answered, partition)
     if has_room is None and _is_in_doubt(request, partition, settings):
         has_room = estimate.is_only_delayed(start, asked, answered, partition, settings) or None
-    is_blind = _sees_less(request, settings) if has_room else _sees_fewer_choices(request)
+    is_blind = _sees_less(request, settings) if has_room else _sees_fewer_choices(request, settings)
     return None if is_blind else has_room
 
 
@@ -170,24 +190,57 @@ def _accepted(
     )
 
 
-def _sees_every_node(request: Request, settings: Settings) -> bool:
-    """The test is also refused for nodes that are only reserved or down, where a real job would wait."""
+def _absent_nodes(request: Request, settings: Settings) -> set[str]:
+    """Those that the test leaves out: down, or reserved at some time while the job would run."""
+    now, seconds = settings.table("snapshots")[0]["captured_at"], request.walltime_seconds
+    absent = {
+        name
+        for row in settings.table("reservations")
+        if not seconds or "begin" in request.native or (row["starts_at"] - now).total_seconds() < seconds + 60
+        for name in row["nodes"]
+    }
+    nodes = settings.table("nodes")
+    return absent | {node["node"] for node in nodes if node["out_cause"] or node["is_changing_power"]}
+
+
+def _kind(node: Row) -> object:
+    return *(node[key] for key in _HARDWARE), *sorted(node["labels"])
+
+
+def _sees_every_kind(request: Request, settings: Settings) -> bool:
+    """The test is also refused for nodes that are only reserved or down, where a real job would wait.
+
+    They are not the cause if, for each, the test saw as many of its kind as the job could take.
+    """
     config = Config(settings)
     if (
         request.native.keys() & {"licenses", "resources"}
-        or config.has_submit_filter
-        or config.gives_whole_nodes
+        or request.reservation
+        or refusals.has_shares(request)
     ):
         return False
-    if any(gap["fact"] in ("nodes", "reservations") for gap in settings.table("gaps")):
+    if config.has_submit_filter or config.gives_whole_nodes:
         return False
-    queues = request.queues or [row["queue"] for row in settings.table("queues") if row["is_default"]]
-    nodes = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] in queues}
-    absent = {name for row in settings.table("reservations") for name in row["nodes"]}
-    absent |= {
-        node["node"] for node in settings.table("nodes") if node["out_cause"] or node["is_changing_power"]
-    }
-    return not request.reservation and nodes.isdisjoint(absent)
+    absent = _absent_nodes(request, settings)
+    nodes = {node["node"]: node for node in settings.table("nodes")}
+    for queue in _partitions(request, settings):
+        own = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue["queue"]}
+        seen = Counter(_kind(nodes[name]) for name in own - absent - set(request.excluded_nodes))
+        most = max(
+            request.nodes or request.tasks or request.accelerators_per_job, queue["default_min_nodes"] or 1
+        )
+        if any(seen[_kind(nodes[name])] < most or name in request.required_nodes for name in own & absent):
+            return False
+    return True
+
+
+def _without_nodes(answer: DryRun, request: Request, settings: Settings) -> DryRun:
+    if any(gap["fact"] in ("nodes", "reservations") for gap in settings.table("gaps")):
+        return answer
+    if _sees_every_kind(request, settings):
+        return replace(answer, outcome="rejected", is_conclusive=True)
+    is_blind = _sees_fewer_choices(request, settings) or request.native.keys() & {"licenses", "resources"}
+    return answer if is_blind else replace(answer, has_room=False)
 
 
 def _refused(text: str, output: Output) -> DryRun:
@@ -211,12 +264,10 @@ def read(request: Request, output: Output, settings: Settings, zone: tzinfo) -> 
     said = "rejected" if "*REJECTED*" in text else "passed" if "*PASSED*" in text else None
     if output.ok and start and said != "rejected":
         answer = _accepted(request, start, output, settings, zone)
-    elif _outgrows_its_list(request) and "node configuration is not available" in text:
-        answer = DryRun(
-            "OK", "", "", left_out=("--nodelist",)
-        )  # That check is the last, so the others passed.
+    elif "node configuration is not available" in text and (flag := _misreads_size(request, settings)):
+        answer = DryRun("OK", "", "", left_out=(flag,))  # That check is the last, so the others passed.
     else:
         answer = _refused(text, output)
-        if "node configuration is not available" in text and _sees_every_node(request, settings):
-            answer = replace(answer, outcome="rejected", is_conclusive=True)
+        if "node configuration is not available" in text:
+            answer = _without_nodes(answer, request, settings)
     return replace(answer, filter_verdict=said, effective_qos=chosen and chosen[1].lower())

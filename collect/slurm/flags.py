@@ -148,7 +148,7 @@ def _unmodelled(options: Options) -> list[str]:
         "constraint": any(
             constraint.read(one) is None for one in constraint.choices(options.get("constraint", ""))
         ),
-        "distribution": re.match("arbitrary|plane", options.get("distribution", ""), re.IGNORECASE),
+        "distribution": options.get("distribution", "").lower().startswith("arbitrary"),
         "exclusive": options.get("exclusive", "").lower() == "mcs",
         "gres-flags": "one-task" in options.get("gres-flags", "").lower(),
     }

@@ -103,6 +103,11 @@ def overcommitted(request: Request) -> Request:
     )
 
 
+def spans_nodes(request: Request) -> bool:
+    most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
+    return max(most, len(request.required_nodes)) > 1
+
+
 def _has_one_node(request: Request) -> bool:
     return (request.max_nodes or request.nodes) == 1
 

@@ -36,11 +36,14 @@ def _cpus_on_a_node(request: Request, nodes: Callable[[], list[Row]], config: Co
 
 def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings) -> Request:
     """--mem=0 counts as the memory of the partition's first node, whichever nodes the job gets."""
-    if request.memory_per_node_bytes == 0 and nodes():
-        request = replace(request, all_memory_bytes=nodes()[0]["memory_total_bytes"])
-    if partition.get("queue") not in settings.get(CAPPED, "").split(","):
-        return request
     per_cpu, per_node = _asked(request, partition)
+    is_capped = partition.get("queue") in settings.get(CAPPED, "").split(",")
+    # With no default, every job asks for all memory. Reading the nodes is slow, so only these limits call for it.
+    is_limited = is_capped or partition.get("max_memory_per_cpu_bytes") or request.memory_per_node_bytes == 0
+    if per_node == 0 and is_limited and nodes():
+        request = replace(request, all_memory_bytes=nodes()[0]["memory_total_bytes"])
+    if not is_capped:
+        return request
     if per_cpu:
         per_node = int(per_cpu * _cpus_on_a_node(request, nodes, Config(settings)))
     return replace(request, bounded_memory_bytes=per_node or request.all_memory_bytes)

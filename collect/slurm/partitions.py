@@ -86,7 +86,6 @@ def _doubts(partition: Fields, config: Config) -> Row:
 def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     accepts, starts = _ACCEPTS_AND_STARTS.get(partition.get("State", ""), (None, None))
     per_cpu, per_node = _memory(partition, config, "Def")
-    max_per_cpu, max_per_node = _memory(partition, config, "Max")
     defaults = records.fields(
         f"{partition.get('JobDefaults')} {config.values.get('JobDefaults')}".replace(",", " ")
     )
@@ -96,7 +95,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     own_block = partition.get("ExclusiveTopo") == "YES" or partition.get("Exclusive") == "TOPO"
     one_user = partition.get("ExclusiveUser") == "YES" or partition.get("Exclusive") == "USER"
     if not per_cpu and not per_node and config.enforces_memory:
-        per_cpu, per_node = max_per_cpu, None if max_per_cpu else max_per_node or 0
+        per_node = 0
     return {
         "queue": partition["PartitionName"],
         "state": partition.get("State"),
@@ -120,7 +119,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "default_cpus_per_accelerator": count(defaults.get("DefCpuPerGPU")),
         "default_min_nodes": count(partition.get("MinNodes")),
         "default_max_nodes": count(partition.get("MaxNodes")),
-        "max_memory_per_cpu_bytes": max_per_cpu,
+        "max_memory_per_cpu_bytes": _memory(partition, config, "Max")[0],
         "priority_tier": count(partition.get("PriorityTier")),
         "preempts_lower_tiers": config.preempts_by("partition_prio"),
         "keeps_order": config.values.get("SchedulerType") == "sched/builtin",

@@ -29,6 +29,10 @@ def instant(request: Request, option: str, settings: Settings) -> datetime | Non
         return None
 
 
+def has_shares(request: Request) -> bool:
+    return any(demand.resource.partition(":")[0] in SHARED_KINDS for demand in request.demands)
+
+
 def _contradictions(request: Request, config: Config) -> Iterator[str]:
     given = request.native
     wants_gpus = bool(
@@ -55,7 +59,7 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     per_gpu = request.memory_per_accelerator_bytes or request.cpus_per_accelerator
     if not wants_gpus and (request.memory_per_accelerator_bytes or (per_gpu and config.version >= (23, 2))):
         yield "--mem-per-gpu and --cpus-per-gpu need a request for GPUs"
-    if wants_gpus and any(demand.resource.partition(":")[0] in SHARED_KINDS for demand in request.demands):
+    if wants_gpus and has_shares(request):
         yield "a job cannot have both whole GPUs and shares of one"
     if (
         per_gpu or request.accelerators_per_job or request.accelerators_per_task
@@ -68,6 +72,19 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
         yield "--ntasks-per-core is more than --threads-per-core"
     if request.max_nodes and len(request.required_nodes) > request.max_nodes and config.version < (23, 2):
         yield "--nodelist names more nodes than --nodes allows"
+    has_step_manager = (
+        "stepmgr" in given or config.parameter("SlurmctldParameters", "enable_stepmgr") is not None
+    )
+    if "resv-ports" in given and config.values and not has_step_manager:
+        yield "--resv-ports needs --stepmgr"
+    if request.part_count > 1 and "array" in given:
+        yield "a heterogeneous job cannot be an array"
+    if request.part_count > 1 and config.values.get("SchedulerType") == "sched/builtin":
+        yield "a heterogeneous job needs sched/backfill"
+    if "one-task" in given.get("gres-flags", "").lower() and not config.selects_by(
+        "multiple_sharing_gres_pj"
+    ):
+        yield "--gres-flags=one-task-per-sharing needs MULTIPLE_SHARING_GRES_PJ, which is not set here"
     if set(request.required_nodes) & set(request.excluded_nodes):
         yield "--nodelist and --exclude name the same node"
 

@@ -1,6 +1,6 @@
 """A job script, as sbatch reads it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from nodetop.collect.directives import Script, Syntax, scan
@@ -9,9 +9,17 @@ from nodetop.collect.slurm import flags, options
 from nodetop.errors import UsageError
 
 SYNTAX = Syntax("Slurm", "#SBATCH", "#SBATCH|#SLURM")
-# Stand-ins for what a script can say and a flag cannot. Neither is modelled, and no dry run tests them.
+# Stand-ins for what a script can say and a flag cannot. No dry run tests them.
 HETEROGENEOUS, FOREIGN = "hetjob", "pbs-or-lsf-directives"
 _MOST_SKIPPED = 5
+_MOST_PARTS = 128  # Slurm's own limit.
+# A component of a heterogeneous job keeps these from the one before it.
+_PROPAGATED = frozenset(
+    """
+    account array begin cluster-constraint clusters deadline dependency exclude extra hold job-name mcs-label
+    mem nice prefer priority qos reboot reservation time time-min wckey
+    """.split()
+)
 
 
 def _fault(text: str) -> str | None:
@@ -26,13 +34,46 @@ def _fault(text: str) -> str | None:
     return None
 
 
-def _words(script: Script) -> list[str]:
-    words = script.words
+def _words(script: Script) -> list[list[str]]:
+    """The flags of each component."""
+    parts: list[list[str]] = [[]]
+    for word in script.words:
+        if word.lower() in ("hetjob", "packjob"):
+            parts.append([])
+        else:
+            parts[-1].append(word)
     # sbatch obeys these too, wherever they stand.
-    if "--ignore-pbs" not in words and script.other_prefixes & {"#PBS", "#BSUB"}:
-        words.append(f"--{FOREIGN}=")
-    first = next((i for i, word in enumerate(words) if word in ("hetjob", "packjob")), None)
-    return words if first is None else [*words[:first], f"--{HETEROGENEOUS}="]
+    if "--ignore-pbs" not in parts[0] and script.other_prefixes & {"#PBS", "#BSUB"}:
+        parts[0].append(f"--{FOREIGN}=")
+    if len(parts) > _MOST_PARTS:
+        raise UsageError(f"a heterogeneous job has at most {_MOST_PARTS} components")
+    parts[0] += [f"--{HETEROGENEOUS}="] * (len(parts) > 1)
+    return parts
+
+
+def _apart(parts: list[Request]) -> Iterator[Request]:
+    """The nodes that one component names are kept from the others."""
+    for part in parts:
+        named = [node for other in parts if other is not part for node in other.required_nodes]
+        if not set(named).isdisjoint(part.required_nodes):
+            twice = Refusal("INVALID_REQUEST", "two components name the same node in --nodelist")
+            yield replace(part, refusals=(*part.refusals, twice))
+        else:
+            yield replace(part, excluded_nodes=(*part.excluded_nodes, *named))
+
+
+def _with_parts(first: options.Options, others: list[list[str]], given: options.Options) -> Request:
+    """The command line is for the first component, and variables are for each."""
+    inherited: options.Options = {k: v for k, v in given.items() if isinstance(v, options.Inherited)}
+    each = [first]
+    for words in others:
+        kept = {name: text for name, text in each[-1].items() if name in _PROPAGATED}
+        own = options.read(words)
+        if own.keys() & {"mem-per-cpu", "mem-per-gpu"}:
+            kept.pop("mem", None)
+        each.append(options.overlay(kept | own, inherited))
+    request, *parts = _apart([replace(flags.to_request(one), part_count=len(each)) for one in each])
+    return replace(request, parts=tuple(parts))
 
 
 def _notes(script: Script) -> tuple[str, ...]:
@@ -47,8 +88,9 @@ def read(text: str, command_line: Sequence[str]) -> Request:
     request, faults = flags.to_request(options.overlay({}, given)), [_fault(text)]
     written: options.Options = {}
     try:
-        written = options.read(_words(script))
-        request = flags.to_request(options.overlay(written, given))
+        first, *others = _words(script)
+        written = options.read(first)
+        request = _with_parts(options.overlay(written, given), others, given)
     except UsageError as error:
         faults.append(f"in the script: {error}")
         place = {name: text for name, text in written.items() if name in ("partition", "account", "qos")}

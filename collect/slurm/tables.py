@@ -72,7 +72,7 @@ def fill(capture: Capture, rows: Rows) -> None:
     scheduling.mark_freed(rows, ended)
     pairs = Pairs(rows.tables["nodes"], queues, config, held, specialized)
     partitions.add_partitions(rows, queues, named_by or {}, config, accounting, pairs)
-    topology.add_blocks(rows)
+    topology.add_blocks(rows, config)
     rows.read(
         "reservations",
         "reservations",

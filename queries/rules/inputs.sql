@@ -87,6 +87,7 @@ create table _requests (
     any_machine boolean default false, -- As asked.
     sharing varchar, -- As asked.
     job_count integer, -- As asked.
+    part_count integer default 1, -- As asked.
     is_verified boolean, -- As asked.
     is_retried boolean, -- As asked.
     refusals struct(code varchar, detail varchar, outcome varchar)[], -- As asked.

@@ -22,7 +22,7 @@ inner join _shapes as s on r.row_id = s.row_id
 inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
 where
     coalesce(r.nodes, 1) > q.nodes_declared
-    or coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) * s.cpu_factor > q.cpus_declared;
+    or coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) > q.cpus_declared;
 
 -- One row per candidate whose refusal holds for every queue of its request, as in -p a,b; with its outcome if that changes.
 -- @only_if from _requests group by snapshot_id, request_id having count(*) > 1 or max(len(queues)) > 1

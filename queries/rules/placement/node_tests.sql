@@ -41,7 +41,8 @@ group by all;
 create view _node_tests as
 with ordered as (
     select
-        t.fit_id, t.placement_id, t.test, t.tasks, t.cards, t.is_required, t.node_count, t.node_size_cpus, t.cpu_step, t.least_cpus, t.all_accelerators,
+        t.fit_id, t.placement_id, t.test, t.tasks, t.cards, t.is_required, t.node_count, t.node_size_cpus, t.cpu_step, t.least_cpus,
+        t.all_accelerators,
         t.node_size_accelerators, t.node_cpus, t.node_memory, t.task_cpus, t.cpu_memory, t.cpus_free, t.memory_free, t.accelerators_free,
         coalesce(sum(t.node_count) over earlier, 0) as nodes_before,
         coalesce(sum(t.node_count * t.tasks) over earlier, 0) as tasks_before,
@@ -83,7 +84,8 @@ select
     {
         nodes: sum(at_least), cpu_step: max(cpu_step), node_cpus: max(node_cpus), node_memory: max(node_memory),
         task_cpus: max(task_cpus), cpu_memory: max(cpu_memory), least_cpus: min(least_cpus),
-        node_size_cpus: max(node_size_cpus), node_size_accelerators: max(node_size_accelerators), all_accelerators: sum(all_accelerators),
+        node_size_cpus: max(node_size_cpus), node_size_accelerators: max(node_size_accelerators),
+        all_accelerators: sum(all_accelerators),
         cpus_free: sum(cpus_free), memory_free: sum(memory_free), accelerators_free: sum(accelerators_free)
     } as taken
 from taken

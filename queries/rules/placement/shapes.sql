@@ -58,10 +58,9 @@ select
     -- Asking more memory per CPU than the queue allows multiplies the CPUs instead.
     greatest(ceil(per_cpu / max_memory_per_cpu_bytes), 1) as cpu_factor,
     -- The CPUs that a node's memory then needs are shared out among its tasks, rounded up.
-    greatest(
-        coalesce(cpus_per_task, 1) * cpu_factor, accelerator_cpus * accelerators_per_task,
-        ceil(ceil(per_node / max_memory_per_cpu_bytes) / tasks_per_node)
-    ) as task_cpus,
+    ceil(coalesce(all_memory_bytes, per_node) / max_memory_per_cpu_bytes) as memory_cpus,
+    greatest(coalesce(cpus_per_task, 1) * cpu_factor, accelerator_cpus * accelerators_per_task, ceil(memory_cpus / tasks_per_node))
+        as task_cpus,
     greatest(accelerator_cpus * node_accelerators, min_cpus_per_node) as node_cpus,
     coalesce(per_node = 0, false) as takes_all_memory, all_memory_bytes,
     coalesce(per_accelerator, 0) as accelerator_memory,

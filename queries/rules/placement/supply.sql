@@ -80,10 +80,7 @@ select
     coalesce(n.threads_per_core, n.cpu_step) as core,
     {
         task_cpus: if(s.takes_whole_cores, ceil(s.task_cpus * spread / core) * core, s.task_cpus * spread),
-        node_cpus: spread * greatest(
-            s.node_cpus,
-            ceil(if(s.takes_all_memory, coalesce(s.all_memory_bytes, n.memory_total), s.node_memory) / s.max_memory_per_cpu_bytes)
-        ),
+        node_cpus: spread * greatest(s.node_cpus, s.memory_cpus),
         node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory),
         task_memory: s.task_memory + s.cpu_memory * s.task_cpus,
         cpu_memory: s.cpu_memory / spread, cpu_step: step,

@@ -14,11 +14,18 @@ select
                     when g.failed_test = 'hardware' and a.is_conclusive and not a.is_predicted_now then 'no room now'
                 end
         when a.category != 'SHAPE_UNAVAILABLE' or a.outcome = 'stuck' then a.category
+        -- It can never have the nodes that look free, so something that we do not see rules them out.
+        when a.outcome = 'waits' and g.has_room and not a.has_room then 'no node is right'
         when a.outcome = 'waits' then if(g.has_room, a.category, null)
         when not a.is_conclusive then a.category
         when coalesce(g.failed_test, '') != 'hardware' then if(a.is_conclusive, 'no node is right', a.category)
     end as finding,
-    case a.answer when 'unanswered' then 'unknown' when 'accepted' then 'waits' else a.outcome end as outcome
+    case
+        when a.answer = 'unanswered' then 'unknown'
+        when a.answer = 'accepted' then 'waits'
+        when finding = 'no node is right' then 'rejected'
+        else a.outcome
+    end as outcome
 from _answers as a
 inner join _placement_keys as k on a.candidate_id = k.candidate_id
 inner join _grants as g on k.placement_id = g.placement_id

@@ -35,7 +35,8 @@ def test_no_answer_is_wrong(scene, total, unknown):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("slurm-*-busy/*.json.gz")), ids=lambda path: path.name)
 def test_cases_from_busy_sites(path):
     run = Run.read(path)
-    offline.judge(run)
+    # What a heterogeneous script's dry run said is no answer for its components.
+    offline.judge(run, with_dry_runs="hetjob" not in path.name)
     assert run.cases
     assert all(case.is_steady for case in run.cases)
     assert [str(case) for case in run.cases if case.miss] == []

@@ -89,6 +89,8 @@ def test_the_start_time_tells_room_from_none_behind_a_backlog():
         "-C genoa -c32",
         "-p island -N3",
         "-p nvl --exclusive=topo",
+        "-p a100 --gres=gpu:2",
+        "-p resv",
         "-p shared -q urgent -w p02 -c8",
     ]
 

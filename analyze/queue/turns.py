@@ -67,7 +67,7 @@ class Turns:
             judged[key] = self._judge(job, fit, ahead)
         closers, by_backfill = judged[key]
         has_order = passes.settings.has_ordered_pass and not passes.depth.reached("ordered", job, place)
-        if closers is None and has_order and job["part_count"] == 1:
+        if closers is None and has_order and not job["needs_backfill"]:
             return by_backfill if not by_backfill.held else Turn()
         if not passes.settings.has_backfill:
             return Turn(Held("jobs ahead wait", closers)) if closers else by_backfill

@@ -15,6 +15,7 @@ from nodetop.collect.slurm import (
     memory,
     records,
     refusals,
+    switches,
     topology,
 )
 from nodetop.collect.slurm.accounting import NO_RESERVATION
@@ -157,6 +158,8 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
     for name in request.native.keys() & {*coverage.ONLY_UNDER, *coverage.ONLY_ACROSS_NODES}:
         setting, pattern = coverage.ONLY_UNDER.get(name, ("", ""))
         is_live = setting not in settings or re.search(pattern, settings[setting], re.IGNORECASE)
+        if name == "switches" and switches.is_modelled(request, partition.get("queue", ""), settings):
+            continue
         if is_live and (name not in coverage.ONLY_ACROSS_NODES or layout.spans_nodes(request)):
             found.append(f"--{name}")
     if request.native.get("distribution", "").lower().startswith("plane") and layout.spans_nodes(request):
@@ -299,6 +302,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _with_preference(request, settings.once(_members).get(queue, []))
     if topology.TREE in request.native:
         request = topology.in_tree(request, queue, settings)
+    if switches.LEAF in request.native:
+        request = switches.under_leaf(request, queue, settings)
     takes_blocks = (
         partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
     )

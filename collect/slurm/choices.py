@@ -6,7 +6,7 @@ from itertools import islice
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import constraint, layout, topology
+from nodetop.collect.slurm import constraint, layout, switches, topology
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.records import names
@@ -89,7 +89,7 @@ def _by_tree(request: Request, settings: Settings) -> Iterator[Request]:
     for hosts in trees:
         yield replace(request, native=request.native | {topology.TREE: hosts})
     if not trees:
-        yield request
+        yield from switches.forms(request, list(queues), settings)
 
 
 def of(request: Request, settings: Settings) -> list[Request]:

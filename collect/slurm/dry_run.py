@@ -214,7 +214,7 @@ def _sees_every_kind(request: Request, settings: Settings) -> bool:
     """
     config = Config(settings)
     if (
-        request.native.keys() & {"licenses", "resources"}
+        request.native.keys() & {"licenses", "resources", "switches"}
         or request.reservation
         or refusals.has_shares(request)
     ):

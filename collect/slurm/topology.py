@@ -13,6 +13,7 @@ from nodetop.collect import hostlist
 from nodetop.collect.record import Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
+from nodetop.collect.slurm import switches
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, value
 from nodetop.collect.units import count
@@ -41,8 +42,8 @@ def queries(config: str, partitions: str) -> list[Query]:
 
 def _add_trees(rows: Rows, name: str, text: str) -> None:
     below = {switch for listed in re.findall(r"\bSwitches=(\S+)", text) for switch in hostlist.expand(listed)}
-    switches = re.findall(r"^SwitchName=(\S+) .*?Nodes=(\S+)", text, re.MULTILINE)
-    tops = {hosts for switch, hosts in switches if switch not in below}
+    every = re.findall(r"^SwitchName=(\S+) .*?Nodes=(\S+)", text, re.MULTILINE)
+    tops = {hosts for switch, hosts in every if switch not in below}
     if len(tops) < 2:
         return
     trees = [set(hostlist.expand(hosts)) for hosts in sorted(tops)]
@@ -74,6 +75,10 @@ def in_tree(request: Request, queue: str, settings: Mapping[str, str]) -> Reques
 
 def _add_blocks(rows: Rows, config: Config, name: str, text: str) -> None:
     if "SwitchName=" in text:
+        own = {
+            queue["queue"] for queue in rows.tables["queues"] if (queue.get("topology") or DEFAULT) == name
+        }
+        switches.add_leaves(rows, own, text)
         if config.parameter("TopologyParam", "topooptional") is None:
             _add_trees(rows, name, text)
         for queue in rows.tables["queues"]:

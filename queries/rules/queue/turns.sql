@@ -10,7 +10,8 @@ where g.snapshot_id in (select j.snapshot_id from jobs as j where j.state = 'pen
 create view _arrivals as
 select
     c.candidate_id, c.snapshot_id, k.placement_id, r.job_id, c.queue, me.user_name, c.account, c.qos, r.reservation,
-    k.preempts, k.walltime_seconds, r.min_walltime_seconds, r.demands, l.jobs_before, r.is_altered, r.part_count,
+    k.preempts, k.walltime_seconds, r.min_walltime_seconds, r.demands, l.jobs_before, r.is_altered,
+    r.part_count > 1 or c.candidate_id in (select s.candidate_id from _cut_short as s) as needs_backfill,
     l.own_earlier + r.part_count - 1 as own_earlier
 from _candidates as c
 inner join _played as p on c.snapshot_id = p.snapshot_id

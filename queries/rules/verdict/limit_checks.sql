@@ -30,7 +30,9 @@ sized as (
             when l.measure = 'node' then 1 / g.node_count
             when l.measure = 'submitted' then r.job_count
             when l.measure in ('job_minutes', 'running_minutes', 'budget_minutes')
-                then coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()) / 60 * l.usage_factor
+                then
+                    _seconds_counted(l.measure, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()), r, h)
+                    / 60 * l.usage_factor
             else 1
         end as factor,
         _cpus_checked(l, r, s, g) as cpus_asked,
@@ -44,6 +46,7 @@ sized as (
     inner join _limit_room as l on g.snapshot_id = l.snapshot_id and p.instance_id = l.instance_id
     inner join _shapes as s on g.row_id = s.row_id
     inner join _requests as r on g.row_id = r.row_id
+    left join scheduling as h on g.snapshot_id = h.snapshot_id
     left join _billings as b on g.placement_id = b.placement_id
     left join _nodes_added as n on p.placement_id = n.placement_id and p.instance_id = n.instance_id
 )

@@ -79,9 +79,8 @@ class Duel:
         """Let all end that ends by itself, and see which of the jobs that pended would start then."""
         self.replace_jobs([], [])
         left = [case for case in cases if case.truth["outcome"] == "pending" and not case.once_empty]
-        left = [
-            case for case in left if "--hold" not in case.script.text and "--deadline" not in case.script.text
-        ][:_EMPTIED_FOR]
+        timed = ("--hold", "--deadline", "--switches")  # Emptying the site does not settle these.
+        left = [case for case in left if not any(flag in case.script.text for flag in timed)][:_EMPTIED_FOR]
         reservations = [fields(line) for line in self._site.admin if "ReservationName=" in line]
         for case in left:
             case.once_empty = self._fate(case.script)

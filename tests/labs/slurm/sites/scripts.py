@@ -180,6 +180,7 @@ def _cpu_job(dice: Dice, route: Route, node: Node) -> list[str]:
         f"{dice.one('', '--ntasks=1', '--nodes=1 --ntasks=1')} {threads}": 7,
         f"--ntasks={nodes * each}": 3,
         f"--nodes={nodes} --ntasks-per-node={each}": 3,
+        f"--nodes={nodes} --ntasks-per-node={each} --switches=1": 0.6 * route.is_exclusive,
         f"--ntasks={dice.one(2, 4, 8)} --cpus-per-task={dice.one(2, 4, 8)}": 1.5,
         f"--nodes={nodes} --exclusive": 1.2,
         f"--nodes={nodes}": 4 * route.is_exclusive,

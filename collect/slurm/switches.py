@@ -1,0 +1,80 @@
+"""--switches on a tree: the job waits, for a while, until its nodes lie under that few leaf switches."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from nodetop.collect import hostlist
+from nodetop.collect.backend import Settings
+from nodetop.collect.request import Request
+from nodetop.collect.rows import Rows
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.units import count
+
+LEAF = "_leaf"  # In `native`: the nodes of the one leaf that this form of the job is tried under.
+_LEAVES = "_leaves:{}"  # A setting of ours, for a partition: its nodes under each leaf.
+_MOST_TRIED = 16
+
+
+def add_leaves(rows: Rows, queues: set[str], text: str) -> None:
+    """Only where Slurm is sure to find a leaf with room: it takes lighter nodes first, wherever they are."""
+    listed = re.findall(r"^SwitchName=\S+ Level=0 .*?Nodes=(\S+)", text, re.MULTILINE)
+    places = [(node, number) for number, hosts in enumerate(listed) for node in hostlist.expand(hosts)]
+    leaf_of, weights = dict(places), {node["node"]: node.get("weight") for node in rows.tables["nodes"]}
+    under: dict[str, dict[int | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for pair in rows.tables["queue_nodes"] if len(leaf_of) == len(places) else ():
+        if pair["queue"] in queues:
+            under[pair["queue"]][leaf_of.get(pair["node"])].append(pair["node"])
+    for queue, leaves in under.items():
+        if None not in leaves and len({weights.get(node) for own in leaves.values() for node in own}) == 1:
+            value = ";".join(hostlist.collapse(sorted(own)) for own in leaves.values())
+            rows.add("settings", name=_LEAVES.format(queue), value=value)
+
+
+def _leaves(queue: str, settings: Settings) -> list[str]:
+    return list(filter(None, settings.get(_LEAVES.format(queue), "").split(";")))
+
+
+def _most(request: Request, settings: Settings) -> int | None:
+    """The leaves that it may use. None if it has no more nodes than that, or would not wait."""
+    text, _, wait = request.native.get("switches", "").partition("@")
+    waits = (wait, Config(settings).parameter("SchedulerParameters", "max_switch_wait") or "")
+    most, nodes = count(text), request.max_nodes or request.nodes
+    if not most or (nodes and nodes <= most) or any(re.fullmatch(r"0[0:-]*", one) for one in waits):
+        return None
+    return most
+
+
+def _needs_one_leaf(request: Request, settings: Settings) -> bool:
+    """Slurm chooses the leaf by its count of usable nodes, which says nothing sure of a job of no fixed count."""
+    is_fixed = bool(request.nodes) and request.max_nodes in (None, request.nodes)
+    is_spread = Config(settings).parameter("TopologyParam", "dragonfly") is not None
+    return _most(request, settings) == 1 and is_fixed and not (is_spread or request.accelerators_per_job)
+
+
+def forms(request: Request, queues: list[str], settings: Settings) -> list[Request]:
+    """The job under each of the emptiest leaves; or else as it is."""
+    if "switches" not in request.native or not _needs_one_leaf(request, settings):
+        return [request]
+    free = {
+        node["node"]: (node["cpus_total"] or 0) - (node["cpus_allocated"] or 0)
+        for node in settings.table("nodes")
+        if not node["out_cause"]
+    }
+    leaves = dict.fromkeys(hosts for queue in queues for hosts in _leaves(queue, settings))
+    emptiest = sorted(leaves, key=lambda hosts: -sum(free.get(node, 0) for node in hostlist.expand(hosts)))
+    tried = [replace(request, native=request.native | {LEAF: hosts}) for hosts in emptiest[:_MOST_TRIED]]
+    return tried or [request]
+
+
+def is_modelled(request: Request, queue: str, settings: Settings) -> bool:
+    most, leaves = _most(request, settings), _leaves(queue, settings)
+    return most is None or (bool(leaves) and (LEAF in request.native or len(leaves) <= most))
+
+
+def under_leaf(request: Request, queue: str, settings: Settings) -> Request:
+    """The other nodes are out of reach only until its wait for a switch is over."""
+    own = set(hostlist.expand(request.native[LEAF]))
+    nodes = (node for hosts in _leaves(queue, settings) for node in hostlist.expand(hosts))
+    others = {node: "under another switch" for node in nodes if node not in own}
+    return replace(request, busy_nodes=tuple((dict(request.busy_nodes) | others).items()))

@@ -15,6 +15,8 @@ from nodetop.analyze.queue.settings import Settings
 from nodetop.collect.record import Row
 
 Line = tuple[str | None, str | None]  # A queue, or a reservation.
+# Under assoc_limit_stop, backfill starts no later job with the same value in this column.
+SHARED_LIMITS = {"QOS limit": "qos", "queue limit": "queue"}
 
 
 class Start(NamedTuple):
@@ -45,6 +47,9 @@ class Passes:
         self.backfill = Backfill(settings, jobs, depth, placer)
         self.starts: list[Start] = []
         self.closures: list[Closure] = []
+        self.first_stopped: dict[
+            tuple[str, str], int
+        ] = {}  # The place of the first job at each shared limit.
         self.just_freed = self.nodes.where(lambda node: settings.is_recent(node["freed"] or 0))
         self._placer = placer
         self._closed_nodes = 0
@@ -66,6 +71,8 @@ class Passes:
             return
         if self.settings.has_ordered_pass:
             self._close(place, job)
+        if job["turn"] in SHARED_LIMITS:
+            self.first_stopped.setdefault((job["turn"], job[SHARED_LIMITS[job["turn"]]]), place)
         if is_reached:
             self.backfill.plan(place, job, left, is_calm=not self.starts)
 
@@ -115,7 +122,7 @@ class Passes:
         closes = (
             job["turn"] == "room"
             or job["queue_count"] > 1
-            or (job["turn"] == "limit" and settings.limits_close_queues)
+            or (job["turn"].endswith("limit") and settings.limits_close_queues)
         )
         if closes and settings.may_hold(job):
             return Closure(

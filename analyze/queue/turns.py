@@ -9,7 +9,7 @@ from nodetop.analyze.queue import licenses
 from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.jobs import YEAR, Room, preempted_by
-from nodetop.analyze.queue.passes import Closure, Passes, line_of
+from nodetop.analyze.queue.passes import SHARED_LIMITS, Closure, Passes, line_of
 from nodetop.collect.record import Row
 
 MARGIN_SECONDS = 60  # The job is submitted a little after the snapshot was taken.
@@ -73,7 +73,14 @@ class Turns:
             return Turn(Held("jobs ahead wait", closers)) if closers else by_backfill
         if by_backfill.held:
             return by_backfill
-        return Turn(self._unreached(job, place), by_backfill.kept)
+        return Turn(self._unreached(job, place) or self._stopped(job, place), by_backfill.kept)
+
+    def _stopped(self, job: Row, place: int) -> Held | None:
+        firsts = (
+            self.passes.first_stopped.get((turn, job[key]), place) for turn, key in SHARED_LIMITS.items()
+        )
+        ahead = [first for first in firsts if first < place]
+        return Held("a job ahead waits at a limit", _ids(self.passes, ahead)) if ahead else None
 
     def _unreached(self, job: Row, place: int) -> Held | None:
         """Why backfill does not look at a job in this place."""

@@ -162,8 +162,6 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
             continue
         if is_live and (name not in coverage.ONLY_ACROSS_NODES or layout.spans_nodes(request)):
             found.append(f"--{name}")
-    if request.native.get("distribution", "").lower().startswith("plane") and layout.spans_nodes(request):
-        found.append("--distribution")
     if refusals.has_shares(request) and Config(settings).selects_by("one_task_per_sharing_gres"):
         found.append("ONE_TASK_PER_SHARING_GRES")
     wants_gpus = (
@@ -272,11 +270,12 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     config, partition = Config(settings), settings.once(_partitions).get(queue, {})
     shape = layout.read(request, config)
+    written = request
     if len(request.queues) > 1 and not request.walltime_seconds:
         first = settings.once(_partitions).get(request.queues[0], {})
         request = replace(request, walltime_seconds=first.get("default_walltime_seconds"))
     seconds = request.walltime_seconds or partition.get("default_walltime_seconds")
-    held = (*request.refusals, *refusals.of(request, seconds, settings))
+    held = (*request.refusals, *refusals.of(written, seconds, settings))
     request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))
     request = layout.overcommitted(gpu_counts.settled(layout.applied(request, shape, config), shape.sockets))
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:

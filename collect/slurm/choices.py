@@ -29,7 +29,7 @@ def _open_partition(name: str, settings: Settings) -> str:
 def _in_partitions(request: Request, settings: Settings) -> Request:
     queues = settings.table("queues")
     asked = request.queues
-    if not asked and Config(settings).tries_all_partitions:
+    if not asked and "all_partitions" in Config(settings).submit_plugins:
         asked = tuple(row["queue"] for row in queues if row["accepts_jobs"])
     if not asked and request.reservation:
         asked = tuple(

@@ -12,6 +12,7 @@ _LINE = re.compile(r"^(\w+) +=(?: (.*?))? *$", re.MULTILINE)
 _SECTION = re.compile(r"^[A-Z][\w ]+ Configuration:", re.MULTILINE)
 # These change by themselves, and would show in every comparison of two snapshots.
 VOLATILE = frozenset({"BOOT_TIME", "NEXT_JOB_ID", "HASH_VAL"})
+_FORESEEN_PLUGINS = frozenset({"all_partitions", "logging", "require_timelimit", "syslog"})
 _NEEDED = ("AccountingStorageEnforce", "SelectType", "SLURM_VERSION")
 
 
@@ -88,13 +89,15 @@ class Config:
         pairs = (word.partition("=") for word in self._words(setting))
         return next((text for key, _, text in pairs if key == name), None)
 
-    @property
-    def tries_all_partitions(self) -> bool:
-        return bool(self._words("JobSubmitPlugins") & {"all_partitions", "job_submit/all_partitions"})
+    @cached_property
+    def submit_plugins(self) -> set[str]:
+        words = self._words("JobSubmitPlugins") | self._words("CliFilterPlugins")
+        return {word.rpartition("/")[2] for word in words}
 
     @property
     def has_submit_filter(self) -> bool:
-        return not self.values or bool(self._words("JobSubmitPlugins") | self._words("CliFilterPlugins"))
+        """Whether a plugin may change or refuse a job in ways that we cannot foresee."""
+        return not self.values or not self.submit_plugins <= _FORESEEN_PLUGINS
 
     @cached_property
     def mcs_labels(self) -> str | None:
@@ -114,6 +117,11 @@ class Config:
         if self.parameter("MCSParameters", "select") is not None and not self.mcs_labels:
             found.append("MCSParameters=select")
         return found
+
+    @cached_property
+    def has_backfill(self) -> bool:
+        is_off = self.parameter("SchedulerParameters", "bf_interval") == "-1"
+        return self.values.get("SchedulerType", "sched/backfill") == "sched/backfill" and not is_off
 
     @property
     def is_multifactor(self) -> bool:

@@ -93,7 +93,8 @@ def _sees_fewer_choices(request: Request, settings: Settings) -> bool:
 def _sees_less(request: Request, settings: Settings) -> bool:
     """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
     has_labels = settings.get("MCSPlugin", "(null)") not in ("(null)", "mcs/none")
-    return has_labels or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST, "licenses"})
+    has_counts = "*" in request.native.get("constraint", "")
+    return has_labels or has_counts or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST, "licenses"})
 
 
 def _left_out(request: Request) -> list[str]:
@@ -239,6 +240,8 @@ def _without_nodes(answer: DryRun, request: Request, settings: Settings) -> DryR
         return answer
     if _sees_every_kind(request, settings):
         return replace(answer, outcome="rejected", is_conclusive=True)
+    if "time-min" in request.native:  # The nodes may be reserved only after the shorter time.
+        return DryRun("OK", "", "", left_out=("--time-min",))
     is_blind = _sees_fewer_choices(request, settings) or request.native.keys() & {"licenses", "resources"}
     return answer if is_blind else replace(answer, has_room=False)
 

@@ -11,7 +11,7 @@ from nodetop.collect.record import zone_named
 from nodetop.collect.request import Refusal, Request
 from nodetop.collect.slurm import constraint, coverage, dependencies, records, times
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.flags import MAGNET
+from nodetop.collect.slurm.flags import FOREVER, MAGNET
 from nodetop.collect.slurm.nodes import SHARED_KINDS
 
 
@@ -79,12 +79,18 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
         yield "--resv-ports needs --stepmgr"
     if request.part_count > 1 and "array" in given:
         yield "a heterogeneous job cannot be an array"
-    if request.part_count > 1 and config.values.get("SchedulerType") == "sched/builtin":
+    if request.part_count > 1 and not config.has_backfill:
         yield "a heterogeneous job needs sched/backfill"
     if "one-task" in given.get("gres-flags", "").lower() and not config.selects_by(
         "multiple_sharing_gres_pj"
     ):
         yield "--gres-flags=one-task-per-sharing needs MULTIPLE_SHARING_GRES_PJ, which is not set here"
+    if "require_timelimit" in config.submit_plugins and request.walltime_seconds in (None, FOREVER):
+        yield "this site needs a --time on every job"
+    plane = re.search("(?i)plane=([0-9]{1,9})", given.get("distribution", ""))
+    nodes = request.nodes or 1
+    if plane and (nodes - 1) * int(plane[1]) >= (request.tasks or nodes * (request.tasks_per_node or 1)):
+        yield f"there are too few tasks to give each node its turn under --distribution={plane[0]}"
     if set(request.required_nodes) & set(request.excluded_nodes):
         yield "--nodelist and --exclude name the same node"
 
@@ -116,6 +122,9 @@ def _unknown_names(request: Request, settings: Settings, config: Config) -> Iter
     indexes = re.findall(r"(?<![:%0-9])[0-9]{1,9}", request.native.get("array", ""))
     if largest is not None and any(int(index) >= largest for index in indexes):
         yield Refusal("ARRAY_TOO_LARGE", f"array indexes must be below MaxArraySize={largest}")
+    most = units.count(config.parameter("SchedulerParameters", "max_array_tasks")) if indexes else None
+    if most and request.job_count > most:
+        yield Refusal("ARRAY_TOO_LARGE", f"an array may have at most max_array_tasks={most} tasks")
 
 
 def _times(request: Request, seconds: int | None, settings: Settings) -> Iterator[Refusal]:

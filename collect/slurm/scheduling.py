@@ -61,12 +61,23 @@ def _running_slots(rows: Rows, window: int, step: int) -> int:
     return len({end // step for end in ends if end < last})
 
 
-def add_scheduling(rows: Rows, config: Config, accounting: Accounting) -> None:
+def _stop_at_limits(rows: Rows, partitions: list[Fields], accounting: Accounting) -> None:
+    """Under assoc_limit_stop, a job that waits at a QOS's Grp limit also holds back that QOS's later jobs."""
+    pooled = {qos["Name"] for qos in accounting.qos if any(qos[key] for key in qos if key.startswith("Grp"))}
+    with_pool = {partition["PartitionName"] for partition in partitions if partition.get("QoS") in pooled}
+    for job in rows.tables["jobs"]:
+        if job["state"] == "pending" and job["reason"].startswith("QOSGrp"):
+            job["turn"] = "queue limit" if job["queue"] in with_pool else "QOS limit"
+        elif job["state"] == "pending" and re.match(_CHECKED_EARLY, job["reason"]):
+            job["turn"] = "limit"
+
+
+def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, accounting: Accounting) -> None:
     if "SchedulerType" not in config.values:
         return
     words = names(config.values.get("SchedulerParameters", "").lower().replace(" ", ""))
     given = {name: text for name, _, text in (word.partition("=") for word in reversed(words))}
-    has_backfill = config.values["SchedulerType"] == "sched/backfill" and given.get("bf_interval") != "-1"
+    has_backfill = config.has_backfill
     if has_backfill:
         pause = _number(given, "bf_interval", 30, 1, 10800)
         longest = (
@@ -101,9 +112,8 @@ def add_scheduling(rows: Rows, config: Config, accounting: Accounting) -> None:
         unplanned_qos=accounting.qos_with("NoReserve"),
         unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
     )
-    for job in rows.tables["jobs"] if "assoc_limit_stop" in given else ():
-        if job["state"] == "pending" and re.match(_CHECKED_EARLY, job["reason"]):
-            job["turn"] = "limit"
+    if "assoc_limit_stop" in given:
+        _stop_at_limits(rows, partitions, accounting)
     tested = _number(given, "bf_max_job_test", 500, 1, 1_000_000)
     amounts = {name: _number(given, name, 0) for name in _DEPTH_LIMITS} | {
         "bf_max_job_test": tested,

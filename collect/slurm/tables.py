@@ -104,7 +104,7 @@ def fill(capture: Capture, rows: Rows) -> None:
     add_qos_rules(rows, accounting, queues)
     limits.add_job_count_limit(rows, config)
     priority.add_priority_terms(rows, queues, config, accounting)
-    scheduling.add_scheduling(rows, config, accounting)
+    scheduling.add_scheduling(rows, queues, config, accounting)
     limits.add_limits(
         rows,
         accounting,

@@ -39,7 +39,7 @@ create table jobs (
     repels varchar[] default [], -- Its rules that keep other jobs away, in the scheduler's syntax.
     sole_uses varchar[] default [], -- What it uses that may serve one job at a time, such as a port or a volume.
     eligible_at timestamptz, -- When a waiting job became free to start, or will.
-    turn varchar, -- What a job that the scheduler's passes look at waits for: room, nodes (that are down or reserved), licenses or limit.
+    turn varchar, -- What it waits for in the passes: room, nodes (down or reserved), licenses, limit, or a shared QOS limit or queue limit.
     min_walltime_seconds bigint, -- The least time that it would start with; null for its time limit.
     max_node_count integer, -- The most nodes that it would take; null for as many as it needs.
     task_count integer, -- Its tasks, which share its CPUs equally.

@@ -1,13 +1,22 @@
 -- What a job with no time limit counts for under a limit on minutes: Slurm's year.
 create macro _unlimited_seconds() as 365 * 86400;
 
--- The CPUs that the limit `l` sees a job ask for. One that can reject the job sees none that MaxMemPerCPU adds. A minimum
--- that cannot is checked once the job is placed, and so sees whole cores and nodes.
+-- The CPUs that the limit `l` sees a job ask for. One that can reject the job sees its tasks' alone, and none that come with
+-- memory, GPUs or --mincpus. A minimum that cannot is checked once the job is placed, and so sees whole cores and nodes.
 create macro _cpus_checked(l, r, s, g) as
 case
-    when l.when_too_big = 'rejected' and s.max_memory_per_cpu_bytes is not null then s.task_count * coalesce(r.cpus_per_task, 1)
+    when l.when_too_big = 'rejected' and greatest(s.max_memory_per_cpu_bytes, s.accelerator_cpus, s.node_cpus) > 0
+        then s.task_count * coalesce(r.cpus_per_task, 1)
     when l.when_too_big != 'rejected' and l.measure = 'job_floor' then greatest(g.cpus_asked, g.least_cpus * s.min_nodes)
     else g.cpus_asked
+end;
+
+-- Likewise its memory, which goes with those CPUs.
+create macro _memory_checked(l, r, s, g) as
+case
+    when l.when_too_big = 'rejected' then g.memory_asked - s.cpu_memory * (g.cpus_asked - s.cpu_factor * _cpus_checked(l, r, s, g))
+    when s.takes_all_memory then g.memory_given
+    else g.memory_asked
 end;
 
 -- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
@@ -31,14 +40,14 @@ sized as (
             when l.measure = 'submitted' then r.job_count
             when l.measure in ('job_minutes', 'running_minutes', 'budget_minutes')
                 then
-                    _seconds_counted(l.measure, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()), r, h)
+                    _seconds_counted(l, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()), r, h)
                     / 60 * l.usage_factor
             else 1
         end as factor,
-        _cpus_checked(l, r, s, g) as cpus_asked,
-        if(l.when_too_big != 'rejected' and s.takes_all_memory, g.memory_given, g.memory_asked) as memory_asked,
+        _cpus_checked(l, r, s, g) as cpus_asked, _seconds_counted(l, g.walltime_seconds, r, h) as walltime_seconds,
+        _memory_checked(l, r, s, g) as memory_asked,
         if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes * g.node_count, null) as memory_bounded,
-        s.min_nodes, s.task_count, g.node_count, g.walltime_seconds, g.cpus_given, b.asked as billing_asked,
+        s.min_nodes, s.task_count, g.node_count, g.cpus_given, b.asked as billing_asked,
         b.given as billing_given, g.memory_given, g.accelerators_asked, g.accelerators_given,
         least(g.node_count, n.most) as nodes_added
     from pairs as p

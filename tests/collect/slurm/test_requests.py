@@ -6,6 +6,7 @@ from datetime import UTC
 
 import pytest
 
+from nodetop.collect.backend import Settings
 from nodetop.collect.record import Output
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import BACKEND
@@ -114,7 +115,9 @@ def test_nothing_from_a_script_can_undo_the_dry_run():
     ],
 )  # fmt: skip
 def test_both_the_filter_and_the_controller_are_read(code, stderr, expected):
-    said = BACKEND.read_dry_run(Request(), [Output("dry_run", ("sbatch",), code, "", stderr)], {}, UTC)
+    said = BACKEND.read_dry_run(
+        Request(), [Output("dry_run", ("sbatch",), code, "", stderr)], Settings(lambda _: []), UTC
+    )
     assert (said.category, said.filter_verdict, said.effective_qos) == expected
 
 

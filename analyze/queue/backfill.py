@@ -10,6 +10,7 @@ from math import inf
 from typing import NamedTuple
 
 from nodetop.analyze.queue.depth import Depth
+from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
 from nodetop.analyze.queue.search import Search
@@ -23,6 +24,7 @@ class Plan(NamedTuple):
     place: int
     nodes: int
     start: float
+    earliest: float = inf  # For a plan of ours: Slurm's own may begin as soon as its nodes have room.
 
 
 class End(NamedTuple):
@@ -79,7 +81,8 @@ class Backfill:
             if slots and self.table.slots_made >= slots["amount"] and place >= self.last_listed:
                 self.end = End(place + 1, slots)
                 return
-            self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found)))
+            earliest = inf if found == self._listed_plan(job) else self._ready_at(job, found[1])
+            self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found), earliest))
             self._planned.add(job["job_id"])
             depth.count("plans", job, place)
 
@@ -110,6 +113,15 @@ class Backfill:
             self.end = End(place, self._depth.least("tried"))
             return None
         return found or listed
+
+    def _ready_at(self, job: Row, nodes: int) -> float:
+        """Before 24.11 a start falls at the end of a batch of job ends, and a second can change those batches."""
+        if self._settings.has_exact_starts:
+            return inf
+        placing = Placing(self._placer, job)
+        least, is_exclusive = placing.shape.least, placing.shape.is_exclusive
+        ready = max(placing.future.ready(index, least, is_exclusive) for index in members(nodes))
+        return self._settings.rounded(ready) if self._settings.now < ready < inf else inf
 
     def _is_listed_at_the_end(self, job: Row) -> bool:
         settings = self._settings

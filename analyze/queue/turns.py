@@ -161,9 +161,10 @@ class _Ahead:
 
     @property
     def plans(self) -> list[Plan]:
-        return [
+        plans = (
             step for step in self._passes.backfill.plans[: self._counts[2]] if self._counts_here(step.place)
-        ]
+        )
+        return [plan._replace(start=plan.earliest) if plan.earliest < plan.start else plan for plan in plans]
 
     def taken(self, nodes: int) -> tuple[dict[int, Room], dict[int, int]]:
         """What the jobs that start take of each of these nodes; and, by their places, which nodes they get."""

@@ -242,6 +242,18 @@ def _under_linear(request: Request, partition: Row, nodes: list[Row]) -> Request
     return request
 
 
+def _within_gpu_cpus(request: Request, partition: Row, settings: Settings) -> Request:
+    """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks must fit in those."""
+    each = request.cpus_per_accelerator or partition.get("default_cpus_per_accelerator") or 0
+    most = int(each * request.accelerators_per_node)
+    if request.cpus_per_task or request.tasks_per_node or request.sharing == "node":
+        return request
+    if not 0 < most < (request.tasks or 0) or Config(settings).is_before((23, 11)):
+        return request
+    nodes = settings.once(_members).get(partition.get("queue", ""), ())
+    return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))
+
+
 def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
     lists = (
         rule for rule in settings.table("access_rules") if rule.get("queue") == partition and rule.get("qos")
@@ -283,12 +295,13 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = _with_shares(request, queue, settings)
     request = _with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
-    request = _in_reservation(request, queue, settings)
+    request = _within_gpu_cpus(_in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(request, partition, lambda: settings.once(_members).get(queue, []), settings)
     if config.gives_whole_nodes and config.enforces_memory:
         request = _under_linear(request, partition, settings.once(_members).get(queue, []))
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, settings.once(_members).get(queue, []))
+    request = memory.unallocated(request, partition, lambda: settings.once(_members).get(queue, []), settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
         closed = closed_to(request.reservation, seconds, settings.once(_members).get(queue, []), settings)
         request = replace(request, barred_nodes=tuple((closed | dict(request.barred_nodes)).items()))

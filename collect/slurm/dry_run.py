@@ -6,15 +6,26 @@ from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from math import inf
 
+from nodetop.collect import hostlist
 from nodetop.collect.backend import DryRun, Settings
 from nodetop.collect.record import Output, Query, Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import admission, coverage, estimate, flags, memory, records, refusals, script
+from nodetop.collect.slurm import (
+    admission,
+    coverage,
+    estimate,
+    flags,
+    layout,
+    memory,
+    records,
+    refusals,
+    script,
+)
 from nodetop.collect.slurm.choices import FEATURES
 from nodetop.collect.slurm.config import Config
 
 _START = re.compile(
-    r"Job \d+ to start at (?P<time>\S+)(?: on cluster (?P<cluster>\S+))?(?: a)? using \d+ processors"
+    r"Job \d+ to start at (?P<time>\S+)(?: on cluster (?P<cluster>\S+))?(?: a)? using (?P<cpus>[0-9]{1,9}) processors"
     r" on nodes (?P<nodes>\S+)(?: in partition (?P<partition>\S+))?"
 )
 # These would hide the answer, ask something else, or put the user's commands and variables in the process list.
@@ -94,7 +105,15 @@ def _sees_less(request: Request, settings: Settings) -> bool:
     """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
     has_labels = settings.get("MCSPlugin", "(null)") not in ("(null)", "mcs/none")
     has_counts = "*" in request.native.get("constraint", "")
-    return has_labels or has_counts or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST, "licenses"})
+    may_be_on_nodes = "licenses" in request.native and any(
+        row["resource"].startswith("license") for row in settings.table("node_resources")
+    )
+    return (
+        has_labels
+        or has_counts
+        or may_be_on_nodes
+        or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})
+    )
 
 
 def _left_out(request: Request) -> list[str]:
@@ -171,6 +190,19 @@ def _has_room(
     return None if is_blind else has_room
 
 
+def _with_cpus_given(request: Request, start: re.Match[str], settings: Settings) -> Request | None:
+    """A GPU job that is bound to sockets can be given far more CPUs than it asks for, and limits count them all."""
+    if len(request.queues) > 1 or not layout.read(request, Config(settings)).binds_gpus:
+        return None
+    if not any(row["queue"] == start["partition"] for row in _partitions(request, settings)):
+        return None
+    held = admission.prepare(request, start["partition"], settings)
+    each = int(start["cpus"]) // max(len(hostlist.expand(start["nodes"])), 1)
+    asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
+    is_bound = held.accelerators_per_node or held.accelerators_per_task or held.accelerators_per_job
+    return replace(held, min_cpus_per_node=each) if is_bound and each > 2 * asked else None
+
+
 def _accepted(
     request: Request, start: re.Match[str], output: Output, settings: Settings, zone: tzinfo
 ) -> DryRun:
@@ -181,12 +213,14 @@ def _accepted(
     if accepted.left_out or moment is None or output.started_at is None:
         return accepted  # Its estimate is for another job, or cannot be placed in time.
     partition = next((row for row in settings.table("queues") if row["queue"] == start["partition"]), {})
+    has_room = _has_room(request, moment, output, partition, settings)
     return replace(
         accepted,
         queue=_partition(request, start["partition"], settings),
+        admitted=_with_cpus_given(request, start, settings) if has_room else None,
         predicted_start=moment,
         predicted_nodes=start["nodes"],
-        has_room=_has_room(request, moment, output, partition, settings),
+        has_room=has_room,
         is_conclusive=_knows_time(request, partition, settings) and _knows_memory(request, partition),
     )
 
@@ -235,8 +269,24 @@ def _sees_every_kind(request: Request, settings: Settings) -> bool:
     return True
 
 
+def _wants_unallocated_memory(request: Request, settings: Settings) -> bool:
+    """Whether the test rules out a node for memory that the main scheduler does not ask of it."""
+    for queue in _partitions(request, settings):
+        if least := memory.least_for_backfill(request, queue, Config(settings)):
+            own = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue["queue"]}
+            sizes = (node["memory_total_bytes"] for node in settings.table("nodes") if node["node"] in own)
+            if any(size and size < least for size in sizes):
+                return True
+    return False
+
+
 def _without_nodes(answer: DryRun, request: Request, settings: Settings) -> DryRun:
-    if any(gap["fact"] in ("nodes", "reservations") for gap in settings.table("gaps")):
+    if _wants_unallocated_memory(request, settings):
+        return DryRun("OK", "", "", left_out=("--mem-per-cpu",))
+    # The test holds each partition of a list to the settings of the first.
+    if len(request.queues) > 1 or any(
+        gap["fact"] in ("nodes", "reservations") for gap in settings.table("gaps")
+    ):
         return answer
     if _sees_every_kind(request, settings):
         return replace(answer, outcome="rejected", is_conclusive=True)

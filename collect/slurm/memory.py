@@ -9,13 +9,15 @@ from nodetop.collect.request import Request
 from nodetop.collect.slurm.config import Config
 
 CAPPED = "_max_mem_per_node"  # A setting of ours: the partitions that have a MaxMemPerNode.
+ALLOCATED = "_allocates_memory"  # Another: those whose own SelectTypeParameters allocate memory.
 
 
 def _asked(request: Request, partition: Row) -> tuple[int | None, int | None]:
     """Per CPU and per node. The default stands beside --mem-per-gpu, which these limits do not see."""
     if request.memory_per_cpu_bytes or request.memory_per_node_bytes is not None:
         return request.memory_per_cpu_bytes, request.memory_per_node_bytes
-    return partition.get("default_memory_per_cpu_bytes"), partition.get("default_memory_per_node_bytes")
+    per_cpu = partition.get("default_memory_per_cpu_bytes")
+    return per_cpu, None if per_cpu else partition.get("default_memory_per_node_bytes") or 0
 
 
 def may_add_cpus(request: Request, partition: Row) -> bool:
@@ -47,3 +49,28 @@ def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], se
     if per_cpu:
         per_node = int(per_cpu * _cpus_on_a_node(request, nodes, Config(settings)))
     return replace(request, bounded_memory_bytes=per_node or request.all_memory_bytes)
+
+
+def least_for_backfill(request: Request, partition: Row, config: Config) -> int | None:
+    """Where memory is not allocated: what backfill and the dry run still want a node to have. Null elsewhere."""
+    per_cpu = _asked(request, partition)[0]
+    if config.enforces_memory or not per_cpu or may_add_cpus(request, partition):
+        return None
+    return int(
+        per_cpu * max((request.tasks_per_node or 1) * (request.cpus_per_task or 1), request.min_cpus_per_node)
+    )
+
+
+def unallocated(
+    request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings
+) -> Request:
+    """Without CR_*_Memory, the main scheduler asks only that a node has the memory for one CPU."""
+    least = least_for_backfill(request, partition, Config(settings))
+    if least is None or partition.get("queue") in settings.get(ALLOCATED, "").split(","):
+        return request
+    request = replace(request, memory_per_node_bytes=_asked(request, partition)[0], memory_per_cpu_bytes=None)
+    if not any(queue["longest_delay_seconds"] for queue in settings.table("queues")):
+        return request
+    small = (node["node"] for node in nodes() if (node["memory_total_bytes"] or least) < least)
+    passed_over = dict.fromkeys(small, "too little memory for backfill to use it")
+    return replace(request, busy_nodes=(*request.busy_nodes, *passed_over.items()))

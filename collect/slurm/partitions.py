@@ -95,7 +95,9 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     own_block = partition.get("ExclusiveTopo") == "YES" or partition.get("Exclusive") == "TOPO"
     one_user = partition.get("ExclusiveUser") == "YES" or partition.get("Exclusive") == "USER"
     if not per_cpu and not per_node and config.enforces_memory:
-        per_node = 0
+        # The job gets all of a node's. If the cluster's default is not known, it is at most the maximum.
+        per_cpu, per_node = (None, None) if config.values else _memory(partition, config, "Max")
+        per_node = None if per_cpu else per_node or 0
     return {
         "queue": partition["PartitionName"],
         "state": partition.get("State"),

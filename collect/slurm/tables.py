@@ -119,6 +119,8 @@ def fill(capture: Capture, rows: Rows) -> None:
         rows.add("settings", name="_oversubscribes", value="true")
     if capped := [queue["PartitionName"] for queue in queues if partitions.caps_node_memory(queue, config)]:
         rows.add("settings", name=memory.CAPPED, value=",".join(capped))
+    if own := [q["PartitionName"] for q in queues if "MEMORY" in q.get("SelectTypeParameters", "").upper()]:
+        rows.add("settings", name=memory.ALLOCATED, value=",".join(own))
     rows.tables["settings"] += [
         {"name": name, "value": text} for name, text in config.values.items() if name not in VOLATILE
     ]

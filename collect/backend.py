@@ -204,6 +204,12 @@ class Backend(ABC):
         """Commands that test the request and create nothing."""
         return ()
 
+    def on_predicted_nodes(
+        self, request: Request, queue: str, said: DryRun, settings: Settings
+    ) -> Request | None:
+        """The prepared job, kept off nodes that would count for more under a limit than those the dry run chose."""
+        return None
+
     def read_dry_run(
         self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
     ) -> DryRun:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nodetop.analyze import wording
 from nodetop.analyze.analysis import Analysis
@@ -35,6 +35,7 @@ class Trial:
     rank: int = 0  # Lower for a better outcome by the listings.
     outcome: str = "starts"  # By the listings.
     is_search: bool = True
+    verdict: str = "RUN NOW"  # By the listings.
 
 
 def _answer(category: str) -> str:
@@ -204,6 +205,11 @@ class DryRuns:
         if outputs:
             with self._lock:
                 said = self._backend.read_dry_run(trial.request, outputs, self._settings, self._zone)
+                if trial.verdict == "LIMIT" and said.has_room is not False and said.predicted_nodes:
+                    placed = self._backend.on_predicted_nodes(
+                        trial.request, trial.queue, said, self._settings
+                    )
+                    said = replace(said, admitted=said.admitted or placed)
         # A controller that does not answer is not asked again and again.
         self._is_down = self._is_down or said.category == "CONTROL_PLANE_DOWN"
         # Of the queues that a request lists, the answer describes one.

@@ -92,7 +92,7 @@ class Question:
                 prepared.ask.is_search and row["verdict"] in skipped
             ):
                 continue
-            own = {key: row[key] for key in ("queue", "account", "row_id", "rank", "outcome")}
+            own = {key: row[key] for key in ("queue", "account", "row_id", "rank", "outcome", "verdict")}
             trial = Trial(
                 _as_submitted(prepared, row), qos=row["asked_qos"], is_search=prepared.ask.is_search, **own
             )

@@ -128,6 +128,11 @@ class Slurm(Backend):
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         return dry_run.queries(request, settings)
 
+    def on_predicted_nodes(
+        self, request: Request, queue: str, said: DryRun, settings: Settings
+    ) -> Request | None:
+        return admission.on_smaller_nodes(request, queue, said.predicted_nodes or "", settings)
+
     def read_dry_run(
         self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo
     ) -> DryRun:

@@ -20,6 +20,10 @@ def _asked(request: Request, partition: Row) -> tuple[int | None, int | None]:
     return per_cpu, None if per_cpu else partition.get("default_memory_per_node_bytes") or 0
 
 
+def takes_all(request: Request, partition: Row) -> bool:
+    return _asked(request, partition)[1] == 0
+
+
 def may_add_cpus(request: Request, partition: Row) -> bool:
     most, (per_cpu, per_node) = partition.get("max_memory_per_cpu_bytes"), _asked(request, partition)
     return bool(most and (per_node == 0 or (per_cpu or per_node or 0) > most))

@@ -48,6 +48,7 @@ class Request:
     reservation: str | None = None
     nodes: int | None = None
     max_nodes: int | None = None
+    counted_nodes: int | None = None  # What limits count at submission, if the rest is worked out later.
     tasks: int | None = None
     tasks_per_node: int | None = None
     cpus_per_task: float | None = None

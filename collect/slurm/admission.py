@@ -291,6 +291,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     held = (*request.refusals, *refusals.of(written, seconds, settings))
     request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))
     request = layout.overcommitted(gpu_counts.settled(layout.applied(request, shape, config), shape.sockets))
+    request = layout.counted(request, partition, config)
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):

@@ -42,7 +42,8 @@ def read(request: Request, config: Config) -> Layout:
         config.selects_by("enforce_binding_gres") and "disable-binding" not in binding
     )
     needs_all = config.gives_whole_nodes and request.accelerators_per_node > 0
-    return Layout(sockets, cores, threads, count(given.get("ntasks-per-socket")) or None, binds, needs_all)
+    per_socket = None if config.gives_whole_nodes else count(given.get("ntasks-per-socket")) or None
+    return Layout(sockets, cores, threads, per_socket, binds, needs_all)
 
 
 def _per_task(request: Request) -> Request:
@@ -82,12 +83,13 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
     request, given = _counts(_per_task(request), layout), request.native
     per_core = count(given.get("ntasks-per-core"))
     is_default = per_core is None and not layout.threads and "multithread" not in _hints(request)
+    takes_cores = request.takes_whole_cores or per_core == 1
+    takes_cores = takes_cores or (is_default and config.selects_by("cr_one_task_per_core"))
+    counts_cores = not config.gives_whole_nodes  # select/linear counts every thread, whatever is asked.
     return replace(
         request,
-        threads_per_core=layout.threads,
-        takes_whole_cores=request.takes_whole_cores
-        or per_core == 1
-        or (is_default and config.selects_by("cr_one_task_per_core")),
+        threads_per_core=layout.threads if counts_cores else None,
+        takes_whole_cores=takes_cores and counts_cores,
         min_cpus_per_node=count(given.get("mincpus")) or 0,
         may_share_cpus="oversubscribe" in given,
     )
@@ -101,6 +103,16 @@ def overcommitted(request: Request) -> Request:
     return replace(
         request, nodes=nodes, max_nodes=request.max_nodes or nodes, tasks=None, tasks_per_node=None
     )
+
+
+def counted(request: Request, partition: Row, config: Config) -> Request:
+    """Without -N, the nodes that a job needs are found only as it is placed. From 23.11, sbatch divides the tasks."""
+    if request.nodes or not spans_nodes(request):
+        return request
+    each = None if config.is_before((23, 11)) else request.tasks_per_node
+    divided = -(-request.tasks // each) if request.tasks and each else 1
+    least = max(divided, len(request.required_nodes), partition.get("default_min_nodes") or 1)
+    return replace(request, counted_nodes=least)
 
 
 def spans_nodes(request: Request) -> bool:

@@ -5,7 +5,7 @@ create view _grants as
 with spread as (
     select
         p.placement_id, p.snapshot_id, p.row_id, p.walltime_seconds, p.jobs_before, p.tests_passed, p.failed_test, p.taken,
-        p.nodes_capable, p.nodes_up, p.nodes_with_room, p.nodes_free,
+        p.nodes_capable, p.nodes_up, p.nodes_with_room, p.nodes_free, p.nodes_when_empty,
         coalesce(p.taken.nodes, s.min_nodes) as node_count,
         coalesce(p.taken.cpu_step, 1) as step,
         greatest(s.task_count, s.least_tasks * node_count) as tasks,
@@ -45,6 +45,6 @@ select
     g.placement_id, g.snapshot_id, g.row_id, g.queue, g.walltime_seconds, g.jobs_before, g.tests_passed, g.failed_test,
     g.nodes_capable, g.nodes_up, g.nodes_with_room, g.nodes_free, g.node_count, g.cpus_asked, g.cpus_given, g.memory_asked, g.memory_given,
     g.accelerators_asked, g.accelerators_given, g.wastes_accelerators, g.taken.cpus_free, g.taken.memory_free,
-    g.taken.accelerators_free, g.taken.least_cpus,
+    g.taken.accelerators_free, g.taken.least_cpus, g.nodes_when_empty,
     coalesce(g.failed_test = 'certain', true) as has_room
 from sized as g;

@@ -107,6 +107,7 @@ select
     coalesce(max(t.position) filter (where t.passes), 0) as tests_passed,
     _node_test_names()[tests_passed + 1] as failed_test,
     arg_max(t.taken, t.position) filter (where t.passes) as taken,
+    max(t.taken.nodes) filter (where t.passes and t.test = 'hardware') as nodes_when_empty,
     coalesce(max(t.nodes) filter (where t.test = 'hardware'), 0) as nodes_capable,
     coalesce(max(t.nodes) filter (where t.test = 'up'), 0) as nodes_up,
     coalesce(max(t.nodes) filter (where t.test = 'free'), 0) as nodes_with_room,

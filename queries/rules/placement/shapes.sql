@@ -29,7 +29,7 @@ with defaulted as (
         r.row_id, r.snapshot_id, r.queue, r.tasks, r.tasks_per_node, r.cpus_per_task, r.memory_per_task_bytes,
         r.accelerators_per_node, r.accelerators_per_task, r.accelerators_per_job, r.accelerator_kind, r.takes_whole_cores,
         r.min_cpus_per_node, r.all_memory_bytes, n.is_range, n.min_nodes, q.max_memory_per_cpu_bytes,
-        if(r.any_machine, '', r.queue) as pool,
+        least(n.min_nodes, r.counted_nodes) as counted_nodes, if(r.any_machine, '', r.queue) as pool,
         case when 'node' in (r.sharing, q.sharing) then 'node' when 'user' in (r.sharing, q.sharing) then 'user' else 'shared' end
             as sharing,
         greatest(n.min_nodes, n.max_nodes) as max_nodes,
@@ -48,7 +48,7 @@ with defaulted as (
 )
 
 select
-    row_id, snapshot_id, queue, pool, sharing, is_range, min_nodes, max_nodes, takes_whole_cores, max_memory_per_cpu_bytes,
+    row_id, snapshot_id, queue, pool, sharing, is_range, min_nodes, max_nodes, counted_nodes, takes_whole_cores, max_memory_per_cpu_bytes,
     wants_accelerators, accelerator_kind, accelerators_per_node, accelerators_per_task, accelerators_per_job, accelerator_cpus,
     greatest(coalesce(tasks, tasks_per_node * min_nodes), min_nodes) as task_count,
     coalesce(tasks_per_node, 1) as least_tasks,
@@ -111,12 +111,12 @@ create view _distinct_placements as
 select placement_id, fit_id, snapshot_id, row_id, walltime_seconds, jobs_before from _placement_keys
 where candidate_id = placement_id;
 
--- One row per request: what it asks for in all.
+-- One row per request: what it asks for in all, as that is counted at submission.
 create view _totals_asked as
 select
     row_id, min_nodes, accelerator_kind,
-    greatest(task_count * task_cpus, node_cpus * min_nodes, accelerator_cpus * accelerators_per_job) as cpus_asked,
-    node_memory * min_nodes + task_memory * task_count + cpu_memory * cpus_asked
-    + accelerator_memory * greatest(accelerators_per_job - node_accelerators * min_nodes, 0) as memory_asked,
-    greatest(accelerators_per_node * min_nodes + accelerators_per_task * task_count, accelerators_per_job) as accelerators_asked
+    greatest(task_count * task_cpus, node_cpus * counted_nodes, accelerator_cpus * accelerators_per_job) as cpus_asked,
+    node_memory * counted_nodes + task_memory * task_count + cpu_memory * cpus_asked
+    + accelerator_memory * greatest(accelerators_per_job - node_accelerators * counted_nodes, 0) as memory_asked,
+    greatest(accelerators_per_node * counted_nodes + accelerators_per_task * task_count, accelerators_per_job) as accelerators_asked
 from _shapes;

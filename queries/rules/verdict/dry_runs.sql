@@ -31,14 +31,19 @@ inner join _placement_keys as k on a.candidate_id = k.candidate_id
 inner join _grants as g on k.placement_id = g.placement_id
 where a.answer != 'unasked' and finding is not null;
 
--- A finding's outcome in the light of a pass; null if nothing is left of it.
-create macro _after_pass(a, step, code, outcome) as
+-- The outcome of the finding `f` in the light of a pass; null if nothing is left of it.
+create macro _after_pass(a, f, code, outcome) as
 case
     when a.answer is distinct from 'accepted' then outcome
-    when code = 'NOT_MODELLED' and step = 'submit' and a.has_room then null
+    when code = 'NOT_MODELLED' and f.step = 'submit' and a.has_room then null
     -- The dry run leaves out the checks behind UNAVAILABLE_RESOURCE.
-    when outcome != 'rejected' or not a.is_conclusive or code = 'UNAVAILABLE_RESOURCE' then outcome
+    when outcome != 'rejected' or code = 'UNAVAILABLE_RESOURCE' or f.is_beyond_test then outcome
+    -- A test that placed this very job, but with another time limit or memory, still speaks for the rest.
+    when
+        not a.is_conclusive
+        and not (a.predicted_start is not null and (f.step = 'access' or (f.step = 'limits' and f.resource in ('nodes', 'jobs'))))
+        then outcome
     -- It is accepted. Unless a filter has changed it, the limit or list is still there to hold it.
-    when not a.has_filter and (step = 'limits' or code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED', 'GROUP_NOT_ALLOWED'))
+    when not a.has_filter and (f.step = 'limits' or code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED', 'GROUP_NOT_ALLOWED'))
         then 'stuck'
 end;

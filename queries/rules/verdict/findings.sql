@@ -93,7 +93,7 @@ where g.failed_test is not null and len(q.routes_to) = 0;
 create view _limit_findings as
 select
     l.candidate_id, l.name as subject, l.resource, l.measure, l.given as asked, l.used, l.capacity, l.is_checked_first,
-    l.is_queues_own and l.measure in ('job', 'job_minutes') as is_queue_bound,
+    l.is_beyond_test, l.is_queues_own and l.measure in ('job', 'job_minutes') as is_queue_bound,
     _if_retried(r.is_retried, l.outcome, l.asked > l.capacity) as outcome,
     case
         when l.measure = 'job' then if(l.is_queues_own, c.queue_max, c.job_max)
@@ -134,7 +134,7 @@ where not (f.finding = 'user is not known' and c.answer is not distinct from 'ac
 union all by name
 select
     candidate_id, 'limits' as step, finding, outcome, subject, resource, measure, asked, used, capacity, is_checked_first,
-    is_queue_bound
+    is_queue_bound, is_beyond_test
 from _limit_findings
 union all by name
 select
@@ -166,11 +166,11 @@ create view _findings as
 select
     f.candidate_id, f.step, f.subject, f.note, f.resource, f.measure, f.asked, f.used, f.capacity, k.gate, k.verdict, k.sentence,
     coalesce(k.code, f.finding) as code,
-    _after_pass(a, f.step, coalesce(k.code, f.finding), coalesce(f.outcome, k.outcome)) as outcome,
+    _after_pass(a, f, coalesce(k.code, f.finding), coalesce(f.outcome, k.outcome)) as outcome,
     coalesce(f.is_checked_first, k.is_checked_first) as is_checked_first,
     coalesce(f.is_queue_bound, false) as is_queue_bound
 from _all_findings as f
 inner join _answers as a on f.candidate_id = a.candidate_id
 left join _finding_kinds as named on f.step = named.step and f.finding = named.finding
 inner join _finding_kinds as k on f.step = k.step and k.finding = coalesce(named.finding, '*')
-where _after_pass(a, f.step, coalesce(k.code, f.finding), coalesce(f.outcome, k.outcome)) is not null;
+where _after_pass(a, f, coalesce(k.code, f.finding), coalesce(f.outcome, k.outcome)) is not null;

@@ -47,9 +47,9 @@ sized as (
         _cpus_checked(l, r, s, g) as cpus_asked, _seconds_counted(l, g.walltime_seconds, r, h) as walltime_seconds,
         _memory_checked(l, r, s, g) as memory_asked,
         if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes * g.node_count, null) as memory_bounded,
-        s.min_nodes, s.task_count, g.node_count, g.cpus_given, b.asked as billing_asked,
+        s.counted_nodes, s.task_count, g.node_count, g.cpus_given, b.asked as billing_asked,
         b.given as billing_given, g.memory_given, g.accelerators_asked, g.accelerators_given,
-        least(g.node_count, n.most) as nodes_added
+        least(g.node_count, n.most) as nodes_added, _nodes_found_later(l, r, g) as least_nodes
     from pairs as p
     inner join _grants as g on p.placement_id = g.placement_id
     inner join _limit_room as l on g.snapshot_id = l.snapshot_id and p.instance_id = l.instance_id
@@ -61,7 +61,7 @@ sized as (
 )
 
 select
-    placement_id, instance_id, snapshot_id, job_id, is_spread, already_counted, factor,
+    placement_id, instance_id, snapshot_id, job_id, is_spread, already_counted, factor, least_nodes,
     case
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
         when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
@@ -69,11 +69,11 @@ select
         when resource = 'memory_bytes'
             then { asked: coalesce(memory_bounded, memory_asked), given: coalesce(memory_bounded, memory_given) }
         when resource = 'accelerators' then { asked: accelerators_asked, given: accelerators_given }
-        when resource = 'nodes' then { asked: coalesce(range_top, min_nodes), given: coalesce(range_top, nodes_added) }
+        when resource = 'nodes' then { asked: coalesce(range_top, counted_nodes), given: coalesce(range_top, nodes_added) }
         when resource = 'walltime_seconds' then { asked: walltime_seconds, given: walltime_seconds }
         when resource = 'jobs' then { asked: 1, given: 1 }
         else {
-            asked: demand.per_node * min_nodes + demand.per_task * task_count + demand.per_job,
+            asked: demand.per_node * counted_nodes + demand.per_task * task_count + demand.per_job,
             given: demand.per_node * node_count + demand.per_task * task_count + demand.per_job
         }
     end as amount
@@ -87,7 +87,7 @@ create macro _instance_name(l) as (l.limit_id, l.counted_user, l.counted_group, 
 create view _limit_checks as
 with sized as (
     select
-        a.placement_id, a.instance_id, a.is_spread, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
+        a.placement_id, a.instance_id, a.is_spread, a.least_nodes, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
         l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
         l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
         if(l.used > 0, l.used - a.already_counted, l.used) + coalesce(u.amount, 0) as used,
@@ -101,6 +101,7 @@ with sized as (
 select
     placement_id, instance_id, limit_id, name, resource, measure, is_checked_first, per_user, is_queues_own, asked, given, used,
     capacity, counted_user, counted_group, counted_account, counted_queue, when_too_big,
+    asked <= capacity and least_nodes > capacity as is_beyond_test,
     case
         when measure = 'job_floor' then if(asked < capacity, when_too_big, null)
         when capacity is null then 'unknown'
@@ -108,8 +109,9 @@ select
         when may_not_bind then case when given + coalesce(used_at_most, used, capacity) > capacity then 'unknown' end
         when not counts_request then case when used >= capacity then when_full when used is null then 'unknown' end
         when asked > capacity then when_too_big
+        when is_beyond_test then 'rejected'
         -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.
-        when given > capacity then if(is_spread, 'waits', 'stuck')
+        when given > capacity then if(is_spread or least_nodes is not null, 'waits', 'stuck')
         when used is null then if(used_at_most + given <= capacity, null, 'unknown')
         when measure = 'budget_minutes' and used - promised + given > capacity then 'stuck'
         when round(used + given, 3) > capacity then when_full
@@ -122,7 +124,7 @@ where given > 0 or measure = 'job_floor';
 create view _candidate_limits as
 select
     k.candidate_id, k.row_id, c.limit_id, c.name, c.resource, c.measure, c.is_checked_first, c.per_user, c.is_queues_own,
-    c.asked, c.given, c.used, c.capacity, c.outcome, c.counted_user, c.counted_group, c.counted_account, c.counted_queue,
+    c.asked, c.given, c.used, c.capacity, c.outcome, c.is_beyond_test, c.counted_user, c.counted_group, c.counted_account, c.counted_queue,
     c.when_too_big
 from _limit_checks as c
 inner join _placement_keys as k on c.placement_id = k.placement_id

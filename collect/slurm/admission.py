@@ -1,11 +1,11 @@
 """A request as one partition would hold it."""
 
 import re
-from dataclasses import replace
 from math import inf
 
 from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
+from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Demand, Refusal, Request
 from nodetop.collect.slurm import (

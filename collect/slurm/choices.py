@@ -1,10 +1,10 @@
 """The forms that the controller tries a job in. It starts as soon as any of them does."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 
 from nodetop.collect.backend import Settings
+from nodetop.collect.copying import replace
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import constraint, layout, switches, topology
 from nodetop.collect.slurm.config import Config

@@ -1,7 +1,6 @@
 """GPUs can be asked for the job, each node and each task at once. Slurm works out what that implies, or refuses."""
 
-from dataclasses import replace
-
+from nodetop.collect.copying import replace
 from nodetop.collect.request import Refusal, Request
 from nodetop.collect.slurm import gres
 from nodetop.collect.units import count

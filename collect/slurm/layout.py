@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Demand, Request
 from nodetop.collect.slurm import gres, records

@@ -1,9 +1,9 @@
 """MaxMemPerNode, MaxMemPerCPU and --mem=0. The controller works these out before it has chosen any node."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from nodetop.collect.backend import Settings
+from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm.config import Config

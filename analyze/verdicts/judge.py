@@ -115,6 +115,8 @@ class Question:
 
     def judgements(self, *, only_starting: bool = False) -> list[Judgement]:
         """One for each ask that reaches a queue that runs jobs."""
+        if only_starting and not self.rows("select 1 from _best where outcome = 'starts' limit 1"):
+            return []
         sql = "select * from _judgements where outcome = 'starts' or not ? order by request_id"
         found = []
         for row in self.rows(sql, [only_starting]):

@@ -13,6 +13,9 @@ from nodetop.collect.units import GIB, MIB, write_clock
 # A fix must still work when it is submitted a few minutes later.
 _MARGIN_SECONDS = 300
 _MEMORY_FIELDS = ("memory_per_node_bytes", "memory_per_cpu_bytes", "memory_per_task_bytes")
+_WITHOUT_ACCELERATORS = """
+select queue from queue_nodes inner join nodes using (node) group by queue having bool_and(accelerators_total is not distinct from 0)
+"""
 _COUNTS = {
     "accelerators_per_node": ("gpus", "GPU", " a node", "accelerators"),
     "accelerators_per_job": ("gpus", "GPU", "", "accelerators"),
@@ -140,8 +143,12 @@ def own(analysis: Analysis, request: Request, best: Judgement) -> list[Change]:
 def moves(analysis: Analysis, best: Judgement) -> list[Change]:
     opened = {"account": None, "qos": None}
     found = [Change(("account",), 0.3, (), opened | {"queues": (best.entry,)}, is_search=True)]
+    request = best.request
+    wanted = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
+    is_bound = wanted and not request.any_machine
+    unfit = {row["queue"] for row in analysis.rows(_WITHOUT_ACCELERATORS)} if is_bound else set()
     for name, queue in analysis.queues.items():
-        if name != best.entry and not queue["is_route_only"]:
+        if name != best.entry and name not in unfit and not queue["is_route_only"]:
             words = (f"use the {analysis.backend.queue_term} {name}",)
             found.append(Change(("queue",), 0.55, words, opened | {"queues": (name,)}, is_search=True))
     return found

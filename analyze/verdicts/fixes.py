@@ -21,6 +21,12 @@ _MOST_PAIRS = 300
 _COST_OF_SLICES = 2
 _COST_OF_RESUBMITTING = 0.3
 _MUCH_SOONER, _LEAST_SAVED_SECONDS = 2, 600
+_OTHER_LINES = {
+    "queue",
+    "account",
+    "reservation",
+    "hold",
+}  # No mere shape brings a job within backfill's reach.
 _SIZES = ("time", "gpus", "cpus", "tasks", "nodes")
 # The requests that a list refuses for who asks, which no other shape would change.
 _SHUT_OUT = """
@@ -153,7 +159,10 @@ def propose(
     if all(fixed.on_slices and not best.on_slices for _, fixed in found):
         shut_out = {row["request_id"] for row in question.rows(_SHUT_OUT)}
         moves = [move for number, move in enumerate(moves, len(own)) if number not in shut_out]
-        found = search.starters(_combined(own, moves)) + found
+        pairs = _combined(own, moves)
+        if any(blocker.code == "BACKFILL_DEPTH" for blocker in best.blockers):
+            pairs = [pair for pair in pairs if _OTHER_LINES.intersection(pair.kinds)]
+        found = (search.starters(pairs) if pairs else []) + found
     return [search.describe(*pair) for pair in _best_of_each_kind(search.confirmed(found), 1)[:MOST_FIXES]]
 
 

@@ -145,8 +145,7 @@ def moves(analysis: Analysis, best: Judgement) -> list[Change]:
     found = [Change(("account",), 0.3, (), opened | {"queues": (best.entry,)}, is_search=True)]
     request = best.request
     wanted = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
-    is_bound = wanted and not request.any_machine
-    unfit = {row["queue"] for row in analysis.rows(_WITHOUT_ACCELERATORS)} if is_bound else set()
+    unfit = {row["queue"] for row in analysis.rows(_WITHOUT_ACCELERATORS)} if wanted else set()
     for name, queue in analysis.queues.items():
         if name != best.entry and name not in unfit and not queue["is_route_only"]:
             words = (f"use the {analysis.backend.queue_term} {name}",)

@@ -49,6 +49,7 @@ class Request:
     nodes: int | None = None
     max_nodes: int | None = None
     counted_nodes: int | None = None  # What limits count at submission, if the rest is worked out later.
+    bounded_nodes: int | None = None  # What the scheduler holds against the queue's most nodes, if not those.
     tasks: int | None = None
     tasks_per_node: int | None = None
     cpus_per_task: float | None = None

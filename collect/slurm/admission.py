@@ -283,6 +283,8 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     config, partition = Config(settings), settings.once(_partitions).get(queue, {})
     shape = layout.read(request, config)
+    if implied := layout.implied_nodes(request, partition, config):
+        request = replace(request, bounded_nodes=implied)
     written = request
     if len(request.queues) > 1 and not request.walltime_seconds:
         first = settings.once(_partitions).get(request.queues[0], {})

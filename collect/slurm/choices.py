@@ -92,8 +92,21 @@ def _by_tree(request: Request, settings: Settings) -> Iterator[Request]:
         yield from switches.forms(request, list(queues), settings)
 
 
+def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
+    queues = (
+        () if request.nodes or not (request.tasks or request.tasks_per_node) else settings.table("queues")
+    )
+    named = (
+        row for row in queues if (row["queue"] in request.queues if request.queues else row["is_default"])
+    )
+    if not any(layout.implied_nodes(request, row, Config(settings)) for row in named):
+        return request
+    note = "this release of Slurm counts each task as a node against MaxNodes, unless --nodes is given"
+    return replace(request, notes=(*request.notes, note))
+
+
 def of(request: Request, settings: Settings) -> list[Request]:
-    forms = [_in_partitions(request, settings)]
+    forms = [_noting_implied_nodes(_in_partitions(request, settings), settings)]
     for split in (_by_qos, _by_features, _by_licenses, _by_reservation, _by_tree):
         forms = list(islice((one for form in forms for one in split(form, settings)), MOST_FORMS))
     return forms

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 from nodetop.collect.copying import replace
@@ -118,6 +119,14 @@ def counted(request: Request, partition: Row, config: Config) -> Request:
 def spans_nodes(request: Request) -> bool:
     most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
     return max(most, len(request.required_nodes)) > 1
+
+
+def implied_nodes(request: Request, partition: Row, config: Config) -> int | None:
+    """Slurm 26.05.0 to 26.05.3 take --ntasks with no --nodes for a most of that many nodes, which MaxNodes refuses."""
+    tasks = request.tasks or request.tasks_per_node or 0
+    if request.nodes or tasks <= (partition.get("default_max_nodes") or inf):
+        return None
+    return tasks if re.match(r"26\.05\.[0-3]\b", config.values.get("SLURM_VERSION", "")) else None
 
 
 def _has_one_node(request: Request) -> bool:

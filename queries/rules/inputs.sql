@@ -57,6 +57,7 @@ create table _requests (
     reservation varchar, -- As asked.
     nodes integer, -- As asked.
     max_nodes integer, -- As asked.
+    bounded_nodes integer, -- As asked.
     counted_nodes integer, -- As asked.
     tasks integer, -- As asked.
     tasks_per_node integer, -- As asked.

@@ -34,7 +34,7 @@ sized as (
         if(l.measure = 'submitted' and r.job_id is not null, r.job_count, 0) as already_counted,
         list_filter(r.demands, lambda d: d.resource = l.resource)[1] as demand,
         _counts_as(l.resource, s.accelerator_kind) as resource,
-        case when l.resource = 'nodes' and s.is_range and l.is_queues_own and l.measure = 'job' then s.max_nodes end as range_top,
+        if(l.is_queues_own and l.measure = 'job', if(s.is_range, s.max_nodes, r.bounded_nodes), null) as range_top, s.is_range,
         case
             when l.measure = 'node' then 1 / g.node_count
             when l.measure = 'submitted' then r.job_count
@@ -61,6 +61,7 @@ sized as (
 )
 
 select
+    resource = 'nodes' and range_top > 0 and not is_range as is_implied,
     placement_id, instance_id, snapshot_id, job_id, is_spread, already_counted, factor, least_nodes,
     case
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
@@ -87,6 +88,7 @@ create macro _instance_name(l) as (l.limit_id, l.counted_user, l.counted_group, 
 create view _limit_checks as
 with sized as (
     select
+        a.is_implied,
         a.placement_id, a.instance_id, a.is_spread, a.least_nodes, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
         l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
         l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
@@ -101,7 +103,7 @@ with sized as (
 select
     placement_id, instance_id, limit_id, name, resource, measure, is_checked_first, per_user, is_queues_own, asked, given, used,
     capacity, counted_user, counted_group, counted_account, counted_queue, when_too_big,
-    asked <= capacity and least_nodes > capacity as is_beyond_test,
+    if(asked > capacity, is_implied, least_nodes > capacity) as is_beyond_test,
     case
         when measure = 'job_floor' then if(asked < capacity, when_too_big, null)
         when capacity is null then 'unknown'

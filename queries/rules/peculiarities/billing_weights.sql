@@ -36,9 +36,12 @@ select
     ) as asked,
     _billing(
         q, g.cpus_given, g.memory_given, g.node_count,
-        _device_weights(q, g.accelerators_given, s.accelerator_kind, r.demands, g.node_count, s.task_count), r.demands
+        _device_weights(q, g.accelerators_given, coalesce(s.accelerator_kind, h.kind), r.demands, g.node_count, s.task_count),
+        r.demands
     ) as given
 from _grants as g
 inner join _shapes as s on g.row_id = s.row_id
 inner join _requests as r on g.row_id = r.row_id
-inner join queues as q on g.snapshot_id = q.snapshot_id and g.queue = q.queue;
+inner join queues as q on g.snapshot_id = q.snapshot_id and g.queue = q.queue
+left join _kinds_held as h on g.placement_id = h.placement_id
+qualify row_number() over (partition by g.placement_id order by q.billing_weights['accelerators:' || h.kind] desc nulls last) = 1;

@@ -63,7 +63,9 @@ select
         as task_cpus,
     greatest(accelerator_cpus * node_accelerators, min_cpus_per_node) as node_cpus,
     coalesce(per_node = 0, false) as takes_all_memory, all_memory_bytes,
-    coalesce(per_accelerator, 0) as accelerator_memory,
+    -- A job that takes a whole node gets the memory for every accelerator in it.
+    coalesce(if(sharing = 'node', 0, per_accelerator), 0) as accelerator_memory,
+    coalesce(if(sharing = 'node', per_accelerator, 0), 0) as installed_accelerator_memory,
     coalesce(per_node, 0) + accelerator_memory * node_accelerators as node_memory,
     coalesce(per_cpu / cpu_factor, 0) as cpu_memory,
     coalesce(memory_per_task_bytes, 0) + accelerator_memory * accelerators_per_task as task_memory

@@ -81,7 +81,8 @@ select
     {
         task_cpus: if(s.takes_whole_cores, ceil(s.task_cpus * spread / core) * core, s.task_cpus * spread),
         node_cpus: spread * greatest(s.node_cpus, s.memory_cpus),
-        node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory),
+        node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory)
+        + s.installed_accelerator_memory * coalesce(n.accelerators_total, 0),
         task_memory: s.task_memory + s.cpu_memory * s.task_cpus,
         cpu_memory: s.cpu_memory / spread, cpu_step: step,
         node_accelerators: s.node_accelerators, task_accelerators: s.accelerators_per_task,

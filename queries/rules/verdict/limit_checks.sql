@@ -19,6 +19,15 @@ case
     else g.memory_asked
 end;
 
+-- What the limit `l` multiplies the job's amounts by.
+create macro _limit_multiple(l, r, g, seconds) as
+case
+    when l.measure = 'node' then 1 / g.node_count
+    when l.measure = 'submitted' then r.job_count
+    when l.measure in ('job_minutes', 'running_minutes', 'budget_minutes') then seconds / 60 * l.usage_factor
+    else 1
+end;
+
 -- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
 create view _limit_amounts as
 with pairs as (
@@ -35,21 +44,14 @@ sized as (
         list_filter(r.demands, lambda d: d.resource = l.resource)[1] as demand,
         _counts_as(l.resource, s.accelerator_kind) as resource,
         if(l.is_queues_own and l.measure = 'job', if(s.is_range, s.max_nodes, r.bounded_nodes), null) as range_top, s.is_range,
-        case
-            when l.measure = 'node' then 1 / g.node_count
-            when l.measure = 'submitted' then r.job_count
-            when l.measure in ('job_minutes', 'running_minutes', 'budget_minutes')
-                then
-                    _seconds_counted(l, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()), r, h)
-                    / 60 * l.usage_factor
-            else 1
-        end as factor,
+        _limit_multiple(l, r, g, _seconds_counted(l, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()), r, h))
+            as factor,
         _cpus_checked(l, r, s, g) as cpus_asked, _seconds_counted(l, g.walltime_seconds, r, h) as walltime_seconds,
         _memory_checked(l, r, s, g) as memory_asked,
         if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes * g.node_count, null) as memory_bounded,
         s.counted_nodes, s.task_count, g.node_count, g.cpus_given, b.asked as billing_asked,
         b.given as billing_given, g.memory_given, g.accelerators_asked, g.accelerators_given,
-        least(g.node_count, n.most) as nodes_added, _nodes_found_later(l, r, g) as least_nodes
+        least(g.node_count, n.most) as nodes_added, _nodes_found_later(l, r, g) as least_nodes, k.given as kind_given
     from pairs as p
     inner join _grants as g on p.placement_id = g.placement_id
     inner join _limit_room as l on g.snapshot_id = l.snapshot_id and p.instance_id = l.instance_id
@@ -57,6 +59,7 @@ sized as (
     inner join _requests as r on g.row_id = r.row_id
     left join scheduling as h on g.snapshot_id = h.snapshot_id
     left join _billings as b on g.placement_id = b.placement_id
+    left join _kinds_held as k on g.placement_id = k.placement_id and l.resource = 'accelerators:' || k.kind
     left join _nodes_added as n on p.placement_id = n.placement_id and p.instance_id = n.instance_id
 )
 
@@ -75,7 +78,7 @@ select
         when resource = 'jobs' then { asked: 1, given: 1 }
         else {
             asked: demand.per_node * counted_nodes + demand.per_task * task_count + demand.per_job,
-            given: demand.per_node * node_count + demand.per_task * task_count + demand.per_job
+            given: coalesce(kind_given, demand.per_node * node_count + demand.per_task * task_count + demand.per_job)
         }
     end as amount
 from sized;

@@ -1,0 +1,14 @@
+-- A job that takes whole nodes gets all their GPUs, and they count by their type even if it names none.
+
+-- One row per such placement with room, and type that it could get: how many, at most.
+-- @only_if from _shapes where sharing = 'node' and accelerator_kind is null
+-- @else placement_id bigint, kind text, given double
+create view _kinds_held as
+select g.placement_id, a.kind, least(max(a.total) * g.node_count, sum(a.total * f.node_count)) as given
+from _grants as g
+inner join _shapes as s on g.row_id = s.row_id
+inner join _distinct_placements as p on g.placement_id = p.placement_id
+inner join _fits as f on p.fit_id = f.fit_id
+inner join node_accelerators as a on g.snapshot_id = a.snapshot_id and f.node = a.node
+where g.has_room and s.sharing = 'node' and s.accelerator_kind is null and f.tasks_beside >= f.least_tasks and a.kind is not null
+group by g.placement_id, g.node_count, a.kind;

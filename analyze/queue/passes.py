@@ -17,6 +17,7 @@ from nodetop.collect.record import Row
 Line = tuple[str | None, str | None]  # A queue, or a reservation.
 # Under assoc_limit_stop, backfill starts no later job with the same value in this column.
 SHARED_LIMITS = {"QOS limit": "qos", "queue limit": "queue"}
+_CLOCK_SECONDS = 5  # A job can end while the snapshot is being taken.
 
 
 class Start(NamedTuple):
@@ -51,6 +52,8 @@ class Passes:
             tuple[str, str], int
         ] = {}  # The place of the first job at each shared limit.
         self.just_freed = self.nodes.where(lambda node: settings.is_recent(node["freed"] or 0))
+        # A preemptible job has just started on these. Only the first job in a line can have cleared them for itself.
+        self._contested = self.nodes.where(lambda node: (node["freed"] or 0) > settings.now + _CLOCK_SECONDS)
         self._placer = placer
         self._closed_nodes = 0
         self._closed_lines: set[Line | None] = set()
@@ -81,6 +84,8 @@ class Passes:
         settings, now = self.settings, self.settings.now
         fresh = -1 if self.backfill.is_new(place, job) else self.just_freed
         by_order = settings.has_ordered_pass and line_of(job) not in self._closed_lines
+        if fresh != -1 and not (by_order and job["turn"] == "room"):
+            fresh &= ~self._contested
         if not (by_order or by_backfill) or not fresh & self.nodes.of_queue.get(job["queue"], 0):
             return
         placing, seconds = Placing(self._placer, job), job["walltime_seconds"] or YEAR

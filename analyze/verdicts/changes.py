@@ -14,7 +14,8 @@ from nodetop.collect.units import GIB, MIB, write_clock
 _MARGIN_SECONDS = 300
 _MEMORY_FIELDS = ("memory_per_node_bytes", "memory_per_cpu_bytes", "memory_per_task_bytes")
 _WITHOUT_ACCELERATORS = """
-select queue from queue_nodes inner join nodes using (node) group by queue having bool_and(accelerators_total is not distinct from 0)
+select queue from queue_nodes inner join nodes using (node)
+group by queue having bool_and(accelerators_total is not distinct from 0)
 """
 _COUNTS = {
     "accelerators_per_node": ("gpus", "GPU", " a node", "accelerators"),

@@ -165,9 +165,10 @@ def _knows_time(request: Request, partition: Row, settings: Settings) -> bool:
 
 
 def _knows_memory(request: Request, partition: Row) -> bool:
-    """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs, and gives the
-    job the CPUs that MaxMemPerCPU calls for."""
-    if request.memory_per_cpu_bytes and "node" in (request.sharing, partition.get("sharing")):
+    """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs and
+    DefCpuPerGPU for every GPU, and gives the job the CPUs that MaxMemPerCPU calls for."""
+    is_multiplied = request.memory_per_cpu_bytes or partition.get("default_cpus_per_accelerator")
+    if is_multiplied and "node" in (request.sharing, partition.get("sharing")):
         return False
     return not memory.may_add_cpus(request, partition)
 

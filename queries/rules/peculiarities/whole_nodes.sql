@@ -1,5 +1,9 @@
 -- A job that takes whole nodes gets all their GPUs, and they count by their type even if it names none.
 
+-- Each of them then needs its --cpus-per-gpu. `s` is the job's shape and `n` the node.
+create macro _cpus_for_every_card(s, n) as
+if(s.sharing = 'node' and s.wants_accelerators, s.accelerator_cpus * n.accelerators_total, 0);
+
 -- One row per such placement with room, and type that it could get: how many, at most.
 -- @only_if from _shapes where sharing = 'node' and accelerator_kind is null
 -- @else placement_id bigint, kind text, given double

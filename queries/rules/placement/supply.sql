@@ -80,7 +80,7 @@ select
     coalesce(n.threads_per_core, n.cpu_step) as core,
     {
         task_cpus: if(s.takes_whole_cores, ceil(s.task_cpus * spread / core) * core, s.task_cpus * spread),
-        node_cpus: spread * greatest(s.node_cpus, s.memory_cpus),
+        node_cpus: greatest(spread * greatest(s.node_cpus, s.memory_cpus), _cpus_for_every_card(s, n)),
         node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory)
         + s.installed_accelerator_memory * coalesce(n.accelerators_total, 0),
         task_memory: s.task_memory + s.cpu_memory * s.task_cpus,

@@ -29,7 +29,7 @@ _DEPTH_LIMITS: dict[str, Row] = {
 }
 
 # Limits on counts of jobs and on time are checked before backfill counts the job, except with assoc_limit_stop.
-_CHECKED_EARLY = r"(?:QOS|Assoc|Max)\w*(?:Jobs?Limit|JobsPer|Wall)"
+_CHECKED_EARLY = r"(?:QOS|Assoc|Max)\w*(?:(?<!Per)Jobs?Limit|JobsPer|Wall)"
 # By the job's Reason.
 _TURNS = (
     (r"(?:None|Priority|Resources)$|Nodes.required", "room"),

@@ -26,10 +26,12 @@ _QUIET_LIBRARIES = {
 _M_ARENA_MAX = -8
 
 
-def _be_a_guest() -> None:
+def _be_a_guest(arguments: list[str]) -> None:
+    # A forecast's frames are too small for a second thread to pay for itself.
+    usual = "1" if {"where", "why", "watch"}.intersection(arguments) else "2"
     threads = os.environ.get("NODETOP_THREADS", "")
     for name, value in (
-        _QUIET_LIBRARIES | {"POLARS_MAX_THREADS": threads if threads.isdecimal() else "2"}
+        _QUIET_LIBRARIES | {"POLARS_MAX_THREADS": threads if threads.isdecimal() else usual}
     ).items():
         os.environ.setdefault(name, value)
     import resource
@@ -68,7 +70,7 @@ def _run(arguments: list[str]) -> int:
     if arguments == ["--version"]:
         print(f"nodetop {__version__}")
         return 0
-    _be_a_guest()
+    _be_a_guest(arguments)
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _on_termination)

@@ -88,6 +88,7 @@ left join notes as n on b.candidate_id = n.candidate_id;
 
 -- One row per best candidate that waits for nodes: when enough of them are free if every running job uses all its
 -- time and no waiting job goes first. A share that is not known is taken to be the whole node.
+-- @stage
 create view _estimates as
 with suited as (
     select

@@ -40,3 +40,17 @@ def test_cases_from_busy_sites(path):
     assert run.cases
     assert all(case.is_steady for case in run.cases)
     assert [str(case) for case in run.cases if case.miss] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "outcomes"),
+    [
+        ("generated-48", ["pending", "pending", "started"]),
+        ("generated-102", ["pending", "started"]),
+        ("gpu-101", ["pending"]),
+        ("national-102", ["started", "pending", "rejected", "pending"]),
+    ],
+)
+def test_a_recording_holds_what_slurm_did(name, outcomes):
+    run = Run.read(FIXTURES / "slurm-22.05-busy" / f"{name}-22.05.json.gz")
+    assert [case.truth["outcome"] for case in run.cases] == outcomes

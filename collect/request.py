@@ -102,3 +102,7 @@ class Request:
     notes: tuple[str, ...] = ()  # What the user should know about how the request was read.
     command: CommandLine | None = None  # How the user wrote it, if in the scheduler's own terms.
     native: dict[str, str] = field(default_factory=dict)  # A backend's own notes, to write the flags again.
+
+    @property
+    def wants_accelerators(self) -> bool:
+        return bool(self.accelerators_per_node or self.accelerators_per_task or self.accelerators_per_job)

@@ -181,8 +181,7 @@ def availability(
     [jobs] = last.rows(_JOB_WORK)
     judge, zone = Judge(history, jobs["work"], last.changes), trend_period.zone_of(last.header)
     outcomes, glanced = _outcomes(judge, spans, asks, every_snapshot)
-    wants_gpus = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
-    sliced = {row["queue"] for row in last.rows(_ONLY_SLICES)} if wants_gpus else set()
+    sliced = {row["queue"] for row in last.rows(_ONLY_SLICES)} if request.wants_accelerators else set()
     places = [
         {"queue": queue, "on_slices": queue in sliced} | summary(rows, zone)
         for (queue,), rows in pl.concat([outcomes, glanced]).partition_by("queue", as_dict=True).items()

@@ -48,9 +48,8 @@ class Passes:
         self.backfill = Backfill(settings, jobs, depth, placer)
         self.starts: list[Start] = []
         self.closures: list[Closure] = []
-        self.first_stopped: dict[
-            tuple[str, str], int
-        ] = {}  # The place of the first job at each shared limit.
+        # The place of the first job at each shared limit.
+        self.first_stopped: dict[tuple[str, str], int] = {}
         self.just_freed = self.nodes.where(lambda node: settings.is_recent(node["freed"] or 0))
         # A preemptible job has just started on these. Only the first job in a line can have cleared them for itself.
         self._contested = self.nodes.where(lambda node: (node["freed"] or 0) > settings.now + _CLOCK_SECONDS)

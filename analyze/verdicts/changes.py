@@ -144,9 +144,11 @@ def own(analysis: Analysis, request: Request, best: Judgement) -> list[Change]:
 def moves(analysis: Analysis, best: Judgement) -> list[Change]:
     opened = {"account": None, "qos": None}
     found = [Change(("account",), 0.3, (), opened | {"queues": (best.entry,)}, is_search=True)]
-    request = best.request
-    wanted = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
-    unfit = {row["queue"] for row in analysis.rows(_WITHOUT_ACCELERATORS)} if wanted else set()
+    unfit = (
+        {row["queue"] for row in analysis.rows(_WITHOUT_ACCELERATORS)}
+        if best.request.wants_accelerators
+        else set()
+    )
     for name, queue in analysis.queues.items():
         if name != best.entry and name not in unfit and not queue["is_route_only"]:
             words = (f"use the {analysis.backend.queue_term} {name}",)

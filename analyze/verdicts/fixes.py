@@ -3,10 +3,9 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 from nodetop.analyze.analysis import Analysis
-from nodetop.analyze.verdicts import changes, judge, lines
+from nodetop.analyze.verdicts import changes, judge, lines, pairs
 from nodetop.analyze.verdicts.changes import Change
 from nodetop.analyze.verdicts.dry_runs import DryRuns
 from nodetop.analyze.verdicts.judge import Ask, Question
@@ -16,28 +15,11 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 
 MOST_FIXES = 3
-_MOST_PAIRS = 300
 # On the scale of Change.cost, where 1 is most of the job.
 _COST_OF_SLICES = 2
 _COST_OF_RESUBMITTING = 0.3
 _MUCH_SOONER, _LEAST_SAVED_SECONDS = 2, 600
-_OTHER_LINES = {
-    "queue",
-    "account",
-    "reservation",
-    "hold",
-}  # No mere shape brings a job within backfill's reach.
 _SIZES = ("time", "gpus", "cpus", "tasks", "nodes")
-# The requests that a list refuses for who asks, which no other shape would change.
-_SHUT_OUT = """
-select request_id from _candidates group by request_id
-having bool_and(policy_id in (select policy_id from _access_findings where list_contains(?, code)))
-"""
-_NOT_IN_QUEUE = ["ACCOUNT_NOT_ALLOWED", "GROUP_NOT_ALLOWED", "USER_NOT_ALLOWED"]
-_BOOKED = """
-select distinct queue, reservation
-from (select reservation, unnest(nodes) as node from reservations) inner join queue_nodes using (node)
-"""
 
 Found = list[tuple[Change, Judgement]]
 
@@ -126,45 +108,6 @@ def _best_of_each_kind(found: Found, most_queues: int) -> Found:
     return kept
 
 
-def _combined(own: list[Change], moves: list[Change], booked: set[tuple[str, str]]) -> list[Change]:
-    """`booked` has each queue and reservation that share a node."""
-    pairs = sorted((a + b for a, b in combinations(own, 2) if a.kinds != b.kinds), key=lambda one: one.cost)
-    # The smallest of each kind is the likeliest to fit elsewhere, and all of them together the last resort.
-    least = list({change.kinds: change for change in sorted(own, key=lambda one: one.cost)}.values())
-    shrunk = [change for change in least if change.kinds not in (("reservation",), ("nodes",))]
-    anywhere = [change for change in least if change.kinds != ("reservation",)]
-    moved = [
-        move + change
-        for move in moves
-        for change in own
-        if "queue" not in move.kinds
-        or change in anywhere
-        or (move.fields["queues"][0], change.fields.get("reservation")) in booked
-    ]
-    every = [sum(shrunk[1:], shrunk[0])] if len(shrunk) > 2 else []
-    return pairs[:_MOST_PAIRS] + moved[:_MOST_PAIRS] + every
-
-
-def _worth_pairing(
-    question: Question, best: Judgement, own: list[Change], moves: list[Change]
-) -> list[Change]:
-    """`question` has judged `own + moves`, and shown which queues and reservations are for others."""
-    closed, reserved = (
-        {row["request_id"] for row in question.rows(_SHUT_OUT, [codes])}
-        for codes in (_NOT_IN_QUEUE, ["RESERVATION_DENIED"])
-    )
-    usable = [change for number, change in enumerate(own) if number not in reserved]
-    open_moves = [move for number, move in enumerate(moves, len(own)) if number not in closed]
-    booked = {(row["queue"], row["reservation"]) for row in question.rows(_BOOKED)}
-    # Another account may be let into a reservation.
-    pairs = _combined(usable, open_moves, booked) + [
-        moves[0] + change for change in own if change not in usable
-    ]
-    if any(blocker.code == "BACKFILL_DEPTH" for blocker in best.blockers):
-        return [pair for pair in pairs if _OTHER_LINES.intersection(pair.kinds)]
-    return pairs
-
-
 def _unholding(analysis: Analysis, job: Row | None) -> list[Change]:
     if not (job and (unheld := analysis.backend.unheld(job))):
         return []
@@ -189,8 +132,8 @@ def propose(
     question = search.question(own + moves)
     found = search.starters(own + moves, question)
     if all(fixed.on_slices and not best.on_slices for _, fixed in found):
-        pairs = _worth_pairing(question, best, own, moves)
-        found = (search.starters(pairs) if pairs else []) + found
+        paired = pairs.worth_trying(question, best, own, moves)
+        found = (search.starters(paired) if paired else []) + found
     return [search.describe(*pair) for pair in _best_of_each_kind(search.confirmed(found), 1)[:MOST_FIXES]]
 
 

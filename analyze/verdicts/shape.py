@@ -113,8 +113,8 @@ def to_request(
     hour = DEFAULT_WALLTIME_SECONDS if analysis.backend.has_walltime else None
     request = typed.read(analysis, script, flags) or Request(nodes=1, cpus_per_task=1, walltime_seconds=hour)
     request = replace(request, **given)
-    wanted = request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
-    if (request.needs or request.accelerator_memory_bytes or request.accelerator_models) and not wanted:
+    names_card = request.needs or request.accelerator_memory_bytes or request.accelerator_models
+    if names_card and not request.wants_accelerators:
         if shape.gpus == 0:
             raise UsageError("--needs, --gpu-mem and --gpu-model are about GPUs; ask for one with --gpus 1")
         request = replace(request, accelerators_per_node=1)

@@ -32,7 +32,7 @@ def _partitions(settings: Settings) -> dict[str, Row]:
     return {row["queue"]: row for row in settings.table("queues")}
 
 
-def _members(settings: Settings) -> dict[str, list[Row]]:
+def members(settings: Settings) -> dict[str, list[Row]]:
     """Each partition's nodes, with its MaxCPUsPerNode."""
     nodes = {node["node"]: node for node in settings.table("nodes")}
     found: dict[str, list[Row]] = {}
@@ -100,7 +100,7 @@ def _with_licenses(request: Request, seconds: int | None, settings: Settings) ->
 
 
 def _most_on_one_gpu(resource: str, queue: str, settings: Settings) -> float:
-    gpus = {node["node"]: node["accelerators_total"] for node in settings.once(_members).get(queue, ())}
+    gpus = {node["node"]: node["accelerators_total"] for node in settings.once(members).get(queue, ())}
     rows = (
         row
         for row in settings.table("node_resources")
@@ -165,10 +165,7 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
             found.append(f"--{name}")
     if refusals.has_shares(request) and Config(settings).selects_by("one_task_per_sharing_gres"):
         found.append("ONE_TASK_PER_SHARING_GRES")
-    wants_gpus = (
-        request.accelerators_per_node or request.accelerators_per_task or request.accelerators_per_job
-    )
-    if wants_gpus and "ntasks-per-socket" in request.native:
+    if request.wants_accelerators and "ntasks-per-socket" in request.native:
         found.append("--ntasks-per-socket with GPUs")  # It also bounds the sockets that the GPUs come from.
     # The controller drops the priority that an ordinary user asks for.
     if request.native.get("priority", "0") != "0" and refusals.is_operator(settings):
@@ -251,7 +248,7 @@ def _within_gpu_cpus(request: Request, partition: Row, settings: Settings) -> Re
         return request
     if not 0 < most < (request.tasks or 0) or Config(settings).is_before((23, 11)):
         return request
-    nodes = settings.once(_members).get(partition.get("queue", ""), ())
+    nodes = settings.once(members).get(partition.get("queue", ""), ())
     return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))
 
 
@@ -273,7 +270,7 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
         request = replace(request, sharing="node")
     own = partitions.get(queue, {})
     if request.sharing == "node" and own.get("cpus_declared") != own.get("cpus_installed"):
-        nodes = settings.once(_members).get(queue, ())
+        nodes = settings.once(members).get(queue, ())
         if nodes and all((node["cpus_total"] or 0) > node.get("cpus_limit", 2**31) for node in nodes):
             detail = "a whole node is more than the partition's MaxCPUsPerNode"
             return _refused(request, "UNAVAILABLE_RESOURCE", detail, outcome)
@@ -300,24 +297,24 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _with_shares(request, queue, settings)
     request = _with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
     request = _within_gpu_cpus(_in_reservation(request, queue, settings), partition, settings)
-    request = memory.counted(request, partition, lambda: settings.once(_members).get(queue, []), settings)
+    request = memory.counted(request, partition, lambda: settings.once(members).get(queue, []), settings)
     if config.gives_whole_nodes and config.enforces_memory:
-        request = _under_linear(request, partition, settings.once(_members).get(queue, []))
+        request = _under_linear(request, partition, settings.once(members).get(queue, []))
     if any(shape) or "tmp" in request.native:
-        request = _on_nodes(request, shape, settings.once(_members).get(queue, []))
-    request = memory.unallocated(request, partition, lambda: settings.once(_members).get(queue, []), settings)
+        request = _on_nodes(request, shape, settings.once(members).get(queue, []))
+    request = memory.unallocated(request, partition, lambda: settings.once(members).get(queue, []), settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
-        closed = closed_to(request.reservation, seconds, settings.once(_members).get(queue, []), settings)
+        closed = closed_to(request.reservation, seconds, settings.once(members).get(queue, []), settings)
         request = replace(request, barred_nodes=tuple((closed | dict(request.barred_nodes)).items()))
     if request.selector and settings.get("NodeFeaturesPlugins") != "(null)":
-        request = _after_reboot(request, settings.once(_members).get(queue, []))
+        request = _after_reboot(request, settings.once(members).get(queue, []))
     if (
         request.native.get("prefer")
         and config.parameter("SchedulerParameters", "ignore_prefer_validation") is None
     ):
-        request = _with_preference(request, settings.once(_members).get(queue, []))
-    if topology.TREE in request.native:
-        request = topology.in_tree(request, queue, settings)
+        request = _with_preference(request, settings.once(members).get(queue, []))
+    if switches.TREE in request.native:
+        request = switches.in_tree(request, queue, settings)
     if switches.LEAF in request.native:
         request = switches.under_leaf(request, queue, settings)
     takes_blocks = (
@@ -327,7 +324,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = topology.placed(
             request,
             partition,
-            settings.once(_members).get(queue, []),
+            settings.once(members).get(queue, []),
             is_alone=takes_blocks,
             spans_nodes=layout.spans_nodes(request),
         )
@@ -340,7 +337,7 @@ def on_smaller_nodes(request: Request, queue: str, hosts: str, settings: Setting
     is_whole = held.sharing == "node"
     if not is_whole and not memory.takes_all(held, settings.once(_partitions).get(queue, {})):
         return None
-    nodes = settings.once(_members).get(queue, [])
+    nodes = settings.once(members).get(queue, [])
     sizes = (
         ("cpus_total", "accelerators_total", "memory_total_bytes") if is_whole else ("memory_total_bytes",)
     )

@@ -5,8 +5,9 @@ from itertools import islice
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
+from nodetop.collect.record import Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import constraint, layout, switches, topology
+from nodetop.collect.slurm import constraint, layout, switches
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.records import names
@@ -14,6 +15,14 @@ from nodetop.collect.slurm.records import names
 # In `native`: the features, or the licences, that this form asks for.
 FEATURES, LICENSES = "_features", "_licenses"
 MOST_FORMS = 64
+
+
+def named_partitions(request: Request, settings: Settings) -> list[Row]:
+    """Those that the job names, or else the default."""
+    queues = settings.table("queues")
+    return [
+        row for row in queues if (row["queue"] in request.queues if request.queues else row["is_default"])
+    ]
 
 
 def _open_partition(name: str, settings: Settings) -> str:
@@ -85,20 +94,15 @@ def _by_licenses(request: Request, settings: Settings) -> Iterator[Request]:
 
 def _by_tree(request: Request, settings: Settings) -> Iterator[Request]:
     queues = request.queues or [row["queue"] for row in settings.table("queues") if row["is_default"]]
-    trees = topology.trees(queues, settings) if layout.spans_nodes(request) else []
+    trees = switches.trees(queues, settings) if layout.spans_nodes(request) else []
     for hosts in trees:
-        yield replace(request, native=request.native | {topology.TREE: hosts})
+        yield replace(request, native=request.native | {switches.TREE: hosts})
     if not trees:
         yield from switches.forms(request, list(queues), settings)
 
 
 def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
-    queues = (
-        () if request.nodes or not (request.tasks or request.tasks_per_node) else settings.table("queues")
-    )
-    named = (
-        row for row in queues if (row["queue"] in request.queues if request.queues else row["is_default"])
-    )
+    named = () if request.nodes else named_partitions(request, settings)
     if not any(layout.implied_nodes(request, row, Config(settings)) for row in named):
         return request
     note = "this release of Slurm counts each task as a node against MaxNodes, unless --nodes is given"

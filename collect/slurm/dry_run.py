@@ -21,7 +21,7 @@ from nodetop.collect.slurm import (
     refusals,
     script,
 )
-from nodetop.collect.slurm.choices import FEATURES
+from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
 
 _START = re.compile(
@@ -75,13 +75,6 @@ _CATEGORIES = (
 )
 
 
-def _partitions(request: Request, settings: Settings) -> list[Row]:
-    queues = settings.table("queues")
-    return [
-        row for row in queues if (row["queue"] in request.queues if request.queues else row["is_default"])
-    ]
-
-
 def _misreads_size(request: Request, settings: Settings) -> str | None:
     """The flag for which the test places a job of another size than a real submission does.
 
@@ -90,7 +83,7 @@ def _misreads_size(request: Request, settings: Settings) -> str | None:
     if 0 < len(request.required_nodes) < (request.nodes or request.tasks or request.accelerators_per_job):
         return "--nodelist"
     nodes = request.nodes or len(request.required_nodes)
-    for row in _partitions(request, settings) if nodes else ():
+    for row in named_partitions(request, settings) if nodes else ():
         if not (row["default_min_nodes"] or 0) <= nodes <= (row["default_max_nodes"] or inf):
             return "--nodes" if request.nodes else "--nodelist"
     return None
@@ -195,13 +188,12 @@ def _with_cpus_given(request: Request, start: re.Match[str], settings: Settings)
     """A GPU job that is bound to sockets can be given far more CPUs than it asks for, and limits count them all."""
     if len(request.queues) > 1 or not layout.read(request, Config(settings)).binds_gpus:
         return None
-    if not any(row["queue"] == start["partition"] for row in _partitions(request, settings)):
+    if not any(row["queue"] == start["partition"] for row in named_partitions(request, settings)):
         return None
     held = admission.prepare(request, start["partition"], settings)
     each = int(start["cpus"]) // max(len(hostlist.expand(start["nodes"])), 1)
     asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    is_bound = held.accelerators_per_node or held.accelerators_per_task or held.accelerators_per_job
-    return replace(held, min_cpus_per_node=each) if is_bound and each > 2 * asked else None
+    return replace(held, min_cpus_per_node=each) if held.wants_accelerators and each > 2 * asked else None
 
 
 def _accepted(
@@ -239,6 +231,10 @@ def _absent_nodes(request: Request, settings: Settings) -> set[str]:
     return absent | {node["node"] for node in nodes if node["out_cause"] or node["is_changing_power"]}
 
 
+def _nodes_of(partition: Row, settings: Settings) -> list[Row]:
+    return settings.once(admission.members).get(partition["queue"], [])
+
+
 def _kind(node: Row) -> object:
     return *(node[key] for key in _HARDWARE), *sorted(node["labels"])
 
@@ -258,24 +254,22 @@ def _sees_every_kind(request: Request, settings: Settings) -> bool:
     if config.has_submit_filter or config.gives_whole_nodes:
         return False
     absent = _absent_nodes(request, settings)
-    nodes = {node["node"]: node for node in settings.table("nodes")}
-    for queue in _partitions(request, settings):
-        own = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue["queue"]}
-        seen = Counter(_kind(nodes[name]) for name in own - absent - set(request.excluded_nodes))
+    for queue in named_partitions(request, settings):
+        kinds = {node["node"]: _kind(node) for node in _nodes_of(queue, settings)}
+        seen = Counter(kinds[name] for name in kinds.keys() - absent - set(request.excluded_nodes))
         most = max(
             request.nodes or request.tasks or request.accelerators_per_job, queue["default_min_nodes"] or 1
         )
-        if any(seen[_kind(nodes[name])] < most or name in request.required_nodes for name in own & absent):
+        if any(seen[kinds[name]] < most or name in request.required_nodes for name in kinds.keys() & absent):
             return False
     return True
 
 
 def _wants_unallocated_memory(request: Request, settings: Settings) -> bool:
     """Whether the test rules out a node for memory that the main scheduler does not ask of it."""
-    for queue in _partitions(request, settings):
+    for queue in named_partitions(request, settings):
         if least := memory.least_for_backfill(request, queue, Config(settings)):
-            own = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue["queue"]}
-            sizes = (node["memory_total_bytes"] for node in settings.table("nodes") if node["node"] in own)
+            sizes = (node["memory_total_bytes"] for node in _nodes_of(queue, settings))
             if any(size and size < least for size in sizes):
                 return True
     return False

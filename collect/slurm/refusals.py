@@ -35,9 +35,7 @@ def has_shares(request: Request) -> bool:
 
 def _contradictions(request: Request, config: Config) -> Iterator[str]:
     given = request.native
-    wants_gpus = bool(
-        request.accelerators_per_node + request.accelerators_per_task + request.accelerators_per_job
-    )
+    wants_gpus = request.wants_accelerators
     wants_gpus = (
         wants_gpus
         or bool(given.keys() & {"ntasks-per-gpu", "gpus-per-socket"})

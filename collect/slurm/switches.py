@@ -1,7 +1,12 @@
-"""--switches on a tree: the job waits, for a while, until its nodes lie under that few leaf switches."""
+"""topology/tree. It only guides the choice of nodes, but for two things.
+
+A job stays within one tree, where there are several with no switch above them. And with --switches it waits, for a
+while, until its nodes lie under that few leaf switches.
+"""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from nodetop.collect import hostlist
@@ -11,9 +16,53 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.units import count
 
-LEAF = "_leaf"  # In `native`: the nodes of the one leaf that this form of the job is tried under.
-_LEAVES = "_leaves:{}"  # A setting of ours, for a partition: its nodes under each leaf.
+# In `native`: the nodes of the one tree, or leaf, that this form of the job is tried in.
+TREE, LEAF = "_tree", "_leaf"
+# Settings of ours, for a partition: its nodes in each tree if there are several, and under each leaf.
+_TREES, _LEAVES = "_trees:{}", "_leaves:{}"
 _MOST_TRIED = 16
+
+
+def _add_host_lists(rows: Rows, setting: str, groups: Iterable[Iterable[str]]) -> None:
+    rows.add("settings", name=setting, value=";".join(hostlist.collapse(sorted(own)) for own in groups))
+
+
+def _host_lists(setting: str, settings: Settings) -> list[str]:
+    return list(filter(None, settings.get(setting, "").split(";")))
+
+
+def _outside(hosts: str, groups: Iterable[str]) -> Iterator[str]:
+    own = set(hostlist.expand(hosts))
+    return (node for group in groups for node in hostlist.expand(group) if node not in own)
+
+
+def add_trees(rows: Rows, queues: set[str], text: str) -> None:
+    below = {switch for listed in re.findall(r"\bSwitches=(\S+)", text) for switch in hostlist.expand(listed)}
+    every = re.findall(r"^SwitchName=(\S+) .*?Nodes=(\S+)", text, re.MULTILINE)
+    tops = {hosts for switch, hosts in every if switch not in below}
+    if len(tops) < 2:
+        return
+    trees = [set(hostlist.expand(hosts)) for hosts in sorted(tops)]
+    members: dict[str, set[str]] = defaultdict(set)
+    for pair in rows.tables["queue_nodes"]:
+        members[pair["queue"]].add(pair["node"])
+    for queue, own in members.items():
+        parts = [own & tree for tree in trees if own & tree]
+        if queue in queues and len(parts) > 1 and own not in parts:
+            _add_host_lists(rows, _TREES.format(queue), parts)
+
+
+def trees(queues: Iterable[str], settings: Settings) -> list[str]:
+    """A host list for each tree of those partitions that lie in several."""
+    return list(
+        dict.fromkeys(hosts for queue in queues for hosts in _host_lists(_TREES.format(queue), settings))
+    )
+
+
+def in_tree(request: Request, queue: str, settings: Settings) -> Request:
+    others = _outside(request.native[TREE], trees([queue], settings))
+    barred = dict.fromkeys(others, "in another tree of switches") | dict(request.barred_nodes)
+    return replace(request, barred_nodes=tuple(barred.items()))
 
 
 def add_leaves(rows: Rows, queues: set[str], text: str) -> None:
@@ -27,12 +76,11 @@ def add_leaves(rows: Rows, queues: set[str], text: str) -> None:
             under[pair["queue"]][leaf_of.get(pair["node"])].append(pair["node"])
     for queue, leaves in under.items():
         if None not in leaves and len({weights.get(node) for own in leaves.values() for node in own}) == 1:
-            value = ";".join(hostlist.collapse(sorted(own)) for own in leaves.values())
-            rows.add("settings", name=_LEAVES.format(queue), value=value)
+            _add_host_lists(rows, _LEAVES.format(queue), leaves.values())
 
 
 def _leaves(queue: str, settings: Settings) -> list[str]:
-    return list(filter(None, settings.get(_LEAVES.format(queue), "").split(";")))
+    return _host_lists(_LEAVES.format(queue), settings)
 
 
 def _most(request: Request, settings: Settings) -> int | None:
@@ -74,7 +122,5 @@ def is_modelled(request: Request, queue: str, settings: Settings) -> bool:
 
 def under_leaf(request: Request, queue: str, settings: Settings) -> Request:
     """The other nodes are out of reach only until its wait for a switch is over."""
-    own = set(hostlist.expand(request.native[LEAF]))
-    nodes = (node for hosts in _leaves(queue, settings) for node in hostlist.expand(hosts))
-    others = {node: "under another switch" for node in nodes if node not in own}
+    others = dict.fromkeys(_outside(request.native[LEAF], _leaves(queue, settings)), "under another switch")
     return replace(request, busy_nodes=tuple((dict(request.busy_nodes) | others).items()))

@@ -1,11 +1,8 @@
-"""topology/block: a job's nodes must lie in as few blocks as could hold them.
-
-A tree only guides the choice, unless it is several trees with no switch above them: a job then stays within one.
-"""
+"""topology/block: a job's nodes must lie in as few blocks as could hold them. Trees are in switches.py."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -19,8 +16,6 @@ from nodetop.collect.slurm.records import Fields, value
 from nodetop.collect.units import count
 
 DEFAULT = "default"
-TREE = "_tree"  # In `native`: the nodes of the one tree that this form of the job is tried in.
-_TREES = "_trees:{}"  # A setting of ours, for a partition that lies in several: each one's nodes.
 _MOST_LISTINGS = 3
 _BINDING_PLUGIN = re.compile("block|ring|torus")
 
@@ -40,39 +35,6 @@ def queries(config: str, partitions: str) -> list[Query]:
     ]
 
 
-def _add_trees(rows: Rows, name: str, text: str) -> None:
-    below = {switch for listed in re.findall(r"\bSwitches=(\S+)", text) for switch in hostlist.expand(listed)}
-    every = re.findall(r"^SwitchName=(\S+) .*?Nodes=(\S+)", text, re.MULTILINE)
-    tops = {hosts for switch, hosts in every if switch not in below}
-    if len(tops) < 2:
-        return
-    trees = [set(hostlist.expand(hosts)) for hosts in sorted(tops)]
-    members: dict[str, set[str]] = defaultdict(set)
-    for pair in rows.tables["queue_nodes"]:
-        members[pair["queue"]].add(pair["node"])
-    for queue in rows.tables["queues"]:
-        own = members[queue["queue"]]
-        parts = [own & tree for tree in trees if own & tree]
-        if (queue.get("topology") or DEFAULT) == name and len(parts) > 1 and own not in parts:
-            listed = ";".join(hostlist.collapse(sorted(part)) for part in parts)
-            rows.add("settings", name=_TREES.format(queue["queue"]), value=listed)
-
-
-def trees(queues: Iterable[str], settings: Mapping[str, str]) -> list[str]:
-    """A host list for each tree of those partitions that lie in several."""
-    listed = (settings.get(_TREES.format(queue), "") for queue in queues)
-    return list(dict.fromkeys(hosts for text in listed for hosts in text.split(";") if hosts))
-
-
-def in_tree(request: Request, queue: str, settings: Mapping[str, str]) -> Request:
-    own = set(hostlist.expand(request.native[TREE]))
-    others = (
-        node for hosts in trees([queue], settings) for node in hostlist.expand(hosts) if node not in own
-    )
-    barred = dict.fromkeys(others, "in another tree of switches") | dict(request.barred_nodes)
-    return replace(request, barred_nodes=tuple(barred.items()))
-
-
 def _add_blocks(rows: Rows, config: Config, name: str, text: str) -> None:
     if "SwitchName=" in text:
         own = {
@@ -80,7 +42,7 @@ def _add_blocks(rows: Rows, config: Config, name: str, text: str) -> None:
         }
         switches.add_leaves(rows, own, text)
         if config.parameter("TopologyParam", "topooptional") is None:
-            _add_trees(rows, name, text)
+            switches.add_trees(rows, own, text)
         for queue in rows.tables["queues"]:
             if queue.get("topology") == name and not queue["takes_whole_blocks"]:
                 queue["topology"] = None

@@ -135,20 +135,3 @@ from _limit_checks as c
 inner join _placement_keys as k on c.placement_id = k.placement_id
 semi join _binding_limits as b on k.policy_id = b.policy_id and c.instance_id = b.instance_id
 anti join _on_counted_node as n on k.candidate_id = n.candidate_id and c.instance_id = n.instance_id;
-
--- One row per limit that the best candidates are over if they are one job's parts, though each is within it alone.
--- A limit on one job's size counts them together only where it can reject them.
-create view _joint_limits as
-select
-    c.name,
-    case
-        when c.measure = 'submitted' or (sum(c.asked) > c.capacity and c.when_too_big = 'rejected') then 'rejected'
-        when c.measure in ('job', 'job_minutes') then null
-        when sum(c.given) > c.capacity then 'stuck'
-        else 'waits'
-    end as joint_outcome
-from _candidate_limits as c
-semi join _best as b on c.candidate_id = b.candidate_id
-where c.measure not in ('node', 'job_min', 'job_floor') and c.resource != 'walltime_seconds'
-group by c.limit_id, c.name, c.measure, c.capacity, c.when_too_big, c.counted_user, c.counted_group, c.counted_account, c.counted_queue
-having count(c.outcome) = 0 and coalesce(max(c.used), 0) + sum(c.given) > c.capacity and joint_outcome is not null;

@@ -69,9 +69,10 @@ def _printable_list(texts: list[str]) -> list[str]:
 
 def _make_printable(name: str, table: list[Row]) -> None:
     cleaners: dict[str, Callable[[Any], Any]] = {"varchar": printable, "varchar[]": _printable_list}
+    used = set[str]().union(*table)
     for column in catalog.tables()[name].columns:
         if clean := cleaners.get(column.type):
             key = column.name
-            for row in table:
+            for row in table if key in used else ():
                 if value := row.get(key):
                     row[key] = clean(value)

@@ -92,6 +92,9 @@ class Request:
     job_count: int = 1  # The tasks of an array.
     parts: tuple["Request", ...] = ()  # Further jobs that start together with it, each on nodes of its own.
     part_count: int = 1  # Of a job that is one of several such. Only backfill starts it.
+    tries: int = 1  # How often a pass looks at it in each queue, as once for each of a list of QOS.
+    earlier_tries: int = 0  # How many of those come before this form of it.
+    needs_backfill: bool = False  # An earlier form of it stops the main scheduler.
     most_at_once: int | None = None  # How many of them it lets run at a time.
     is_verified: bool = False  # Checked against an empty cluster at submission: stuck becomes rejected.
     is_retried: bool = False  # Accepted whole, then retried: a limit that would reject holds it instead.

@@ -1,6 +1,7 @@
 """Counts, sizes and times, as schedulers print them and as people type them."""
 
 import re
+from functools import lru_cache
 
 from nodetop.errors import UsageError
 
@@ -20,6 +21,7 @@ def count(text: str | None) -> int | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def size(text: str | None, bare: int) -> int | None:
     """Bytes, from 64G, 64gb, 64Gi or 0.5T, all binary. A bare number is in units of `bare`."""
     match = _SIZE.fullmatch(text.strip()) if text else None
@@ -30,6 +32,7 @@ def size(text: str | None, bare: int) -> int | None:
     return amount if amount <= LARGEST_SIZE else None
 
 
+@lru_cache(maxsize=1024)
 def clock(text: str | None) -> int | None:
     """Seconds, from M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
     match = _CLOCK.fullmatch(text.strip()) if text else None

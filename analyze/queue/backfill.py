@@ -4,6 +4,7 @@ The plans that the scheduler lists outrank ours. Ours fill in what it does not l
 other queues, jobs that it has not seen yet, and the rest of a pass that the snapshot caught half done.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 from math import inf
@@ -18,6 +19,7 @@ from nodetop.analyze.queue.settings import Settings
 from nodetop.collect.record import Row
 
 _LONG_QUEUE = 200  # Backfill gets through fewer jobs than this without a pause.
+_EFFORT_FOR_ONE = 2_000
 
 
 class Plan(NamedTuple):
@@ -64,6 +66,10 @@ class Backfill:
     def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan. `is_calm`: no job ahead is about to start."""
         depth, most = self._depth, min(tasks, max(self._settings.plans_per_array, 1))
+        for _ in range(1, job["tries"]):
+            if not depth.reached("seen", job, place + 1):
+                depth.count("seen", job, place)
+                depth.count("tried", job, place)
         for task in range(most):
             is_listed = task == 0 and job["listed_start"] and job["queue_count"] == 1
             if depth.reached("seen", job, place + 1) and not is_listed:
@@ -85,6 +91,21 @@ class Backfill:
             self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found), earliest))
             self._planned.add(job["job_id"])
             depth.count("plans", job, place)
+
+    def plan_for_new(self, place: int, job: Row) -> list[Plan]:
+        """The plan, if any, that a job would get if it were put in before this place."""
+        settings, table = self._settings, self._empty_table()
+        is_kept = (
+            settings.has_backfill and settings.may_hold(job) and job["qos"] not in settings.unplanned_qos
+        )
+        if not is_kept or self._depth.reached("plans", job, place):
+            return []
+        for plan in self.plans[: bisect_left(self.plans, (place,))]:
+            self._keep(table, self._jobs[plan.place], plan.start, plan.nodes)
+        self._placer.effort = max(self._placer.effort, _EFFORT_FOR_ONE)
+        if not (found := self._search(job, [table]).plan(-1)):
+            return []
+        return [Plan(place, found[1], min(settings.rounded(found[0]), self._ready_at(job, found[1])))]
 
     def _plan_of(self, place: int, job: Row, task: int, *, is_calm: bool) -> tuple[float, int] | None:
         settings, is_again = self._settings, job["job_id"] in self._planned
@@ -147,7 +168,9 @@ class Backfill:
     @cached_property
     def _may_run_out(self) -> bool:
         limit = self._depth.least("tried")
-        most = sum(min(job["job_count"], self._settings.plans_per_array) for job in self._jobs)
+        most = sum(
+            min(job["job_count"], self._settings.plans_per_array) + job["tries"] - 1 for job in self._jobs
+        )
         return bool(limit and most + 1 >= limit["amount"])
 
     def _search(self, job: Row, tables: Sequence[Plans]) -> Search:

@@ -29,15 +29,15 @@ class Depth:
             self._counted(limit, columns, job).append(place)
 
     def reached(
-        self, counts: str, job: Row, place: int, own_earlier: int = 0
+        self, counts: str, job: Row, place: int, own: tuple[int, int] = (0, 0)
     ) -> tuple[Row, list[int]] | None:
         """The limit that a job at this place meets, and the places of the jobs that fill it.
 
-        A job that names several queues is counted in each, and `own_earlier` of those come before this one.
+        `own` is how often the job itself has been counted before: in this queue, and in all.
         """
         for limit, columns in self._limits[counts]:
             places = self._counted(limit, columns, job)
             ahead = bisect_left(places, place)
-            if ahead + (0 if limit["per_queue"] else own_earlier) >= limit["amount"]:
+            if ahead + own[not limit["per_queue"]] >= limit["amount"]:
                 return limit, places[:ahead]
         return None

@@ -63,17 +63,26 @@ class Played:
 _played: "WeakKeyDictionary[Database, Played]" = WeakKeyDictionary()
 
 
+def _earlier(database: Database) -> dict[int, list[Row]]:
+    found = defaultdict(list)
+    for row in database.rows("select * from _earlier_queues order by jobs_before, queue"):
+        found[row["candidate_id"]].append(row)
+    return found
+
+
 def turns(database: Database) -> list[Row]:
     played = _played.setdefault(database, Played(proxy(database)))
     played.answers = {}
     if arrivals := database.rows("select * from _arrivals"):
         room = {row["placement_id"]: row for row in database.rows("select * from _arrival_room")}
+        earlier = _earlier(database) if any(job["has_other_queues"] for job in arrivals) else {}
         fits: dict[int, Fit] = {}
         for job in arrivals:
             queue, placement = played.of(job["snapshot_id"]), job["placement_id"]
             if placement not in fits:
                 fits[placement] = Fit.of(room[placement], queue.passes.nodes)
-            played.answers[job["candidate_id"]] = queue.passes, queue.of(job, fits[placement])
+            turn = queue.of(job, fits[placement], earlier.get(job["candidate_id"], ()))
+            played.answers[job["candidate_id"]] = queue.passes, turn
     return [
         {"candidate_id": one, **turn.held._asdict()} for one, (_, turn) in played.answers.items() if turn.held
     ]

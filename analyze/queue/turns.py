@@ -7,12 +7,14 @@ from weakref import WeakKeyDictionary
 
 from nodetop.analyze.queue import licenses
 from nodetop.analyze.queue.backfill import Plan
+from nodetop.analyze.queue.earlier import Earlier
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.jobs import YEAR, Room, preempted_by
 from nodetop.analyze.queue.passes import SHARED_LIMITS, Closure, Passes, line_of
 from nodetop.collect.record import Row
 
 MARGIN_SECONDS = 60  # The job is submitted a little after the snapshot was taken.
+_OWN_WAY = "in its own way"
 
 
 class Held(NamedTuple):
@@ -40,10 +42,16 @@ class Turns:
             WeakKeyDictionary()
         )
 
-    def of(self, job: Row, fit: Fit) -> Turn:
-        """`job` is a row of `_arrivals`."""
-        place = bisect_right(self._positions, job["jobs_before"])
-        turn = self._at(place, job, fit)
+    def _place(self, job: Row) -> int:
+        return bisect_right(self._positions, job["jobs_before"])
+
+    def of(self, job: Row, fit: Fit, earlier: Sequence[Row] = ()) -> Turn:
+        """`job` is a row of `_arrivals`, and `earlier` has its rows of `_earlier_queues`."""
+        place = self._place(job)
+        self.passes.walk_to(place)
+        own = Earlier.of([(self._place(entry), entry) for entry in earlier], fit, self.passes)
+        elsewhere = len(earlier) * job["tries"] + job["part_count"] - 1
+        turn = self._at(place, job, fit, own, (job["earlier_tries"], job["earlier_tries"] + elsewhere))
         if not (turn.held or job["is_altered"]) and self._was_passed_over(place, job, fit):
             return Turn(Held("passed over", []))
         return turn
@@ -57,23 +65,24 @@ class Turns:
             for own in self.passes.jobs[place : place + 1]
         ) and fit.is_enough(~self.passes.just_freed)
 
-    def _at(self, place: int, job: Row, fit: Fit) -> Turn:
+    def _at(self, place: int, job: Row, fit: Fit, own: Earlier, counted: tuple[int, int]) -> Turn:
         passes = self.passes
-        passes.walk_to(place)
         ahead = _Ahead(passes, place, job["job_id"], preempted_by(job))
-        key = (ahead.key, line_of(job), job["walltime_seconds"], passes.settings.backfill_seconds(job))
+        key = (ahead.key, own, line_of(job), job["walltime_seconds"], passes.settings.backfill_seconds(job))
         judged = self._judged.setdefault(fit, {})
         if key not in judged:
-            judged[key] = self._judge(job, fit, ahead)
+            judged[key] = self._judge(job, fit, ahead, own)
         closers, by_backfill = judged[key]
         has_order = passes.settings.has_ordered_pass and not passes.depth.reached("ordered", job, place)
         if closers is None and has_order and not job["needs_backfill"]:
             return by_backfill if not by_backfill.held else Turn()
         if not passes.settings.has_backfill:
+            if closers == [] and own.queues and not by_backfill.held:
+                return Turn(Held(_OWN_WAY, [], ", ".join(own.queues)))
             return Turn(Held("jobs ahead wait", closers)) if closers else by_backfill
         if by_backfill.held:
             return by_backfill
-        return Turn(self._unreached(job, place) or self._stopped(job, place), by_backfill.kept)
+        return Turn(self._unreached(job, place, counted) or self._stopped(job, place), by_backfill.kept)
 
     def _stopped(self, job: Row, place: int) -> Held | None:
         firsts = (
@@ -82,21 +91,21 @@ class Turns:
         ahead = [first for first in firsts if first < place]
         return Held("a job ahead waits at a limit", _ids(self.passes, ahead)) if ahead else None
 
-    def _unreached(self, job: Row, place: int) -> Held | None:
+    def _unreached(self, job: Row, place: int, counted: tuple[int, int]) -> Held | None:
         """Why backfill does not look at a job in this place."""
-        passes, earlier = self.passes, job["own_earlier"]
-        reached = passes.depth.reached("seen", job, place, earlier)
+        passes = self.passes
+        reached = passes.depth.reached("seen", job, place, counted)
         if place >= passes.backfill.end.place:
             reached = reached or (passes.backfill.end.limit and (passes.backfill.end.limit, [])) or None
         elif not reached and place > passes.backfill.last_listed:
-            reached = passes.depth.reached("tried", job, place, earlier)
+            reached = passes.depth.reached("tried", job, place, counted)
         if reached:
             limit, places = reached
             own = _ids(passes, places) if limit["per_user"] else []
             return Held("beyond backfill's depth", own, limit["name"], limit["amount"])
         return Held("backfill stops short", []) if place >= passes.backfill.end.place else None
 
-    def _judge(self, job: Row, fit: Fit, ahead: "_Ahead") -> tuple[list[str] | None, Turn]:
+    def _judge(self, job: Row, fit: Fit, ahead: "_Ahead", own: Earlier) -> tuple[list[str] | None, Turn]:
         """The jobs that stop the main scheduler from starting it, or None; and what backfill would do with it."""
         passes, now = self.passes, self.passes.settings.now
         taken, starters = ahead.taken(fit.nodes)
@@ -108,7 +117,7 @@ class Turns:
             return [], Turn(Held("jobs ahead take the room", _ids(passes, starters)), started)
 
         closures = [c for c in ahead.closures if c.nodes & left.nodes or c.line == line_of(job)]
-        closed = _union(closures)
+        closed = _union(closures) | own.closed
         if job["min_walltime_seconds"]:
             # The main scheduler knows nothing of --time-min, or of plans.
             closed |= passes.nodes.reserved(now, now + (job["walltime_seconds"] or YEAR), job["reservation"])
@@ -125,7 +134,10 @@ class Turns:
                     Held("licenses are planned", _ids(passes, [short.place])), started + plans
                 )
         if left.is_enough(~_union(plans)):
-            return closers, Turn(None, started + plans)
+            is_clear = left.is_enough(~_union([*plans, *(plan for plan in own.plans if plan.start <= end)]))
+            return closers, Turn(
+                None if is_clear else Held(_OWN_WAY, [], ", ".join(own.queues)), started + plans
+            )
         last = bisect_left(range(len(plans)), True, key=lambda n: not left.is_enough(~_union(plans[: n + 1])))
         held = Held("nodes are planned", _ids(passes, [*starters, *(plan.place for plan in plans)]))
         return closers, Turn(held, started + plans, plans[last])

@@ -125,9 +125,15 @@ def to_request(
 def summary(request: Request) -> dict[str, Any]:
     """What was asked, for a report's first line."""
     shown = {key: value for key, value in vars(request).items() if value not in (None, (), 0, False, {})}
-    return {
-        key: value
-        for key, value in shown.items()
-        if key
-        not in ("native", "command", "refusals", "selector", "demands", "traits", "parts", "part_count")
-    }
+    unsaid = (
+        "native",
+        "command",
+        "refusals",
+        "selector",
+        "demands",
+        "traits",
+        "parts",
+        "part_count",
+        "tries",
+    )
+    return {key: value for key, value in shown.items() if key not in unsaid}

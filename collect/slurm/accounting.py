@@ -210,11 +210,13 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
                 is_required=config.enforces("associations"),
             )
     for qos in accounting.qos:
+        factor = _decimal(qos.get("UsageFactor"))
         rows.add(
             "qos",
             qos=qos["Name"],
             rejects_over_limit="DenyOnLimit" in names(qos.get("Flags")),
-            usage_factor=_decimal(qos.get("UsageFactor")),
+            usage_factor=factor if "UsageFactorSafe" in names(qos.get("Flags")) else 1,
+            is_free=factor == 0,
             limit_factor=accounting.limit_factors.get(qos["Name"]),
             has_unseen_factor=not accounting.limit_factors and qos["Name"] != "normal" and _is_plain(qos),
             overrides_queue="OverPartQOS" in names(qos.get("Flags")),

@@ -204,16 +204,19 @@ def _with_preference(request: Request, nodes: list[Row]) -> Request:
     """At submission the job is checked with the features of --prefer, as if it needed them."""
     selector = constraint.read(request.native["prefer"])
     cpus = (request.cpus_per_task or 1) * layout.tasks_on_a_node(request)
+    excluded = set(request.excluded_nodes)
     able = [
-        node
+        node["node"]
         for node in nodes
         if (not selector or constraint.matches(selector, node["labels"] + node["labels_after_reboot"]))
+        and node["node"] not in excluded
         and (node["cpus_total"] or inf) >= cpus
         and (node["memory_total_bytes"] or inf) >= (request.memory_per_node_bytes or 0)
         and (node["accelerators_total"] or 0)
         >= max(request.accelerators_per_node, min(request.accelerators_per_job, 1))
     ]
-    if not nodes or len(able) >= (request.nodes or 1):
+    has_enough = len(set(able).intersection(request.only_nodes or able)) >= (request.nodes or 1)
+    if not nodes or (has_enough and set(able).issuperset(request.required_nodes)):
         return request
     return _refused(
         request, "UNAVAILABLE_RESOURCE", "too few nodes with the features of --prefer could hold it"
@@ -244,9 +247,14 @@ def _within_gpu_cpus(request: Request, partition: Row, settings: Settings) -> Re
     """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks must fit in those."""
     each = request.cpus_per_accelerator or partition.get("default_cpus_per_accelerator") or 0
     most = int(each * request.accelerators_per_node)
-    if request.cpus_per_task or request.tasks_per_node or request.sharing == "node":
+    if request.cpus_per_task or request.sharing == "node" or Config(settings).is_before((23, 11)):
         return request
-    if not 0 < most < (request.tasks or 0) or Config(settings).is_before((23, 11)):
+    default = partition.get("default_cpus_per_accelerator") or 0
+    is_per_task = request.accelerators_per_task and "ntasks-per-gpu" not in request.native
+    if is_per_task and request.accelerator_kind and each < default:
+        # With a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.
+        request, most = replace(request, cpus_per_accelerator=default), 1
+    elif request.tasks_per_node or not 0 < most < (request.tasks or 0):
         return request
     nodes = settings.once(members).get(partition.get("queue", ""), ())
     return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))

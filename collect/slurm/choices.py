@@ -57,31 +57,55 @@ def _in_partitions(request: Request, settings: Settings) -> Request:
     return replace(request, queues=reached if moved else asked, notes=(*request.notes, *notes))
 
 
+def _as_try(request: Request, earlier: int, tries: int) -> Request:
+    """As one of several entries that the job has in the queue, each of which counts towards backfill's depth."""
+    return replace(
+        request, tries=request.tries * tries, earlier_tries=request.earlier_tries * tries + earlier
+    )
+
+
 def _by_qos(request: Request, settings: Settings) -> Iterator[Request]:
     is_list = "," in (request.qos or "") and not Config(settings).is_before((24, 11))
-    for qos in (is_list and names(request.qos)) or (request.qos,):
-        yield replace(request, qos=qos)
+    listed = (is_list and names(request.qos)) or (request.qos,)
+    for qos in listed:
+        yield _as_try(replace(request, qos=qos), len(listed) - 1, len(listed))  # Any may be the last.
 
 
 def _by_reservation(request: Request, settings: Settings) -> Iterator[Request]:
-    for name in names(request.reservation) or (None,):
-        yield replace(request, reservation=name)
+    listed = names(request.reservation) or (None,)
+    for name in listed:
+        yield _as_try(replace(request, reservation=name), len(listed) - 1, len(listed))
     for row in () if request.reservation else settings.table("reservations"):
         if row["is_magnetic"]:
             name = row["reservation"]
             yield replace(request, reservation=name, native=request.native | {MAGNET: name})
 
 
-def _by_features(request: Request, settings: Settings) -> Iterator[Request]:
-    """--prefer is tried in place of --constraint."""
-    texts = constraint.choices(request.native.get("constraint", ""))
-    texts += constraint.choices(request.native["prefer"]) if request.native.get("prefer") else []
-    if len(texts) == 1:
-        yield request
-        return
-    for text in texts:
-        if (selector := constraint.read(text)) is not None or text is texts[0]:
-            yield replace(request, selector=selector or (), native=request.native | {FEATURES: text})
+def _with_features(request: Request, texts: list[str], *, is_needed: bool) -> list[Request]:
+    """One form for each choice that can be read; if `is_needed`, for the first in any case."""
+    return [
+        replace(request, selector=selector or (), native=request.native | {FEATURES: text})
+        for text in texts
+        if (selector := constraint.read(text)) is not None or (is_needed and text is texts[0])
+    ]
+
+
+def _by_features(request: Request, settings: Settings) -> list[Request]:
+    """--prefer is tried first, in place of --constraint."""
+    config, texts = Config(settings), constraint.choices(request.native.get("constraint", ""))
+    if not request.native.get("prefer"):
+        return [request] if len(texts) == 1 else _with_features(request, texts, is_needed=True)
+    preferred = _with_features(
+        _as_try(request, 0, 2), constraint.choices(request.native["prefer"]), is_needed=False
+    )
+    # The first try stops the main scheduler in its partition, and had an array passed over in backfill too.
+    stops_main = config.is_before((26, 5)) and (config.has_backfill or config.is_multifactor)
+    is_array_held = "array" in request.native and config.is_before((23, 2, 3))
+    if preferred and (is_array_held or (stops_main and not config.has_backfill)):
+        note = "here Slurm never goes on from the nodes of --prefer to others, so it acts as a constraint"
+        return [replace(form, notes=(*form.notes, note)) for form in preferred]
+    other = replace(_as_try(request, 1, 2), needs_backfill=stops_main)
+    return _with_features(other, texts, is_needed=True) + preferred
 
 
 def _by_licenses(request: Request, settings: Settings) -> Iterator[Request]:
@@ -110,6 +134,7 @@ def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
 
 
 def of(request: Request, settings: Settings) -> list[Request]:
+    request = replace(request, tries=1, earlier_tries=0, needs_backfill=False)  # It may be a form already.
     forms = [_noting_implied_nodes(_in_partitions(request, settings), settings)]
     for split in (_by_qos, _by_features, _by_licenses, _by_reservation, _by_tree):
         forms = list(islice((one for form in forms for one in split(form, settings)), MOST_FORMS))

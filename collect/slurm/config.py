@@ -35,9 +35,9 @@ class Config:
 
     @cached_property
     def version(self) -> tuple[int, ...]:
-        return tuple(map(int, re.findall(r"[0-9]{1,4}", self.values.get("SLURM_VERSION", ""))[:2]))
+        return tuple(map(int, re.findall(r"[0-9]{1,4}", self.values.get("SLURM_VERSION", ""))[:3]))
 
-    def is_before(self, version: tuple[int, int]) -> bool:
+    def is_before(self, version: tuple[int, ...]) -> bool:
         """False if the release is not known."""
         return () < self.version < version
 

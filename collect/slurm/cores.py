@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from nodetop.collect.record import Row
@@ -20,14 +21,15 @@ class Holding(NamedTuple):
     may_share: bool  # Submitted with --oversubscribe.
 
 
-def ids(text: str) -> set[int]:
+@lru_cache(maxsize=256)
+def ids(text: str) -> frozenset[int]:
     """The numbers in a list such as 0-3,8."""
     ranges = re.findall(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", text)
-    return {n for first, last in ranges for n in range(int(first), min(int(last or first) + 1, _MOST_IDS))}
+    return frozenset().union(*(range(int(first), min(int(last or first) + 1, _MOST_IDS)) for first, last in ranges))
 
 
 def taken(holdings: Iterable[Holding]) -> set[int]:
-    return {cpu for holding in holdings for cpu in ids(holding.cpu_ids)}
+    return set[int]().union(*(ids(holding.cpu_ids) for holding in holdings))
 
 
 def cpus_of(core_ids: str, node: Row) -> set[int]:
@@ -67,7 +69,7 @@ def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int) -> floa
     for cpus in sorted((ids(holding.cpu_ids) for holding in holdings), key=len, reverse=True):
         row = next((row for row in rows if row.isdisjoint(cpus)), None)
         if row is None:
-            rows.append(cpus)
+            rows.append(set(cpus))
         else:
             row |= cpus
     total: float = node["cpus_total"] or 0

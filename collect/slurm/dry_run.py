@@ -177,7 +177,9 @@ def _has_room(
 ) -> bool | None:
     assert output.started_at
     asked, answered = output.started_at, output.started_at + timedelta(seconds=output.duration_seconds or 0)
-    has_room = estimate.has_room(start, answered, partition)
+    # Of a list of partitions, the delay can be that of another.
+    listed = named_partitions(request, settings) if len(request.queues) > 1 else []
+    has_room = estimate.has_room(start, answered, listed or [partition])
     if has_room is None and _is_in_doubt(request, partition, settings):
         has_room = estimate.is_only_delayed(start, asked, answered, partition, settings) or None
     is_blind = _sees_less(request, settings) if has_room else _sees_fewer_choices(request, settings)

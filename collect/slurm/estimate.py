@@ -51,16 +51,13 @@ def add_longest_delays(rows: Rows) -> None:
             queue["longest_delay_seconds"] = min(most * 60, 2**53)
 
 
-def has_room(start: datetime, answered: datetime, queue: Row) -> bool | None:
+def has_room(start: datetime, answered: datetime, queues: Iterable[Row]) -> bool | None:
     """Whether the job fits now. None where the start time may be now plus a delay."""
     if start <= answered + _CLOCK:
         return True
-    longest = queue.get("longest_delay_seconds")
-    return (
-        False
-        if longest is not None and (start - answered).total_seconds() > longest + _SLACK_SECONDS
-        else None
-    )
+    delays = (queue.get("longest_delay_seconds") for queue in queues)
+    late = (start - answered).total_seconds() - _SLACK_SECONDS
+    return False if all(longest is not None and late > longest for longest in delays) else None
 
 
 def is_only_delayed(

@@ -16,8 +16,8 @@ from nodetop.collect.slurm.records import Fields, mebibytes, tres, value
 from nodetop.collect.units import LARGEST_COUNT, clock, count
 
 # A name is free text. It ends at the last place where the fixed fields can begin.
-_FIXED_START = re.compile(r"\sUserId=\S+ GroupId=\S+(?: MCS_label=\S+)?\s+Priority=")
-_SHARE = re.compile(r"\sNodes=(\S+) CPU_IDs=(\S*) Mem=(\S*)(?: GRES(?:_IDX)?=(\S*))?")
+_FIXED_START = re.compile(r"UserId=(?<=\sUserId=)\S+ GroupId=\S+(?: MCS_label=\S+)?\s+Priority=")
+_SHARE = re.compile(r"Nodes=(?<=\sNodes=)(\S+) CPU_IDs=(\S*) Mem=(\S*)(?: GRES(?:_IDX)?=(\S*))?")
 _STATES = {"RUNNING": "running", "CONFIGURING": "running", "PENDING": "pending", "SUSPENDED": "suspended"}
 _STATES |= {"STOPPED": "suspended", "REQUEUE_HOLD": "held", "SPECIAL_EXIT": "held", "RESV_DEL_HOLD": "held"}
 _ENDED = {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}

@@ -124,7 +124,7 @@ def _add_gres(rows: Rows, node: Fields, row: Row) -> None:
         if name in SHARED_KINDS and gpus and amount and used is not None:
             largest = _largest_share(row, amount // gpus, used, _devices_shared(node, None))
             on_one = {"resource": ONE_DEVICE.format(name), "total": amount, "allocated": amount - largest}
-            rows.add("node_resources", node=row["node"], **on_one)
+            rows.add("node_resources", node=row["node"], free_with_accelerator=amount // gpus, **on_one)
         for kind in dict.fromkeys(item.kind for item in installed if item.name == name and item.kind):
             amount, used = gres.total(installed, name, kind), _used(node, name, kind) if is_consumed else 0
             rows.add(

@@ -19,10 +19,14 @@ _NO_COMMAND = re.compile(r"\s+Command=(?:\s+\w+=\S+)*\s*")
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "None", "NONE", "Unknown"})
 
 
+def _starts(text: str, head: str) -> list[int]:
+    # A pattern that begins with a plain character is found many times faster than one with ^.
+    return [match.start() for match in re.finditer(f"\n(?= ?{head})", "\n" + text)]
+
+
 def split(text: str, head: str) -> list[str]:
     """The records that begin with this pattern at the start of a line, in either layout."""
-    starts = [match.start() for match in re.finditer(f"^ ?{head}", text, re.MULTILINE)]
-    return [text[start:end] for start, end in pairwise([*starts, len(text)])]
+    return [text[start:end] for start, end in pairwise([*_starts(text, head), len(text)])]
 
 
 def whole_listing(text: str, head: str, last_field: str, none: str) -> list[Fields]:
@@ -57,7 +61,7 @@ def _is_finished(record: str, later: set[str]) -> bool:
 
 def split_jobs(text: str) -> Iterator[str]:
     """Users write part of each job, so a line that only looks like a header must start no record."""
-    heads = [match.start() for match in re.finditer(f"^ ?{JOB_HEAD}", text, re.MULTILINE)]
+    heads = _starts(text, JOB_HEAD)
     later = {field for field in ("WorkDir=", "StdOut=") if field in text}
     # Blank lines part the records, unless each is on one line.
     is_parted = 2 * text.count("\n   UserId=") > len(heads) and "\n\n" in text
@@ -73,7 +77,8 @@ def split_jobs(text: str) -> Iterator[str]:
 
 def fields(record: str) -> Fields:
     """The first value of each key. A later one can only be free text."""
-    return dict(word.split("=", 1) for word in reversed(record.split()) if "=" in word)
+    pairs = [word.partition("=") for word in reversed(record.split())]
+    return {key: text for key, equals, text in pairs if equals}
 
 
 def value(record: Fields, key: str) -> str | None:
@@ -112,6 +117,7 @@ def licenses(text: str | None) -> dict[str, int]:
     return {f"license:{name}": units.count(amount) or 1 for name, _, amount in pairs}
 
 
+@lru_cache(maxsize=4096)
 def indexes(text: str) -> int | None:
     """How many numbers a list such as 0-3,8 or 1-9:2 holds."""
     total = 0

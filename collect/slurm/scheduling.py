@@ -144,6 +144,7 @@ def waiting_columns(job: Fields) -> Row:
         "max_node_count": count(job.get("NumNodes", "").partition("-")[2]),
         "node_cpus": count(job.get("MinCPUsNode")),
         "task_count": count(job.get("NumTasks")),
+        "tries": len(job.get("QOS", "").split(",")) * (2 if value(job, "Prefer") else 1),
         "max_running": count(job.get("ArrayTaskThrottle")) or None,
     }
     if per_node := count(job.get("NtasksPerN:B:S:C", "").partition(":")[0]):

@@ -4,6 +4,7 @@ from nodetop.collect.record import Capture
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import (
     estimate,
+    hidden_limits,
     jobs,
     licenses,
     limits,
@@ -114,6 +115,7 @@ def fill(capture: Capture, rows: Rows) -> None:
         sees_usage=visible["usage"],
     )
     _respell_gpu_kinds(rows)
+    hidden_limits.add(rows, accounting)
     estimate.add_longest_delays(rows)
     if any(queue.get("OverSubscribe", "").startswith("YES") for queue in queues):
         rows.add("settings", name="_oversubscribes", value="true")

@@ -90,6 +90,9 @@ create table _requests (
     sharing varchar, -- As asked.
     job_count integer, -- As asked.
     part_count integer default 1, -- As asked.
+    tries integer default 1, -- As asked.
+    earlier_tries integer default 0, -- As asked.
+    needs_backfill boolean default false, -- As asked.
     is_verified boolean, -- As asked.
     is_retried boolean, -- As asked.
     refusals struct(code varchar, detail varchar, outcome varchar)[], -- As asked.

@@ -58,6 +58,7 @@ create table accelerators (
 create table node_resources (
     snapshot_id varchar, -- The capture.
     node varchar, -- The node.
+    free_with_accelerator double, -- For shares of an accelerator: what is free once any of the node's is.
     resource varchar, -- The name that a request uses. A name ending in _bytes is a size.
     total double, -- What can be handed out.
     allocated double -- What jobs hold; null if unknown.

@@ -23,7 +23,8 @@ create table qos (
     snapshot_id varchar, -- The capture.
     qos varchar, -- Its name.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject its jobs.
-    usage_factor double default 1, -- What a minute of its jobs counts for.
+    usage_factor double default 1, -- What a minute of its job counts for when limits are checked before it starts.
+    is_free boolean default false, -- Whether its jobs pass over the usage of pooled limits on resources times minutes.
     limit_factor double, -- Multiplies the scaled limits of its jobs; null for none.
     has_unseen_factor boolean default false, -- Whether it may have a factor that the source does not list.
     overrides_queue boolean default false, -- Whether its factor wins over the queue's.
@@ -87,7 +88,7 @@ create table limits (
     rank integer default 0, -- Its precedence in that group; the lowest wins.
     attached_queues varchar[] default [], -- Queues whose jobs it binds whatever their QOS.
     attached_rank integer, -- Its rank for those jobs.
-    when_too_big varchar default 'stuck', -- If the job alone breaks it: rejected, stuck or by_policy.
+    when_too_big varchar default 'stuck', -- If the job alone breaks it: rejected, stuck, waits or by_policy.
     when_full varchar default 'waits', -- If usage plus the job breaks it: waits or rejected.
     counts_request boolean default true, -- False if it holds a job only once usage alone has reached it.
     is_checked_first boolean default false, -- Whether a job that it holds is accepted even if no node could run it.

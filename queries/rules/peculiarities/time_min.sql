@@ -1,13 +1,17 @@
 -- Slurm's backfill starts a job with --time-min for that long only. The main scheduler knows nothing of it.
 
--- Whether the limit `l` goes by the shorter time. One that rejects a job for its own size does so before backfill sees it.
-create macro _counts_time_min(l) as
-l.measure in ('running_minutes', 'budget_minutes')
-or (l.when_too_big != 'rejected' and (l.measure = 'job_minutes' or l.resource = 'walltime_seconds'));
+-- Whether backfill holds the shorter time against the limit `l`. `b` is the snapshot's row of scheduling.
+-- MaxWall and GrpWall are checked before the time is cut, except under assoc_limit_stop.
+create macro _counts_time_min(l, b) as
+b.has_backfill and case
+    when l.resource = 'walltime_seconds' then l.is_queues_own or b.limits_close_queues
+    when l.resource = 'jobs' then l.measure = 'budget_minutes' and b.limits_close_queues
+    else ends_with(l.measure, '_minutes')
+end;
 
--- The seconds that it counts a job for. `b` is the snapshot's row of scheduling.
+-- The seconds that it counts a job for when the job is to start.
 create macro _seconds_counted(l, seconds, r, b) as
-if(b.has_backfill and _counts_time_min(l), least(seconds, r.min_walltime_seconds), seconds);
+if(_counts_time_min(l, b), least(seconds, r.min_walltime_seconds), seconds) * l.usage_factor;
 
 -- One row per candidate that a limit would hold for its whole time limit, so that only backfill can start it.
 -- @only_if from _requests where min_walltime_seconds is not null
@@ -16,6 +20,7 @@ create view _cut_short as
 select distinct l.candidate_id from _candidate_limits as l
 inner join _requests as r on l.row_id = r.row_id
 inner join _placement_keys as k on l.candidate_id = k.candidate_id
+inner join scheduling as b on r.snapshot_id = b.snapshot_id
 where
-    _counts_time_min(l)
+    _counts_time_min(l, b)
     and coalesce(l.used, 0) + l.given * coalesce(k.walltime_seconds, _unlimited_seconds()) / r.min_walltime_seconds > l.capacity;

@@ -22,7 +22,8 @@ end;
 create macro _tasks_on(need, cpus) as
 case when cpus < need.node_cpus then 0 when need.task_cpus = 0 then _any_number() else floor(cpus / need.task_cpus + 1e-9) end;
 
-create macro _by_memory(need, memory) as _tasks_in(memory, need.node_memory, need.task_memory);
+create macro _by_memory(need, memory) as
+least(_tasks_in(memory, need.node_memory, need.task_memory), _tasks_in(memory, need.node_spare_memory, need.task_spare_memory));
 
 create macro _by_accelerators(need, accelerators) as _tasks_in(accelerators, need.node_accelerators, need.task_accelerators);
 

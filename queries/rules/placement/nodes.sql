@@ -69,9 +69,10 @@ from facts;
 
 -- One row per node and resource that a request can demand by name.
 create view _named_resources as
-select snapshot_id, node, resource, total, _free(total, allocated) as free from node_resources
+select snapshot_id, node, resource, total, _free(total, allocated) as free, free_with_accelerator from node_resources
 union all
-select snapshot_id, node, 'accelerators:' || kind as resource, total, _free(total, allocated) as free from accelerators;
+select snapshot_id, node, 'accelerators:' || kind as resource, total, _free(total, allocated) as free, null as free_with_accelerator
+from accelerators;
 
 -- One row per class of nodes in a pool that these requests cannot tell apart, so that fitting does not grow with nodes.
 -- `node` is the one that stands for the class.

@@ -38,6 +38,7 @@ with defaulted as (
         is not null as names_memory,
         case when names_memory then r.memory_per_accelerator_bytes when wants_accelerators then q.default_memory_per_accelerator_bytes end
             as per_accelerator,
+        if(wants_accelerators, _memory_beside_card(r, q), null) as memory_beside_card,
         names_memory or per_accelerator > 0 as has_memory,
         if(has_memory, r.memory_per_node_bytes, q.default_memory_per_node_bytes) as per_node,
         if(has_memory, r.memory_per_cpu_bytes, q.default_memory_per_cpu_bytes) as per_cpu,
@@ -62,7 +63,7 @@ select
     greatest(coalesce(cpus_per_task, 1) * cpu_factor, accelerator_cpus * accelerators_per_task, ceil(memory_cpus / tasks_per_node))
         as task_cpus,
     greatest(accelerator_cpus * node_accelerators, min_cpus_per_node) as node_cpus,
-    coalesce(per_node = 0, false) as takes_all_memory, all_memory_bytes,
+    coalesce(per_node = 0, false) as takes_all_memory, all_memory_bytes, memory_beside_card,
     -- A job that takes a whole node gets the memory for every accelerator in it.
     coalesce(if(sharing = 'node', 0, per_accelerator), 0) as accelerator_memory,
     coalesce(if(sharing = 'node', per_accelerator, 0), 0) as installed_accelerator_memory,

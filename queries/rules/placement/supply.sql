@@ -54,10 +54,12 @@ counted as (
     select
         e.fit_id, e.class_id, d.resource,
         _tasks_in(if(n.node is null, 0, n.total), d.per_node, d.per_task) as tasks_ever,
-        _tasks_in(if(n.node is null, 0, n.free), d.per_node, d.per_task) as tasks_now
+        if(n.node is null, 0, greatest(n.free, if(p.accelerators > 0, n.free_with_accelerator, null))) as amount_free,
+        _tasks_in(amount_free, d.per_node, d.per_task) as tasks_now
     from _eligibility as e
     inner join demands as d on e.row_id = d.row_id
     left join _named_resources as n on e.snapshot_id = n.snapshot_id and e.node = n.node and d.resource = n.resource
+    left join _preempted_room as p on e.fit_id = p.fit_id and e.class_id = p.class_id
     where d.per_node + d.per_task > 0
 )
 
@@ -86,7 +88,11 @@ select
         task_memory: s.task_memory + s.cpu_memory * s.task_cpus,
         cpu_memory: s.cpu_memory / spread, cpu_step: step,
         node_accelerators: s.node_accelerators, task_accelerators: s.accelerators_per_task,
-        card_cpus: nullif(s.accelerator_cpus * spread, 0), card_memory: nullif(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, 0)
+        card_cpus: nullif(s.accelerator_cpus * spread, 0),
+        card_memory: nullif(greatest(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, s.memory_beside_card), 0),
+        -- What must be free, though the job does not take it.
+        node_spare_memory: s.memory_beside_card * if(s.sharing = 'node', n.accelerators_total, s.node_accelerators),
+        task_spare_memory: s.memory_beside_card * if(s.sharing = 'node', 0, s.accelerators_per_task)
     } as need,
     coalesce(e.barred_by, a.weakness) as mismatch,
     a.weakness is not null as has_weak_card, a.has_slices,

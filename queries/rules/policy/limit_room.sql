@@ -10,7 +10,7 @@ where limit_id in (select l.limit_id from _user_limits as l);
 create view _limit_room as
 with instances as (
     select distinct on (instance_id)
-        instance_id, snapshot_id, limit_id, may_not_bind, is_scope_unknown, when_too_big, usage_factor, limit_factor,
+        instance_id, snapshot_id, limit_id, may_not_bind, is_scope_unknown, when_too_big, usage_factor, ignores_usage, limit_factor,
         counted_user, counted_group, counted_account, counted_queue
     from _binding_limits
 ),
@@ -27,12 +27,12 @@ select
     i.when_too_big, i.usage_factor, i.may_not_bind, i.counted_user, i.counted_group, i.counted_account, i.counted_queue,
     if(i.limit_factor = 1, coalesce(l.amount, p.amount), floor(l.amount * i.limit_factor)) as capacity,
     case
-        when not _is_counted(l.measure) then 0
+        when not _is_counted(l.measure) or (i.ignores_usage and not l.per_user) then 0
         when l.usage_source = 'hidden' or i.is_scope_unknown then null
         when u.limit_id is null then 0
         else u.used
     end as used,
-    coalesce(u.promised, 0) as promised,
+    if(i.ignores_usage, 0, coalesce(u.promised, 0)) as promised,
     coalesce(l.unseen_usage, 0) as unseen,
     -- If the user is not known, assume the highest usage of any user.
     case

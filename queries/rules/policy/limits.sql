@@ -71,7 +71,8 @@ select
         when q.rejects_over_limit or o.rejects_over_limit then 'rejected'
         else 'stuck'
     end as when_too_big,
-    coalesce(o.usage_factor, 1) as usage_factor,
+    if(m.is_queues_own, 1, coalesce(o.usage_factor, 1)) as usage_factor,
+    coalesce(o.is_free and ends_with(m.measure, '_minutes') and m.resource != 'jobs', false) as ignores_usage,
     if(m.is_scaled, _limit_factor(q, o), 1) as limit_factor,
     unnest(m.counted_groups) as counted_group
 from matched as m
@@ -83,8 +84,9 @@ left join qos as o on m.snapshot_id = o.snapshot_id and m.qos = o.qos;
 create view _binding_limits as
 select
     policy_id, snapshot_id, limit_id, is_by_host, rank, precedence_key, may_not_bind, is_scope_unknown, when_too_big,
-    usage_factor, limit_factor, counted_user, counted_group, counted_account, counted_queue,
-    hash(snapshot_id, limit_id, when_too_big, usage_factor, limit_factor, counted_group, counted_account, counted_queue) as instance_id
+    usage_factor, ignores_usage, limit_factor, counted_user, counted_group, counted_account, counted_queue,
+    hash(snapshot_id, limit_id, when_too_big, usage_factor, ignores_usage, limit_factor, counted_group, counted_account, counted_queue)
+        as instance_id
 from _policy_limits
 where binds;
 

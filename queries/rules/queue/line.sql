@@ -47,13 +47,11 @@ from _waiting as w
 left join _last_preemptors as p on w.snapshot_id = p.snapshot_id and w.qos = p.qos;
 
 -- One row per candidate: how many rows of _line go before it.
--- `own_earlier` is how many other queues that the job names are tried before this one.
 -- @stage
 create view _places_in_line as
 with turns as (
     select
-        c.candidate_id, c.snapshot_id, c.request_id, c.queue, c.account, c.asked_qos, coalesce(l.priority, n.priority) as priority,
-        len(r.queues) > 1 and l.job_id is null as has_other_queues,
+        c.candidate_id, c.snapshot_id, coalesce(l.priority, n.priority) as priority,
         coalesce(l.turn, _turn_after(_turn(r.reservation, q.priority_tier, n.priority, 'infinity'::timestamptz, ''), p.turn)) as turn
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id
@@ -63,11 +61,8 @@ with turns as (
     left join _line as l on c.snapshot_id = l.snapshot_id and r.job_id = l.job_id and c.queue = l.queue
 )
 
-select
-    t.candidate_id, t.priority, coalesce(l.position, 0) as jobs_before,
-    if(t.has_other_queues, count(distinct t.queue) over same_job - 1, 0) as own_earlier
+select t.candidate_id, t.priority, t.turn, coalesce(l.position, 0) as jobs_before
 from turns as t
 -- A job has the same turn in each queue of one tier.
 asof left join (select snapshot_id, turn, max(position) as position from _line group by all) as l
-    on t.snapshot_id = l.snapshot_id and t.turn > l.turn
-window same_job as (partition by t.snapshot_id, t.request_id, t.account, t.asked_qos order by t.turn);
+    on t.snapshot_id = l.snapshot_id and t.turn > l.turn;

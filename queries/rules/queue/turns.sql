@@ -1,9 +1,16 @@
 -- Where the scheduler's passes are known (`scheduling`), analyze/queue plays them to see who gets the free room.
 
--- The snapshots in which they are played: those where a job waits for one.
+-- The snapshots in which they are played: those where a job waits for one, or a request can be in its own way.
 create view _played as
 select g.snapshot_id from scheduling as g
-where g.snapshot_id in (select j.snapshot_id from jobs as j where j.state = 'pending' and j.turn is not null);
+where
+    g.snapshot_id in (
+        select j.snapshot_id from jobs as j
+        where j.state = 'pending' and j.turn is not null
+        union all
+        select r.snapshot_id from _requests as r
+        where len(r.queues) > 1 or r.tries > 1
+    );
 
 -- One row per candidate that has room now, in a snapshot that is played.
 -- @stage
@@ -11,8 +18,8 @@ create view _arrivals as
 select
     c.candidate_id, c.snapshot_id, k.placement_id, r.job_id, c.queue, me.user_name, c.account, c.qos, r.reservation,
     k.preempts, k.walltime_seconds, r.min_walltime_seconds, r.demands, l.jobs_before, r.is_altered,
-    r.part_count > 1 or c.candidate_id in (select s.candidate_id from _cut_short as s) as needs_backfill,
-    l.own_earlier + r.part_count - 1 as own_earlier
+    r.needs_backfill or r.part_count > 1 or c.candidate_id in (select s.candidate_id from _cut_short as s) as needs_backfill,
+    len(r.queues) > 1 as has_other_queues, r.tries, r.earlier_tries, r.part_count
 from _candidates as c
 inner join _played as p on c.snapshot_id = p.snapshot_id
 inner join _placement_keys as k on c.candidate_id = k.candidate_id
@@ -45,12 +52,12 @@ inner join _shapes as s on p.row_id = s.row_id
 group by all;
 
 -- One row per arrival that the next pass does not start.
--- @reads _arrivals
+-- @reads _arrivals _earlier_queues
 create table _turns (
     candidate_id integer, -- The candidate.
     finding varchar, -- Why not, as in findings.csv.
     job_ids varchar[], -- The waiting jobs that are in its way, in their order.
-    setting varchar, -- The limit on backfill's depth that it meets.
+    setting varchar, -- The limit on backfill's depth that it meets, or its other queues that are in the way.
     amount integer -- That limit's value.
 );
 

@@ -19,12 +19,13 @@ case
     else g.memory_asked
 end;
 
--- What the limit `l` multiplies the job's amounts by.
+-- What the limit `l` multiplies the job's amounts by, if it counts the job for so many seconds.
 create macro _limit_multiple(l, r, g, seconds) as
 case
     when l.measure = 'node' then 1 / g.node_count
     when l.measure = 'submitted' then r.job_count
-    when l.measure in ('job_minutes', 'running_minutes', 'budget_minutes') then seconds / 60 * l.usage_factor
+    when ends_with(l.measure, '_minutes') then seconds / 60
+    when l.resource = 'walltime_seconds' then seconds
     else 1
 end;
 
@@ -44,10 +45,12 @@ sized as (
         list_filter(r.demands, lambda d: d.resource = l.resource)[1] as demand,
         _counts_as(l.resource, s.accelerator_kind) as resource,
         if(l.is_queues_own and l.measure = 'job', if(s.is_range, s.max_nodes, r.bounded_nodes), null) as range_top, s.is_range,
-        _limit_multiple(l, r, g, _seconds_counted(l, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()), r, h))
-            as factor,
-        _cpus_checked(l, r, s, g) as cpus_asked, _seconds_counted(l, g.walltime_seconds, r, h) as walltime_seconds,
-        _memory_checked(l, r, s, g) as memory_asked,
+        if(l.resource = 'walltime_seconds', g.walltime_seconds, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()))
+            as seconds,
+        _limit_multiple(l, r, g, _seconds_counted(l, seconds, r, h)) as factor,
+        -- At submission the time counts as it was asked.
+        if(l.when_too_big = 'rejected', _limit_multiple(l, r, g, seconds), factor) as factor_asked,
+        _cpus_checked(l, r, s, g) as cpus_asked, _memory_checked(l, r, s, g) as memory_asked,
         if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes * g.node_count, null) as memory_bounded,
         s.counted_nodes, s.task_count, g.node_count, g.cpus_given, b.asked as billing_asked,
         b.given as billing_given, g.memory_given, g.accelerators_asked, g.accelerators_given,
@@ -65,7 +68,7 @@ sized as (
 
 select
     resource = 'nodes' and range_top > 0 and not is_range as is_implied,
-    placement_id, instance_id, snapshot_id, job_id, is_spread, already_counted, factor, least_nodes,
+    placement_id, instance_id, snapshot_id, job_id, is_spread, already_counted, factor, factor_asked, least_nodes,
     case
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
         when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
@@ -74,8 +77,7 @@ select
             then { asked: coalesce(memory_bounded, memory_asked), given: coalesce(memory_bounded, memory_given) }
         when resource = 'accelerators' then { asked: accelerators_asked, given: accelerators_given }
         when resource = 'nodes' then { asked: coalesce(range_top, counted_nodes), given: coalesce(range_top, nodes_added) }
-        when resource = 'walltime_seconds' then { asked: walltime_seconds, given: walltime_seconds }
-        when resource = 'jobs' then { asked: 1, given: 1 }
+        when resource in ('jobs', 'walltime_seconds') then { asked: 1, given: 1 }
         else {
             asked: demand.per_node * counted_nodes + demand.per_task * task_count + demand.per_job,
             given: coalesce(kind_given, demand.per_node * node_count + demand.per_task * task_count + demand.per_job)
@@ -96,8 +98,8 @@ with sized as (
         l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
         l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
         if(l.used > 0, l.used - a.already_counted, l.used) + coalesce(u.amount, 0) as used,
-        round(coalesce(a.amount.asked, 0) * a.factor, 3) as asked,
-        round(coalesce(a.amount.given, 0) * a.factor, 3) as given
+        round(coalesce(a.amount.asked * a.factor_asked, 0), 3) as asked,
+        round(coalesce(a.amount.given * a.factor, 0), 3) as given
     from _limit_amounts as a
     inner join _limit_room as l on a.snapshot_id = l.snapshot_id and a.instance_id = l.instance_id
     left join _usage_to_come as u on _instance_name(l) = u.instance and a.job_id is not distinct from u.job_id
@@ -112,6 +114,7 @@ select
         when capacity is null then 'unknown'
         when measure = 'job_min' then case when asked < capacity then if(may_not_bind, 'unknown', when_too_big) end
         when may_not_bind then case when given + coalesce(used_at_most, used, capacity) > capacity then 'unknown' end
+        when measure = 'budget_minutes' and when_too_big = 'rejected' and asked > capacity then 'rejected'
         when not counts_request then case when used >= capacity then when_full when used is null then 'unknown' end
         when asked > capacity then when_too_big
         when is_beyond_test then 'rejected'
@@ -123,7 +126,7 @@ select
         when used + unseen + given > capacity + 0.001 then 'unknown'
     end as outcome
 from sized
-where given > 0 or measure = 'job_floor';
+where greatest(asked, given) > 0 or measure = 'job_floor';
 
 -- The same, for each candidate.
 create view _candidate_limits as

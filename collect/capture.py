@@ -28,7 +28,9 @@ def choose_backend(runner: Runner, name: str | None) -> Backend:
     return registry.named(name) if name else registry.detect(runner.host)
 
 
-def take(backend: Backend, runner: Runner, cluster: str | None = None) -> Capture:
+def take(
+    backend: Backend, runner: Runner, cluster: str | None = None, *, for_verdicts: bool = True
+) -> Capture:
     """Run each of the backend's queries once. A failure is kept as an output; nothing is raised."""
     captured_at = datetime.now(UTC)
     done: dict[str, Output] = {}
@@ -36,7 +38,10 @@ def take(backend: Backend, runner: Runner, cluster: str | None = None) -> Captur
     def ask(query: Query) -> Output:
         return redacted(backend, runner.run(query, backend))
 
-    while due := [query for query in backend.queries(done) if query.question not in done]:
+    def is_due(query: Query) -> bool:
+        return query.question not in done and (for_verdicts or not query.is_for_verdicts)
+
+    while due := list(filter(is_due, backend.queries(done))):
         done |= {output.question: output for output in runner.map(ask, due, backend.parallel_queries)}
     user, groups = identity.caller(runner)
     zone = identity.zone_of(runner)

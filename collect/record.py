@@ -35,6 +35,7 @@ class Query:
     argv: tuple[str, ...]
     timeout_seconds: float = 30
     stdin: str | None = None
+    is_for_verdicts: bool = False  # Whether only the verdict on a job needs it.
 
 
 @dataclass(frozen=True)

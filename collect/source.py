@@ -30,6 +30,7 @@ class Source:
     captured_at: str | None = None
     units: str = "human"
     tests_all: bool = False
+    for_verdicts: bool = True  # Without, a live cluster is spared the listings that only a verdict needs.
 
 
 def take_live(source: Source, runner: Runner) -> Capture:
@@ -39,7 +40,7 @@ def take_live(source: Source, runner: Runner) -> Capture:
     importing = threading.Thread(target=import_module, args=("duckdb",), daemon=True)
     importing.start()
     try:
-        return capturing.take(backend, runner, source.cluster)
+        return capturing.take(backend, runner, source.cluster, for_verdicts=source.for_verdicts)
     finally:
         importing.join()
 

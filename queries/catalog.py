@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from nodetop.queries import macros
+
 ROOT = Path(__file__).parent
 _HEAD = re.compile(r"^((?:--.*\n)*)create (table|view|macro) (\w+)", re.MULTILINE)
 _COLUMN = re.compile(r"^    (\w+) (.+?)(?: default (.+?))?,? -- (.*)$", re.MULTILINE)
@@ -64,7 +66,7 @@ class Statement:
     @cached_property
     def query(self) -> str:
         """A view's select."""
-        return re.sub(r"(?m)^ *--.*\n", "", self.sql.split(" as", 1)[1]).rstrip(";")
+        return macros.written_out(_bare(self.sql.split(" as", 1)[1]), _row_macros())
 
     def tagged(self, tag: str) -> list[str]:
         """What follows each `@tag` in its comment."""
@@ -87,6 +89,18 @@ class Statement:
     @property
     def stable_columns(self) -> list[str]:
         return " ".join(self.tagged("stable")).split()
+
+
+def _bare(sql: str) -> str:
+    return re.sub(r"(?m)^ *--.*\n", "", sql).rstrip(";")
+
+
+@cache
+def _row_macros() -> dict[str, macros.Macro]:
+    found = {
+        name: macros.over_rows(_bare(one.sql)) for name, one in statements().items() if one.kind == "macro"
+    }
+    return {name: macro for name, macro in found.items() if macro}
 
 
 def _read(folder: str) -> dict[str, Statement]:

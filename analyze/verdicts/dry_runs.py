@@ -105,9 +105,11 @@ class DryRuns:
         if not self.is_limited:
             # Groups with the fewest accounts are cheap, and show which accounts work.
             groups.sort(key=lambda group: len({trial.account for trial in group}))
-        # Under a limit the best answer has first call on it, and shows which accounts work.
-        first = [self._settle(list(group)) for group in groups[: self.is_limited]]
-        rest = self._runner.map(lambda group: self._settle(list(group)), groups[len(first) :], AT_ONCE)
+        # Under a limit the two best answers have first call on it, and show which accounts work.
+        best = 2 * self.is_limited
+        first, rest = (
+            self._runner.map(self._settle, part, AT_ONCE) for part in (groups[:best], groups[best:])
+        )
         self._cache.save()
         rows = [row for group in (*first, *rest) for row in group]
         self.learned += lasting(rows)
@@ -121,7 +123,7 @@ class DryRuns:
             return not self._backend.lists_settle_access(trial.queue, self._settings)
         return trial.outcome in ("starts", "unknown")
 
-    def _settle(self, left: list[Trial]) -> list[Row]:
+    def _settle(self, left: Sequence[Trial]) -> list[Row]:
         rows: list[Row] = []
         while left:
             trial = min(left, key=self._promise)
@@ -136,7 +138,7 @@ class DryRuns:
             left = [other for other in left if not _is_settled(other, rows[-1])]
         return rows
 
-    def _untested(self, trial: Trial, left: list[Trial], *, was_refused: bool) -> list[Row]:
+    def _untested(self, trial: Trial, left: Sequence[Trial], *, was_refused: bool) -> list[Row]:
         if was_refused or self._is_down or not self.is_limited:
             return [_about(trial, _UNTRIED)]
         doubted = {one.account: one for one in left if one.account in self._bad - self._good}

@@ -1,6 +1,6 @@
 """Puts requests to the rules, with dry runs where they can be made, and reads back the judgements."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -40,6 +40,7 @@ class Question:
         self._prepared = list(prepared)
         self.answers: list[Row] = []
         self._tables: dict[str, Given] = {}
+        self._filter_qos = dry_runs.filter_qos(known)
         self.learn(known)
 
     @classmethod
@@ -51,10 +52,20 @@ class Question:
 
     def learn(self, answers: Sequence[Row]) -> None:
         self.answers += map(self._followed, answers)
+        chosen = dry_runs.filter_qos(self.answers)
+        self._bind(chosen)
+        if chosen != self._filter_qos and self.rows("select 1 from _unjudged_choices limit 1"):
+            self._filter_qos = chosen
+            self._bind(chosen)
+
+    def _bind(self, chosen: Mapping[str, str]) -> None:
         snapshot_id = self._analysis.snapshot_id
-        rows = Inputs(lambda: self._analysis.node_names, dry_runs.filter_qos(self.answers))
+        rows = Inputs(lambda: self._analysis.node_names, self._filter_qos)
         rows.add(self._prepared, snapshot_id, snapshot_id)
-        self._tables = rows.tables() | {"_dry_runs": dry_runs.table(self.answers)}
+        self._tables = rows.tables() | {
+            "_dry_runs": dry_runs.table(self.answers),
+            "_filter_choices": [{"queue": queue, "qos": qos} for queue, qos in chosen.items()],
+        }
 
     def _followed(self, answer: Row) -> Row:
         """What admission or a site filter made of a request is what gets placed."""

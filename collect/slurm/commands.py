@@ -10,20 +10,24 @@ _ASSOCIATION_COLUMNS = (
     "GrpJobs,GrpSubmit,GrpWall,MaxJobs,MaxSubmit,MaxWall,MaxTRES,MaxTRESPerNode,MaxTRESMins"
 )
 
-# Nodes and jobs start together, so that they describe one instant; the slow database calls come next.
+# The slow database calls go first. Nodes and jobs start together, so that they describe one instant.
 QUERIES = (
-    Query("nodes", ("scontrol", "--all", "--details", "show", "node"), 60),
-    Query("jobs", ("scontrol", "--all", "--details", "show", "job"), 120),
     Query("associations", ("sacctmgr", "-P", "show", "assoc", f"format={_ASSOCIATION_COLUMNS}"), 60),
     Query("qos", ("sacctmgr", "-P", "show", "qos")),
     # Not among the default columns, whose names differ between releases.
-    Query("limit_factors", ("sacctmgr", "-P", "show", "qos", "format=Name,LimitFactor")),
+    Query(
+        "limit_factors", ("sacctmgr", "-P", "show", "qos", "format=Name,LimitFactor"), is_for_verdicts=True
+    ),
+    Query("nodes", ("scontrol", "--all", "--details", "show", "node"), 60),
+    Query("jobs", ("scontrol", "--all", "--details", "show", "job"), 120),
     Query("usage", ("scontrol", "show", "assoc_mgr"), 60),
     Query("partitions", ("scontrol", "--all", "show", "partition")),
     Query("config", ("scontrol", "show", "config")),
     Query("reservations", ("scontrol", "show", "reservation")),
-    Query("licenses", ("scontrol", "show", "licenses")),
-    Query("shares", ("sshare", "-a", "-m", "-P", "-o", "Account,User,Partition,FairShare")),
+    Query("licenses", ("scontrol", "show", "licenses"), is_for_verdicts=True),
+    Query(
+        "shares", ("sshare", "-a", "-m", "-P", "-o", "Account,User,Partition,FairShare"), is_for_verdicts=True
+    ),
 )
 
 

@@ -25,7 +25,9 @@ class Holding(NamedTuple):
 def ids(text: str) -> frozenset[int]:
     """The numbers in a list such as 0-3,8."""
     ranges = re.findall(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", text)
-    return frozenset().union(*(range(int(first), min(int(last or first) + 1, _MOST_IDS)) for first, last in ranges))
+    return frozenset().union(
+        *(range(int(first), min(int(last or first) + 1, _MOST_IDS)) for first, last in ranges)
+    )
 
 
 def taken(holdings: Iterable[Holding]) -> set[int]:

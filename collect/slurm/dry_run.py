@@ -187,15 +187,21 @@ def _has_room(
 
 
 def _with_cpus_given(request: Request, start: re.Match[str], settings: Settings) -> Request | None:
-    """A GPU job that is bound to sockets can be given far more CPUs than it asks for, and limits count them all."""
-    if len(request.queues) > 1 or not layout.read(request, Config(settings)).binds_gpus:
+    """A job that gets whole sockets, or is bound to its GPUs', can be given far more CPUs than it asks for.
+
+    Limits count them all.
+    """
+    config = Config(settings)
+    is_bound = layout.read(request, config).binds_gpus
+    if len(request.queues) > 1 or not (is_bound or config.selects_by("cr_socket")):
         return None
     if not any(row["queue"] == start["partition"] for row in named_partitions(request, settings)):
         return None
     held = admission.prepare(request, start["partition"], settings)
     each = int(start["cpus"]) // max(len(hostlist.expand(start["nodes"])), 1)
     asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    return replace(held, min_cpus_per_node=each) if held.wants_accelerators and each > 2 * asked else None
+    is_spread = (held.wants_accelerators or config.selects_by("cr_socket")) and each > 2 * asked
+    return replace(held, min_cpus_per_node=each) if is_spread else None
 
 
 def _accepted(

@@ -14,6 +14,8 @@ from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import FOREVER, MAGNET
 from nodetop.collect.slurm.nodes import SHARED_KINDS
 
+_UNTIL_A_PASS = timedelta(seconds=30)
+
 
 def _now(settings: Settings) -> datetime:
     [snapshot] = settings.table("snapshots")
@@ -135,9 +137,10 @@ def _times(request: Request, seconds: int | None, settings: Settings) -> Iterato
         yield Refusal("BEGIN_TIME", f"it may not begin before {when}", "waits")
     least = timedelta(seconds=request.min_walltime_seconds or seconds or 0)
     deadline = instant(request, "deadline", settings)
-    if deadline and deadline < max(begin or now, now) + least:
-        # Before 23.02 the job is accepted, and ended at the next pass.
-        is_taken = Config(settings).is_before((23, 2)) and deadline > now and not request.min_walltime_seconds
+    if deadline and deadline < (end := max(begin or now, now) + least) + _UNTIL_A_PASS:
+        # One that is only just too late is accepted, and ended at the next pass. Before 23.02, so are most.
+        is_old = Config(settings).is_before((23, 2)) and deadline > now and not request.min_walltime_seconds
+        is_taken = is_old or deadline >= end
         detail = f"it could not finish by its --deadline, {deadline:%Y-%m-%d %H:%M}"
         yield Refusal("INVALID_REQUEST", detail, "stuck" if is_taken else "rejected")
     # Before 26.05 a magnetic reservation also draws in a job that it will cut short.

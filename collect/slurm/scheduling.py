@@ -1,9 +1,11 @@
 """SchedulerType and SchedulerParameters: how the main scheduler and backfill treat a waiting job."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache
+from math import inf
 
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
@@ -72,6 +74,40 @@ def _stop_at_limits(rows: Rows, partitions: list[Fields], accounting: Accounting
             job["turn"] = "limit"
 
 
+def _is_barred(job: Row, limits: list[Row], lists: list[Row]) -> bool:
+    """By a partition's own limits on time and nodes, and its lists of accounts and QOS."""
+    asked = {
+        "walltime_seconds": job.get("min_walltime_seconds") or job.get("walltime_seconds"),
+        "nodes": job.get("node_count"),
+    }
+    return any(
+        (asked.get(limit["resource"]) or 0) > (limit["amount"] or inf)
+        and job["qos"] not in limit["qos_excluded"]
+        for limit in limits
+        if limit["measure"] == "job"
+    ) or any(
+        (job[own] in rule[column]) != (rule["effect"] == "allow")
+        for rule in lists
+        for own, column in (("account", "accounts"), ("qos", "qos"))
+        if job[own] and column in rule
+    )
+
+
+def _bar_queues(rows: Rows) -> None:
+    """A job that names several partitions shows one reason, and is not tried in those that rule it out."""
+    limits, lists = defaultdict(list), defaultdict(list)
+    for limit in rows.tables["limits"]:
+        if limit["limit_id"].startswith("partition:"):
+            limits[limit["queues"][0]].append(limit)
+    for rule in rows.tables["access_rules"]:
+        lists[rule.get("queue")].append(rule)
+    for job in rows.tables["jobs"]:
+        if job["state"] == "pending" and "," in (job["queue"] or ""):
+            job["barred_queues"] = [
+                q for q in job["queue"].split(",") if _is_barred(job, limits[q], lists[q])
+            ]
+
+
 def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, accounting: Accounting) -> None:
     if "SchedulerType" not in config.values:
         return
@@ -112,6 +148,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         unplanned_qos=accounting.qos_with("NoReserve"),
         unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
     )
+    _bar_queues(rows)
     if "assoc_limit_stop" in given:
         _stop_at_limits(rows, partitions, accounting)
     tested = _number(given, "bf_max_job_test", 500, 1, 1_000_000)

@@ -30,7 +30,7 @@ def status(
         return
     if not (static or cli.changes) and interactive.browse(cli, show_all):
         return
-    analysis = cli.open()
+    analysis = cli.open(for_verdicts=bool(cli.changes))
     with cli.progress("confirming access"):
         result = question(analysis)
     cli.show(result, capacity.status)

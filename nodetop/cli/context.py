@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -81,14 +81,14 @@ class Context:
         analysis.tests_all = self.test_all
         return self.changed(analysis)
 
-    def open(self) -> "Analysis":
+    def open(self, *, for_verdicts: bool = True) -> "Analysis":
         from nodetop.analyze.sources.opening import open_analysis
 
         if self.clusters:
             raise UsageError("this is about one cluster; status, gpus, where and metrics take several")
         if self.opened is None:
             with self.progress("reading the cluster"):
-                self.opened = open_analysis(self.source)
+                self.opened = open_analysis(replace(self.source, for_verdicts=for_verdicts))
         return self._set_up(self.opened)
 
     def ask_each(self, question: "Callable[[Analysis], Result]") -> "list[Part]":

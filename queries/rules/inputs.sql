@@ -117,6 +117,7 @@ create table _dry_runs (
     queue varchar, -- The queue.
     account varchar, -- The account.
     qos varchar, -- The QOS that was asked for.
+    effective_qos varchar, -- The one that the site's filter says it chose.
     covers varchar, -- What it speaks for: this qos, this account, the whole queue, or null for nothing.
     answer varchar, -- accepted, denied (access), refused (this request), unanswered or unasked.
     category varchar, -- The finer kind.

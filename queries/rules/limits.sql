@@ -57,7 +57,7 @@ end;
 create macro _work_keys(user_name, account, queue, qos) as
 ['user ' || user_name, 'account ' || account, 'queue ' || queue, 'qos ' || qos, 'any'];
 
--- The limits, each with its scope as one value for the macros above. Handing a macro a whole row is slow to plan.
+-- The limits, each with its scope as one value for the macros above.
 create view _scoped_limits as
 select
     snapshot_id, limit_id, name, resource, measure, amount, per_user, per_account, per_queue, per_host, hosts, hosts_excluded,

@@ -83,7 +83,13 @@ def test_limit_checks():
         "_limit_checks",
         _limit_room=[key | LIMIT | limit for key, (limit, *_) in zip(keys, CHECKS, strict=True)],
         _limit_amounts=[
-            key | {"factor": 1, "factor_asked": 1, "already_counted": 0, "amount": {"asked": asked, "given": given}}
+            key
+            | {
+                "factor": 1,
+                "factor_asked": 1,
+                "already_counted": 0,
+                "amount": {"asked": asked, "given": given},
+            }
             for key, (_, asked, given, _) in zip(keys, CHECKS, strict=True)
         ],
     )

@@ -4,7 +4,7 @@ create view _answers as
 with said as (
     select distinct on (c.candidate_id)
         c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room,
-        d.is_conclusive, d.has_filter, d.predicted_nodes,
+        d.is_conclusive, d.has_filter, d.predicted_nodes, if(d.covers = 'qos', d.qos, null) as tested_qos,
         d.predicted_start <= s.captured_at + interval 2 minute as is_predicted_now
     from _candidates as c
     inner join _dry_runs as d on c.queue = d.queue
@@ -12,16 +12,16 @@ with said as (
     where
         coalesce(c.row_id = d.row_id, true)
         and case d.covers
-            when 'qos' then c.account is not distinct from d.account and c.asked_qos is not distinct from d.qos
+            when 'qos' then c.account is not distinct from d.account and (c.asked_qos is not distinct from d.qos or c.qos = d.effective_qos)
             when 'account' then c.account is not distinct from d.account
             when 'queue' then true
         end
-    order by c.candidate_id, c.account is distinct from d.account, d.answer, d.row_id is null
+    order by c.candidate_id, c.account is distinct from d.account, c.asked_qos is distinct from d.qos, d.answer, d.row_id is null
 )
 
 select
     c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room, d.is_conclusive, d.has_filter,
-    d.predicted_nodes, coalesce(d.is_predicted_now, false) as is_predicted_now,
+    d.predicted_nodes, d.tested_qos, coalesce(d.is_predicted_now, false) as is_predicted_now,
     case
         when d.answer = 'denied' or (d.answer = 'refused' and d.outcome = 'rejected') then 'refused'
         when not c.is_listed then 'declared'

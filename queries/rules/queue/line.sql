@@ -10,12 +10,13 @@ create_sort_key(
 create macro _turn_after(turn, last_preemptor) as
 if(last_preemptor > turn, last_preemptor || turn, turn);
 
--- One row per pending job and queue that it names, with its priority there.
+-- One row per pending job and queue that it is tried in, with its priority there.
 -- Slurm lists the priority in the queue that it tried last, which is the job's lowest.
 -- @stage
 create view _waiting as
 with listed as (
-    select snapshot_id, job_id, qos, reservation, priority, submitted_at, unnest(string_split(queue, ',')) as queue from jobs
+    select snapshot_id, job_id, qos, reservation, priority, submitted_at, barred_queues, unnest(string_split(queue, ',')) as queue
+    from jobs
     where state = 'pending'
 )
 
@@ -27,7 +28,8 @@ select
 from listed as j
 inner join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue
 left join priority_terms as t on j.snapshot_id = t.snapshot_id and j.queue = t.queue and t.factor = 'queue'
-window same_job as (partition by j.snapshot_id, j.job_id);
+window same_job as (partition by j.snapshot_id, j.job_id)
+qualify list_contains(j.barred_queues, j.queue) is not true;
 
 -- One row per QOS that a waiting job may preempt: the turn of the last such job.
 create view _last_preemptors as

@@ -62,12 +62,14 @@ where coalesce(len(q.routes_to), 0) = 0;
 create view _ranked as
 with vetoed as (
     select
-        v.candidate_id, v.snapshot_id, v.request_id, v.row_id, v.entry, v.queue, v.account, v.asked_qos, v.default_qos, v.qos,
-        v.departures, v.verdict, a.access, v.entry_row is not null as is_routed, coalesce(d.outcome, v.outcome) as outcome,
+        v.candidate_id, v.snapshot_id, v.request_id, v.row_id, v.entry, v.queue, v.account, v.default_qos, v.qos,
+        coalesce(a.tested_qos, v.asked_qos) as asked_qos, f.qos is not null and f.qos is distinct from v.qos as is_replaced,
+        if(a.tested_qos = v.default_qos, v.departures % 2, v.departures) as departures, v.verdict, a.access, v.entry_row is not null as is_routed, coalesce(d.outcome, v.outcome) as outcome,
         bool_or(v.is_veto) over (partition by v.snapshot_id, v.request_id, v.spelling_id, v.account, v.asked_qos) and not v.is_veto
             as is_overruled
     from _verdicts as v
     inner join _answers as a on v.candidate_id = a.candidate_id
+    left join _filter_choices as f on v.queue = f.queue
     left join _destinations as d on v.candidate_id = d.candidate_id
     where v.entry_row is null or d.candidate_id is not null
 )
@@ -77,7 +79,7 @@ select
     access, outcome, verdict,
     row_number() over (
         partition by snapshot_id, request_id
-        order by is_overruled, _outcome_rank(outcome), _verdict_rank(verdict), access != 'confirmed', departures, candidate_id
+        order by is_replaced, is_overruled, _outcome_rank(outcome), _verdict_rank(verdict), access != 'confirmed', departures, candidate_id
     ) as place
 from vetoed;
 

@@ -309,9 +309,9 @@ def _refused(text: str, output: Output) -> DryRun:
         line.removeprefix("allocation failure: ") for line in lines if not line.startswith("Verification:")
     ]
     reason = "; ".join(line for line in told if line != "Unspecified error" or len(told) == 1)
-    return DryRun(
-        category, reason or output.failure, "waits" if category == "SHAPE_UNAVAILABLE" else "rejected"
-    )
+    # A count of nodes is checked before any node is looked at, so that nodes which are down cannot be the cause.
+    may_pass = category == "SHAPE_UNAVAILABLE" and "Node count specification" not in text
+    return DryRun(category, reason or output.failure, "waits" if may_pass else "rejected")
 
 
 def read(request: Request, output: Output, settings: Settings, zone: tzinfo) -> DryRun:

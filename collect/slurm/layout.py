@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     threads: int | None
     tasks_per_socket: int | None
     binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
+    binds_each_socket: bool  # Then, in 22.05 and with --gpus-per-task, each of `sockets` needs a GPU.
     needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
 
 
@@ -44,7 +45,8 @@ def read(request: Request, config: Config) -> Layout:
     )
     needs_all = config.gives_whole_nodes and request.accelerators_per_node > 0
     per_socket = None if config.gives_whole_nodes else count(given.get("ntasks-per-socket")) or None
-    return Layout(sockets, cores, threads, per_socket, binds, needs_all)
+    binds_each = binds and request.accelerators_per_task > 0 and config.is_before((23, 2))
+    return Layout(sockets, cores, threads, per_socket, binds, binds_each, needs_all)
 
 
 def _per_task(request: Request) -> Request:
@@ -87,8 +89,11 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
     takes_cores = request.takes_whole_cores or per_core == 1
     takes_cores = takes_cores or (is_default and config.selects_by("cr_one_task_per_core"))
     counts_cores = not config.gives_whole_nodes  # select/linear counts every thread, whatever is asked.
+    is_fixed = request.tasks_per_node or "overcommit" in given or not counts_cores
     return replace(
         request,
+        # A node is used only if it could take a whole socket's tasks, or a core's.
+        room_for_tasks=None if is_fixed else layout.tasks_per_socket or per_core,
         threads_per_core=layout.threads if counts_cores else None,
         takes_whole_cores=takes_cores and counts_cores,
         min_cpus_per_node=count(given.get("mincpus")) or 0,
@@ -123,7 +128,10 @@ def spans_nodes(request: Request) -> bool:
 
 def implied_nodes(request: Request, partition: Row, config: Config) -> int | None:
     """Slurm 26.05.0 to 26.05.3 take --ntasks with no --nodes for a most of that many nodes, which MaxNodes refuses."""
-    tasks = request.tasks or request.tasks_per_node or 0
+    gpus = request.accelerators_per_job or request.accelerators_per_node
+    each = count(request.native.get("ntasks-per-gpu")) or 0
+    by_gpus = gpus // request.accelerators_per_task if request.accelerators_per_task else gpus * each
+    tasks = request.tasks or request.tasks_per_node or by_gpus
     if request.nodes or tasks <= (partition.get("default_max_nodes") or inf):
         return None
     return tasks if re.match(r"26\.05\.[0-3]\b", config.values.get("SLURM_VERSION", "")) else None
@@ -162,6 +170,8 @@ def _misfit(
     whole = request.accelerators_per_job if _has_one_node(request) or request.accelerators_per_job == 1 else 0
     wanted = max(request.accelerators_per_node, request.accelerators_per_task * tasks, whole)
     needed = max(tasks * task_cpus, wanted * (request.cpus_per_accelerator or 0))
+    if layout.binds_each_socket and any(gpus) and wanted < (layout.sockets or 1):
+        return "too few GPUs for one on each socket that it asks for"
     if layout.binds_gpus and 0 < wanted <= sum(gpus) and _beside(cpus, gpus, wanted) < needed <= sum(cpus):
         return "too few CPUs on the sockets of its GPUs"
     return None

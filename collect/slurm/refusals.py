@@ -70,6 +70,9 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     tasks, threads = (units.count(given.get(f"{what}-per-core")) for what in ("ntasks", "threads"))
     if tasks and threads and tasks > threads and config.version >= (23, 2):
         yield "--ntasks-per-core is more than --threads-per-core"
+    together = 0 if request.tasks_per_node else units.count(given.get("ntasks-per-socket")) or tasks or 0
+    if wants_gpus and 0 < (request.tasks or 0) < together and config.version >= (25, 11):
+        yield "a job with GPUs cannot have fewer tasks than --ntasks-per-socket or --ntasks-per-core"
     if request.max_nodes and len(request.required_nodes) > request.max_nodes and config.version < (23, 2):
         yield "--nodelist names more nodes than --nodes allows"
     has_step_manager = (

@@ -47,7 +47,7 @@ class Context:
     def source(self) -> "Source":
         from nodetop.collect.source import Source
 
-        return Source(**self.source_options, units=self.units, tests_all=self.test_all)
+        return Source(**self.source_options, units=self.units, tests_all=self.test_all, for_verdicts=True)
 
     @property
     def clusters(self) -> "dict[str, Source] | None":

@@ -61,6 +61,7 @@ create table _requests (
     counted_nodes integer, -- As asked.
     tasks integer, -- As asked.
     tasks_per_node integer, -- As asked.
+    room_for_tasks integer, -- As asked.
     cpus_per_task double, -- As asked.
     takes_whole_cores boolean default false, -- As asked.
     threads_per_core integer, -- As asked.

@@ -1,6 +1,10 @@
 -- slurmctld checks access and some limits before it looks at nodes. If one of those only holds the job, it accepts
 -- the job without asking whether any node could run it. The findings of those checks have `is_checked_first`.
 
+-- Whether the limit `l` is one of those for the request `r`. In a list of partitions, MaxTime never is.
+create macro _is_checked_first(l, r) as
+l.is_checked_first and not (l.is_queues_own and l.resource = 'walltime_seconds' and len(r.queues) > 1);
+
 create view _held_early as
 select distinct candidate_id from _findings
 where is_checked_first and outcome in ('stuck', 'waits');

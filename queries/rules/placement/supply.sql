@@ -73,8 +73,9 @@ group by fit_id, class_id;
 -- @stage
 create view _supply as
 select
-    e.fit_id, e.class_id, e.node, e.is_required, k.node_count, s.least_tasks, s.sharing = 'node' as takes_node,
-    least(s.most_tasks, e.tasks_ever) as most_tasks, e.tasks_now as most_tasks_now,
+    e.fit_id, e.class_id, e.node, e.is_required, k.node_count, s.sharing = 'node' as takes_node,
+    greatest(s.least_tasks, r.room_for_tasks) as least_tasks,
+    least(greatest(s.most_tasks, r.room_for_tasks), e.tasks_ever) as most_tasks, e.tasks_now as most_tasks_now,
     n.cpus_total, n.memory_total, n.accelerators_total, n.is_asleep, n.doubt,
     coalesce(k.cpu_step, n.cpu_step) as step,
     -- With --threads-per-core=1 each CPU that it asks for takes a core of two, and the idle thread brings no memory.

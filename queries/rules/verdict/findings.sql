@@ -92,7 +92,7 @@ where g.failed_test is not null and len(q.routes_to) = 0;
 -- One row per candidate and limit that holds it, named by its code in limit_codes.csv.
 create view _limit_findings as
 select
-    l.candidate_id, l.name as subject, l.resource, l.measure, l.used, l.capacity, l.is_checked_first,
+    l.candidate_id, l.name as subject, l.resource, l.measure, l.used, l.capacity, _is_checked_first(l, r) as is_checked_first,
     if(l.measure in ('job_min', 'job_floor'), l.asked, l.given) as asked,
     l.is_beyond_test, l.is_queues_own and l.measure in ('job', 'job_minutes') as is_queue_bound,
     _if_retried(r.is_retried, l.outcome, l.asked > l.capacity) as outcome,

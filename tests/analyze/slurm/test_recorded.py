@@ -54,3 +54,12 @@ def test_cases_from_busy_sites(path):
 def test_a_recording_holds_what_slurm_did(name, outcomes):
     run = Run.read(FIXTURES / "slurm-22.05-busy" / f"{name}-22.05.json.gz")
     assert [case.truth["outcome"] for case in run.cases] == outcomes
+
+
+def test_jobs_that_wait_at_a_hidden_limit_bound_what_it_has_left():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "gpu-520-26.05.json.gz")
+    offline.judge(run)
+    assert [case.truth["reason"] for case in run.cases] == ["AssocGrpGRES"] * 2
+    # The account's least waiting job asks for three GPUs. These ask for one, and for eight.
+    assert [case.nodetop.outcome for case in run.cases] == ["unknown", "waits"]
+    assert all("students:GrpTRES (hidden" in case.nodetop.detail for case in run.cases)

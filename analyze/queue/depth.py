@@ -6,7 +6,12 @@ from collections.abc import Iterable
 
 from nodetop.collect.record import Row
 
-_SCOPES = {"per_user": "user_name", "per_account": "account", "per_queue": "queue"}
+_SCOPES = {
+    "per_user": "user_name",
+    "per_account": "account",
+    "per_default_account": "is_default_account",
+    "per_queue": "queue",
+}
 
 
 class Depth:
@@ -16,7 +21,7 @@ class Depth:
         self._limits: dict[str, list[tuple[Row, list[str]]]] = defaultdict(list)
         for limit in limits:
             self._limits[limit["counts"]].append((limit, [_SCOPES[key] for key in _SCOPES if limit[key]]))
-        self._places: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        self._places: dict[tuple[object, ...], list[int]] = defaultdict(list)
 
     def _counted(self, limit: Row, columns: list[str], job: Row) -> list[int]:
         return self._places[limit["name"], *(job[column] for column in columns)]

@@ -147,7 +147,9 @@ def _shares(record: str, job: Fields, row: Row, held: dict[str, list[Holding]]) 
     job_id = row["job_id"]
     shares: list[Row] = []
     for hosts, cpus, memory, devices in _SHARE.findall(record, max(0, record.rfind("Socks/Node="))):
+        kinds = {item.kind for item in gres.read(devices) if item.name == "gpu" and item.amount}
         share = {
+            "accelerator_kind": kinds.pop() if len(kinds) == 1 else None,
             "job_id": job_id,
             "cpus": records.indexes(cpus),
             "memory_bytes": mebibytes(memory),

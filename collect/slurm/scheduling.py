@@ -24,7 +24,7 @@ _DEPTH_LIMITS: dict[str, Row] = {
     "bf_max_job_user_part": {"counts": "seen", "per_user": True, "per_queue": True},
     "bf_max_job_part": {"counts": "seen", "per_queue": True},
     "bf_max_job_assoc": {"counts": "seen", "per_user": True, "per_account": True},
-    "bf_max_job_user": {"counts": "seen", "per_user": True},
+    "bf_max_job_user": {"counts": "seen", "per_user": True, "per_default_account": True},
     "bf_job_part_count_reserve": {"counts": "plans", "per_queue": True},
     "bf_max_job_test": {"counts": "tried"},
     "bf_node_space_size": {"counts": "slots"},

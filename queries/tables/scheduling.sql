@@ -30,6 +30,7 @@ create table depth_limits (
     amount integer, -- The most.
     per_user boolean default false, -- Counted for each user.
     per_account boolean default false, -- Counted for each account.
+    per_default_account boolean default false, -- Counted once under the user's default account, and once for all their others.
     per_queue boolean default false -- Counted for each queue.
 );
 

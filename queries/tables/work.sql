@@ -63,7 +63,8 @@ create table allocations (
     node varchar, -- The node.
     cpus double, -- CPUs held here.
     memory_bytes bigint, -- Memory held here.
-    accelerators integer -- Accelerators held here.
+    accelerators integer, -- Accelerators held here.
+    accelerator_kind varchar -- Their kind, if they are all of one.
 );
 
 -- One row per job that has ended and that the scheduler still lists, so that another can depend on it.

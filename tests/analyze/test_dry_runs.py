@@ -79,6 +79,14 @@ def test_the_qos_that_the_filter_chose_is_the_one_judged(slurm):
     assert [fix["submit_flags"][-1] for fix in why["fixes"] if fix["queue"] == "debug"] == ["--time=00:15:00"]
 
 
+def test_a_search_shows_the_job_that_was_tested_under_the_qos_that_the_filter_chose(slurm):
+    slurm.answer("sbatch", "--partition=debug", stderr=f"sbatch: Using QOS: debug\n{ACCEPTED}")
+    for minutes, outcome in ((60, "stuck"), (15, "starts")):
+        [place] = run_json("where", "-q", "debug", "-t", minutes, "-A", "general")["placements"]
+        assert (place["outcome"], place["qos"], place["access"]) == (outcome, "debug", "confirmed")
+        assert not any(flag.startswith("--qos") for flag in place["submit_flags"])
+
+
 def test_check_names_disagreements_and_flags_that_took_no_part(slurm):
     slurm.answer(
         "sbatch",

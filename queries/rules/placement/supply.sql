@@ -31,9 +31,11 @@ group by fit_id, class_id;
 
 -- One row per fit and class of nodes where it may preempt: the room that this would free.
 -- @only_if from _preemptible
--- @else fit_id bigint, class_id bigint, cpus double, memory hugeint, accelerators hugeint
+-- @else fit_id bigint, class_id bigint, cpus double, memory hugeint, accelerators hugeint, of_its_kind hugeint
 create view _preempted_room as
-select e.fit_id, e.class_id, sum(p.cpus) as cpus, sum(p.memory) as memory, sum(p.accelerators) as accelerators
+select
+    e.fit_id, e.class_id, sum(p.cpus) as cpus, sum(p.memory) as memory, sum(p.accelerators) as accelerators,
+    sum(p.accelerators) filter (where p.accelerator_kind = r.accelerator_kind) as of_its_kind
 from _distinct_fits as f
 inner join _requests as r on f.row_id = r.row_id
 inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
@@ -121,7 +123,7 @@ select
     case
         when coalesce(a.is_every_card, s.accelerator_kind is null) then n.accelerators_free + coalesce(p.accelerators, 0)
         when a.fit_id is null then 0
-        else a.free
+        else a.free + coalesce(p.of_its_kind, 0)
     end as accelerators_now
 from _eligibility as e
 inner join _requests as r on e.row_id = r.row_id

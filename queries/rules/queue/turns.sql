@@ -18,6 +18,7 @@ create view _arrivals as
 select
     c.candidate_id, c.snapshot_id, k.placement_id, r.job_id, c.queue, me.user_name, c.account, c.qos, r.reservation,
     k.preempts, k.walltime_seconds, r.min_walltime_seconds, r.demands, l.jobs_before, r.is_altered,
+    coalesce(c.account = me.default_account, false) as is_default_account,
     r.needs_backfill or r.part_count > 1 or c.candidate_id in (select s.candidate_id from _cut_short as s) as needs_backfill,
     len(r.queues) > 1 as has_other_queues, r.tries, r.earlier_tries, r.part_count
 from _candidates as c

@@ -53,6 +53,7 @@ create view _queued_jobs as
 select
     w.snapshot_id, w.job_id, w.queue, w.position, k.is_deep, w.queue_count, coalesce(w.priority, 0) as priority,
     j.user_name, j.account, j.qos, j.reservation, j.turn, j.tries, o.preempts, j.resources,
+    coalesce(j.account = m.account, false) as is_default_account,
     if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
     coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible, least(j.job_count, j.max_running) as job_count,
     epoch(j.expected_start_at) as listed_start, j.planned_nodes as listed_nodes, j.walltime_seconds, j.min_walltime_seconds,
@@ -64,7 +65,9 @@ from _queued as k
 inner join _line as w on k.snapshot_id = w.snapshot_id and k.position = w.position
 inner join jobs as j on w.snapshot_id = j.snapshot_id and w.job_id = j.job_id
 inner join queues as q on w.snapshot_id = q.snapshot_id and w.queue = q.queue
-left join qos as o on w.snapshot_id = o.snapshot_id and j.qos = o.qos;
+left join qos as o on w.snapshot_id = o.snapshot_id and j.qos = o.qos
+left join (select snapshot_id, user_name, min(account) as account from memberships where is_default group by all) as m
+    on j.snapshot_id = m.snapshot_id and j.user_name = m.user_name;
 
 -- One row per node, as the play-forward needs it. What is not known counts as none.
 create view _queue_room as

@@ -63,7 +63,7 @@ create view _ranked as
 with vetoed as (
     select
         v.candidate_id, v.snapshot_id, v.request_id, v.row_id, v.entry, v.queue, v.account, v.default_qos, v.qos,
-        coalesce(a.tested_qos, v.asked_qos) as asked_qos, f.qos is not null and f.qos is distinct from v.qos as is_replaced,
+        coalesce(a.tested_qos, v.asked_qos) as asked_qos, coalesce(f.qos != coalesce(v.qos, ''), false) as is_replaced,
         if(a.tested_qos = v.default_qos, v.departures % 2, v.departures) as departures, v.verdict, a.access, v.entry_row is not null as is_routed, coalesce(d.outcome, v.outcome) as outcome,
         bool_or(v.is_veto) over (partition by v.snapshot_id, v.request_id, v.spelling_id, v.account, v.asked_qos) and not v.is_veto
             as is_overruled

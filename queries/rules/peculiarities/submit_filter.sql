@@ -13,3 +13,14 @@ select c.row_id from _filter_choices as f
 inner join _candidates as c on f.queue = c.queue
 group by c.row_id
 having not coalesce(bool_or(c.qos = f.qos and c.is_listed is not false), false);
+
+-- One row per candidate: the QOS that it is submitted with, which for one that stands in is that of the dry run.
+-- `is_replaced` is whether the filter would give it another QOS than it was judged under.
+create view _as_filtered as
+select
+    c.candidate_id, a.access, coalesce(a.tested_qos, c.asked_qos) as asked_qos,
+    if(a.tested_qos = c.default_qos, c.departures % 2, c.departures) as departures,
+    coalesce(f.qos != coalesce(c.qos, ''), false) as is_replaced
+from _candidates as c
+inner join _answers as a on c.candidate_id = a.candidate_id
+left join _filter_choices as f on c.queue = f.queue;

@@ -69,6 +69,7 @@ select
         when s.mismatch is not null then s.mismatch
         when t.accelerators_ever < s.least_tasks then if(s.accelerators_total = 0, 'no GPUs', 'too few GPUs of that kind')
         when s.cpus_ever < greatest(s.need.task_cpus * s.least_tasks, s.need.node_cpus) then 'too few CPUs'
+        when _lacks_spare_memory(s, s.memory_total) then 'less memory than DefMemPerGPU for its GPUs'
         when least(t.memory_ever, t.cpus_ever) < s.least_tasks then 'too little memory'
         when d.tasks_ever < s.least_tasks then 'too little ' || d.scarcest_ever
     end as unfit_reason,
@@ -78,6 +79,7 @@ select
         when coalesce(s.out_cause, s.held_by) is not null then coalesce(s.out_cause, s.held_by)
         when t.accelerators_now < s.least_tasks then 'GPUs in use'
         when s.cpus_now < greatest(s.need.task_cpus * s.least_tasks, s.need.node_cpus) then 'CPUs in use'
+        when _lacks_spare_memory(s, s.memory_now) then 'less than DefMemPerGPU free; --mem-per-gpu lifts that'
         when least(t.memory_now, t.cpus_now) < s.least_tasks then 'memory in use'
         when d.tasks_now < s.least_tasks then d.scarcest_now || ' in use'
         when l.tasks_beside < s.least_tasks and not l.is_unknown then 'at the limit ' || l.name

@@ -17,7 +17,8 @@ create view _node_details as
 with details as (
     select snapshot_id, node, hash(kind, model, memory_bytes, is_generic, total, allocated) as digest from node_accelerators
     union all by name
-    select snapshot_id, node, hash(tier, qos, accelerator_kind, cpus, memory, accelerators) as digest, true as is_preemptible from _preemptible
+    select snapshot_id, node, hash(tier, qos, accelerator_kind, cpus, memory, accelerators) as digest, true as is_preemptible
+    from _preemptible
     union all by name
     select
         snapshot_id, node, reservation,

@@ -46,7 +46,7 @@ with worst as (
 
 select
     c.candidate_id, c.snapshot_id, c.request_id, r.spelling_id, c.row_id, r.entry, c.queue, r.via[1] as entry_row, c.account, c.asked_qos,
-    c.default_qos, c.qos, c.departures,
+    c.default_qos, c.qos,
     coalesce(v.outcome, w.outcome, 'starts') as outcome,
     coalesce(w.verdict, 'RUN NOW') as verdict,
     v.candidate_id is not null as is_veto
@@ -63,13 +63,12 @@ create view _ranked as
 with vetoed as (
     select
         v.candidate_id, v.snapshot_id, v.request_id, v.row_id, v.entry, v.queue, v.account, v.default_qos, v.qos,
-        coalesce(a.tested_qos, v.asked_qos) as asked_qos, coalesce(f.qos != coalesce(v.qos, ''), false) as is_replaced,
-        if(a.tested_qos = v.default_qos, v.departures % 2, v.departures) as departures, v.verdict, a.access, v.entry_row is not null as is_routed, coalesce(d.outcome, v.outcome) as outcome,
+        a.asked_qos, a.is_replaced, a.departures, a.access, v.verdict, v.entry_row is not null as is_routed,
+        coalesce(d.outcome, v.outcome) as outcome,
         bool_or(v.is_veto) over (partition by v.snapshot_id, v.request_id, v.spelling_id, v.account, v.asked_qos) and not v.is_veto
             as is_overruled
     from _verdicts as v
-    inner join _answers as a on v.candidate_id = a.candidate_id
-    left join _filter_choices as f on v.queue = f.queue
+    inner join _as_filtered as a on v.candidate_id = a.candidate_id
     left join _destinations as d on v.candidate_id = d.candidate_id
     where v.entry_row is null or d.candidate_id is not null
 )

@@ -49,6 +49,7 @@ def _qos(dice: Dice, large: int, is_linear: bool) -> dict[str, str]:
 
 def national(dice: Dice) -> Site:
     is_linear, count, large = dice.chance(0.5), dice.randint(24, 28), dice.one(10, 12)
+    is_linear = is_linear and dice.version < (24, 5)  # Later releases refuse it beside a tree of switches.
     cpu = f"nid[001-{count:03d}]"
     whole = "OverSubscribe=EXCLUSIVE DefaultTime=30"
     site = Site(

@@ -28,9 +28,10 @@ _START = re.compile(
     r"Job \d+ to start at (?P<time>\S+)(?: on cluster (?P<cluster>\S+))?(?: a)? using (?P<cpus>[0-9]{1,9}) processors"
     r" on nodes (?P<nodes>\S+)(?: in partition (?P<partition>\S+))?"
 )
-# These would hide the answer, ask something else, or put the user's commands and variables in the process list.
+# These would hide the answer, ask something else, hold a value that only a variable may,
+# or put the user's commands and variables in the process list.
 _NEVER_PASSED = frozenset(
-    "autocomplete export export-file get-user-env help quiet test-only usage verbose version wait wrap".split()
+    "autocomplete export export-file get-user-env help quiet requeue test-only usage verbose version wait wrap".split()
 )
 _CHOSEN_QOS = re.compile(
     r"(?i)\b(?:(?:using|setting|assigned|selected|chose|changed?|forcing)\b[\w ]{0,20}?qos\b(?: to)?"

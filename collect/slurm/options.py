@@ -99,7 +99,8 @@ def from_environment(environment: Mapping[str, str]) -> list[str]:
     flags = []
     for variable, name in VARIABLES.items():
         text = environment.get(variable)
-        if text is None or OPTIONS.treatment(name) == "no bearing":
+        # A value for --requeue bears on nothing either, but sbatch may refuse it.
+        if text is None or (OPTIONS.treatment(name) == "no bearing" and name != "requeue"):
             continue
         if name not in _BARE:
             flags += [f"--{name}={text}"] * bool(text)

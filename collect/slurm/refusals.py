@@ -13,6 +13,7 @@ from nodetop.collect.slurm import constraint, coverage, dependencies, records, t
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import FOREVER, MAGNET
 from nodetop.collect.slurm.nodes import SHARED_KINDS
+from nodetop.collect.slurm.options import Inherited
 
 _UNTIL_A_PASS = timedelta(seconds=30)
 
@@ -78,6 +79,10 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     has_step_manager = (
         "stepmgr" in given or config.parameter("SlurmctldParameters", "enable_stepmgr") is not None
     )
+    if (requeue := given.get("requeue")) and requeue.lower() != "expedite" and config.version >= (26, 5):
+        yield f"--requeue and SBATCH_REQUEUE take no value but expedite; leave out {requeue!r}"
+    elif requeue and not isinstance(requeue, Inherited) and config.is_before((25, 11)):
+        yield "this sbatch takes no value for --requeue"
     if "resv-ports" in given and config.values and not has_step_manager:
         yield "--resv-ports needs --stepmgr"
     if request.part_count > 1 and "array" in given:

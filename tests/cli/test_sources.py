@@ -1,9 +1,12 @@
 """Snapshot files, saved output and nodetop 0.7's snapshots."""
 
 import stat
+import zlib
 
 import pytest
 
+from nodetop.collect.parse import PARSER_VERSION
+from nodetop.queries import catalog
 from tests.support import FIXTURES, replay_of, run, run_json
 
 SNAPSHOT = FIXTURES / "slurm-22.05/snapshot.json.gz"
@@ -37,6 +40,14 @@ def test_cached_tables_of_another_parser_version_are_not_used(tmp_path, monkeypa
         older.setattr(snapshot, "parse", lambda capture: parse(capture) | {"accelerators": []})
         run("--replay", SNAPSHOT, "snapshot", "-o", tmp_path / "old.parquet")
     assert run_json("--replay", tmp_path / "old.parquet", "gpus", "--all")["accelerators_installed"] == 55
+
+
+def test_changed_columns_come_with_a_new_parser_version():
+    """Otherwise a Parquet snapshot's cached tables would be trusted, and lack a column that a rule reads."""
+    columns = [
+        (name, c.name, c.type) for name, table in sorted(catalog.tables().items()) for c in table.columns
+    ]
+    assert (PARSER_VERSION, zlib.crc32(repr(columns).encode())) == (3, 1737346743), "raise both together"
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,8 @@ def drawn():
     for kind, seed in [*((kind, 1) for kind in sites.BUSY), *(("generated", seed) for seed in range(2, 40))]:
         site = sites.busy(kind, seed, NEWEST)
         texts += [json.dumps(site.as_dict()), *map(str, scripts.draw(Dice(str(seed), NEWEST), site, 40))]
+    # Only an older Slurm takes select/linear beside a tree of switches.
+    texts += [json.dumps(sites.busy(kind, 1, (22, 5)).as_dict()) for kind in sites.BUSY]
     return {word.lstrip("-") for word in re.findall(r"[\w-]+", " ".join(texts).lower())}
 
 

@@ -71,8 +71,8 @@ def _make_printable(name: str, table: list[Row]) -> None:
     cleaners: dict[str, Callable[[Any], Any]] = {"varchar": printable, "varchar[]": _printable_list}
     used = set[str]().union(*table)
     for column in catalog.tables()[name].columns:
-        if clean := cleaners.get(column.type):
-            key = column.name
-            for row in table if key in used else ():
+        key = column.name
+        if key in used and (clean := cleaners.get(column.type)):
+            for row in table:
                 if value := row.get(key):
                     row[key] = clean(value)

@@ -52,9 +52,8 @@ class Request:
     bounded_nodes: int | None = None  # What the scheduler holds against the queue's most nodes, if not those.
     tasks: int | None = None
     tasks_per_node: int | None = None
-    room_for_tasks: int | None = (
-        None  # It passes over a node with room for fewer, though it may put fewer there.
-    )
+    # It passes over a node with room for fewer, though it may put fewer there.
+    room_for_tasks: int | None = None
     cpus_per_task: float | None = None
     takes_whole_cores: bool = False  # No two tasks share a core.
     threads_per_core: int | None = None  # The most that it uses of a core. It holds the others too.

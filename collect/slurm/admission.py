@@ -245,11 +245,11 @@ def _under_linear(request: Request, partition: Row, nodes: list[Row]) -> Request
 
 def _within_gpu_cpus(request: Request, partition: Row, settings: Settings) -> Request:
     """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks must fit in those."""
-    each = request.cpus_per_accelerator or partition.get("default_cpus_per_accelerator") or 0
+    default = partition.get("default_cpus_per_accelerator") or 0
+    each = request.cpus_per_accelerator or default
     most = int(each * request.accelerators_per_node)
     if request.cpus_per_task or request.sharing == "node" or Config(settings).is_before((23, 11)):
         return request
-    default = partition.get("default_cpus_per_accelerator") or 0
     is_per_task = request.accelerators_per_task and "ntasks-per-gpu" not in request.native
     if is_per_task and request.accelerator_kind and each < default:
         # With a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.

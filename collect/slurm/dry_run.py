@@ -193,15 +193,15 @@ def _with_cpus_given(request: Request, start: re.Match[str], settings: Settings)
     Limits count them all.
     """
     config = Config(settings)
-    is_bound = layout.read(request, config).binds_gpus
-    if len(request.queues) > 1 or not (is_bound or config.selects_by("cr_socket")):
+    by_socket = config.selects_by("cr_socket")
+    if len(request.queues) > 1 or not (by_socket or layout.read(request, config).binds_gpus):
         return None
     if not any(row["queue"] == start["partition"] for row in named_partitions(request, settings)):
         return None
     held = admission.prepare(request, start["partition"], settings)
     each = int(start["cpus"]) // max(len(hostlist.expand(start["nodes"])), 1)
     asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    is_spread = (held.wants_accelerators or config.selects_by("cr_socket")) and each > 2 * asked
+    is_spread = (held.wants_accelerators or by_socket) and each > 2 * asked
     return replace(held, min_cpus_per_node=each) if is_spread else None
 
 

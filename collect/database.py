@@ -1,5 +1,6 @@
 """DuckDB over one source of tables. Each table and rule is created when a query first needs it."""
 
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Given = Sequence[Row] | Callable[["Database"], Sequence[Row]]
 # A question runs the same rules several times, and parsing is a tenth of each.
 _parsed: "dict[str, Statement]" = {}
+_WITH = re.compile(r"(?:\s|--.*\n)*with\s")
 
 
 class Database:
@@ -78,38 +80,49 @@ class Database:
         self._forget({name for name in self._made if catalog.statements()[name].kind == "view"})
 
     def need(self, names: Iterable[str]) -> None:
-        """Make these tables and rules, so that a query can name them."""
-        self._take_inputs(names := list(names))
+        """Make these tables and rules, so that anyone's query can name them."""
+        self._prepare(names := list(names))
         for name in names:
-            self._make(catalog.statements()[name])
             self._create_view(catalog.statements()[name])
 
+    def _prepare(self, names: Sequence[str]) -> None:
+        self._take_inputs(names)
+        for name in names:
+            self._make(catalog.statements()[name])
+
     def _is_inlined(self, statement: catalog.Statement) -> bool:
-        """Creating a view plans it, and so does each use. So a private one is written into the rule that reads it."""
+        """Creating a view plans it, and so does each use. So a private one is written into the query that reads it."""
         is_private = statement.kind == "view" and statement.name.startswith("_")
         return is_private and not (self._staging and statement.is_staged)
 
-    def _inlined(self, statement: catalog.Statement, found: dict[str, str]) -> dict[str, str]:
-        for read in map(catalog.statements().__getitem__, statement.reads):
+    def _inlined(self, names: Sequence[str], found: dict[str, str]) -> dict[str, str]:
+        for read in map(catalog.statements().__getitem__, names):
             if read.name not in found and self._is_inlined(read):
-                self._inlined(read, found)
+                self._inlined(read.reads, found)
                 found[read.name] = f"{read.name} as not materialized ({read.query}\n)"
         return found
 
-    def _query(self, statement: catalog.Statement) -> str:
-        steps = ", ".join(self._inlined(statement, {}).values())
-        return f"with {steps} from ({statement.query}\n)" if steps else statement.query
+    def _whole(self, query: str, reads: Sequence[str]) -> str:
+        """The query, with the private views that it reads in its `with` clause."""
+        steps = ", ".join(self._inlined(reads, {}).values())
+        if not steps:
+            return query
+        own = _WITH.match(query)
+        return f"with {steps}, {query[own.end() :]}" if own else f"with {steps} {query}"
+
+    def _create(self, kind: str, rule: catalog.Statement) -> None:
+        self._execute(f"create or replace {kind} {rule.name} as {self._whole(rule.query, rule.reads)}")
 
     def _create_view(self, statement: catalog.Statement) -> None:
         if self._is_inlined(statement) and statement.name not in self._views:
-            self.connection.execute(f"create or replace view {statement.name} as {self._query(statement)}")
+            self._create("view", statement)
             self._views.add(statement.name)
 
     def _is_known_empty(self, statement: catalog.Statement) -> bool:
-        if not (self._staging and statement.guard_reads):
+        if not (self._staging and statement.guard):
             return False
-        self.need(statement.guard_reads)
-        return not self.connection.execute(f"select 1 {statement.tagged('only_if')[0]} limit 1").fetchall()
+        self._prepare(reads := catalog.names_in(statement.guard))
+        return not self._execute(self._whole(f"select 1 {statement.guard} limit 1", reads)).fetchall()
 
     def _make(self, statement: catalog.Statement) -> None:
         name, connection = statement.name, self.connection
@@ -118,7 +131,7 @@ class Database:
         if name in catalog.tables():
             self._source.load(connection, name)
         elif self._is_known_empty(statement):
-            connection.execute(f"create or replace table {name} ({statement.tagged('else')[0]})")
+            self._execute(f"create or replace table {name} ({statement.tagged('else')[0]})")
         elif statement.kind != "view" or not self._source.load_rule(connection, name):
             for read in map(catalog.statements().__getitem__, statement.reads):
                 self._make(read)
@@ -127,16 +140,17 @@ class Database:
             if statement.kind == "table":
                 self._fill(statement)
             elif statement.kind == "macro":
-                connection.execute(statement.sql.replace("create macro", "create or replace macro", 1))
+                if name not in catalog.row_macros():
+                    head = statement.sql.split(" as", 1)[0].removeprefix("create ")
+                    self._execute(f"create or replace {head} as {statement.query}")
             elif not self._is_inlined(statement):
-                kind = "table" if self._staging and statement.is_staged else "view"
-                self._run_rule(f"create or replace {kind} {name} as {self._query(statement)}")
+                self._create("table" if self._staging and statement.is_staged else "view", statement)
         self._made[name] = None
 
-    def _run_rule(self, sql: str) -> None:
+    def _execute(self, sql: str, parameters: Sequence[Any] | dict[str, Any] = ()) -> "Connection":
         if sql not in _parsed:
             [_parsed[sql]] = self.connection.extract_statements(sql)
-        self.connection.execute(_parsed[sql])
+        return self.connection.execute(_parsed[sql], parameters)
 
     def _fill(self, table: catalog.Statement) -> None:
         if files := table.tagged("file"):
@@ -170,8 +184,9 @@ class Database:
         import duckdb
 
         def work() -> T:
-            self.need(catalog.names_in(sql))
-            return fetch(self.connection.execute(sql, parameters))
+            self._prepare(reads := catalog.names_in(sql))
+            whole = self._whole(catalog.written_out(sql), reads)
+            return fetch((self.connection.execute if whole == sql else self._execute)(whole, parameters))
 
         try:
             with duck.shortages():

@@ -48,25 +48,21 @@ class Statement:
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
-        declared = " ".join(self.tagged("reads")).split()
-        return tuple(
-            name
-            for name in dict.fromkeys([*self.guard_reads, *names_in(self.sql), *declared])
-            if name != self.name
-        )
+        names = [*names_in(self.guard), *names_in(self.sql), *" ".join(self.tagged("reads")).split()]
+        return tuple(name for name in dict.fromkeys(names) if name != self.name)
 
-    @property
-    def guard_reads(self) -> list[str]:
-        return names_in(" ".join(self.tagged("only_if")))
+    @cached_property
+    def guard(self) -> str:
+        return " ".join(self.tagged("only_if"))
 
     @cached_property
     def is_staged(self) -> bool:
-        return bool(self.tagged("stage") or self.tagged("only_if"))
+        return bool(self.tagged("stage") or self.guard)
 
     @cached_property
     def query(self) -> str:
-        """A view's select."""
-        return macros.written_out(_bare(self.sql.split(" as", 1)[1]), _row_macros())
+        """A view's select, or a macro's body."""
+        return written_out(_bare(self.sql.split(" as", 1)[1]))
 
     def tagged(self, tag: str) -> list[str]:
         """What follows each `@tag` in its comment."""
@@ -96,11 +92,15 @@ def _bare(sql: str) -> str:
 
 
 @cache
-def _row_macros() -> dict[str, macros.Macro]:
+def row_macros() -> dict[str, macros.Macro]:
     found = {
         name: macros.over_rows(_bare(one.sql)) for name, one in statements().items() if one.kind == "macro"
     }
     return {name: macro for name, macro in found.items() if macro}
+
+
+def written_out(sql: str) -> str:
+    return macros.written_out(sql, row_macros())
 
 
 def _read(folder: str) -> dict[str, Statement]:

@@ -5,9 +5,6 @@ from collections.abc import Mapping, Sequence
 from nodetop.analyze.analysis import Query
 from nodetop.collect.record import Row
 
-_FULL = """
-select distinct limit_id from _candidate_limits semi join _best using (candidate_id) where outcome = 'waits'
-"""
 _MOST_NAMED = 100  # As in holders.sql.
 _CAUSED_BY_JOBS = {"NO_ROOM", "JOBS_AHEAD", "NODES_SPOKEN_FOR", "BACKFILL_DEPTH"}
 
@@ -26,10 +23,9 @@ def add(query: Query, places: Mapping[int, Row]) -> None:
     ]
     if not blockers:
         return
-    ids = [row["limit_id"] for row in query(_FULL, [])] if any(b["limit"] for _, b in blockers) else []
     found = {
         (row["candidate_id"], row["gate"], row["limit_name"], row["resource"]): row
-        for row in query("select * from _blocking_jobs(?::varchar[])", [ids])
+        for row in query("select * from _blocking_jobs", [])
     }
     for candidate, blocker in blockers:
         resource = blocker["resource"] if blocker["limit"] else None

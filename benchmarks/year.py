@@ -4,8 +4,8 @@
 
 Twelve simulated snapshots, two hours apart, each stand for the 24 slots that follow. That day is then
 copied under other ids and dates. Every table has its full number of rows; the raw output is left out, as
-after `prune --raw`. Before the last month, the times of jobs and nodes are left as those of the last day, since
-moving them is slow. A year takes about 1.3 GB.
+after `prune --raw`. Before the last month, the times of jobs and nodes are left as those of the last day, and
+the files have no Bloom filters, since writing them again is slow. A year takes about 1.7 GB.
 """
 
 import sys
@@ -27,9 +27,10 @@ from nodetop.collect.store.index import Day, Entry
 from nodetop.collect.store.layout import Store
 
 SLOTS, DISTINCT = 288, 12
+_SAMPLED = range(19, SLOTS, 48)  # As many as a compaction sets apart; but here the same slots every day.
 _PREFIX = "fedcba987654"  # Stands for the day in each id.
 _DATED = ("snapshots", schema.CAPTURES)
-_TIMED, _TIMED_DAYS = ("jobs", "nodes"), 31  # A verdict depends on how long the jobs ahead have waited.
+_TIMED_DAYS = 31  # A verdict depends on how long the jobs ahead have waited.
 _SLOTS = f"""
     create table slots as select range as slot, ?[range // {SLOTS // DISTINCT} + 1] as snapshot_id,
         printf('{_PREFIX}%08x', range) as id, ? + range * interval 5 minute as moment
@@ -58,6 +59,7 @@ def _with_plain_ids(path: Path) -> bytes:
 
 def _fill_the_day(seed: Store, day: Day, folder: Path) -> None:
     midnight = day.entries[0].captured_at
+    samples = [f"{_PREFIX}{slot:08x}" for slot in _SAMPLED]
     with duck.connect() as connection:
         connection.execute(_SLOTS, [[entry.snapshot_id for entry in day.entries], midnight])
         for table in day.files:
@@ -66,7 +68,7 @@ def _fill_the_day(seed: Store, day: Day, folder: Path) -> None:
             source = scans.parquet([seed.table_file(table, day.cluster, day.date)])
             rows = f"{source} as t join slots using (snapshot_id)"
             select = f"select t.* replace ({changes}) from {rows} order by slot"
-            packing.write(connection, table, [select], folder / table)
+            packing.write(connection, table, [select], folder / table, samples)
 
 
 def build(root: Path, days: int = 365, *, nodes: int = 600, jobs: int = 3000) -> Store:
@@ -85,11 +87,14 @@ def build(root: Path, days: int = 365, *, nodes: int = 600, jobs: int = 3000) ->
 
 
 def _move_times(path: Path, shift: timedelta) -> None:
-    rows = pq.ParquetFile(path).read()
-    for at, column in enumerate(rows.schema):
-        if pa.types.is_timestamp(column.type):
-            rows = rows.set_column(at, column, pc.subtract(rows[at], shift))
-    pq.write_table(rows, path, packing.GROUP_ROWS, compression="zstd", write_statistics=False)
+    file = pq.ParquetFile(pa.BufferReader(path.read_bytes()))
+    options = {"compression": "zstd", "write_statistics": False, "bloom_filter_options": packing.BY_SNAPSHOT}
+    with pq.ParquetWriter(path, file.schema_arrow, **options) as writer:
+        for rows in map(file.read_row_group, range(file.num_row_groups)):
+            for at, column in enumerate(rows.schema):
+                if pa.types.is_timestamp(column.type):
+                    rows = rows.set_column(at, column, pc.subtract(rows[at], shift))
+            writer.write_table(rows)
 
 
 def _write_day(store: Store, files: dict[str, bytes], model: Entry, back: int) -> None:
@@ -102,12 +107,13 @@ def _write_day(store: Store, files: dict[str, bytes], model: Entry, back: int) -
         )
         for slot in range(SLOTS)
     ]
-    day = Day(model.cluster, entries[0].date, entries, {}, schema.rules_version())
+    samples = [entries[slot].snapshot_id for slot in _SAMPLED]
+    day = Day(model.cluster, entries[0].date, entries, {}, schema.rules_version(), samples)
     for table, data in files.items():
         path = Path(store.table_file(table, day.cluster, day.date))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data.replace(_PREFIX.encode(), prefix.encode()))
-        if table in _DATED or (table in _TIMED and back < _TIMED_DAYS):
+        if table in _DATED or (table in packing.BULKY and back < _TIMED_DAYS):
             _move_times(path, shift)
         day.files[table] = [index.checksum(path)]
     index.write_index(store, day)

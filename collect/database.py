@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from nodetop.collect import duck, gpu_models
@@ -166,7 +167,7 @@ class Database:
 
         def fetch(cursor: "Connection") -> list[Row]:
             columns = [column[0] for column in cursor.description]
-            return [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
+            return list(map(dict, map(zip, repeat(columns), cursor.fetchall())))
 
         return self.run(sql, parameters, fetch)
 

@@ -8,7 +8,6 @@ from polars import col
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.history import trend_time
 from nodetop.analyze.history.trend_series import Timeline
-from nodetop.collect import duck
 from nodetop.collect.record import Row
 from nodetop.queries import catalog
 
@@ -43,8 +42,7 @@ def limits(
     found: list[Row] = []
     for start in range(0, len(chosen), 2 * LIMITS):
         labels = {row["limit_id"]: row for row in chosen[start : start + 2 * LIMITS]}
-        query = catalog.select("trend/limit_use").format(chosen=", ".join(map(duck.quote, labels)))
-        use = trend_time.frame(database, query, [queue])
+        use = trend_time.frame(database, catalog.select("trend/limit_use"), [queue, list(labels)])
         for row in timeline.grouped(use, ["limit_id"], _FIGURES):
             limit = labels[row["limit_id"]] | row
             has_changed = limit.pop("has_changed")

@@ -17,19 +17,20 @@ from nodetop.analyze.verdicts.judgement import NEVER, Outcome
 from nodetop.analyze.wording import counted
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
+from nodetop.collect.store.index import wandering
 from nodetop.errors import SourceError
 from nodetop.result import Result
 
 SAMPLE_WORK = 1_500_000
 LEAST_SAMPLE = 48
 BEST_HOURS = 3
-_GOLDEN = 0.6180339887
 _ONLY_SLICES = """
 select queue from queue_nodes inner join node_accelerators using (node) group by queue having bool_and(is_slice)
 """
-# Playing the scheduler's passes over a waiting job costs as much as several rows.
+# Playing the scheduler's passes over a waiting job costs as much as several rows. A pass reaches a thousand or so.
 _JOB_WORK = """
-select (select count(*) from jobs) + (select count(*) from allocations) + 8 * (select count(*) from _queued) as work
+select count(*) + 8 * least(count(*) filter (where state = 'pending'), 1000) + (select count(*) from allocations) as work
+from jobs
 """
 _SPANS = """
 select snapshot_id, epoch(captured_at) as start, weight_seconds as seconds, gap_seconds, usual_seconds
@@ -41,18 +42,19 @@ def sampled(spans: pl.DataFrame, count: int) -> pl.DataFrame:
     """About `count` of the snapshots that were read, each standing for its neighbours up to any gap.
 
     `run` numbers the unbroken stretches. The pick wanders within each group, so that it cannot fall in step
-    with a daily cycle.
+    with a daily cycle. It falls on a snapshot that `is_quick` to read, if the group has any.
     """
     breaks = (pl.col("gap_seconds") > 0) | ~pl.col("is_read")
     read = spans.with_columns(run=breaks.shift(fill_value=False).cum_sum()).filter("is_read")
     groups = read.with_columns(group=pl.int_range(pl.len()) * min(count, len(read)) // len(read))
-    pick = (pl.col("group").first() * _GOLDEN % 1 * pl.len()).cast(pl.Int64)
-    return groups.group_by("run", "group", maintain_order=True).agg(
-        pl.col("snapshot_id").get(pick),
+    places = groups.group_by("run", "group", maintain_order=True).agg(
         pl.col("start").first(),
         pl.col("seconds").sum(),
-        at=pl.col("start").get(pick),
+        choices=pl.struct("snapshot_id", at="start").filter(pl.col("is_quick") == pl.col("is_quick").any()),
     )
+    picks = [wandering(*group) for group in places.select("group", pl.col("choices").list.len()).iter_rows()]
+    chosen = pl.col("choices").list.get(pl.lit(pl.Series(picks, dtype=pl.Int64)))
+    return places.with_columns(chosen).unnest("choices")
 
 
 def _waits(rows: pl.DataFrame) -> Row:
@@ -173,7 +175,8 @@ def availability(
     asks = _asks(history, last, request, accounts)
     spans = trend_time.frame(history.database, _SPANS)
     spans = spans.with_columns(
-        is_read=pl.col("snapshot_id").is_in([e.snapshot_id for e in history.entries if not e.is_outage])
+        is_read=pl.col("snapshot_id").is_in([e.snapshot_id for e in history.entries if not e.is_outage]),
+        is_quick=pl.col("snapshot_id").is_in(history.samples),
     )
     if not spans["is_read"].any():
         raise SourceError(f"none of the {len(spans):,} snapshots in that period shows the cluster")

@@ -23,7 +23,7 @@ from nodetop.collect.store.results import CATCHING_UP
 from nodetop.collect.store.snapshot import StoredSnapshot
 from nodetop.collect.store.times import parse_range, replay_moment
 
-_STAND_INS, _ROWS_WORKED_OUT, _GOLDEN = 24, 150_000, 0.618034
+_STAND_INS, _ROWS_WORKED_OUT = 24, 150_000
 
 
 class Asked(NamedTuple):
@@ -59,6 +59,11 @@ class History:
     @property
     def entries(self) -> list[Entry]:
         return self._tables.entries
+
+    @property
+    def samples(self) -> list[str]:
+        """The snapshots that are quick to read alone."""
+        return [snapshot_id for day in self._tables.days.values() for snapshot_id in day.samples]
 
     @cached_property
     def database(self) -> Database:
@@ -106,9 +111,8 @@ class History:
             return {}
         size = -(-len(stale) // _STAND_INS)
         groups = (stale[start : start + size] for start in range(0, len(stale), size))
-        # The pick moves within its group, so that it cannot follow a daily cycle.
         return {
-            entry.snapshot_id: group[int(number * _GOLDEN % 1 * len(group))].snapshot_id
+            entry.snapshot_id: group[index.wandering(number, len(group))].snapshot_id
             for number, group in enumerate(groups)
             for entry in group
         }
@@ -141,6 +145,10 @@ class _OneSnapshot(History):
         header, version = self._analysis.header, schema.rules_version()
         moment = header["captured_at"].astimezone(UTC)
         return [Entry(header["snapshot_id"], header["cluster"], moment, False, PARSER_VERSION, version)]
+
+    @property
+    def samples(self) -> list[str]:
+        return []
 
     @cached_property
     def database(self) -> Database:

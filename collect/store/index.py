@@ -53,6 +53,11 @@ def in_order(entries: Iterable[Entry]) -> list[Entry]:
     return sorted(entries, key=attrgetter("captured_at", "snapshot_id"))
 
 
+def wandering(turn: int, count: int) -> int:
+    """One of `count` places. From turn to turn it moves by the golden ratio, and so follows no cycle."""
+    return int(turn * 0.6180339887 % 1 * count)
+
+
 def checksum(path: str | Path) -> Checksum:
     size = crc = 0
     with open(path, "rb") as file:
@@ -77,6 +82,7 @@ class Day:
     compacted: list[Entry] = field(default_factory=list)
     files: dict[str, list[Checksum]] = field(default_factory=dict)
     written_with: str = ""  # The rules version of the writer, which fixes the files' columns.
+    samples: list[str] = field(default_factory=list)  # The snapshots that are quick to read alone.
     recent: dict[Entry, Path] = field(default_factory=dict)
     leftovers: list[Path] = field(default_factory=list)  # Recent files whose snapshot is held elsewhere.
     damaged_index: Path | None = None
@@ -142,7 +148,7 @@ def write_sealed(store: Store, path: Path, key: str, body: object, prefix: str) 
 
 
 def _read_index(day: Day, body: Any) -> None:
-    day.written_with = body["written_with"]
+    day.written_with, day.samples = body["written_with"], list(map(str, body.get("samples", ())))
     day.files = {table: [(size, crc) for size, crc in sums] for table, sums in body["files"].items()}
     for group in body["snapshots"]:
         # The ids go into SQL, and a store may be a stranger's.
@@ -167,5 +173,10 @@ def write_index(store: Store, day: Day) -> None:
         }
         for shared, entries in groups.items()
     ]
-    body = {"written_with": day.written_with, "files": day.files, "snapshots": snapshots}
+    body = {
+        "written_with": day.written_with,
+        "files": day.files,
+        "snapshots": snapshots,
+        "samples": day.samples,
+    }
     write_sealed(store, store.index_file(day.cluster, day.date), "day", body, locks.rewrite_name(day.cluster))

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nodetop.collect import arrow
 from nodetop.collect.store import scans
+from nodetop.collect.store.index import Entry, in_order, wandering
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection as Connection
@@ -25,6 +27,11 @@ _KEYS = {
 }
 # In sorted rows, these are smaller without a dictionary.
 _SELDOM_SHARED = ("job_id", "priority", "_at")
+# A day's samples are quick to read alone from these tables. Each adds to the files' size.
+BULKY = ("jobs", "allocations", "nodes", "queue_nodes", "limits", "reported_usage", "memberships")
+_SAMPLES, _LEAST_STEP = 6, 12
+# Lets a reader pass over the row groups that hold none of its snapshots.
+BY_SNAPSHOT = {"snapshot_id": {"ndv": 300, "fpp": 1e-5}}
 
 
 def gathered(tables: Iterable[pa.Table], size: Callable[[pa.Table], int], most: int) -> Iterator[pa.Table]:
@@ -39,7 +46,32 @@ def gathered(tables: Iterable[pa.Table], size: Callable[[pa.Table], int], most: 
         yield pa.concat_tables(held)
 
 
-def write(connection: "Connection", table: str, selects: Sequence[str], path: Path) -> int:
+def samples(entries: Sequence[Entry]) -> list[str]:
+    """A few of a day's snapshots, evenly spaced. Their times move from day to day, to follow no daily cycle."""
+    step = len(entries) // _SAMPLES
+    if step < _LEAST_STEP:
+        return []
+    first = wandering(entries[0].captured_at.toordinal(), step)
+    return [entry.snapshot_id for entry in in_order(entries)[first::step]]
+
+
+def _groups(batches: Iterable[pa.RecordBatch], apart: Sequence[str]) -> Iterator[pa.Table]:
+    """Reading a snapshot decodes its whole row group, so those `apart` get the last ones to themselves."""
+    held, ids = [], pa.array(apart, pa.string())
+
+    def others() -> Iterator[pa.Table]:
+        for rows in (pa.Table.from_batches([batch]) for batch in batches):
+            is_apart = pc.is_in(rows["snapshot_id"], ids)
+            held.append(rows.filter(is_apart))
+            yield rows.filter(pc.invert(is_apart))
+
+    yield from gathered(others(), len, GROUP_ROWS)
+    yield from gathered(held, len, GROUP_ROWS)
+
+
+def write(
+    connection: "Connection", table: str, selects: Sequence[str], path: Path, samples: Sequence[str]
+) -> int:
     """Gives the number of rows."""
     reader = connection.sql(scans.union(table, selects)).to_arrow_reader(2**13)
     count = 0
@@ -48,10 +80,10 @@ def write(connection: "Connection", table: str, selects: Sequence[str], path: Pa
         for field in reader.schema
         if table not in _KEYS or not field.name.endswith(_SELDOM_SHARED)
     ]
-    with arrow.writer(
-        path, reader.schema, TABLE_LEVEL, write_statistics=False, use_dictionary=repeated
-    ) as file:
-        for rows in gathered((pa.Table.from_batches([batch]) for batch in reader), len, GROUP_ROWS):
+    apart = samples if table in BULKY else ()
+    options = {"use_dictionary": repeated, "bloom_filter_options": BY_SNAPSHOT if apart else None}
+    with arrow.writer(path, reader.schema, TABLE_LEVEL, write_statistics=False, **options) as file:
+        for rows in _groups(reader, apart):
             if table in _KEYS:
                 rows = rows.sort_by([(column, "ascending") for column in _KEYS[table]])
             file.write_table(rows, len(rows))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Files by the rules version that wrote them: those of one version have the same columns.
 Files = Mapping[str, Sequence[str | Path]]
 _SMALL = ("snapshots", "gaps", *(view for view in schema.FIGURES if view != "waiting_jobs"))
+_LONGEST_LIST = 200
 
 
 def by_version(recent: Mapping[Entry, Path]) -> Files:
@@ -76,6 +77,7 @@ def union(table: str, selects: Sequence[str]) -> str:
 
 
 def one_of(snapshot_ids: Sequence[str]) -> str:
-    if len(snapshot_ids) == 1:
-        return f"snapshot_id = {duck.quote(snapshot_ids[0])}"
+    """DuckDB tries a list against a file's Bloom filters, but is slow to parse a long one."""
+    if 0 < len(snapshot_ids) <= _LONGEST_LIST:
+        return f"snapshot_id in ({', '.join(map(duck.quote, snapshot_ids))})"
     return f"snapshot_id in (select unnest(string_split({duck.quote(','.join(snapshot_ids))}, ',')))"

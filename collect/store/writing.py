@@ -74,16 +74,16 @@ def merge(store: Store, day: Day, parts: Sequence[Part], folder: Path) -> None:
     commands = chain(raw.batches(store, rest), *(raw.row_groups(part.folder / "commands") for part in parts))
     raw.write(commands, folder / "commands")
     drafts = {"commands": folder / "commands"}
+    entries = [*rest.entries, *(entry for part in parts for entry in part.entries)]
+    samples = packing.samples(entries)
     with plain_errors(), duck.connect() as connection:
         # `captures` goes last: other engines take it as the list of what is there.
         for table in reversed([table for table in schema.stored_tables() if table != "commands"]):
-            count = packing.write(
-                connection, table, _selects(connection, store, rest, parts, table), folder / table
-            )
+            selects = _selects(connection, store, rest, parts, table)
+            count = packing.write(connection, table, selects, folder / table, samples)
             if count or table in day.files or table in schema.FIGURES:
                 drafts[table] = folder / table
-    entries = [*rest.entries, *(entry for part in parts for entry in part.entries)]
-    publish(store, day, Day(day.cluster, day.date, entries, {}, schema.rules_version()), drafts)
+    publish(store, day, Day(day.cluster, day.date, entries, {}, schema.rules_version(), samples), drafts)
     for path in [*day.recent.values(), *day.leftovers]:
         store.remove(path)
 

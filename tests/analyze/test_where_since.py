@@ -52,8 +52,20 @@ def test_a_sample_is_announced_and_stands_for_all_the_time(monkeypatch):
 def test_a_sample_does_not_fall_in_step_with_the_day():
     hours = 24 * 200
     spans = pl.DataFrame({"start": [3600.0 * hour for hour in range(hours)]}).with_columns(
-        snapshot_id=pl.col("start").cast(str), seconds=3600.0, gap_seconds=0.0, is_read=True
+        snapshot_id=pl.col("start").cast(str), seconds=3600.0, gap_seconds=0.0, is_read=True, is_quick=False
     )
     picks = where_since.sampled(spans, 200)
     assert picks["seconds"].sum() == 3600 * hours
     assert (picks["at"] / 3600 % 24).n_unique() == 24
+
+
+def test_a_sample_takes_the_snapshots_that_are_quick_to_read_where_a_group_has_one():
+    spans = pl.DataFrame({"start": [float(number) for number in range(30)]}).with_columns(
+        snapshot_id=pl.col("start").cast(str),
+        seconds=1.0,
+        gap_seconds=0.0,
+        is_read=True,
+        is_quick=pl.col("start").is_in([7.0, 22.0]),
+    )
+    first, second, third = where_since.sampled(spans, 3)["at"]
+    assert (first, second // 10, third) == (7, 1, 22)

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 
 import pyarrow.parquet as pq
 import pytest
@@ -220,3 +221,22 @@ def test_another_parsers_snapshots_are_noted_until_rebuilt(root, monkeypatch):
     assert "1 of these 5 snapshots were parsed by another release" in history(root).notes[0]
     assert run_json("--store", root, "rebuild", "--outdated")["reparsed"] == 2
     assert history(root).notes == []
+
+
+def test_a_full_day_keeps_a_few_snapshots_apart_and_loses_none(tmp_path):
+    captures = [capture(minute, drained=minute % 4) for minute in range(0, 73 * 5, 5)]
+    compacted(tmp_path, *captures[:-1])
+    opened = history(compacted(tmp_path, captures[-1]))
+    places = [ids(*captures).index(one) for one in opened.samples]
+    assert len(places) >= 6
+    assert {later - earlier for earlier, later in pairwise(places)} == {12}
+    file = pq.ParquetFile(file_of(tmp_path, "nodes"))
+    assert set(file.read_row_group(1)["snapshot_id"].to_pylist()) == set(opened.samples)
+
+    sql = "select snapshot_id, count(*) as nodes, count(out_cause) as out from nodes group by 1"
+    expected = {one.snapshot_id: (NODES, 5 * number % 4) for number, one in enumerate(captures)}
+    for wanted in (expected, opened.samples, [opened.samples[0], *ids(captures[places[0] + 1])]):
+        found = opened.subset(wanted).database.rows(sql)
+        assert {row["snapshot_id"]: (row["nodes"], row["out"]) for row in found} == {
+            one: expected[one] for one in wanted
+        }

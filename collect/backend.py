@@ -146,7 +146,7 @@ class Backend(ABC):
         """A whole command line, whose first word names one of `submit_programs`. Raises UsageError."""
         return CommandLine(words[0], tuple(words[1:]))
 
-    def flags_from(self, environment: Mapping[str, str]) -> list[str]:
+    def flags_from(self, environment: Mapping[str, str], settings: Settings) -> list[str]:
         """What the submit command would take from these variables, as flags that its own override."""
         return []
 

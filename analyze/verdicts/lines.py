@@ -57,7 +57,7 @@ def _sed(edits: Lines, script: str) -> str:
 
 
 def _inherited(analysis: Analysis, variables: Sequence[tuple[str, str]]) -> list[str]:
-    return analysis.backend.flags_from(dict(variables))
+    return analysis.backend.flags_from(dict(variables), analysis.settings)
 
 
 def _written(

@@ -66,7 +66,7 @@ def _variables(analysis: Analysis, command: CommandLine) -> tuple[tuple[str, str
     is_own = analysis.runner and not (analysis.runner.via or analysis.viewer)
     if not is_own or PurePath(command.program).name not in ("", backend.submit_command):
         return ()
-    return tuple(pair for pair in os.environ.items() if backend.flags_from(dict([pair])))
+    return tuple(pair for pair in os.environ.items() if backend.flags_from(dict([pair]), analysis.settings))
 
 
 def _unheeded(analysis: Analysis) -> list[str]:
@@ -81,7 +81,7 @@ def _unheeded(analysis: Analysis) -> list[str]:
     names = [
         name
         for name, text in variables
-        if backend.flags_from({name: text})[0].partition("=")[0] not in overridden
+        if backend.flags_from({name: text}, analysis.settings)[0].partition("=")[0] not in overridden
     ]
     advice = f"give the job as {backend.submit_command} flags after -- to have it judged with them"
     return [f"your variables would change the job ({', '.join(names)}); {advice}"] * bool(names)
@@ -95,7 +95,7 @@ def read(analysis: Analysis, script: str | ScriptText | None, words: Sequence[st
         analysis.notes += _unheeded(analysis)
         return None
     command = replace(command, variables=_variables(analysis, command))
-    inherited = backend.flags_from(dict(command.variables))
+    inherited = backend.flags_from(dict(command.variables), analysis.settings)
     analysis.notes += [f"taken from your environment: {' '.join(inherited)}"] * bool(inherited)
     flags = [*inherited, *command.flags]
     if command.text is None:

@@ -62,7 +62,7 @@ class Lsf(Backend):
 
         return bsub.read(bsub.directives(text), flags, settings)
 
-    def flags_from(self, environment: Mapping[str, str]) -> list[str]:
+    def flags_from(self, environment: Mapping[str, str], settings: Settings) -> list[str]:
         from nodetop.collect.lsf.bsub import VARIABLES
 
         return [f"{name}={environment[name]}" for name in VARIABLES if environment.get(name, "").strip()]

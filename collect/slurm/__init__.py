@@ -90,8 +90,8 @@ class Slurm(Backend):
     def read_script(self, text: str, flags: Sequence[str], settings: Settings) -> Request:
         return script.read(text, flags)
 
-    def flags_from(self, environment: Mapping[str, str]) -> list[str]:
-        return options.from_environment(environment)
+    def flags_from(self, environment: Mapping[str, str], settings: Settings) -> list[str]:
+        return options.from_environment(environment, Config(settings))
 
     def spellings(self, request: Request, settings: Settings) -> Sequence[Request]:
         return choices.of(request, settings)

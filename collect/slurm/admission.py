@@ -1,6 +1,7 @@
 """A request as one partition would hold it."""
 
 import re
+from functools import partial
 from math import inf
 
 from nodetop.collect import hostlist
@@ -21,7 +22,7 @@ from nodetop.collect.slurm import (
 )
 from nodetop.collect.slurm.accounting import NO_RESERVATION
 from nodetop.collect.slurm.choices import LICENSES
-from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.config import UNFEDERATED, Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.licenses import IN_RESERVATION
 from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
@@ -32,7 +33,7 @@ def _partitions(settings: Settings) -> dict[str, Row]:
     return {row["queue"]: row for row in settings.table("queues")}
 
 
-def members(settings: Settings) -> dict[str, list[Row]]:
+def _members(settings: Settings) -> dict[str, list[Row]]:
     """Each partition's nodes, with its MaxCPUsPerNode."""
     nodes = {node["node"]: node for node in settings.table("nodes")}
     found: dict[str, list[Row]] = {}
@@ -42,6 +43,10 @@ def members(settings: Settings) -> dict[str, list[Row]]:
             node | {"cpus_limit": pair["cpus_limit"]} if pair["cpus_limit"] else node
         )
     return found
+
+
+def nodes_of(queue: str, settings: Settings) -> list[Row]:
+    return settings.once(_members).get(queue, [])
 
 
 def _refused(request: Request, code: str, detail: str, outcome: str = "rejected") -> Request:
@@ -100,7 +105,7 @@ def _with_licenses(request: Request, seconds: int | None, settings: Settings) ->
 
 
 def _most_on_one_gpu(resource: str, queue: str, settings: Settings) -> float:
-    gpus = {node["node"]: node["accelerators_total"] for node in settings.once(members).get(queue, ())}
+    gpus = {node["node"]: node["accelerators_total"] for node in nodes_of(queue, settings)}
     rows = (
         row
         for row in settings.table("node_resources")
@@ -172,6 +177,8 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
         found.append("--priority")
     if Config(settings).is_elsewhere(request.native.get("clusters")):
         found.append("--clusters")
+    if "cluster-constraint" in request.native and UNFEDERATED not in settings:
+        found.append("--cluster-constraint")
     return sorted(found)
 
 
@@ -256,7 +263,7 @@ def _within_gpu_cpus(request: Request, partition: Row, settings: Settings) -> Re
         request, most = replace(request, cpus_per_accelerator=default), 1
     elif request.tasks_per_node or not 0 < most < (request.tasks or 0):
         return request
-    nodes = settings.once(members).get(partition.get("queue", ""), ())
+    nodes = nodes_of(partition.get("queue", ""), settings)
     return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))
 
 
@@ -278,7 +285,7 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
         request = replace(request, sharing="node")
     own = partitions.get(queue, {})
     if request.sharing == "node" and own.get("cpus_declared") != own.get("cpus_installed"):
-        nodes = settings.once(members).get(queue, ())
+        nodes = nodes_of(queue, settings)
         if nodes and all((node["cpus_total"] or 0) > node.get("cpus_limit", 2**31) for node in nodes):
             detail = "a whole node is more than the partition's MaxCPUsPerNode"
             return _refused(request, "UNAVAILABLE_RESOURCE", detail, outcome)
@@ -287,6 +294,7 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
 
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     config, partition = Config(settings), settings.once(_partitions).get(queue, {})
+    nodes = partial(nodes_of, queue, settings)  # Most requests never need them.
     shape = layout.read(request, config)
     if implied := layout.implied_nodes(request, partition, config):
         request = replace(request, bounded_nodes=implied)
@@ -305,22 +313,22 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _with_shares(request, queue, settings)
     request = _with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
     request = _within_gpu_cpus(_in_reservation(request, queue, settings), partition, settings)
-    request = memory.counted(request, partition, lambda: settings.once(members).get(queue, []), settings)
+    request = memory.counted(request, partition, nodes, settings)
     if config.gives_whole_nodes and config.enforces_memory:
-        request = _under_linear(request, partition, settings.once(members).get(queue, []))
+        request = _under_linear(request, partition, nodes())
     if any(shape) or "tmp" in request.native:
-        request = _on_nodes(request, shape, settings.once(members).get(queue, []))
-    request = memory.unallocated(request, partition, lambda: settings.once(members).get(queue, []), settings)
+        request = _on_nodes(request, shape, nodes())
+    request = memory.unallocated(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
-        closed = closed_to(request.reservation, seconds, settings.once(members).get(queue, []), settings)
+        closed = closed_to(request.reservation, seconds, nodes(), settings)
         request = replace(request, barred_nodes=tuple((closed | dict(request.barred_nodes)).items()))
     if request.selector and settings.get("NodeFeaturesPlugins") != "(null)":
-        request = _after_reboot(request, settings.once(members).get(queue, []))
+        request = _after_reboot(request, nodes())
     if (
         request.native.get("prefer")
         and config.parameter("SchedulerParameters", "ignore_prefer_validation") is None
     ):
-        request = _with_preference(request, settings.once(members).get(queue, []))
+        request = _with_preference(request, nodes())
     if switches.TREE in request.native:
         request = switches.in_tree(request, queue, settings)
     if switches.LEAF in request.native:
@@ -330,11 +338,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     )
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(
-            request,
-            partition,
-            settings.once(members).get(queue, []),
-            is_alone=takes_blocks,
-            spans_nodes=layout.spans_nodes(request),
+            request, partition, nodes(), is_alone=takes_blocks, spans_nodes=layout.spans_nodes(request)
         )
     return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, partition, settings)))
 
@@ -345,7 +349,7 @@ def on_smaller_nodes(request: Request, queue: str, hosts: str, settings: Setting
     is_whole = held.sharing == "node"
     if not is_whole and not memory.takes_all(held, settings.once(_partitions).get(queue, {})):
         return None
-    nodes = settings.once(members).get(queue, [])
+    nodes = nodes_of(queue, settings)
     sizes = (
         ("cpus_total", "accelerators_total", "memory_total_bytes") if is_whole else ("memory_total_bytes",)
     )

@@ -12,6 +12,7 @@ _LINE = re.compile(r"^(\w+) +=(?: (.*?))? *$", re.MULTILINE)
 _SECTION = re.compile(r"^[A-Z][\w ]+ Configuration:", re.MULTILINE)
 # These change by themselves, and would show in every comparison of two snapshots.
 VOLATILE = frozenset({"BOOT_TIME", "NEXT_JOB_ID", "HASH_VAL"})
+UNFEDERATED = "_unfederated"  # A row of `settings`.
 _FORESEEN_PLUGINS = frozenset({"all_partitions", "logging", "require_timelimit", "syslog"})
 _NEEDED = ("AccountingStorageEnforce", "SelectType", "SLURM_VERSION")
 
@@ -67,6 +68,11 @@ class Config:
     @property
     def counts_gpus_by_job(self) -> bool:
         return self.values.get("SelectType", "cons_tres").endswith("cons_tres")
+
+    @property
+    def is_unfederated(self) -> bool:
+        """In a federation, the top bits of a job id are the number of its cluster. False if that is not known."""
+        return 0 < (units.count(self.values.get("NEXT_JOB_ID")) or 0) < 2**26
 
     def is_elsewhere(self, clusters: str | None) -> bool:
         """Whether --clusters can send a job to another cluster than this."""

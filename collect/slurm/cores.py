@@ -19,6 +19,7 @@ class Holding(NamedTuple):
     cpu_ids: str
     devices: str
     may_share: bool  # Submitted with --oversubscribe.
+    can_be_ended: bool  # Whether some job may preempt it, and not by suspending it.
 
 
 @lru_cache(maxsize=256)
@@ -65,8 +66,8 @@ def specialized_sockets(node: Row, cpu_ids: str, cores: int) -> int:
     return min(len(listed) or cores, sockets)
 
 
-def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int) -> float:
-    """OverSubscribe=FORCE:n keeps n rows of a node's CPUs, and a job must fit in one of them."""
+def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int, apart: Sequence[Holding]) -> float:
+    """OverSubscribe=FORCE:n keeps n rows of a node's CPUs, and a job must fit in one, clear of the jobs `apart`."""
     rows: list[set[int]] = []
     for cpus in sorted((ids(holding.cpu_ids) for holding in holdings), key=len, reverse=True):
         row = next((row for row in rows if row.isdisjoint(cpus)), None)
@@ -75,7 +76,8 @@ def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int) -> floa
         else:
             row |= cpus
     total: float = node["cpus_total"] or 0
-    return total if len(rows) < depth else max(total - min(map(len, rows)), 0)
+    choices = rows + [set()] * (len(rows) < depth)
+    return max(total - min(len(row | taken(apart)) for row in choices), 0)
 
 
 def gpus_by_socket(node: Row, installed: str, used: str) -> Row:

@@ -70,7 +70,7 @@ _CATEGORIES = (
     (
         "POLICY_DENIED",
         r"allocation failure: (?!zero bytes|.*(?:protocol|socket|authenticat|standby|communicat|connect))"
-        r"|sbatch: fatal: --|sbatch: error: (?:invalid|failed to validate|incompatible|cannot specify|too few|--)"
+        r"|sbatch: fatal: --|sbatch: error: (?:invalid|unrecognized|failed to validate|incompatible|cannot specify|too few|--)"
         r"|must be enabled to use|cli_filter plugin terminated",
     ),
 )
@@ -240,10 +240,6 @@ def _absent_nodes(request: Request, settings: Settings) -> set[str]:
     return absent | {node["node"] for node in nodes if node["out_cause"] or node["is_changing_power"]}
 
 
-def _nodes_of(partition: Row, settings: Settings) -> list[Row]:
-    return settings.once(admission.members).get(partition["queue"], [])
-
-
 def _kind(node: Row) -> object:
     return *(node[key] for key in _HARDWARE), *sorted(node["labels"])
 
@@ -264,7 +260,7 @@ def _sees_every_kind(request: Request, settings: Settings) -> bool:
         return False
     absent = _absent_nodes(request, settings)
     for queue in named_partitions(request, settings):
-        kinds = {node["node"]: _kind(node) for node in _nodes_of(queue, settings)}
+        kinds = {node["node"]: _kind(node) for node in admission.nodes_of(queue["queue"], settings)}
         seen = Counter(kinds[name] for name in kinds.keys() - absent - set(request.excluded_nodes))
         most = max(
             request.nodes or request.tasks or request.accelerators_per_job, queue["default_min_nodes"] or 1
@@ -278,7 +274,7 @@ def _wants_unallocated_memory(request: Request, settings: Settings) -> bool:
     """Whether the test rules out a node for memory that the main scheduler does not ask of it."""
     for queue in named_partitions(request, settings):
         if least := memory.least_for_backfill(request, queue, Config(settings)):
-            sizes = (node["memory_total_bytes"] for node in _nodes_of(queue, settings))
+            sizes = (node["memory_total_bytes"] for node in admission.nodes_of(queue["queue"], settings))
             if any(size and size < least for size in sizes):
                 return True
     return False

@@ -31,15 +31,24 @@ _GPUS = {
 # A neutral field says all that these do. Any other is kept as it was given, in `native`, for `prepare` to read.
 _NEUTRAL = {*_COUNTS, *_SIZES, *_GPUS, *"account exclude gres nodelist partition time".split()}
 _OTHER_COUNTS = "cores-per-socket mincpus ntasks-per-core ntasks-per-gpu ntasks-per-socket sockets-per-node threads-per-core"
+_MAILS = "all|array_tasks|begin|end|fail|invalid_depend|none|requeue|stage_out|time_limit(?:_[589]0)?"
+_SIGNALS = "abrt|alrm|chld|cont|hup|int|kill|pipe|quit|stop|term|tstp|ttin|ttou|urg|usr[12]|xcpu"
+# The values that sbatch takes, and an example.
 _WORDS = {
-    "exclusive": r"|exclusive|allocation|user|mcs|topo|oversubscribe",
-    "extra-node-info": r"(?:[0-9]{1,4}|\*)(?::(?:[0-9]{1,4}|\*)){0,2}",
-    "gres-flags": r"(?:(?:(?:disable|enforce)-binding|(?:multiple-tasks|one-task)-per-sharing),?)+",
-    "hint": r"(?:(?:compute_bound|memory_bound|(?:no)?multithread),?)+",
-    "nice": r"(?:[+-]?[0-9]{1,10})?",
+    "exclusive": (r"|exclusive|allocation|user|mcs|topo|oversubscribe", "user"),
+    "extra-node-info": (r"(?:[0-9]{1,4}|\*)(?::(?:[0-9]{1,4}|\*)){0,2}", "2:8:1"),
+    "gres-flags": (
+        r"(?:(?:(?:disable|enforce)-binding|(?:multiple-tasks|one-task)-per-sharing),?)+",
+        "enforce-binding",
+    ),
+    "hint": (r"(?:(?:compute_bound|memory_bound|(?:no)?multithread),?)+", "nomultithread"),
+    "kill-on-invalid-dep": ("yes|no", "yes"),
+    "mail-type": (f"(?:.*,)?(?:{_MAILS})(?:,.*)?", "END,FAIL"),  # One word that it knows is enough.
+    "nice": (r"(?:[+-]?[0-9]{1,10})?", "100"),
+    "open-mode": ("[at].*", "append"),
+    "signal": (rf"r?b?r?:?(?:[0-9]+|(?:sig)?(?:{_SIGNALS}))(?:@[0-9]*)?", "B:USR1@120"),
+    "wait-all-nodes": ("0*[01]", "1"),
 }
-_EXAMPLES = {"exclusive": "user", "extra-node-info": "2:8:1", "gres-flags": "enforce-binding"}
-_EXAMPLES |= {"hint": "nomultithread", "nice": "100"}
 # The controller accepts a held job before it asks whether any node could run it.
 _HELD = Refusal("HELD_UNCHECKED", "it is held, and waits until it is released", "waits")
 _SIZE = re.compile(r"[0-9]+(?:[kmgt]b?)?", re.IGNORECASE)
@@ -129,8 +138,8 @@ def _misspelt(options: Options) -> tuple[Refusal, ...]:
         if name in options and not _SIZE.fullmatch(options[name])
     ]
     errors += [
-        _bad(name, options[name], _EXAMPLES[name])
-        for name, pattern in _WORDS.items()
+        _bad(name, options[name], example)
+        for name, (pattern, example) in _WORDS.items()
         if name in options and not re.fullmatch(pattern, options[name], re.IGNORECASE)
     ]
     errors += [

@@ -3,7 +3,8 @@
 import difflib
 from collections.abc import Mapping, Sequence
 
-from nodetop.collect.slurm.coverage import OPTIONS, VARIABLES
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.coverage import OPTIONS, SINCE, VARIABLES
 from nodetop.errors import UsageError
 
 _SHORT = dict(
@@ -36,6 +37,10 @@ _ALIASES = {
 _MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
 # A variable gives way to a flag of its group, also to one in the script.
 _EITHER = (_MEMORY, ("cpus-per-task", "cpus-per-gpu"), ("exclusive", "oversubscribe"))
+# Variables that cannot change what becomes of a job, and may hold what is private. sbatch checks the other values.
+_UNREAD = frozenset(
+    "container container-id container-type error export get-user-env input no-requeue output power verbose wait".split()
+)
 
 Options = dict[str, str]
 
@@ -95,12 +100,11 @@ def overlay(script: Options, command_line: Options) -> Options:
     return options
 
 
-def from_environment(environment: Mapping[str, str]) -> list[str]:
+def from_environment(environment: Mapping[str, str], config: Config) -> list[str]:
     flags = []
     for variable, name in VARIABLES.items():
         text = environment.get(variable)
-        # A value for --requeue bears on nothing either, but sbatch may refuse it.
-        if text is None or (OPTIONS.treatment(name) == "no bearing" and name != "requeue"):
+        if text is None or name in _UNREAD or config.is_before(SINCE.get(name, ())):
             continue
         if name not in _BARE:
             flags += [f"--{name}={text}"] * bool(text)

@@ -21,7 +21,12 @@ class Preemption:
         self._retry = timedelta(seconds=min(sum(filter(None, waits)), 3600))
         settings: dict[str, tuple[str, int | None]] = {}
         if config.preempts_by("qos"):
-            settings = {q["Name"]: (q.get("PreemptMode", "cluster"), clock(q.get("GraceTime"))) for q in qos}
+            victims = {name for q in qos for name in names(q.get("Preempt"))}
+            settings = {
+                q["Name"]: (q.get("PreemptMode", "cluster"), clock(q.get("GraceTime")))
+                for q in qos
+                if q["Name"] in victims
+            }
         elif config.preempts_by("partition_prio"):
             settings = {
                 p["PartitionName"]: (p.get("PreemptMode", cluster), count(p.get("GraceTime")))

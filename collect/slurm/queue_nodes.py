@@ -7,13 +7,8 @@ from nodetop.collect.slurm import cores
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.records import Fields
+from nodetop.collect.slurm.sharing import Sharing
 from nodetop.collect.units import count
-
-
-def _depth(partition: Fields) -> int:
-    """How many jobs may share a CPU: n in OverSubscribe=FORCE:n or YES:n."""
-    word, _, depth = partition.get("OverSubscribe", "").partition(":")
-    return count(depth or "4") or 1 if word in ("FORCE", "YES") else 1
 
 
 class Pairs:
@@ -29,16 +24,13 @@ class Pairs:
     ) -> None:
         self._nodes, self._config, self._held = {node["node"]: node for node in nodes}, config, held
         self._specialized = specialized
-        self._sharing = {p["PartitionName"] for p in partitions if _depth(p) > 1}
-        self._forced = {
-            p["PartitionName"] for p in partitions if p.get("OverSubscribe", "").startswith("FORCE")
-        }
+        self._sharing = Sharing(partitions, config)
 
     def of(self, partition: Fields, members: Sequence[str]) -> list[Row]:
         pairs: list[Row] = [{"queue": partition["PartitionName"], "node": node} for node in members]
         is_capped = count(partition.get("MaxCPUsPerNode")) or count(partition.get("MaxCPUsPerSocket"))
         steps = [self._select] * partition.get("SelectTypeParameters", "").upper().startswith("CR_")
-        steps += [self._cap] * bool(is_capped) + [self._share] * bool(self._sharing)
+        steps += [self._cap] * bool(is_capped) + [self._sharing.room] * self._sharing.is_in_use
         for step in steps:
             for pair in pairs:
                 pair |= step(partition, self._nodes[pair["node"]], self._held.get(pair["node"], []))
@@ -84,21 +76,3 @@ class Pairs:
             sockets = zip(cores.free_by_socket(node, held), cores.used_by_socket(node, own), strict=True)
             found["cpus_free"] = sum(max(min(free, per_socket - used), 0) for free, used in sockets)
         return found
-
-    def _share(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
-        """Jobs that may share CPUs and jobs that may not never share a node, unless one can preempt the other."""
-        name = partition["PartitionName"]
-        others = {holding.queue for holding in held} - {name}
-        is_forced = name in self._forced and name in self._sharing
-        if not held or (others and self._config.preempts_by("partition_prio") and name not in self._sharing):
-            return {}
-        if (others - self._forced) if is_forced else (others & self._sharing):
-            return {"cpus_free": 0}
-        # Under preempt/partition_prio, the jobs of a partition with PreemptMode=OFF keep their CPUs to themselves.
-        is_defeated = self._config.preempts_by("partition_prio") and partition.get("PreemptMode") == "OFF"
-        if name not in self._sharing or is_defeated or others or not all(h.cpu_ids for h in held):
-            return {}
-        free = cores.free_in_best_row(node, held, _depth(partition))
-        if is_forced:
-            return {"cpus_free": free}
-        return {"cpus_free_if_shared": free if all(holding.may_share for holding in held) else 0}

@@ -17,7 +17,7 @@ from nodetop.collect.slurm import (
     topology,
 )
 from nodetop.collect.slurm.accounting import add_memberships, add_qos_rules, read_accounting
-from nodetop.collect.slurm.config import VOLATILE, Config, read_config
+from nodetop.collect.slurm.config import UNFEDERATED, VOLATILE, Config, read_config
 from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.preemption import Preemption
 from nodetop.collect.slurm.queue_nodes import Pairs
@@ -123,6 +123,8 @@ def fill(capture: Capture, rows: Rows) -> None:
         rows.add("settings", name=memory.CAPPED, value=",".join(capped))
     if own := [q["PartitionName"] for q in queues if "MEMORY" in q.get("SelectTypeParameters", "").upper()]:
         rows.add("settings", name=memory.ALLOCATED, value=",".join(own))
+    if config.is_unfederated:
+        rows.add("settings", name=UNFEDERATED, value="true")
     rows.tables["settings"] += [
         {"name": name, "value": text} for name, text in config.values.items() if name not in VOLATILE
     ]

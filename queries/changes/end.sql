@@ -28,7 +28,8 @@ from (
 ) as a
 where queue_nodes.snapshot_id = a.snapshot_id and queue_nodes.node = a.node and queue_nodes.queue = a.queue and cpus_used is not null;
 
-update queue_nodes set cpus_free = cpus_free + f.cpus, cpus_free_if_shared = cpus_free_if_shared + f.cpus
+update queue_nodes set
+    cpus_free = if(cpus_free < 0, 0, cpus_free) + f.cpus, cpus_free_if_shared = if(cpus_free_if_shared < 0, 0, cpus_free_if_shared) + f.cpus
 from freed as f
 where queue_nodes.snapshot_id = f.snapshot_id and queue_nodes.node = f.node and f.cpus is not null;
 

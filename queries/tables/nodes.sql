@@ -124,7 +124,7 @@ create table queue_nodes (
     out_cause varchar, -- As in nodes, when only this pair takes no jobs.
     cpus_limit double, -- The most CPUs that this queue's jobs may hold here together; null for no limit.
     cpus_used double, -- CPUs that this queue's jobs hold here; only set beside cpus_limit.
-    cpus_free double, -- The CPUs that a job of this queue finds here, if not the node's unallocated ones.
+    cpus_free double, -- The CPUs that a job of this queue finds here, if not the node's unallocated ones; -1 if preempting frees none.
     cpus_free_if_shared double, -- The same, for a job that agrees to share its CPUs.
     cpu_step integer, -- As in nodes, where this queue overrides it.
     is_memory_enforced boolean, -- Likewise.

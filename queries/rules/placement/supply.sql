@@ -103,7 +103,8 @@ select
     p.fit_id is not null as can_preempt,
     coalesce(n.out_cause, k.out_cause) as out_cause,
     coalesce(r.walltime_seconds > k.max_walltime_seconds, false) as is_too_long,
-    coalesce(if(r.may_share_cpus, k.cpus_free_if_shared, null), k.cpus_free, n.cpus_free) + coalesce(p.cpus, 0) as cpus_unheld,
+    coalesce(if(r.may_share_cpus, k.cpus_free_if_shared, null), k.cpus_free, n.cpus_free) as cpus_found,
+    if(cpus_found < 0, 0, cpus_found + coalesce(p.cpus, 0)) as cpus_unheld,
     case
         when coalesce(n.held_by, e.held_by) is not null then coalesce(n.held_by, e.held_by)
         when s.sharing = 'user' and n.has_other_users then 'other users are on it'

@@ -1,6 +1,7 @@
 """Real submissions, against what the snapshots alone foretell."""
 
 import json
+import re
 
 import pytest
 
@@ -35,8 +36,8 @@ def test_no_answer_is_wrong(scene, total, unknown):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("slurm-*-busy/*.json.gz")), ids=lambda path: path.name)
 def test_cases_from_busy_sites(path):
     run = Run.read(path)
-    # What a heterogeneous script's dry run said is no answer for its components.
-    offline.judge(run, with_dry_runs="hetjob" not in path.name)
+    # A heterogeneous script's dry run is no answer for its components, and one about shared CPUs would hide a miss.
+    offline.judge(run, with_dry_runs=not path.name.startswith(("hetjob", "sharing")))
     assert run.cases
     assert all(case.is_steady for case in run.cases)
     assert [str(case) for case in run.cases if case.miss] == []
@@ -54,6 +55,16 @@ def test_cases_from_busy_sites(path):
 def test_a_recording_holds_what_slurm_did(name, outcomes):
     run = Run.read(FIXTURES / "slurm-22.05-busy" / f"{name}-22.05.json.gz")
     assert [case.truth["outcome"] for case in run.cases] == outcomes
+
+
+@pytest.mark.parametrize(("high_bits", "outcome"), [("", "starts"), ("671089", "unknown")])
+def test_cluster_constraint_counts_only_in_a_federation(high_bits, outcome):
+    run = Run.read(FIXTURES / "slurm-26.05-busy" / "unplaced-26.05.json.gz")
+    run.cases = [case for case in run.cases if "--cluster-constraint=west" in case.script.flags]
+    for key, text in run.snapshots.items():
+        run.snapshots[key] = re.sub(r"(NEXT_JOB_ID += )[0-9]+", rf"\g<1>{high_bits}10", text)
+    offline.judge(run, with_dry_runs=False)
+    assert [(case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [("started", outcome)]
 
 
 def test_jobs_that_wait_at_a_hidden_limit_bound_what_it_has_left():

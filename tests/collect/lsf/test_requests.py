@@ -192,7 +192,9 @@ def test_a_queues_own_reservation_is_the_most():
 
 
 def test_variables_yield_to_the_script_and_the_flags():
-    inherited = BACKEND.flags_from({"LSB_DEFAULTQUEUE": "long", "LSB_DEFAULTPROJECT": "fold", "HOME": "/"})
+    inherited = BACKEND.flags_from(
+        {"LSB_DEFAULTQUEUE": "long", "LSB_DEFAULTPROJECT": "fold", "HOME": "/"}, {}
+    )
     request = BACKEND.read_flags([*inherited, "-n", "1"], SETTINGS)
     assert (request.queues, request.account) == (("long",), "fold")
     request = BACKEND.read_script("#BSUB -q short\n", [*inherited, "-P", "own"], SETTINGS)

@@ -25,6 +25,9 @@ FEATURES = FIXTURES / "slurm-26.05-features"
         ("#!/bin/sh\n#SBATCH --mem=1.5G\n", "--mem=8G"),
         ("#!/bin/sh\n#SBATCH --time=2h\n", "--time=1-12:00:00"),
         ("#!/bin/sh\n#SBATCH --ntasks = 4\n", "not an sbatch option"),
+        ("#!/bin/sh\n#SBATCH --mail-type=FINISH\n", "--mail-type=END,FAIL"),
+        ("#!/bin/sh\n#SBATCH --signal=FOO@10\n", "--signal=B:USR1@120"),
+        ("#!/bin/sh\n#SBATCH --open-mode=new\n", "--open-mode=append"),
         ("#!/bin/sh\n#SBATCH --hint=fast\n", "--hint=nomultithread"),
         ("#!/bin/sh\n#SBATCH --mem=1G --mem-per-cpu=1G\n", "--mem and --mem-per-cpu"),
     ],
@@ -47,7 +50,7 @@ def test_skipped_directives_are_pointed_out():
 def test_every_variable_that_bears_on_a_job_is_read():
     environment = {"SBATCH_MEM_PER_NODE": "64G", "SBATCH_EXCLUSIVE": "exclusive", "SBATCH_GPUS_PER_TASK": "1"}
     environment |= {"SLURM_HINT": "nomultithread", "SBATCH_OVERCOMMIT": "0", "SBATCH_EXPORT": "KEY=secret"}
-    flags = BACKEND.flags_from(environment)
+    flags = BACKEND.flags_from(environment, {})
     assert sorted(flags) == [
         "--exclusive=exclusive",
         "--gpus-per-task=1",
@@ -57,8 +60,19 @@ def test_every_variable_that_bears_on_a_job_is_read():
     assert BACKEND.read_flags(flags, {}).sharing == "node"
 
 
+@pytest.mark.parametrize(("version", "flags"), [("22.05.8", []), ("23.02.7", ["--tres-per-task=cpu:2"])])
+def test_an_older_sbatch_does_not_know_a_newer_variable(version, flags):
+    assert BACKEND.flags_from({"SBATCH_TRES_PER_TASK": "cpu:2"}, {"SLURM_VERSION": version}) == flags
+
+
+def test_the_dry_run_gets_the_variables_that_sbatch_could_refuse():
+    inherited = BACKEND.flags_from({"SBATCH_PROFILE": "most", "SBATCH_OUTPUT": "private.log"}, {})
+    [query] = BACKEND.dry_run(BACKEND.read_flags(inherited, {}), {})
+    assert query.argv == ("sbatch", "--test-only", "--wrap=true", "--profile=most")
+
+
 def test_a_variable_overrides_the_same_directive_and_gives_way_to_another_kind_of_memory():
-    inherited = BACKEND.flags_from({"SBATCH_MEM_PER_CPU": "2G", "SBATCH_TIMELIMIT": "9"})
+    inherited = BACKEND.flags_from({"SBATCH_MEM_PER_CPU": "2G", "SBATCH_TIMELIMIT": "9"}, {})
     request = BACKEND.read_script("#!/bin/sh\n#SBATCH --mem=1G -t 5\n", inherited, {})
     memory = (request.memory_per_node_bytes, request.memory_per_cpu_bytes)
     assert (memory, request.walltime_seconds, request.refusals) == ((2**30, None), 540, ())

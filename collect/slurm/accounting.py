@@ -1,6 +1,7 @@
 """`sacctmgr`: associations, QOS and users."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -194,11 +195,17 @@ def add_qos_rules(rows: Rows, accounting: Accounting, partitions: list[Fields]) 
         rows.add("access_rules", qos=relative, detail="Flags=Relative on a partition's QOS", **deny)
 
 
+def _default_qos(listed: str | None, allowed: Sequence[str] | None) -> str:
+    """The controller drops a default that the association may not use, as when it was inherited."""
+    if listed and (not allowed or listed in allowed):
+        return listed
+    return allowed[0] if allowed and len(allowed) == 1 else "normal"
+
+
 def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
     for association in accounting.associations:
         if user := association["User"]:
             allowed = names(association["QOS"]) if "QOS" in association else None
-            only = allowed[0] if allowed and len(allowed) == 1 else "normal"
             rows.add(
                 "memberships",
                 user_name=user,
@@ -206,7 +213,7 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
                 queue=association.get("Partition") or None,
                 is_default=accounting.default_accounts.get(user) == association["Account"],
                 qos=allowed if config.enforces("qos") else None,
-                default_qos=association.get("Def QOS") or only,
+                default_qos=_default_qos(association.get("Def QOS"), allowed),
                 is_required=config.enforces("associations"),
             )
     for qos in accounting.qos:

@@ -85,11 +85,10 @@ def _with_licenses(request: Request, seconds: int | None, settings: Settings) ->
         return request
     counted = {row["resource"] for row in settings.table("limits")}
     on_nodes = {row["resource"] for row in settings.table("node_resources")}
+    may_omit_server = Config(settings).parameter("LicenseParameters", "remotefuzzymatch") is not None
     for name, amount in wanted.items():
-        # A remote licence may be named without its server.
-        name = next(
-            (known for known in counted if name not in counted and known.startswith(f"{name}@")), name
-        )
+        if may_omit_server and name not in counted:
+            name = next((known for known in counted if known.startswith(f"{name}@")), name)
         if name in on_nodes:
             request = _with_demands(request, [Demand(name, per_node=amount)])
             if layout.spans_nodes(request):
@@ -177,6 +176,8 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
         found.append("--priority")
     if Config(settings).is_elsewhere(request.native.get("clusters")):
         found.append("--clusters")
+    if "deadline" in request.native and not refusals.instant(request, "deadline", settings):
+        found.append("--deadline")
     if "cluster-constraint" in request.native and UNFEDERATED not in settings:
         found.append("--cluster-constraint")
     return sorted(found)
@@ -207,24 +208,39 @@ def _after_reboot(request: Request, nodes: list[Row]) -> Request:
     )
 
 
+def _could_hold(request: Request, nodes: list[Row]) -> bool:
+    """By their sizes alone."""
+    each, gpus = (
+        request.cpus_per_task or 1,
+        max(request.accelerators_per_node, min(request.accelerators_per_job, 1)),
+    )
+    able = [
+        node
+        for node in nodes
+        if (node["cpus_total"] or inf) >= each * layout.tasks_on_a_node(request)
+        and (node["memory_total_bytes"] or inf) >= (request.memory_per_node_bytes or 0)
+        and (node["accelerators_total"] or 0) >= gpus
+    ]
+    return (
+        len(able) >= (request.nodes or 1)
+        and {node["node"] for node in able}.issuperset(request.required_nodes)
+        and sum((node["cpus_total"] or 2**31) // each for node in able) >= (request.tasks or 0)
+        and sum(node["accelerators_total"] or 0 for node in able) >= request.accelerators_per_job
+    )
+
+
 def _with_preference(request: Request, nodes: list[Row]) -> Request:
     """At submission the job is checked with the features of --prefer, as if it needed them."""
-    selector = constraint.read(request.native["prefer"])
-    cpus = (request.cpus_per_task or 1) * layout.tasks_on_a_node(request)
-    excluded = set(request.excluded_nodes)
-    able = [
-        node["node"]
-        for node in nodes
-        if (not selector or constraint.matches(selector, node["labels"] + node["labels_after_reboot"]))
-        and node["node"] not in excluded
-        and (node["cpus_total"] or inf) >= cpus
-        and (node["memory_total_bytes"] or inf) >= (request.memory_per_node_bytes or 0)
-        and (node["accelerators_total"] or 0)
-        >= max(request.accelerators_per_node, min(request.accelerators_per_job, 1))
-    ]
-    has_enough = len(set(able).intersection(request.only_nodes or able)) >= (request.nodes or 1)
-    if not nodes or (has_enough and set(able).issuperset(request.required_nodes)):
-        return request
+    allowed = set(request.only_nodes or (node["node"] for node in nodes)) - set(request.excluded_nodes)
+    for selector in map(constraint.read, constraint.choices(request.native["prefer"])):
+        preferred = [
+            node
+            for node in nodes
+            if node["node"] in allowed
+            and (not selector or constraint.matches(selector, node["labels"] + node["labels_after_reboot"]))
+        ]
+        if not nodes or _could_hold(request, preferred):
+            return request
     return _refused(
         request, "UNAVAILABLE_RESOURCE", "too few nodes with the features of --prefer could hold it"
     )
@@ -299,6 +315,10 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if implied := layout.implied_nodes(request, partition, config):
         request = replace(request, bounded_nodes=implied)
     written = request
+    if len(request.queues) > 1:
+        request = replace(
+            request, traits=(*request.traits, *(f"listed with {name}" for name in request.queues))
+        )
     if len(request.queues) > 1 and not request.walltime_seconds:
         first = settings.once(_partitions).get(request.queues[0], {})
         request = replace(request, walltime_seconds=first.get("default_walltime_seconds"))

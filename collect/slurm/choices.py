@@ -92,9 +92,12 @@ def _with_features(request: Request, texts: list[str], *, is_needed: bool) -> li
 
 def _by_features(request: Request, settings: Settings) -> list[Request]:
     """--prefer is tried first, in place of --constraint."""
-    config, texts = Config(settings), constraint.choices(request.native.get("constraint", ""))
+    config, needed = Config(settings), request.native.get("constraint", "")
+    texts = constraint.choices(needed)
+    if "[(" in needed and config.is_before((23, 2, 1)):  # Slurm misread parentheses there.
+        request = replace(request, unmodelled=(*request.unmodelled, "--constraint"))
     if not request.native.get("prefer"):
-        return [request] if len(texts) == 1 else _with_features(request, texts, is_needed=True)
+        return [request] if texts == [needed] else _with_features(request, texts, is_needed=True)
     preferred = _with_features(
         _as_try(request, 0, 2), constraint.choices(request.native["prefer"]), is_needed=False
     )

@@ -8,51 +8,47 @@ from nodetop.collect.request import Clause
 Selector = tuple[tuple[Clause, ...], ...]
 _MAX_TERMS = 256
 
+_NAME = r"[^&|,()\[\]*]+"
+_GROUP = rf"(?:{_NAME}|\({_NAME}(?:[&|,]{_NAME})*\))"  # Parentheses do not nest.
+_COUNTED = rf"{_GROUP}\*0*[1-9][0-9]*"
+_CHOICE = rf"{_GROUP}(?:\|{_GROUP})*"
+_ITEM = rf"(?:{_COUNTED}|{_GROUP}|\[(?:{_CHOICE}|{_COUNTED}(?:[&,]{_COUNTED})*)\])"
+_EXPRESSION = re.compile(rf"(?:{_ITEM}(?:[&|,]{_ITEM})*[&|,]?)?")
+# Beside brackets, Slurm does not take | for "or".
+_WITH_CHOICE = re.compile(rf"((?:{_GROUP}[&,])*)\[({_CHOICE})\]((?:[&,]{_GROUP})*)")
+
 
 def features(text: str) -> list[str]:
-    return re.findall(r"[^\s&|,()\[\]*!]+", re.sub(r"\*\d+", "", text))
+    return re.findall(_NAME, re.sub(r"\*[0-9]+", "", text))
 
 
-def _sequence(tokens: list[str], depth: int) -> Selector:
-    """Slurm gives & and | one precedence, and reads left to right."""
-    terms = _operand(tokens, depth)
-    while tokens and tokens[0] != ")":
-        operator, right = tokens.pop(0), _operand(tokens, depth)
-        if operator not in "&,|" or len(terms) * len(right) > _MAX_TERMS:
-            raise ValueError(operator)
-        terms = terms + right if operator == "|" else tuple(a + b for a in terms for b in right)
-    return terms
-
-
-def _operand(tokens: list[str], depth: int) -> Selector:
-    token = tokens.pop(0) if tokens else ")"
-    if token == "(" and depth < 8:
-        inner = _sequence(tokens, depth + 1)
-        if not tokens:
-            raise ValueError(token)
-        tokens.pop(0)
-        return inner
-    if token in "&|,()":
-        raise ValueError(token)
-    return ((Clause((token,)),),)
+def is_valid(text: str) -> bool:
+    return text.count("[") <= 1 and bool(_EXPRESSION.fullmatch(text))
 
 
 def choices(text: str) -> list[str]:
     """In `[rack1|rack2]&ib` all of a job's nodes must have the same one of those in brackets."""
-    found = re.fullmatch(r"([^\[\]]*)\[([\w.=|-]+)\]([^\[\]]*)", text)
-    return [found[1] + name + found[3] for name in found[2].split("|")[:_MAX_TERMS]] if found else [text]
+    found = _WITH_CHOICE.fullmatch(text)
+    groups = re.findall(_GROUP, found[2])[:_MAX_TERMS] if found else []
+    return [found[1] + group + found[3] for group in groups] if found else [text]
 
 
 def read(text: str) -> Selector | None:
-    """None for what is not modelled: counts and brackets, which tie a job's nodes together, and negation."""
-    if re.search(r"[\[\]*!]", text):
+    """None for what no selector can say: counts and brackets, which tie a job's nodes together."""
+    if re.search(r"[\[*]", text) or not is_valid(text):
         return None
-    tokens = re.findall(r"[&|,()]|[^\s&|,()]+", text)
-    try:
-        selector = _sequence(tokens, 0) if tokens else ()
-    except ValueError:
-        return None
-    return None if tokens else selector
+    terms: Selector = ()
+    # Slurm gives & and | one precedence, and reads left to right.
+    for operator, group in re.findall(rf"([&|,]?)({_GROUP})", text):
+        right = read(group[1:-1]) if group[0] == "(" else ((Clause((group,)),),)
+        if right is None or len(terms) * len(right) > _MAX_TERMS:
+            return None
+        terms = tuple(a + b for a in terms for b in right) if operator in ("&", ",") else terms + right
+    return terms
+
+
+def is_modelled(text: str) -> bool:
+    return all(read(one) is not None for one in choices(text))
 
 
 def matches(selector: Selector, labels: Collection[str]) -> bool:

@@ -105,8 +105,8 @@ SETTINGS = Coverage(
     modelled="""
     AccountingStorageEnforce AccountingStorageTRES AccountingStorageType AllowSpecResourcesUsage
     CliFilterPlugins ClusterName DefMemPerCPU DefMemPerNode DisableRootJobs EnforcePartLimits
-    FairShareDampeningFactor GresTypes JobDefaults JobSubmitPlugins Licenses MaxArraySize MaxJobCount
-    MaxMemPerCPU MaxMemPerNode MCSParameters MCSPlugin NodeFeaturesPlugins PreemptExemptTime PreemptMode
+    FairShareDampeningFactor GresTypes JobDefaults JobSubmitPlugins LicenseParameters Licenses MaxArraySize
+    MaxJobCount MaxMemPerCPU MaxMemPerNode MCSParameters MCSPlugin NodeFeaturesPlugins PreemptExemptTime PreemptMode
     PreemptParameters PreemptType Priority* PrivateData SchedulerParameters SchedulerType SelectType
     SelectTypeParameters SLURM_VERSION TopologyPlugin
     """,
@@ -116,7 +116,7 @@ SETTINGS = Coverage(
     DataParserParameters DebugFlags DependencyParameters EioTimeout Epilog* ExtSensors* FederationParameters
     FirstJobId GetEnvTimeout GpuFreqDef GroupUpdate* HASH_VAL HashPlugin HealthCheck* HttpParserType
     InactiveLimit InteractiveStepOptions JobAcctGather* JobCheckpointDir JobComp* JobContainerType
-    JobCredential* JobFileAppend JobRequeue KeepAliveTime Kill* Launch* Layouts LicenseParameters LicensesUsed
+    JobCredential* JobFileAppend JobRequeue KeepAliveTime Kill* Launch* Layouts LicensesUsed
     LogTimeFormat Mail* MaxBatchRequeue MaxDBDMsgs MaxJobId MaxNodeCount MaxStepCount MaxTasksPerNode
     MemLimitEnforce MessageTimeout Metrics* MinJobAge Mpi* MsgAggregationParams MULTIPLE_SLURMD NamespaceType
     NEXT_JOB_ID OverTimeLimit PluginDir PlugStackConfig PowerAction* PrEp* ProctrackType Prolog* Propagate*

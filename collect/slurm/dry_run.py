@@ -63,15 +63,15 @@ _CATEGORIES = (
     (
         "SHAPE_UNAVAILABLE",
         r"configuration is not available|node not available|more processors|node count|memory spec"
-        r"|nodes are busy|disk spec|maintenance reservation|invalid time spec|licenses currently"
+        r"|nodes are busy|disk spec|maintenance reservation|invalid time specified|licenses currently"
         r"|not (?:available|usable) now",
     ),
     # Any other error of the controller, or of sbatch's own checks.
     (
         "POLICY_DENIED",
         r"allocation failure: (?!zero bytes|.*(?:protocol|socket|authenticat|standby|communicat|connect))"
-        r"|sbatch: fatal: --|sbatch: error: (?:invalid|unrecognized|failed to validate|incompatible|cannot specify|too few|--)"
-        r"|must be enabled to use|cli_filter plugin terminated",
+        r"|sbatch: error: (?:invalid|unrecognized|failed to validate|incompatible|cannot specify|too few|--)"
+        r"|sbatch: fatal: --|must be enabled to use|cli_filter plugin terminated",
     ),
 )
 
@@ -95,16 +95,20 @@ def _sees_fewer_choices(request: Request, settings: Settings) -> bool:
     return bool(request.native.keys() & {"time-min", "begin", FEATURES} or _misreads_size(request, settings))
 
 
+def _ties_nodes(request: Request) -> bool:
+    """The test takes no notice of the features in brackets, or of their counts."""
+    return any(re.search(r"[\[*]", request.native.get(name, "")) for name in ("constraint", "prefer"))
+
+
 def _sees_less(request: Request, settings: Settings) -> bool:
     """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
     has_labels = settings.get("MCSPlugin", "(null)") not in ("(null)", "mcs/none")
-    has_counts = "*" in request.native.get("constraint", "")
     may_be_on_nodes = "licenses" in request.native and any(
         row["resource"].startswith("license") for row in settings.table("node_resources")
     )
     return (
         has_labels
-        or has_counts
+        or _ties_nodes(request)
         or may_be_on_nodes
         or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})
     )
@@ -223,7 +227,9 @@ def _accepted(
         predicted_start=moment,
         predicted_nodes=start["nodes"],
         has_room=has_room,
-        is_conclusive=_knows_time(request, partition, settings) and _knows_memory(request, partition),
+        is_conclusive=_knows_time(request, partition, settings)
+        and _knows_memory(request, partition)
+        and not _ties_nodes(request),
     )
 
 

@@ -31,10 +31,12 @@ _GPUS = {
 # A neutral field says all that these do. Any other is kept as it was given, in `native`, for `prepare` to read.
 _NEUTRAL = {*_COUNTS, *_SIZES, *_GPUS, *"account exclude gres nodelist partition time".split()}
 _OTHER_COUNTS = "cores-per-socket mincpus ntasks-per-core ntasks-per-gpu ntasks-per-socket sockets-per-node threads-per-core"
+_FEATURES = ("constraint", "prefer")
 _MAILS = "all|array_tasks|begin|end|fail|invalid_depend|none|requeue|stage_out|time_limit(?:_[589]0)?"
 _SIGNALS = "abrt|alrm|chld|cont|hup|int|kill|pipe|quit|stop|term|tstp|ttin|ttou|urg|usr[12]|xcpu"
 # The values that sbatch takes, and an example.
 _WORDS = {
+    "account": (".+", "NAME"),
     "exclusive": (r"|exclusive|allocation|user|mcs|topo|oversubscribe", "user"),
     "extra-node-info": (r"(?:[0-9]{1,4}|\*)(?::(?:[0-9]{1,4}|\*)){0,2}", "2:8:1"),
     "gres-flags": (
@@ -45,7 +47,9 @@ _WORDS = {
     "kill-on-invalid-dep": ("yes|no", "yes"),
     "mail-type": (f"(?:.*,)?(?:{_MAILS})(?:,.*)?", "END,FAIL"),  # One word that it knows is enough.
     "nice": (r"(?:[+-]?[0-9]{1,10})?", "100"),
+    "nodelist": (".+", "cn-[001-004]"),
     "open-mode": ("[at].*", "append"),
+    "qos": (".+", "NAME"),
     "signal": (rf"r?b?r?:?(?:[0-9]+|(?:sig)?(?:{_SIGNALS}))(?:@[0-9]*)?", "B:USR1@120"),
     "wait-all-nodes": ("0*[01]", "1"),
 }
@@ -63,6 +67,14 @@ def _count(name: str, text: str) -> int:
     if not number or number > 10**7:
         raise _bad(name, text, "4")
     return number
+
+
+def _seconds(name: str, text: str) -> int:
+    """In whole minutes."""
+    seconds = 0 if text.upper() in ("UNLIMITED", "INFINITE", "-1") else units.clock(text)
+    if seconds is None:
+        raise _bad(name, text, "1-12:00:00")
+    return -(-seconds // 60) * 60 or FOREVER
 
 
 def _hosts(name: str, text: str) -> tuple[str, ...]:
@@ -93,26 +105,22 @@ def _shape(options: Options) -> dict[str, Any]:
     if "nodes" in options:
         shape |= _node_counts(options["nodes"])
     if "time" in options:
-        seconds = (
-            0 if options["time"].upper() in ("UNLIMITED", "INFINITE", "-1") else units.clock(options["time"])
-        )
-        if seconds is None:
-            raise _bad("time", options["time"], "1-12:00:00")
-        shape["walltime_seconds"] = -(-seconds // 60) * 60 or FOREVER
+        shape["walltime_seconds"] = _seconds("time", options["time"])
     if "time-min" in options:
-        shape["min_walltime_seconds"] = -(-(units.clock(options["time-min"]) or 0) // 60) * 60 or None
+        shape["min_walltime_seconds"] = _seconds("time-min", options["time-min"])
     if "nice" in options:
         shape["nice"] = units.count(options["nice"].lstrip("+") or "100") or 0
     if "array" in options:
-        shape["job_count"] = records.indexes(options["array"].partition("%")[0])
-        shape["most_at_once"] = units.count(options["array"].partition("%")[2])
+        tasks, _, throttle = options["array"].partition("%")
+        shape |= {"job_count": records.indexes(tasks.strip("[]")), "most_at_once": units.count(throttle)}
         if not shape["job_count"]:
             raise _bad("array", options["array"], "0-9%4")
     return shape
 
 
 def _resources(options: Options) -> dict[str, Any]:
-    wanted = [("accelerators_per_node", "gres", item) for item in gres.read(options.get("gres"))]
+    last = {(item.name, item.kind): item for item in gres.read(options.get("gres"))}
+    wanted = [("accelerators_per_node", "gres", item) for item in last.values()]
     for name in _GPUS.keys() & options.keys():
         wanted += [(_GPUS[name], name, gres.read(f"gpu:{part}")[0]) for part in options[name].split(",")]
     found: dict[str, Any] = {}
@@ -143,6 +151,11 @@ def _misspelt(options: Options) -> tuple[Refusal, ...]:
         if name in options and not re.fullmatch(pattern, options[name], re.IGNORECASE)
     ]
     errors += [
+        _bad(name, options[name], "'a&(b|c)'")
+        for name in _FEATURES
+        if not constraint.is_valid(options.get(name, ""))
+    ]
+    errors += [
         _bad(name, options[name], "2")
         for name in _OTHER_COUNTS.split()
         if name in options and not re.fullmatch(r"[0-9]{1,5}|\*", options[name])
@@ -154,9 +167,7 @@ def _unmodelled(options: Options) -> list[str]:
     """Those that could change placement on any cluster. `prepare` adds those that depend on its settings."""
     names = [name for name in OPTIONS.unmodelled(options) if name not in (*ONLY_UNDER, *ONLY_ACROSS_NODES)]
     partly = {
-        "constraint": any(
-            constraint.read(one) is None for one in constraint.choices(options.get("constraint", ""))
-        ),
+        **{name: not constraint.is_modelled(options.get(name, "")) for name in _FEATURES},
         "distribution": options.get("distribution", "").lower().startswith("arbitrary"),
         "exclusive": options.get("exclusive", "").lower() == "mcs",
         "gres-flags": "one-task" in options.get("gres-flags", "").lower(),
@@ -168,6 +179,7 @@ def _native(options: Options) -> Options:
     is_neutral = {
         "exclusive": options.get("exclusive", "").lower() not in ("mcs", "topo"),
         "gpus-per-node": "gpu" not in options.get("gres", ""),
+        "gres": "gres" in options and _respelt(options["gres"]) == options["gres"] != "",
         "nodes": not re.search("[,:]", options.get("nodes", "")),
         "qos": "," not in options.get("qos", ""),
         "reservation": "," not in options.get("reservation", ""),
@@ -215,6 +227,10 @@ def _gres(request: Request) -> str:
     return ",".join(f"{name}:{amount:.0f}" for name, amount in items)
 
 
+def _respelt(text: str) -> str:
+    return _gres(Request(**_resources({"gres": text})))
+
+
 def _neutral(request: Request) -> Options:
     kind = f"{request.accelerator_kind}:" if request.accelerator_kind else ""
     is_range = request.max_nodes not in (None, request.nodes)
@@ -251,6 +267,7 @@ def to_options(request: Request) -> Options:
     is_stale = {
         "exclusive": request.sharing != "node",
         "gpus-per-node": not request.accelerators_per_node,
+        "gres": "gres" in given and _respelt(given["gres"]) != _gres(request),
         "nodes": "nodes" in given
         and _node_counts(given["nodes"]) != {"nodes": request.nodes, "max_nodes": request.max_nodes},
         "qos": f",{request.qos}," not in f",{given.get('qos', '').lower()},",

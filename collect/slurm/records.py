@@ -113,8 +113,12 @@ def tres(text: str | None) -> dict[str, int | None]:
 
 def licenses(text: str | None) -> dict[str, int]:
     """Amounts by neutral name, from `matlab:2,ansys`."""
-    pairs = (item.replace("*", ":").partition(":") for item in names((text or "").replace(";", ",")))
-    return {f"license:{name}": units.count(amount) or 1 for name, _, amount in pairs}
+    found: dict[str, int] = {}
+    for item in names(text.replace(";", ",")) if text else ():
+        name, _, amount = re.sub("[*=]", ":", item).partition(":")
+        if amount != "0":
+            found[f"license:{name}"] = found.get(f"license:{name}", 0) + (units.count(amount) or 1)
+    return found
 
 
 @lru_cache(maxsize=4096)

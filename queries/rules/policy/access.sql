@@ -77,6 +77,8 @@ with found as (
     inner join _me as me on p.snapshot_id = me.snapshot_id
     where (me.needs_membership and not p.is_member) or not p.has_qos
     union all by name
+    select policy_id, 'account is for one queue' as finding, account as subject, queue as note from _lists_across_memberships
+    union all by name
     select p.policy_id, 'QOS is not modelled' as finding, p.qos as subject, array_to_string(o.unmodelled, ', ') as note
     from _policies as p
     inner join qos as o on p.snapshot_id = o.snapshot_id and p.qos = o.qos

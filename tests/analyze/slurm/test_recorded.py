@@ -36,11 +36,20 @@ def test_no_answer_is_wrong(scene, total, unknown):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("slurm-*-busy/*.json.gz")), ids=lambda path: path.name)
 def test_cases_from_busy_sites(path):
     run = Run.read(path)
-    # A heterogeneous script's dry run is no answer for its components, and one about shared CPUs would hide a miss.
-    offline.judge(run, with_dry_runs=not path.name.startswith(("hetjob", "sharing")))
+    # What a heterogeneous script's dry run said is no answer for its components.
+    offline.judge(run, with_dry_runs="hetjob" not in path.name)
     assert run.cases
     assert all(case.is_steady for case in run.cases)
     assert [str(case) for case in run.cases if case.miss] == []
+
+
+@pytest.mark.parametrize("name", ["assoc", "feat", "gres", "sharing", "syntax"])
+def test_cases_that_need_no_dry_run(name):
+    runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]
+    for run in runs:
+        offline.judge(run, with_dry_runs=False)
+    assert runs
+    assert [str(case) for run in runs for case in run.cases if case.miss] == []
 
 
 @pytest.mark.parametrize(

@@ -262,7 +262,8 @@ def _sees_every_kind(request: Request, settings: Settings) -> bool:
         or refusals.has_shares(request)
     ):
         return False
-    if config.has_submit_filter or config.gives_whole_nodes:
+    # To the test, a job that it has suspended keeps its memory and GPUs for ever.
+    if config.has_submit_filter or config.gives_whole_nodes or "GANG" in config.values.get("PreemptMode", ""):
         return False
     absent = _absent_nodes(request, settings)
     for queue in named_partitions(request, settings):

@@ -14,6 +14,7 @@ class Preemption:
     def __init__(self, config: Config, partitions: list[Fields], qos: list[Fields]) -> None:
         cluster = config.values.get("PreemptMode", "OFF")
         self._key = "qos" if config.preempts_by("qos") else "queue"
+        self._forced = {p["PartitionName"] for p in partitions if "FORCE" in p.get("OverSubscribe", "")}
         self._exempt_above = count(config.parameter("PreemptParameters", "min_exempt_priority"))
         waits = (
             count(config.values.get(name, "").partition(" ")[0]) for name in ("KillWait", "MessageTimeout")
@@ -45,7 +46,10 @@ class Preemption:
         is_exempt = self._exempt_above is not None and (job["priority"] or 0) > self._exempt_above
         if is_exempt or (exempt_until and exempt_until > now):
             return {}
-        return self._columns.get(job[self._key], {})
+        columns = self._columns.get(job[self._key], {})
+        # By QOS, the job that suspends it goes in a spare row of CPUs, which only OverSubscribe=FORCE keeps.
+        lacks_row = self._key == "qos" and "yields_only_cpus" in columns and job["queue"] not in self._forced
+        return {} if lacks_row else columns
 
     def contested_until(self, job: Row, now: datetime) -> datetime | None:
         """A job that has just started may have slipped into room that a waiting job had cleared for itself.

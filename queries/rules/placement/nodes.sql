@@ -1,9 +1,10 @@
--- One row per node, tier, QOS and kind of accelerator of preemptible jobs: what they would give up at once.
+-- One row per node and kind of preemptible job there: what those would give up at once.
 -- A job with a grace time runs on for that long, and one that is suspended keeps all but its CPUs.
 -- @stage
 create view _preemptible as
 select
     a.snapshot_id, a.node, q.priority_tier as tier, j.qos, a.accelerator_kind,
+    if(j.yields_only_cpus, j.queue, null) as suspended_within,
     sum(a.cpus) as cpus, sum(if(j.yields_only_cpus, 0, a.memory_bytes)) as memory,
     sum(if(j.yields_only_cpus, 0, a.accelerators)) as accelerators
 from allocations as a
@@ -17,7 +18,9 @@ create view _node_details as
 with details as (
     select snapshot_id, node, hash(kind, model, memory_bytes, is_generic, total, allocated) as digest from node_accelerators
     union all by name
-    select snapshot_id, node, hash(tier, qos, accelerator_kind, cpus, memory, accelerators) as digest, true as is_preemptible
+    select
+        snapshot_id, node, hash(tier, qos, accelerator_kind, suspended_within, cpus, memory, accelerators) as digest,
+        true as is_preemptible
     from _preemptible
     union all by name
     select

@@ -41,7 +41,10 @@ inner join _requests as r on f.row_id = r.row_id
 inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
 inner join _eligibility as e on f.fit_id = e.fit_id
 inner join _preemptible as p on e.snapshot_id = p.snapshot_id and e.node = p.node
-where (q.preempts_lower_tiers and p.tier < q.priority_tier) or list_contains(f.preempts, p.qos)
+where
+    (q.preempts_lower_tiers and p.tier < q.priority_tier)
+    -- By QOS, a job suspends only those of its own queue.
+    or (list_contains(f.preempts, p.qos) and coalesce(p.suspended_within = r.queue, true))
 group by e.fit_id, e.class_id;
 
 -- One row per fit that demands other resources and class of nodes: how many tasks the scarcest leaves room for.
@@ -110,6 +113,10 @@ select
         when s.sharing = 'user' and n.has_other_users then 'other users are on it'
         when e.tasks_now = 0 then 'no part of it has room'
         when s.sharing = 'node' and e.tasks_now is null and cpus_unheld < n.cpus_total then 'not empty'
+        -- A job whose CPUs it may share, or take by suspending it, keeps its GPUs.
+        when
+            s.sharing = 'node' and cpus_unheld > n.cpus_free and n.accelerators_free + coalesce(p.accelerators, 0) < n.accelerators_total
+            then 'not empty'
     end as held_by,
     least(n.cpus_total - _closed_cpus(n.cpus_kept_per_accelerator * n.accelerators_total, n, s), k.cpus_limit) as cpus_ever,
     case

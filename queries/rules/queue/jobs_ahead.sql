@@ -9,6 +9,14 @@ select n.snapshot_id, n.node from nodes as n
 anti join (select snapshot_id, unnest(planned_nodes) as node from plans) as p on n.snapshot_id = p.snapshot_id and n.node = p.node
 where
     n.is_planned
+    -- The mark outlasts its job until the next pass.
+    and n.snapshot_id in (
+        select j.snapshot_id from jobs as j
+        where j.state = 'pending'
+        union
+        select h.snapshot_id from gaps as h
+        where h.fact in ('jobs', 'config')
+    )
     and n.snapshot_id not in (
         select a.snapshot_id from plans as a
         inner join scheduling as g on a.snapshot_id = g.snapshot_id

@@ -54,6 +54,11 @@ class Config:
         return any(word in parameter for parameter in self._words("SelectTypeParameters"))
 
     @property
+    def consumable(self) -> str:
+        """What CPUs are handed out by."""
+        return next((unit for unit in ("socket", "cpu") if self.selects_by(f"cr_{unit}")), "core")
+
+    @property
     def has_accounting(self) -> bool:
         return "slurmdbd" in self.values.get("AccountingStorageType", "slurmdbd")
 

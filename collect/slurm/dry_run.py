@@ -81,7 +81,8 @@ def _misreads_size(request: Request, settings: Settings) -> str | None:
 
     It looks only at the nodes of --nodelist, and keeps to MinNodes and MaxNodes though a QOS may waive them.
     """
-    if 0 < len(request.required_nodes) < (request.nodes or request.tasks or request.accelerators_per_job):
+    most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
+    if 0 < len(request.required_nodes) < most:
         return "--nodelist"
     nodes = request.nodes or len(request.required_nodes)
     for row in named_partitions(request, settings) if nodes else ():

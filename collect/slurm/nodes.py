@@ -57,7 +57,7 @@ def _state(text: str) -> Row:
     }
 
 
-def _cpus(node: Fields, by_socket: bool) -> Row:
+def _cpus(node: Fields, consumable: str) -> Row:
     """What can be handed out, and in what steps."""
     installed, threads = count(node.get("CPUTot")), count(node.get("ThreadsPerCore")) or 1
     per_socket, sockets = count(node.get("CoresPerSocket")) or 1, count(node.get("Sockets")) or 1
@@ -66,10 +66,12 @@ def _cpus(node: Fields, by_socket: bool) -> Row:
     if effective is None and installed is not None:
         listed = records.indexes(node.get("CPUSpecList", ""))
         effective = max(0, installed - (listed or (count(node.get("CoreSpecCount")) or 0) * step))
+    # Under CR_CPU a job keeps others off its cores, but is charged, and given memory, only for the threads that it uses.
+    given = {"cpu": 1, "core": step, "socket": step * per_socket}[consumable]
     return {
         "cpus_total": effective,
         "cpus_allocated": count(node.get("CPUAlloc")),
-        "cpu_step": min(step * per_socket if by_socket else step, 2**20),
+        "cpu_step": min(given, 2**20),
         "sockets": min(sockets, 2**10),
         "cores_per_socket": per_socket,
         "threads_per_core": step,
@@ -178,7 +180,7 @@ def add_nodes(
     if not found and "No nodes in the system" not in text:
         raise ValueError("it printed no node")
     instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
-    memory_enforced, by_socket = config.enforces_memory, config.selects_by("cr_socket")
+    memory_enforced, consumable = config.enforces_memory, config.consumable
     states: dict[str, Row] = {}
     partitions: dict[str, list[str]] = {}
     seen_fields: set[str] = set()
@@ -198,7 +200,7 @@ def add_nodes(
             "nodes",
             node=name,
             **(states.get(state) or states.setdefault(state, _state(state))),
-            **_cpus(node, by_socket),
+            **_cpus(node, consumable),
             **_features(node),
             weight=count(node.get("Weight")),
             freed_at=instant(node.get("LastBusyTime")),

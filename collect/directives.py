@@ -20,6 +20,11 @@ class Syntax:
     may_be_indented: bool = False
     stops_at_first_command: bool = True
     allows_hash_in_word: bool = False  # As in nodes=2#excl; a comment then needs a space before it.
+    drops_last_backslash: bool = False
+
+
+class UnclosedQuoteError(UsageError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -52,12 +57,14 @@ class Script:
 
 
 def _split(text: str, number: int, syntax: Syntax) -> tuple[str, ...]:
+    if syntax.drops_last_backslash:
+        text = re.sub(r"(?<!\\)\\$", "", text)
     try:
         if syntax.allows_hash_in_word:
             return tuple(shlex.split(_COMMENT_AFTER_SPACE.sub(r"\1", text)))
         return tuple(shlex.split(text, comments=True))
     except ValueError:
-        raise UsageError(f"line {number} of the script has an unclosed quote") from None
+        raise UnclosedQuoteError(f"line {number} of the script has an unclosed quote") from None
 
 
 def _is_command(line: str, number: int) -> bool:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from nodetop.collect.directives import Script, Syntax, scan
+from nodetop.collect.directives import Script, Syntax, UnclosedQuoteError, scan
 from nodetop.collect.request import Refusal, Request
 from nodetop.collect.slurm import flags, options
 from nodetop.errors import UsageError
 
-SYNTAX = Syntax("Slurm", "#SBATCH", "#SBATCH|#SLURM")
+SYNTAX = Syntax("Slurm", "#SBATCH", "#SBATCH|#SLURM", drops_last_backslash=True)
 # Stand-ins for what a script can say and a flag cannot. No dry run tests them.
 HETEROGENEOUS, FOREIGN = "hetjob", "pbs-or-lsf-directives"
 _MOST_SKIPPED = 5
@@ -84,8 +84,12 @@ def _notes(script: Script) -> tuple[str, ...]:
 
 def read(text: str, command_line: Sequence[str]) -> Request:
     """A fault of the script is a refusal, as it is for sbatch. One of the command line raises UsageError."""
-    script, given = scan(text.removeprefix("\ufeff"), SYNTAX), options.read(command_line)
-    request, faults = flags.to_request(options.overlay({}, given)), [_fault(text)]
+    given, faults = options.read(command_line), [_fault(text)]
+    try:
+        script = scan(text.removeprefix("\ufeff"), SYNTAX)
+    except UnclosedQuoteError as error:
+        script, faults = Script((), (), frozenset()), [*faults, f"{error}; close it, or put \\ before it"]
+    request = flags.to_request(options.overlay({}, given))
     written: options.Options = {}
     try:
         first, *others = _words(script)

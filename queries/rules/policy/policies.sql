@@ -1,3 +1,9 @@
+-- One row per snapshot and user whose default account is known.
+create view _default_accounts as
+select snapshot_id, user_name, min(account) as account from memberships
+where is_default
+group by snapshot_id, user_name;
+
 -- One row per snapshot: the viewer, and what is known about them.
 -- @stage
 create view _me as
@@ -5,8 +11,7 @@ with member as (
     select
         m.snapshot_id,
         bool_or(m.is_required) as needs_membership,
-        list(distinct m.account) filter (where m.user_name = v.user_name) as accounts,
-        min(m.account) filter (where m.user_name = v.user_name and m.is_default) as default_account
+        list(distinct m.account) filter (where m.user_name = v.user_name) as accounts
     from memberships as m
     cross join _viewer as v
     group by m.snapshot_id
@@ -18,13 +23,14 @@ missing as (
 )
 
 select
-    s.snapshot_id, s.captured_at, v.user_name, g.all_groups, m.accounts, m.default_account,
+    s.snapshot_id, s.captured_at, v.user_name, g.all_groups, m.accounts, d.account as default_account,
     coalesce(g.limit_groups, case when v.job_group is not null then [v.job_group] end) as limit_groups,
     coalesce(m.needs_membership, false) as needs_membership,
     coalesce(h.facts, []) as gap_facts
 from snapshots as s
 cross join _viewer as v
 left join _user_groups as g on s.snapshot_id = g.snapshot_id and v.user_name = g.user_name
+left join _default_accounts as d on s.snapshot_id = d.snapshot_id and v.user_name = d.user_name
 left join member as m on s.snapshot_id = m.snapshot_id
 left join missing as h on s.snapshot_id = h.snapshot_id;
 

@@ -66,8 +66,7 @@ inner join _line as w on k.snapshot_id = w.snapshot_id and k.position = w.positi
 inner join jobs as j on w.snapshot_id = j.snapshot_id and w.job_id = j.job_id
 inner join queues as q on w.snapshot_id = q.snapshot_id and w.queue = q.queue
 left join qos as o on w.snapshot_id = o.snapshot_id and j.qos = o.qos
-left join (select snapshot_id, user_name, min(account) as account from memberships where is_default group by all) as m
-    on j.snapshot_id = m.snapshot_id and j.user_name = m.user_name;
+left join _default_accounts as m on j.snapshot_id = m.snapshot_id and j.user_name = m.user_name;
 
 -- One row per node, as the play-forward needs it. What is not known counts as none.
 create view _queue_room as

@@ -28,6 +28,7 @@ FEATURES = FIXTURES / "slurm-26.05-features"
         ("#!/bin/sh\n#SBATCH --mail-type=FINISH\n", "--mail-type=END,FAIL"),
         ("#!/bin/sh\n#SBATCH --signal=FOO@10\n", "--signal=B:USR1@120"),
         ("#!/bin/sh\n#SBATCH --open-mode=new\n", "--open-mode=append"),
+        ("#!/bin/sh\n#SBATCH -J it's\n", "line 2 of the script has an unclosed quote"),
         ("#!/bin/sh\n#SBATCH --hint=fast\n", "--hint=nomultithread"),
         ("#!/bin/sh\n#SBATCH --mem=1G --mem-per-cpu=1G\n", "--mem and --mem-per-cpu"),
     ],
@@ -45,6 +46,11 @@ def test_skipped_directives_are_pointed_out():
         "sbatch skips line 2, which does not begin with #SBATCH: # SBATCH -c 2",
         "sbatch skips line 4, which is below the first command: #SBATCH -c 8",
     )
+
+
+def test_a_backslash_at_the_end_of_a_directive_is_dropped():
+    request = BACKEND.read_script("#!/bin/sh\n#SBATCH -p x \\\n#SBATCH -t 5\n", [], {})
+    assert (request.queues, request.walltime_seconds, request.refusals) == (("x",), 300, ())
 
 
 def test_every_variable_that_bears_on_a_job_is_read():

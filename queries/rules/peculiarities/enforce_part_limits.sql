@@ -41,7 +41,8 @@ with refusals as (
             or not bool_or(outcome = 'rejected' and code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED'))
         ) as is_invalid,
         bool_or(code = 'REQUIRES_RESERVATION' or (outcome = 'rejected' and code in ('GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED')))
-            as denies_user
+            as denies_user,
+        bool_or(outcome = 'rejected' and code = 'POLICY_DENIED') as is_denied_by_policy
     from _blockers
     where outcome = 'rejected' or code = 'REQUIRES_RESERVATION'
     group by candidate_id
@@ -53,7 +54,7 @@ select
     -- is its first and it names no count of nodes.
     case
         when
-            f.denies_user and len(r.queues) > 1
+            f.denies_user and len(r.queues) > 1 and not (f.is_invalid or f.is_denied_by_policy)
             and (_over_partition_limit(q.enforce_part_limits, q.starts_jobs) = 'rejected' or (c.queue = r.queues[1] and r.nodes is null))
             then _over_partition_limit(q.enforce_part_limits, q.starts_jobs)
     end as outcome
@@ -62,5 +63,5 @@ inner join _candidates as c on f.candidate_id = c.candidate_id
 inner join _requests as r on c.row_id = r.row_id
 left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
 where
-    outcome is not null or f.is_invalid or (f.is_over_quota and not r.is_verified)
-    or (f.is_over_partition_limit and q.enforce_part_limits = 'ALL');
+    outcome is not null or f.is_invalid or (f.denies_user and f.is_denied_by_policy)
+    or (f.is_over_quota and not r.is_verified) or (f.is_over_partition_limit and q.enforce_part_limits = 'ALL');

@@ -39,7 +39,7 @@ def drawn():
     """Every word that a site or a script can be given."""
     texts = [config.SLURM_CONF, *scripts.RARE, *scripts.WITH_GPUS]
     texts += [repr(value) for name, value in vars(choices).items() if name.isupper()]
-    for kind, seed in [*((kind, 1) for kind in sites.BUSY), *(("generated", seed) for seed in range(2, 40))]:
+    for kind, seed in [*((kind, 1) for kind in sites.BUSY), *(("generated", seed) for seed in range(2, 99))]:
         site = sites.busy(kind, seed, NEWEST)
         texts += [json.dumps(site.as_dict()), *map(str, scripts.draw(Dice(str(seed), NEWEST), site, 40))]
     # Only an older Slurm takes select/linear beside a tree of switches.
@@ -51,7 +51,8 @@ def drawn():
 def test_what_bears_on_a_job_is_drawn(title, drawn):
     table, excused = TABLES[title], set(" ".join(NOT_DRAWN.values()).lower().split())
     bearing = {name.lower() for name in table.names if table.treatment(name) != "no bearing"}
-    assert not bearing - drawn - excused, "add these to tests/labs/slurm/sites, or to NOT_DRAWN"
+    missing = bearing - drawn - excused
+    assert not missing, "add these to tests/labs/slurm/sites, or to NOT_DRAWN"
 
 
 @pytest.mark.parametrize("kind", sites.BUSY)

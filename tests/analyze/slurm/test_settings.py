@@ -100,6 +100,7 @@ PREEMPTION = [
     ("associations", "normal|", "high,normal|"),
     ("config", "PreemptType             = (null)", "PreemptType = preempt/qos"),
 ]
+SUSPENSION = [*PREEMPTION, ("qos", "normal|0|00:00:00|||cluster", "normal|0|00:00:00|||suspend")]
 BILLED = [
     ("qos", "1.000000|||||||", "1.000000|||||||billing=20"),
     ("partitions", "   TRES=", "   TRESBillingWeights=CPU=1,GRES/gpu:a100=10,GRES/gpu:h100=50\n   TRES="),
@@ -142,9 +143,11 @@ CHANGED = {
         {"-q high -G1": "waits", "-q high -c 16": "starts"},
     ),
     "suspend": (
-        ["half-full", *PREEMPTION, ("qos", "normal|0|00:00:00|||cluster", "normal|0|00:00:00|||suspend")],
+        ["half-full", *SUSPENSION, ("partitions", "OverSubscribe=NO", "OverSubscribe=FORCE:1")],
         {"-q high -G1": "waits", "-q high -c 32 --mem=1G": "starts"},
     ),
+    # As in the recording preempt-2.
+    "suspend without FORCE": (["half-full", *SUSPENSION], {"-q high -c 32 --mem=1G": "waits"}),
     "weights by GPU type": (["idle", *BILLED], {"-G a100:1 -c 10": "starts", "-G a100:1 -c 11": "stuck"}),
     "MAX_TRES": (
         ["idle", *BILLED, ("config", "PriorityType", "PriorityFlags = MAX_TRES\nPriorityType")],

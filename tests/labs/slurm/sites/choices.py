@@ -26,6 +26,7 @@ SETTINGS = lines("""
     MaxMemPerNode=120000
     CliFilterPlugins=user_defaults
     PreemptParameters=min_exempt_priority=9000|reclaim_licenses @23.02
+    LicenseParameters=RemoteFuzzyMatch @26.05
 """)
 SCHEDULER = lines("""
     bf_window=720|2880|10080

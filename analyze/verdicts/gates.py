@@ -88,23 +88,26 @@ def _seen(analysis: Analysis, question: Question, best: Judgement, place: Row) -
     }
 
 
-def _without_data(analysis: Analysis, best: Judgement, seen: dict[str, list[str]]) -> dict[str, str]:
-    """The gates that nothing was found in because there was nothing to look at."""
+def _without_data(analysis: Analysis, best: Judgement, seen: dict[str, list[str]]) -> dict[str, list[str]]:
+    """The gates that cannot be said to pass, because some of what they look at is missing."""
     missing = {gap["fact"] for gap in analysis.gaps}
     blind = {}
     if not best.nodes_considered:
-        blind["hardware"] = "no node is listed for it"
-    if "limits" in missing and not seen["limits"]:
-        blind["limits"] = "the limits could not be read"
+        blind["hardware"] = ["no node is listed for it"]
+    if "limits" in missing:
+        blind["limits"] = [
+            *seen["limits"],
+            f"{'other' if seen['limits'] else 'the'} limits could not be read",
+        ]
     if "access" in missing and best.access != "confirmed":
-        blind["access"] = f"{seen['access'][0]}; some lists could not be read"
+        blind["access"] = [f"{seen['access'][0]}; some lists could not be read"]
     return blind
 
 
 def describe(analysis: Analysis, question: Question, best: Judgement, place: Row) -> list[Row]:
     seen = _seen(analysis, question, best, place)
     undecided = _without_data(analysis, best, seen) | {
-        gate: "not reached, as an earlier gate fails"
+        gate: ["not reached, as an earlier gate fails"]
         for gate, tests in _NOT_REACHED.items()
         if best.failed_test in tests
     }
@@ -116,9 +119,9 @@ def describe(analysis: Analysis, question: Question, best: Judgement, place: Row
             status = "failed"
         else:
             status = "unknown" if blockers or gate in undecided else "passed"
-        if gate in undecided:
-            lines = lines or [undecided[gate]]
-        elif not blockers or gate not in ("queue", "access"):
+        if not blockers:
+            lines = undecided.get(gate, seen[gate])
+        elif gate == "limits" or gate not in ("queue", "access", *undecided):
             lines += seen[gate]
         gates.append(
             {"gate": gate, "status": status, "details": lines or ["no limit applies"], "blockers": blockers}

@@ -24,6 +24,25 @@ where
     coalesce(r.nodes, 1) > q.nodes_declared
     or coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) > q.cpus_declared;
 
+-- Slurm tries the partitions of a list by falling tier. If each lacks the hardware or leaves out the job's account or
+-- QOS, the answer is that of the last. One row per such last candidate.
+-- @only_if from _requests where len(queues) > 1
+-- @else candidate_id bigint
+create view _last_tried as
+with turned_away as (
+    select distinct candidate_id from _blockers
+    where (gate = 'hardware' and outcome = 'rejected') or code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED')
+)
+
+select arg_max(c.candidate_id, (-q.priority_tier, list_position(r.queues, c.queue))) as candidate_id
+from _candidates as c
+inner join _requests as r on c.row_id = r.row_id
+inner join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
+left join turned_away as t on c.candidate_id = t.candidate_id
+where len(r.queues) > 1 and q.enforce_part_limits = 'NO'
+group by c.snapshot_id, c.request_id, r.spelling_id, c.account, c.asked_qos
+having bool_and(t.candidate_id is not null);
+
 -- One row per candidate whose refusal holds for every queue of its request, as in -p a,b; with its outcome if that changes.
 -- @only_if from _requests group by snapshot_id, request_id having count(*) > 1 or max(len(queues)) > 1
 -- @else candidate_id bigint, outcome varchar
@@ -64,4 +83,5 @@ inner join _requests as r on c.row_id = r.row_id
 left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
 where
     outcome is not null or f.is_invalid or (f.denies_user and f.is_denied_by_policy)
-    or (f.is_over_quota and not r.is_verified) or (f.is_over_partition_limit and q.enforce_part_limits = 'ALL');
+    or (f.is_over_quota and not r.is_verified) or (f.is_over_partition_limit and q.enforce_part_limits = 'ALL')
+    or c.candidate_id in (select l.candidate_id from _last_tried as l);

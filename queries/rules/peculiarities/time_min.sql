@@ -9,18 +9,24 @@ b.has_backfill and case
     else ends_with(l.measure, '_minutes')
 end;
 
--- The seconds that it counts a job for when the job is to start.
+-- A --time-min over the partition's MaxTime is refused, whatever EnforcePartLimits says.
+create macro _refuses_time_min(l, r) as
+l.is_queues_own and l.resource = 'walltime_seconds' and len(r.queues) < 2 and r.min_walltime_seconds > l.capacity;
+
+-- The seconds that backfill counts a job for when the job is to start.
 create macro _seconds_counted(l, seconds, r, b) as
 if(_counts_time_min(l, b), least(seconds, r.min_walltime_seconds), seconds) * l.usage_factor;
 
 -- One row per candidate that a limit would hold for its whole time limit, so that only backfill can start it.
 -- @only_if from _requests where min_walltime_seconds is not null
--- @else candidate_id bigint
+-- @else candidate_id bigint, is_checked_first boolean
 create view _cut_short as
-select distinct l.candidate_id from _candidate_limits as l
+select l.candidate_id, bool_or(_is_checked_first(l, r)) as is_checked_first
+from _candidate_limits as l
 inner join _requests as r on l.row_id = r.row_id
 inner join _placement_keys as k on l.candidate_id = k.candidate_id
 inner join scheduling as b on r.snapshot_id = b.snapshot_id
 where
     _counts_time_min(l, b)
-    and coalesce(l.used, 0) + l.given * coalesce(k.walltime_seconds, _unlimited_seconds()) / r.min_walltime_seconds > l.capacity;
+    and coalesce(l.used, 0) + l.given * coalesce(k.walltime_seconds, _unlimited_seconds()) / r.min_walltime_seconds > l.capacity
+group by l.candidate_id;

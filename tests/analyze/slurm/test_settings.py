@@ -193,3 +193,11 @@ def test_a_singleton_is_named_after_its_script(tmp_path, name, outcome):
     request = shape.to_request(analysis, shape.Shape(), str(tmp_path / name))
     [best] = judge.judge(analysis, [judge.Ask(request)])
     assert best.outcome == outcome
+
+
+@pytest.mark.parametrize(("case", "status"), [("private-all", "unknown"), ("private-users", "passed")])
+def test_limits_are_not_ticked_while_some_are_hidden(case, status):
+    analysis = opened(case)
+    request = shape.to_request(analysis, shape.Shape(), flags=["-t", "60"])
+    [gate] = [gate for gate in why.why(analysis, request).body["gates"] if gate["gate"] == "limits"]
+    assert (gate["status"], "MaxTime allows" in gate["details"][0]) == (status, True)

@@ -210,10 +210,8 @@ def _after_reboot(request: Request, nodes: list[Row]) -> Request:
 
 def _could_hold(request: Request, nodes: list[Row]) -> bool:
     """By their sizes alone."""
-    each, gpus = (
-        request.cpus_per_task or 1,
-        max(request.accelerators_per_node, min(request.accelerators_per_job, 1)),
-    )
+    each = request.cpus_per_task or 1
+    gpus = max(request.accelerators_per_node, min(request.accelerators_per_job, 1))
     able = [
         node
         for node in nodes

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from nodetop.collect.request import Clause
 
 Selector = tuple[tuple[Clause, ...], ...]
+FLAGS = ("constraint", "prefer")  # Those whose value is an expression of features.
 _MAX_TERMS = 256
 
 _NAME = r"[^&|,()\[\]*]+"
@@ -33,9 +34,14 @@ def choices(text: str) -> list[str]:
     return [found[1] + group + found[3] for group in groups] if found else [text]
 
 
+def ties_nodes(text: str) -> bool:
+    """Counts and brackets say something of a job's nodes together, and not of each."""
+    return "[" in text or "*" in text
+
+
 def read(text: str) -> Selector | None:
-    """None for what no selector can say: counts and brackets, which tie a job's nodes together."""
-    if re.search(r"[\[*]", text) or not is_valid(text):
+    """None for what no selector can say."""
+    if ties_nodes(text) or not is_valid(text):
         return None
     terms: Selector = ()
     # Slurm gives & and | one precedence, and reads left to right.

@@ -77,7 +77,8 @@ def free_in_best_row(node: Row, holdings: Sequence[Holding], depth: int, apart: 
             row |= cpus
     total: float = node["cpus_total"] or 0
     choices = rows + [set()] * (len(rows) < depth)
-    return max(total - min(len(row | taken(apart)) for row in choices), 0)
+    closed = taken(apart)
+    return max(total - min(len(row | closed) for row in choices), 0)
 
 
 def gpus_by_socket(node: Row, installed: str, used: str) -> Row:

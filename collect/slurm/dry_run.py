@@ -12,6 +12,7 @@ from nodetop.collect.record import Output, Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import (
     admission,
+    constraint,
     coverage,
     estimate,
     flags,
@@ -98,7 +99,7 @@ def _sees_fewer_choices(request: Request, settings: Settings) -> bool:
 
 def _ties_nodes(request: Request) -> bool:
     """The test takes no notice of the features in brackets, or of their counts."""
-    return any(re.search(r"[\[*]", request.native.get(name, "")) for name in ("constraint", "prefer"))
+    return any(constraint.ties_nodes(request.native.get(name, "")) for name in constraint.FLAGS)
 
 
 def _sees_less(request: Request, settings: Settings) -> bool:

@@ -31,7 +31,6 @@ _GPUS = {
 # A neutral field says all that these do. Any other is kept as it was given, in `native`, for `prepare` to read.
 _NEUTRAL = {*_COUNTS, *_SIZES, *_GPUS, *"account exclude gres nodelist partition time".split()}
 _OTHER_COUNTS = "cores-per-socket mincpus ntasks-per-core ntasks-per-gpu ntasks-per-socket sockets-per-node threads-per-core"
-_FEATURES = ("constraint", "prefer")
 _MAILS = "all|array_tasks|begin|end|fail|invalid_depend|none|requeue|stage_out|time_limit(?:_[589]0)?"
 _SIGNALS = "abrt|alrm|chld|cont|hup|int|kill|pipe|quit|stop|term|tstp|ttin|ttou|urg|usr[12]|xcpu"
 # The values that sbatch takes, and an example.
@@ -152,7 +151,7 @@ def _misspelt(options: Options) -> tuple[Refusal, ...]:
     ]
     errors += [
         _bad(name, options[name], "'a&(b|c)'")
-        for name in _FEATURES
+        for name in constraint.FLAGS
         if not constraint.is_valid(options.get(name, ""))
     ]
     errors += [
@@ -167,7 +166,7 @@ def _unmodelled(options: Options) -> list[str]:
     """Those that could change placement on any cluster. `prepare` adds those that depend on its settings."""
     names = [name for name in OPTIONS.unmodelled(options) if name not in (*ONLY_UNDER, *ONLY_ACROSS_NODES)]
     partly = {
-        **{name: not constraint.is_modelled(options.get(name, "")) for name in _FEATURES},
+        **{name: not constraint.is_modelled(options.get(name, "")) for name in constraint.FLAGS},
         "distribution": options.get("distribution", "").lower().startswith("arbitrary"),
         "exclusive": options.get("exclusive", "").lower() == "mcs",
         "gres-flags": "one-task" in options.get("gres-flags", "").lower(),

@@ -112,7 +112,7 @@ def _node_names(settings: Settings) -> set[str]:
 
 
 def _unknown_names(request: Request, settings: Settings, config: Config) -> Iterator[Refusal]:
-    for option in ("constraint", "prefer"):
+    for option in constraint.FLAGS:
         is_checked = config.parameter("SchedulerParameters", f"ignore_{option}_validation") is None
         for name in constraint.features(request.native.get(option, "")):
             if is_checked and settings.table("nodes") and name not in settings.once(_features):

@@ -21,11 +21,16 @@ def _depth(partition: Fields) -> int:
     return count(depth or "4") or 1 if word in ("FORCE", "YES") else 1
 
 
+def forced(partitions: Sequence[Fields]) -> set[str]:
+    """The names of those with OverSubscribe=FORCE."""
+    return {p["PartitionName"] for p in partitions if "FORCE" in p.get("OverSubscribe", "")}
+
+
 class Sharing:
     def __init__(self, partitions: Sequence[Fields], config: Config) -> None:
         named: dict[str | None, Fields] = {p["PartitionName"]: p for p in partitions}
         self._deep = {name for name, p in named.items() if _depth(p) > 1}
-        self._forced = {name for name, p in named.items() if "FORCE" in p.get("OverSubscribe", "")}
+        self._forced = forced(partitions)
         self._tiers = {name: count(p.get("PriorityTier")) or 0 for name, p in named.items()}
         self._by_tier = config.preempts_by("partition_prio")
         self._exempt = {name for name, p in named.items() if self._by_tier and p.get("PreemptMode") == "OFF"}
@@ -37,8 +42,10 @@ class Sharing:
 
     def _kept_off_by(self, jobs: Sequence[Holding], name: str, otherwise: float | None) -> float | None:
         """The CPUs that a job of this partition finds on a node, if it cannot be there with any of these jobs."""
+        if not jobs:
+            return otherwise
         if not self._by_tier:
-            return otherwise if not jobs else 0 if all(job.can_be_ended for job in jobs) else _CLOSED
+            return 0 if all(job.can_be_ended for job in jobs) else _CLOSED
         is_clear = all(job.can_be_ended and self._tiers.get(job.queue, 0) < self._tiers[name] for job in jobs)
         return otherwise if is_clear else _CLOSED
 
@@ -53,8 +60,9 @@ class Sharing:
                 self._by_tier and self._tiers.get(job.queue) != self._tiers[name]
             ):
                 apart.append(job)
-        free = cores.free_in_best_row(node, own, _depth(partition), apart)
-        if not all(job.cpu_ids for job in held):
+        if all(job.cpu_ids for job in held):
+            free = cores.free_in_best_row(node, own, _depth(partition), apart)
+        else:
             free = max((node["cpus_total"] or 0) - (node["cpus_allocated"] or 0), 0)
         return self._kept_off_by([job for job in held if not self._shares(job)], name, free)
 

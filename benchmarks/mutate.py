@@ -1,17 +1,23 @@
-"""Breaks one branch of a rule at a time, and lists the breaks that no test notices.
+"""Switches off branches of the rules, and lists those that no test notices.
 
-A branch is an arm of a `case`, or a condition on a line that begins with `and` or `or`.
+A branch is an arm of a `case`, or a condition on a line that begins with `and` or `or`. The tests run once, with
+every branch off that has not been noticed yet. A test that fails is run again on halves of those, until it fails for
+one alone. Two breaks can hide each other, so name a rule to try its branches apart from the rest.
 """
 
 import argparse
-import os
-import random
+import multiprocessing
 import re
-import subprocess
+import signal
 import sys
-from collections.abc import Iterator
-from dataclasses import replace
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import pytest
+
+from nodetop.collect.store import schema
 from nodetop.queries import catalog
 
 # Each switches a branch off, and leaves valid SQL.
@@ -21,55 +27,110 @@ _BREAKS = [
     (r"(?m)^( *)and (?!.*\b(?:and|or|as|case)\b)(.*[^(;,\n])(;?)$", r"\1and true\3"),
     (r"(?m)^( *)or (?!.*\b(?:and|or|as|case)\b)(.*[^(;,\n])(;?)$", r"\1or false\3"),
 ]
-_TESTS = ["tests/queries", "tests/analyze"]
+# The quickest come first, as a test that fails is run many times.
+_TESTS = ["tests/queries", "tests/analyze", "tests/collect"]
+_SECONDS_FOR_A_TEST = 300
 
 
-def breaks(rule: catalog.Statement) -> Iterator[tuple[str, str]]:
-    """Each branch's text, with the rule's SQL when it is switched off."""
+class Break(NamedTuple):
+    rule: str
+    match: re.Match[str]
+    wrong: str
+
+    def __str__(self) -> str:
+        return f"{self.rule:24} {self.match[0].strip()[:90]:90}"
+
+
+def breaks(rule: catalog.Statement) -> list[Break]:
+    """In the order of the text."""
     sql = re.sub(r"--.*", "", rule.sql)
-    for pattern, wrong in _BREAKS:
-        for match in re.finditer(pattern, sql):
-            is_whole = match[0].count("(") == match[0].count(")")
-            # In `case value when ...`, only a quoted value can be switched off.
-            if is_whole and not re.fullmatch(r"when \d+ then", match[0]):
-                yield match[0].strip(), sql[: match.start()] + match.expand(wrong) + sql[match.end() :]
+    found = [
+        Break(rule.name, match, match.expand(wrong))
+        for pattern, wrong in _BREAKS
+        for match in re.finditer(pattern, sql)
+        # In `case value when ...`, only a quoted value can be switched off.
+        if match[0].count("(") == match[0].count(")") and not re.fullmatch(r"when \d+ then", match[0])
+    ]
+    return sorted(found, key=lambda one: one.match.start())
 
 
-def pytest_configure() -> None:
-    """This module is also the plugin that applies the break."""
-    name = os.environ["BROKEN_RULE"]
-    catalog.statements()[name] = replace(catalog.statements()[name], sql=os.environ["BROKEN_SQL"])
+def _apply(chosen: Sequence[Break]) -> None:
+    texts: dict[str, str] = {}
+    for rule, match, wrong in reversed(chosen):
+        sql = texts.get(rule, match.string)
+        texts[rule] = sql[: match.start()] + wrong + sql[match.end() :]
+    rules = catalog.statements()
+    rules.update({name: replace(rules[name], sql=sql) for name, sql in texts.items()})
+    catalog.row_macros.cache_clear()
+    catalog.all_reads.cache_clear()
 
 
-def noticed_by(name: str, sql: str, tests: list[str]) -> str | None:
-    argv = [sys.executable, "-m", "pytest", "-qx", "--tb=no", "-p", "benchmarks.mutate", *tests]
-    environment = os.environ | {"BROKEN_RULE": name, "BROKEN_SQL": sql}
-    done = subprocess.run(argv, env=environment, capture_output=True, text=True, check=False)
-    failed = re.search(r"^FAILED (\S+)", done.stdout, re.MULTILINE)
-    return failed[1] if failed else None
+def _passed(tests: Sequence[pytest.Item], chosen: Sequence[Break]) -> int:
+    """How many tests pass before the first fails. A process of their own spares them any earlier results."""
+    context = multiprocessing.get_context("fork")
+    count = context.Value("i", 0)
+
+    def run() -> None:
+        _apply(chosen)
+        for test, following in zip(tests, [*tests[1:], None], strict=True):
+            signal.alarm(_SECONDS_FOR_A_TEST)
+            test.ihook.pytest_runtest_protocol(item=test, nextitem=following)
+            if test.session.testsfailed:
+                return
+            count.value += 1
+
+    process = context.Process(target=run)
+    process.start()
+    process.join()
+    return int(count.value)
+
+
+def _causes(test: pytest.Item, suspects: Sequence[Break]) -> Iterator[Break]:
+    """Those that make the test fail alone, given that it fails with them all."""
+    if len(suspects) == 1:
+        yield suspects[0]
+        return
+    for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
+        if not _passed([test], half):
+            yield from _causes(test, half)
+
+
+@dataclass
+class Hunt:
+    """A pytest plugin that takes over once the tests are collected."""
+
+    unnoticed: list[Break]
+
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        tests = session.items
+        while self.unnoticed and (tests := tests[_passed(tests, self.unnoticed) :]):
+            test = tests.pop(0)
+            if not _passed([test], []):
+                print(f"{test.nodeid} fails with no break, and is left out", flush=True)
+            elif not _passed([test], self.unnoticed):
+                for noticed in list(_causes(test, self.unnoticed)):
+                    self.unnoticed.remove(noticed)
+                    print(noticed, test.nodeid, flush=True)
+        return True
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rules", nargs="*", help="only these rules")
-    parser.add_argument("--sample", type=int, help="only this many breaks, drawn at random")
-    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tests", nargs="+", default=_TESTS)
     asked = parser.parse_args()
     rules = [
         s for s in catalog.statements().values() if s.kind != "table" and s.name in (asked.rules or [s.name])
     ]
-    found = [(rule.name, *broken) for rule in rules for broken in breaks(rule)]
-    chosen = random.Random(asked.seed).sample(found, min(asked.sample or len(found), len(found)))
-    missed = 0
-    for name, branch, sql in chosen:
-        test = noticed_by(name, sql, asked.tests)
-        missed += test is None
-        print(f"{name:24} {branch[:70]:70} {test or 'NOT NOTICED'}", flush=True)
-    print(
-        f"{len(chosen) - missed} of {len(chosen)} breaks were noticed; the rules have {len(found)} branches"
-    )
-    sys.exit(bool(missed))
+    found = [one for rule in rules for one in breaks(rule)]
+    schema.rules_version()  # It is cached, so a break does not make the fixtures' stores look outdated.
+    hunt = Hunt(list(found))
+    with tempfile.TemporaryDirectory() as scratch:
+        pytest.main(["-p", "no:terminal", f"--basetemp={scratch}/tests", *asked.tests], plugins=[hunt])
+    for one in hunt.unnoticed:
+        print(one, "NOT NOTICED")
+    print(f"{len(found) - len(hunt.unnoticed)} of {len(found)} breaks were noticed")
+    sys.exit(bool(hunt.unnoticed))
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@ class Request:
     max_nodes: int | None = None
     counted_nodes: int | None = None  # What limits count at submission, if the rest is worked out later.
     bounded_nodes: int | None = None  # What the scheduler holds against the queue's most nodes, if not those.
+    spread_nodes: int = 0  # How many the scheduler says it would take, where it is left to choose.
     tasks: int | None = None
     tasks_per_node: int | None = None
     # It passes over a node with room for fewer, though it may put fewer there.
@@ -59,6 +60,7 @@ class Request:
     threads_per_core: int | None = None  # The most that it uses of a core. It holds the others too.
     min_cpus_per_node: int = 0
     may_share_cpus: bool = False  # It agrees to run on CPUs that other jobs hold, where a queue allows that.
+    may_preempt: bool = True
     cpus_per_accelerator: float | None = None
     memory_per_node_bytes: int | None = None  # 0 asks for all of a node's memory.
     all_memory_bytes: int | None = None  # What the scheduler counts that as, before it has chosen the nodes.
@@ -88,7 +90,7 @@ class Request:
     barred_nodes: tuple[tuple[str, str], ...] = ()  # Nodes that `prepare` rules out, each with the reason.
     busy_nodes: tuple[tuple[str, str], ...] = ()  # Likewise, but only until the jobs on them end.
     # The most tasks that a node takes, when empty and now. A job that shares no node then needs only this room.
-    node_caps: tuple[tuple[str, int, int], ...] = ()
+    node_caps: tuple[tuple[str, int, int | None], ...] = ()
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.

@@ -14,9 +14,9 @@ _SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)\s*([wdhms])\s*")
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
-def count(text: str | None) -> int | None:
+def count(text: str | None, most: int = LARGEST_COUNT) -> int | None:
     """A whole number that is not negative; None for anything else."""
-    if text and text.isascii() and text.isdigit() and len(text) < 11 and int(text) <= LARGEST_COUNT:
+    if text and text.isascii() and text.isdigit() and len(text) < 11 and int(text) <= most:
         return int(text)
     return None
 

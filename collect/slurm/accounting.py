@@ -1,6 +1,5 @@
 """`sacctmgr`: associations, QOS and users."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from nodetop.collect.slurm.records import Fields, names
 from nodetop.collect.slurm.usage import Usage, group_limits, read_usage
 
 NO_RESERVATION = "no reservation"
-_MOST_USERS = 20_000  # Assumed where PrivateData hides them.
+THRESHOLD_FLAG = "EnforceUsageThreshold"
 
 _LEGACY_QOS = "Name|MaxWall|MaxTRESPU|MaxTRES|MaxJobsPU|MaxSubmitPU|Priority|Flags\n"
 
@@ -68,10 +67,6 @@ def _read_own(text: str, user: str) -> list[Fields]:
     ]
 
 
-def _decimal(text: str | None) -> float | None:
-    return float(text) if text and re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]*)?", text) else None
-
-
 def _limit_factors(rows: Rows, qos: list[Fields]) -> dict[str, float | None]:
     """sacctmgr refuses this column before 21.08, where no QOS has a factor."""
     output = rows.capture.by_question.get("limit_factors")
@@ -83,7 +78,9 @@ def _limit_factors(rows: Rows, qos: list[Fields]) -> dict[str, float | None]:
         with suppress(ValueError):
             qos = list(records.table(output.stdout, "Name"))
     return {
-        record["Name"]: _decimal(record["LimitFactor"]) or None for record in qos if "LimitFactor" in record
+        record["Name"]: records.decimal(record["LimitFactor"]) or None
+        for record in qos
+        if "LimitFactor" in record
     }
 
 
@@ -174,15 +171,10 @@ def _is_plain(qos: Fields) -> bool:
     return all(text in unset for column, text in qos.items() if column != "Name")
 
 
-def _live_flags(qos: Fields, accounting: Accounting, config: Config) -> list[str]:
-    """UsageThres is held against a job's weighted fair share, which under Fair Tree is at least weight / users."""
+def _unmodelled_flags(qos: Fields, accounting: Accounting, config: Config) -> list[str]:
     flags = coverage.flags_of(qos.get("Flags"))
-    users = _MOST_USERS if config.hides("users") else max(len(accounting.associations), 1)
-    least = (
-        0 if "NO_FAIR_TREE" in config.values.get("PriorityFlags", "") else config.weight("FairShare") / users
-    )
-    is_met = (_decimal(qos.get("UsageThres")) or 0) <= least
-    return [flag for flag in flags if flag != "EnforceUsageThreshold" or not is_met]
+    lacks_shares = THRESHOLD_FLAG in flags and not (config.is_multifactor and accounting.usage)
+    return [*coverage.QOS_FLAGS.unmodelled(flags), *[THRESHOLD_FLAG] * lacks_shares]
 
 
 def add_qos_rules(rows: Rows, accounting: Accounting, partitions: list[Fields]) -> None:
@@ -217,7 +209,7 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
                 is_required=config.enforces("associations"),
             )
     for qos in accounting.qos:
-        factor = _decimal(qos.get("UsageFactor"))
+        factor = records.decimal(qos.get("UsageFactor"))
         rows.add(
             "qos",
             qos=qos["Name"],
@@ -228,7 +220,7 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
             has_unseen_factor=not accounting.limit_factors and qos["Name"] != "normal" and _is_plain(qos),
             overrides_queue="OverPartQOS" in names(qos.get("Flags")),
             unmodelled=[
-                *coverage.QOS_FLAGS.unmodelled(_live_flags(qos, accounting, config)),
+                *_unmodelled_flags(qos, accounting, config),
                 *coverage.in_force(coverage.ACCOUNTING_FIELDS, qos),
             ],
             preempts=names(qos.get("Preempt")) if config.preempts_by("qos") else [],

@@ -21,7 +21,7 @@ from nodetop.collect.slurm import (
     topology,
 )
 from nodetop.collect.slurm.accounting import NO_RESERVATION
-from nodetop.collect.slurm.choices import LICENSES
+from nodetop.collect.slurm.choices import FEATURES, LICENSES
 from nodetop.collect.slurm.config import UNFEDERATED, Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.licenses import IN_RESERVATION
@@ -187,6 +187,7 @@ def _on_nodes(request: Request, shape: layout.Layout, nodes: list[Row]) -> Reque
     reasons = [(node["node"], *layout.misfits(request, shape, node)) for node in nodes]
     return replace(
         request,
+        node_caps=request.node_caps or tuple(layout.task_caps(request, shape, nodes)),
         barred_nodes=tuple((name, never) for name, never, _ in reasons if never),
         busy_nodes=tuple((name, now) for name, _, now in reasons if now),
     )
@@ -206,6 +207,18 @@ def _after_reboot(request: Request, nodes: list[Row]) -> Request:
     return _refused(
         request, "NODES_ASLEEP", "its nodes must first reboot into the features that it asks for", "waits"
     )
+
+
+def _may_preempt(request: Request, nodes: list[Row]) -> bool:
+    """From 26.05 a job with `[a|b]` preempts only for the last of those that any node of its size has."""
+    for text in reversed(constraint.choices(request.native.get("constraint", ""))):
+        selector = constraint.read(text) or ()
+        least = replace(
+            request, nodes=1, tasks=None, required_nodes=(), accelerators_per_node=0, accelerators_per_job=0
+        )
+        if _could_hold(least, [node for node in nodes if constraint.matches(selector, node["labels"])]):
+            return request.native[FEATURES] == text
+    return True
 
 
 def _could_hold(request: Request, nodes: list[Row]) -> bool:
@@ -347,6 +360,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         and config.parameter("SchedulerParameters", "ignore_prefer_validation") is None
     ):
         request = _with_preference(request, nodes())
+    if FEATURES in request.native and not request.native.get("prefer") and config.version >= (26, 5):
+        request = replace(request, may_preempt=_may_preempt(request, nodes()))
     if switches.TREE in request.native:
         request = switches.in_tree(request, queue, settings)
     if switches.LEAF in request.native:
@@ -355,9 +370,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
     )
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
-        request = topology.placed(
-            request, partition, nodes(), is_alone=takes_blocks, spans_nodes=layout.spans_nodes(request)
-        )
+        request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
     return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, partition, settings)))
 
 

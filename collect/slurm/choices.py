@@ -7,7 +7,7 @@ from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import constraint, layout, switches
+from nodetop.collect.slurm import constraint, layout, switches, topology
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.records import names
@@ -128,6 +128,11 @@ def _by_tree(request: Request, settings: Settings) -> Iterator[Request]:
         yield from switches.forms(request, list(queues), settings)
 
 
+def _by_blocks(request: Request, settings: Settings) -> list[Request]:
+    spans = layout.spans_nodes(request) or any(layout.read(request, Config(settings))[:2])
+    return topology.forms(request, named_partitions(request, settings), settings) if spans else [request]
+
+
 def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
     named = () if request.nodes else named_partitions(request, settings)
     if not any(layout.implied_nodes(request, row, Config(settings)) for row in named):
@@ -139,6 +144,6 @@ def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
 def of(request: Request, settings: Settings) -> list[Request]:
     request = replace(request, tries=1, earlier_tries=0, needs_backfill=False)  # It may be a form already.
     forms = [_noting_implied_nodes(_in_partitions(request, settings), settings)]
-    for split in (_by_qos, _by_features, _by_licenses, _by_reservation, _by_tree):
+    for split in (_by_qos, _by_features, _by_licenses, _by_reservation, _by_tree, _by_blocks):
         forms = list(islice((one for form in forms for one in split(form, settings)), MOST_FORMS))
     return forms

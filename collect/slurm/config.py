@@ -6,7 +6,7 @@ from functools import cached_property
 
 from nodetop.collect import units
 from nodetop.collect.slurm import coverage
-from nodetop.collect.slurm.records import Fields, names
+from nodetop.collect.slurm.records import Fields, names, unsigned
 
 _LINE = re.compile(r"^(\w+) +=(?: (.*?))? *$", re.MULTILINE)
 _SECTION = re.compile(r"^[A-Z][\w ]+ Configuration:", re.MULTILINE)
@@ -139,4 +139,4 @@ class Config:
         return "multifactor" in self.values.get("PriorityType", "")
 
     def weight(self, factor: str) -> int:
-        return (units.count(self.values.get(f"PriorityWeight{factor}")) or 0) if self.is_multifactor else 0
+        return (unsigned(self.values.get(f"PriorityWeight{factor}")) or 0) if self.is_multifactor else 0

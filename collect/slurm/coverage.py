@@ -203,18 +203,17 @@ ACCOUNTING_FIELDS = Coverage(
     Account Cluster DefQOS Flags GraceTime GrpJobs GrpSubmit GrpTRES GrpTRESMins GrpTRESRunMins GrpWall
     LimitFactor MaxJobs MaxJobsPA MaxJobsPU MaxSubmit MaxSubmitPA MaxSubmitPU MaxTRES MaxTRESMins MaxTRESPA
     MaxTRESPerNode MaxTRESPU MaxTRESRunMinsPA MaxTRESRunMinsPU MaxWall MinTRES Name ParentName Partition Preempt
-    PreemptExemptTime PreemptMode Priority QOS Share UsageFactor User
+    PreemptExemptTime PreemptMode Priority QOS Share UsageFactor UsageThres User
     """,
-    no_bearing="Comment Descr *Accrue* ID Lineage ParentID UsageThres",
+    no_bearing="Comment Descr *Accrue* ID Lineage ParentID",
 )
 
 QOS_FLAGS = Coverage(
     modelled="""
-    DenyOnLimit NoReserve OverPartQOS PartitionMaxNodes PartitionMinNodes PartitionTimeLimit Relative
-    RequiresReservation UsageFactorSafe
+    DenyOnLimit EnforceUsageThreshold NoReserve OverPartQOS PartitionMaxNodes PartitionMinNodes
+    PartitionTimeLimit Relative RequiresReservation UsageFactorSafe
     """,
     no_bearing="Deleted NoDecay PartQOS",
-    not_modelled="EnforceUsageThreshold",
 )
 
 RESERVATION_FIELDS = Coverage(

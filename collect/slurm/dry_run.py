@@ -72,7 +72,7 @@ _CATEGORIES = (
         "POLICY_DENIED",
         r"allocation failure: (?!zero bytes|.*(?:protocol|socket|authenticat|standby|communicat|connect))"
         r"|sbatch: error: (?:invalid|unrecognized|failed to validate|incompatible|cannot specify|too few|--)"
-        r"|sbatch: fatal: --|must be enabled to use|cli_filter plugin terminated",
+        r"|sbatch: fatal: -|must be enabled to use|cli_filter plugin terminated",
     ),
 )
 
@@ -193,22 +193,27 @@ def _has_room(
     return None if is_blind else has_room
 
 
-def _with_cpus_given(request: Request, start: re.Match[str], settings: Settings) -> Request | None:
-    """A job that gets whole sockets, or is bound to its GPUs', can be given far more CPUs than it asks for.
+def _as_placed(request: Request, start: re.Match[str], settings: Settings) -> Request | None:
+    """The job with what the test gave it beyond its request, as limits count all of that.
 
-    Limits count them all.
+    With no -N it can be spread over more nodes than it needs. With whole sockets, or bound to its GPUs', it can get
+    far more CPUs than it asks for.
     """
-    config = Config(settings)
-    by_socket = config.selects_by("cr_socket")
-    if len(request.queues) > 1 or not (by_socket or layout.read(request, config).binds_gpus):
+    config, nodes = Config(settings), max(len(hostlist.expand(start["nodes"])), 1)
+    by_socket, is_spread = config.selects_by("cr_socket"), nodes > 1 and not request.nodes
+    if len(request.queues) > 1 or not (is_spread or by_socket or layout.read(request, config).binds_gpus):
         return None
     if not any(row["queue"] == start["partition"] for row in named_partitions(request, settings)):
         return None
     held = admission.prepare(request, start["partition"], settings)
-    each = int(start["cpus"]) // max(len(hostlist.expand(start["nodes"])), 1)
-    asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    is_spread = (held.wants_accelerators or by_socket) and each > 2 * asked
-    return replace(held, min_cpus_per_node=each) if is_spread else None
+    placed = replace(held, spread_nodes=nodes) if is_spread and not held.tasks_per_node else held
+    each, asked = (
+        int(start["cpus"]) // nodes,
+        (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1),
+    )
+    if (held.wants_accelerators or by_socket) and each > 2 * asked:
+        placed = replace(placed, min_cpus_per_node=each)
+    return None if placed is held else placed
 
 
 def _accepted(
@@ -225,7 +230,7 @@ def _accepted(
     return replace(
         accepted,
         queue=_partition(request, start["partition"], settings),
-        admitted=_with_cpus_given(request, start, settings) if has_room else None,
+        admitted=_as_placed(request, start, settings) if has_room else None,
         predicted_start=moment,
         predicted_nodes=start["nodes"],
         has_room=has_room,

@@ -28,6 +28,8 @@ def _stated_tasks(request: Request) -> int | None:
 
 def _by_tasks_per_gpu(request: Request, each: int) -> Request:
     """--ntasks-per-gpu sets the tasks from the GPUs, or else the GPUs from the tasks. A GPU's tasks stay with it."""
+    if not request.cpus_per_accelerator:  # The tasks' own CPUs then count, and DefCpuPerGPU does not.
+        request = replace(request, cpus_per_task=request.cpus_per_task or 1)
     if request.accelerators_per_task or request.tasks_per_node or "tres-per-task" in request.native:
         raise _Contradiction(
             "--ntasks-per-gpu excludes --gpus-per-task, --tres-per-task and --ntasks-per-node"

@@ -244,7 +244,7 @@ def add_jobs(
             qos=value(job, "QOS"),
             queue=job.get("Partition"),
             reservation=value(job, "Reservation"),
-            priority=count(job.get("Priority")),
+            priority=records.unsigned(job.get("Priority")),
             sharing=_sharing(job),
             walltime_seconds=clock(job.get("TimeLimit")),
             submitted_at=instant(job.get("SubmitTime")),

@@ -1,7 +1,7 @@
 """How a job's tasks lie on threads, cores and sockets, and the nodes on which they cannot."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -175,6 +175,12 @@ def _misfit(
     if layout.binds_gpus and 0 < wanted <= sum(gpus) and _beside(cpus, gpus, wanted) < needed <= sum(cpus):
         return "too few CPUs on the sockets of its GPUs"
     return None
+
+
+def task_caps(request: Request, layout: Layout, nodes: Sequence[Row]) -> Iterator[tuple[str, int, None]]:
+    """The most tasks that each node takes under --ntasks-per-socket, where they may lie on several."""
+    if layout.tasks_per_socket and spans_nodes(request) and not request.tasks_per_node:
+        yield from ((n["node"], layout.tasks_per_socket * n["sockets"], None) for n in nodes if n["sockets"])
 
 
 def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, str | None]:

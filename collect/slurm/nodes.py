@@ -202,7 +202,7 @@ def add_nodes(
             **(states.get(state) or states.setdefault(state, _state(state))),
             **_cpus(node, consumable),
             **_features(node),
-            weight=count(node.get("Weight")),
+            weight=records.unsigned(node.get("Weight")),
             freed_at=instant(node.get("LastBusyTime")),
             memory_total_bytes=memory and max(0, memory - (mebibytes(node.get("MemSpecLimit")) or 0)),
             memory_allocated_bytes=mebibytes(node.get("AllocMem")),

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from nodetop.collect.record import Row
 from nodetop.collect.slurm import sharing
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.records import Fields, names
+from nodetop.collect.slurm.records import Fields, names, unsigned
 from nodetop.collect.units import clock, count
 
 
@@ -16,7 +16,7 @@ class Preemption:
         cluster = config.values.get("PreemptMode", "OFF")
         self._key = "qos" if config.preempts_by("qos") else "queue"
         self._forced = sharing.forced(partitions)
-        self._exempt_above = count(config.parameter("PreemptParameters", "min_exempt_priority"))
+        self._exempt_above = unsigned(config.parameter("PreemptParameters", "min_exempt_priority"))
         waits = (
             count(config.values.get(name, "").partition(" ")[0]) for name in ("KillWait", "MessageTimeout")
         )

@@ -1,4 +1,4 @@
-"""What priority/multifactor would give a new job: `sshare`, and the PriorityWeight settings."""
+"""The priority that a new job would get: `sshare`, and the PriorityWeight settings."""
 
 import re
 from collections.abc import Iterator
@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import records
-from nodetop.collect.slurm.accounting import Accounting
+from nodetop.collect.slurm.accounting import THRESHOLD_FLAG, Accounting
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.records import Fields, names, tres
+from nodetop.collect.slurm.records import Fields, names, tres, unsigned
 from nodetop.collect.units import MIB, count
 
 Association = tuple[str, str, str]  # Account, user, partition.
+_FIRST_BASIC = 0xFFFF0000  # priority/basic counts down from here.
 
 
 def read_shares(text: str) -> dict[Association, float]:
@@ -53,18 +54,23 @@ def _by_association(factor: str, weight: float, values: dict[Association, float]
             yield own | {"factor": factor, "points": round(weight * value, 2)}
 
 
-def _of_user(rows: Rows, config: Config, accounting: Accounting) -> Iterator[Row]:
+def fair_shares(rows: Rows, config: Config, accounting: Accounting) -> dict[Association, float]:
+    """Empty where nothing turns on them."""
+    if not (config.weight("FairShare") or accounting.qos_with(THRESHOLD_FLAG)):
+        return {}
+    # sshare is only more exact than assoc_mgr, so a source without it lacks nothing.
+    output = rows.capture.by_question.get("shares")
+    if output and not output.ok:
+        rows.gap("other", "absent", f"{output.failure}; so a new job's fair share is less exact")
+    shares = output and output.ok and rows.read("shares", "other", read_shares, absent=None, decides=False)
+    return _rounded_shares(accounting.usage.associations if accounting.usage else {}) | (shares or {})
+
+
+def _of_user(config: Config, accounting: Accounting, shares: dict[Association, float]) -> Iterator[Row]:
     associations = accounting.usage.associations if accounting.usage else {}
     if weight := config.weight("FairShare"):
-        # sshare is only more exact than assoc_mgr, so a source without it lacks nothing.
-        output = rows.capture.by_question.get("shares")
-        if output and not output.ok:
-            rows.gap("other", "absent", f"{output.failure}; so a new job's fair share is less exact")
-        shares = (
-            output and output.ok and rows.read("shares", "other", read_shares, absent=None, decides=False)
-        )
-        yield from _by_association("fair share", weight, _rounded_shares(associations) | (shares or {}))
-    values = {key: float(count(record.get("Priority")) or 0) for key, record in associations.items()}
+        yield from _by_association("fair share", weight, shares)
+    values = {key: float(unsigned(record.get("Priority")) or 0) for key, record in associations.items()}
     is_raw = _is_raw(config, "ASSOC")
     # The highest priority may be that of a user whom PrivateData hides.
     if (weight := config.weight("Assoc")) and any(values.values()) and (is_raw or not config.hides("users")):
@@ -98,12 +104,26 @@ def _of_resources(partitions: list[Fields], config: Config) -> Iterator[Row]:
                 yield own | {"factor": "resources", "points": float(weight) / total}
 
 
-def add_priority_terms(rows: Rows, partitions: list[Fields], config: Config, accounting: Accounting) -> None:
+def _of_order(jobs: list[Row], config: Config) -> Iterator[Row]:
+    """priority/basic puts a job after the last that it placed. A priority far below those was set by hand."""
+    if "basic" in config.values.get("PriorityType", ""):
+        placed = (job["priority"] for job in jobs if (job["priority"] or 0) > _FIRST_BASIC // 2)
+        yield {"factor": "order", "points": min(placed, default=_FIRST_BASIC) - 1}
+
+
+def add_priority_terms(
+    rows: Rows,
+    partitions: list[Fields],
+    config: Config,
+    accounting: Accounting,
+    shares: dict[Association, float],
+) -> None:
     """A new job has no age yet."""
-    by_qos = {qos["Name"]: count(qos.get("Priority")) or 0 for qos in accounting.qos}
+    by_qos = {qos["Name"]: unsigned(qos.get("Priority")) or 0 for qos in accounting.qos}
     by_queue = {p["PartitionName"]: count(p.get("PriorityJobFactor")) or 0 for p in partitions}
     rows.tables["priority_terms"] += [
-        *_of_user(rows, config, accounting),
+        *_of_order(rows.tables["jobs"], config),
+        *_of_user(config, accounting, shares),
         *(
             {"factor": "QOS", "qos": name, "points": points}
             for name, points in _scaled(by_qos, config.weight("QOS"), _is_raw(config, "QOS")).items()

@@ -19,6 +19,15 @@ _NO_COMMAND = re.compile(r"\s+Command=(?:\s+\w+=\S+)*\s*")
 _NOTHING = frozenset({"", "(null)", "N/A", "n/a", "None", "NONE", "Unknown"})
 
 
+def unsigned(text: str | None) -> int | None:
+    """A priority or a weight, which has all 32 bits."""
+    return units.count(text, 2**32 - 1)
+
+
+def decimal(text: str | None) -> float | None:
+    return float(text) if text and re.fullmatch(r"[0-9]{1,9}(?:\.[0-9]*)?", text) else None
+
+
 def _starts(text: str, head: str) -> list[int]:
     # A pattern that begins with a plain character is found many times faster than one with ^.
     return [match.start() for match in re.finditer(f"\n(?= ?{head})", "\n" + text)]

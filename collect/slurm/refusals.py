@@ -53,6 +53,8 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
         yield "this sbatch takes no list of node counts, which came with Slurm 23.02"
     if "gpus-per-node" in given and config.version >= (26, 5):
         yield "sbatch takes only one of --gpus-per-node and --gres=gpu"
+    if given.keys() >= {"core-spec", "thread-spec"}:
+        yield "sbatch takes only one of --core-spec and --thread-spec"
     if "oversubscribe" in given and request.sharing != "shared" and config.version >= (23, 2):
         yield "sbatch takes only one of --exclusive and --oversubscribe"
     if request.cpus_per_task and request.cpus_per_accelerator and (wants_gpus or config.version >= (23, 11)):

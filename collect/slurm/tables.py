@@ -14,6 +14,7 @@ from nodetop.collect.slurm import (
     priority,
     reservations,
     scheduling,
+    thresholds,
     topology,
 )
 from nodetop.collect.slurm.accounting import add_memberships, add_qos_rules, read_accounting
@@ -104,7 +105,9 @@ def fill(capture: Capture, rows: Rows) -> None:
     add_memberships(rows, accounting, config)
     add_qos_rules(rows, accounting, queues)
     limits.add_job_count_limit(rows, config)
-    priority.add_priority_terms(rows, queues, config, accounting)
+    shares = priority.fair_shares(rows, config, accounting)
+    priority.add_priority_terms(rows, queues, config, accounting, shares)
+    thresholds.add(rows, config, accounting, shares)
     scheduling.add_scheduling(rows, queues, config, accounting)
     limits.add_limits(
         rows,

@@ -7,16 +7,18 @@ from dataclasses import replace
 from functools import partial
 
 from nodetop.collect import hostlist
+from nodetop.collect.backend import Settings
 from nodetop.collect.record import Query, Row
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import switches
+from nodetop.collect.slurm import layout, switches
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, value
 from nodetop.collect.units import count
 
 DEFAULT = "default"
-_MOST_LISTINGS = 3
+_GROUP = "_blocks"  # In `native`: which group of blocks this form is tried in, counting from the roomiest.
+_MOST_LISTINGS, _MOST_TRIED = 3, 8
 _BINDING_PLUGIN = re.compile("block|ring|torus")
 
 
@@ -86,7 +88,8 @@ def _likely(request: Request, block: list[Row]) -> list[str]:
     ]
 
 
-def _best_nodes(request: Request, blocks: list[list[Row]]) -> set[str]:
+def _groups(request: Request, blocks: list[list[Row]]) -> list[set[str]]:
+    """The sets of nodes within one of which the job must lie, the roomiest first."""
     size, first = max(map(len, blocks)), blocks[0][0]
     cpus = (request.tasks or 1) * (request.cpus_per_task or 1)
     wanted = request.nodes or int(
@@ -99,23 +102,43 @@ def _best_nodes(request: Request, blocks: list[list[Row]]) -> set[str]:
     free = [_likely(request, block) for block in blocks]
     segment = count(request.native.get("segment"))
     if segment and segment <= min(size, wanted):
-        return {name for names in free for name in names[: len(names) // segment * segment]}
+        return [{name for names in free for name in names[: len(names) // segment * segment]}]
     # Blocks are joined in runs of 2, 4, 8 and so on.
     taken = -(-wanted // size)
     run = 1 << (taken - 1).bit_length()
     groups = [sorted(free[i : i + run], key=len, reverse=True)[:taken] for i in range(0, len(free), run)]
     asked = set(request.required_nodes)
-    return max(
-        ({name for names in group for name in names} for group in groups), key=lambda s: (asked <= s, len(s))
-    )
+    found = [{name for names in group for name in names} for group in groups]
+    return sorted(found, key=lambda names: (asked <= names, len(names)), reverse=True)
+
+
+def forms(request: Request, partitions: list[Row], settings: Settings) -> list[Request]:
+    """The job in each of the roomiest few groups of blocks."""
+    if not any(row["topology"] for row in partitions):
+        return [request]
+    places = {place for node in settings.table("nodes") for place in node["topology"]}
+    ranks = range(min(len(places), _MOST_TRIED))
+    return [replace(request, native=request.native | {_GROUP: str(rank)}) for rank in ranks] or [request]
+
+
+def _seen_from_reservation(name: str | None, nodes: list[Row], settings: Settings) -> list[Row]:
+    """A reservation's own nodes are open to its jobs, and as a rule no others."""
+    own = next((row for row in settings.table("reservations") if row["reservation"] == name), None)
+    if not (own and own["nodes"]):
+        return nodes
+    inside, is_bound = set(own["nodes"]), not own["allows_other_nodes"]
+    return [n | {"is_reserved": n["node"] not in inside and (is_bound or n["is_reserved"])} for n in nodes]
 
 
 def placed(
-    request: Request, partition: Row, nodes: list[Row], *, is_alone: bool, spans_nodes: bool
+    request: Request, partition: Row, nodes: list[Row], settings: Settings, *, is_alone: bool
 ) -> Request:
     """`is_alone`: it shares no block with another job."""
-    name = partition.get("topology") or DEFAULT
-    blocks, spans_blocks = _blocks(nodes, name), spans_nodes and partition.get("topology")
+    name, nodes = (
+        partition.get("topology") or DEFAULT,
+        _seen_from_reservation(request.reservation, nodes, settings),
+    )
+    blocks, spans_blocks = _blocks(nodes, name), layout.spans_nodes(request) and partition.get("topology")
     if blocks is None:
         is_open = spans_blocks or (is_alone and any(node["cpus_allocated"] for node in nodes))
         return replace(
@@ -130,7 +153,7 @@ def placed(
             for block in blocks
         ]
     if spans_blocks:
-        best = _best_nodes(request, blocks)
+        best = _groups(request, blocks)[: int(request.native.get(_GROUP, 0)) + 1][-1]
         idle = (node["node"] for node in nodes if node["node"] not in best and not node["out_cause"])
         busy = dict.fromkeys(idle, "too few nodes of its block are free") | busy
     return replace(request, busy_nodes=(*request.busy_nodes, *busy.items()))

@@ -59,6 +59,7 @@ create table _requests (
     max_nodes integer, -- As asked.
     bounded_nodes integer, -- As asked.
     counted_nodes integer, -- As asked.
+    spread_nodes integer default 0, -- As asked.
     tasks integer, -- As asked.
     tasks_per_node integer, -- As asked.
     room_for_tasks integer, -- As asked.
@@ -67,6 +68,7 @@ create table _requests (
     threads_per_core integer, -- As asked.
     min_cpus_per_node double default 0, -- As asked.
     may_share_cpus boolean default false, -- As asked.
+    may_preempt boolean default true, -- As asked.
     cpus_per_accelerator double, -- As asked.
     memory_per_node_bytes double, -- As asked.
     all_memory_bytes double, -- As asked.

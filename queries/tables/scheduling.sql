@@ -38,7 +38,7 @@ create table depth_limits (
 -- Of two terms with one factor and resource, that which names the queue counts.
 create table priority_terms (
     snapshot_id varchar, -- The capture.
-    factor varchar, -- fair share, association, QOS, queue, size or resources.
+    factor varchar, -- fair share, association, QOS, queue, size, resources or order.
     user_name varchar, -- The user.
     account varchar, -- The account.
     queue varchar, -- The queue.

@@ -59,11 +59,11 @@ taken as (
     select
         o.*, s.min_nodes, s.task_count, s.accelerators_per_job, r.required_count,
         -- A range takes every node that is free. A limit on the count of nodes trims it; other limits only hold it.
-        if(
-            s.is_range and o.test not in ('hardware', 'node limits', 'up'),
-            least(s.max_nodes, nullif(s.accelerators_per_job, 0), f.node_limit), 0
-        )
-            as range_nodes,
+        case
+            when o.test in ('hardware', 'node limits', 'up') then 0
+            when s.is_range then least(s.max_nodes, nullif(s.accelerators_per_job, 0), f.node_limit)
+            else least(r.spread_nodes, f.node_limit)
+        end as range_nodes,
         greatest(least(o.node_count, s.max_nodes - o.nodes_before), 0) as at_most,
         least(o.node_count, greatest(
             greatest(s.min_nodes, range_nodes) - o.nodes_before,

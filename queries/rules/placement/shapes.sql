@@ -84,8 +84,8 @@ with terms as (
         if(c.snapshot_id in (select g.snapshot_id from scheduling as g), 0, l.jobs_before) as jobs_before,
         coalesce(o.preempts, []) as preempts,
         if(b.has_host_rules, c.policy_id, null) as host_policy_id,
-        if(r.max_nodes > r.nodes, b.max_nodes, null) as node_limit,
-        _submitted_walltime(r, q, b, t.cpus_asked::bigint) as submitted_seconds,
+        if(r.max_nodes > r.nodes or r.spread_nodes > 0, b.max_nodes, null) as node_limit,
+        _submitted_walltime(r, q, b, t.cpus_asked::bigint, w.seconds) as submitted_seconds,
         _counts_as_endless(r, q, submitted_seconds) as is_endless,
         coalesce(r.walltime_seconds, submitted_seconds, least(q.default_walltime_seconds, b.max_walltime_seconds)) as walltime_seconds
     from _candidates as c
@@ -93,6 +93,7 @@ with terms as (
     inner join _totals_asked as t on c.row_id = t.row_id
     inner join _places_in_line as l on c.candidate_id = l.candidate_id
     left join _policy_bounds as b on c.policy_id = b.policy_id
+    left join _times_of_lists as w on c.candidate_id = w.candidate_id
     left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
     left join qos as o on c.snapshot_id = o.snapshot_id and c.qos = o.qos
 )

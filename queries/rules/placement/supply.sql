@@ -37,7 +37,7 @@ select
     e.fit_id, e.class_id, sum(p.cpus) as cpus, sum(p.memory) as memory, sum(p.accelerators) as accelerators,
     sum(p.accelerators) filter (where p.accelerator_kind = r.accelerator_kind) as of_its_kind
 from _distinct_fits as f
-inner join _requests as r on f.row_id = r.row_id
+inner join _requests as r on f.row_id = r.row_id and r.may_preempt
 inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
 inner join _eligibility as e on f.fit_id = e.fit_id
 inner join _preemptible as p on e.snapshot_id = p.snapshot_id and e.node = p.node

@@ -6,7 +6,7 @@ select
     l.snapshot_id, l.limit_id, l.name, l.resource, l.measure, l.amount, l.scope, l.traits, l.traits_excluded, l.is_by_host,
     l.is_enforced, l.is_queues_own, l.when_too_big, l.when_full, l.counts_request, l.is_checked_first, l.per_user,
     l.per_account, l.per_queue, l.per_host, l.hosts, l.hosts_excluded, l.unseen_usage, l.usage_source, l.is_scaled,
-    hash(coalesce(l.precedence_group, l.limit_id), l.is_enforced) as precedence_key,
+    hash(coalesce(l.precedence_group, l.limit_id), l.is_enforced) as precedence_key, _time_limit_turn(l) as time_turn,
     me.user_name, if(l.per_user, me.user_name, null) as counted_user,
     _counted_groups(l.scope, me.limit_groups) as counted_groups,
     not _binds_user(l.scope, me.user_name, me.limit_groups) as may_not_bind,
@@ -35,14 +35,14 @@ found_by as (
     select
         snapshot_id, limit_id, name, resource, measure, amount, scope, traits, traits_excluded, is_by_host, is_enforced,
         is_queues_own, when_too_big, precedence_key, may_not_bind, is_scope_unknown, counted_user, counted_groups, per_account,
-        per_queue, user_name, is_scaled, unnest(lookup_keys) as lookup_key
+        per_queue, user_name, is_scaled, time_turn, unnest(lookup_keys) as lookup_key
     from _user_limits
 ),
 
 matched as (
     select distinct on (p.policy_id, l.limit_id)
         p.policy_id, p.snapshot_id, p.queue, p.qos, l.limit_id, l.name, l.resource, l.measure, l.amount, l.is_by_host,
-        l.is_enforced, l.is_queues_own, l.when_too_big, l.precedence_key, l.is_scope_unknown, l.counted_user, l.is_scaled,
+        l.is_enforced, l.is_queues_own, l.when_too_big, l.precedence_key, l.is_scope_unknown, l.counted_user, l.is_scaled, l.time_turn,
         if(p.job_group is null, l.counted_groups, _counted_groups(l.scope, [p.job_group])) as counted_groups,
         if(p.job_group is null, l.may_not_bind, not _binds_user(l.scope, l.user_name, [p.job_group])) as is_for_others,
         if(l.per_account, p.account, null) as counted_account,
@@ -63,7 +63,7 @@ winners as (
 
 select
     m.policy_id, m.snapshot_id, m.limit_id, m.name, m.resource, m.measure, m.amount, m.is_by_host, m.is_queues_own, m.rank,
-    m.precedence_key, m.is_for_others as may_not_bind, m.is_scope_unknown, m.counted_user, m.counted_account, m.counted_queue,
+    m.precedence_key, m.is_for_others as may_not_bind, m.is_scope_unknown, m.counted_user, m.counted_account, m.counted_queue, m.time_turn,
     if(m.rank > w.rank, w.name, null) as overridden_by,
     m.is_enforced and overridden_by is null as binds,
     case
@@ -95,11 +95,12 @@ where binds;
 create view _policy_bounds as
 with bounds as (
     select
-        policy_id, name, amount, is_queues_own, is_by_host,
+        policy_id, name, amount, is_queues_own, is_by_host, if(when_too_big = 'rejected', 0, time_turn) as time_turn,
         not is_by_host and not may_not_bind and resource = 'walltime_seconds' and measure = 'job' as is_on_time,
         not is_by_host and resource = 'nodes' and measure in ('job', 'running') as is_on_nodes,
         resource = 'jobs' and measure = 'budget_minutes' as is_on_total_time,
-        resource in ('cpus', 'billing') and ends_with(measure, '_minutes') and when_too_big = 'rejected' as is_on_cpu_time
+        resource in ('cpus', 'billing') and ends_with(measure, '_minutes') and when_too_big = 'rejected' as is_on_cpu_time,
+        case when is_on_total_time then amount * 60 when is_on_time and not is_queues_own then amount end as seconds
     from _policy_limits
     where binds and (is_by_host or is_on_time or is_on_nodes or is_on_total_time or is_on_cpu_time)
     union all by name
@@ -112,8 +113,8 @@ select
     (min(amount) filter (where is_on_time))::bigint as max_walltime_seconds,
     arg_min(name, (amount, name)) filter (where is_on_time and amount is not null) as max_walltime_source,
     (min(amount) filter (where is_on_time and is_queues_own))::bigint as max_walltime_queue_seconds,
-    least(min(amount) filter (where is_on_time and not is_queues_own), min(amount * 60) filter (where is_on_total_time))
-        as implied_seconds,
+    arg_min(seconds, (time_turn, seconds)) as implied_seconds,
+    min(seconds) filter (where time_turn = 0) as lowering_seconds,
     (min(amount) filter (where is_on_cpu_time))::bigint as implied_cpu_minutes,
     (min(amount) filter (where is_on_nodes))::bigint as max_nodes,
     bool_or(is_by_host) as has_host_rules

@@ -1,4 +1,4 @@
--- One row per candidate: the priority that it would get on submission (Slurm's priority/multifactor).
+-- One row per candidate: the priority that it would get on submission.
 -- A held job has priority 0, so no other has less than 1. Where no term is known, a new job goes last.
 create view _new_priorities as
 with own as (

@@ -39,7 +39,7 @@ with pairs as (
 
 sized as (
     select
-        p.placement_id, p.instance_id, g.snapshot_id, r.job_id, s.is_range and g.node_count > s.min_nodes as is_spread,
+        p.placement_id, p.instance_id, g.snapshot_id, r.job_id, g.nodes_when_empty / g.node_count as share_when_empty,
         -- A waiting job is already counted among the submitted.
         if(l.measure = 'submitted' and r.job_id is not null, r.job_count, 0) as already_counted,
         list_filter(r.demands, lambda d: d.resource = l.resource)[1] as demand,
@@ -68,7 +68,7 @@ sized as (
 
 select
     resource = 'nodes' and range_top > 0 and not is_range as is_implied,
-    placement_id, instance_id, snapshot_id, job_id, is_spread, already_counted, factor, factor_asked, least_nodes,
+    placement_id, instance_id, snapshot_id, job_id, share_when_empty, already_counted, factor, factor_asked, least_nodes,
     case
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
         when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
@@ -94,7 +94,7 @@ create view _limit_checks as
 with sized as (
     select
         a.is_implied,
-        a.placement_id, a.instance_id, a.is_spread, a.least_nodes, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
+        a.placement_id, a.instance_id, a.share_when_empty, a.least_nodes, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
         l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
         l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
         if(l.used > 0, l.used - a.already_counted, l.used) + coalesce(u.amount, 0) as used,
@@ -119,7 +119,8 @@ select
         when asked > capacity then when_too_big
         when is_beyond_test then 'rejected'
         -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.
-        when given > capacity then if(is_spread or least_nodes is not null, 'waits', 'stuck')
+        -- It may keep to the limit on fewer nodes.
+        when given > capacity then if(given * share_when_empty <= capacity or least_nodes is not null, 'waits', 'stuck')
         when used is null then if(used_at_most + given <= capacity, null, 'unknown')
         when measure = 'budget_minutes' and used - promised + given > capacity then 'stuck'
         when round(used + given, 3) > capacity then when_full

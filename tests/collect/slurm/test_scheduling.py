@@ -56,7 +56,7 @@ def test_scheduler_parameters(parameters, window, limits):
             {("a", None): 1000, ("b", None): 4000},
         ),
         ({"PriorityWeightTRES": "CPU=1000"}, {("a", "cpus"): 5, ("b", "cpus"): 5}),
-        ({"PriorityWeightPartition": 1000, "PriorityType": "priority/basic"}, {}),
+        ({"PriorityWeightPartition": 1000, "PriorityType": "priority/basic"}, {(None, None): 4294901759}),
     ],
 )
 def test_priority_weights(settings, terms):

@@ -38,6 +38,8 @@ def _without_clashes(items: list[str]) -> list[str]:
 def _add_nodes(dice: Dice, site: Site) -> None:
     def add(stem: str, most: int, per_core: int, *rest: str) -> None:
         cores = dice.one(16, 24, 32, 48, 64)
+        if "RestrictedCoresPerGPU" in " ".join(rest):
+            cores = max(cores, 48)  # A node that has too few for all its GPUs is drained.
         text = " ".join([*rest, *dice.some(0.2, choices.NODE)])
         site.nodes[f"{stem}[1-{dice.randint(2, most)}]"] = hardware(
             cores, dice.one(1, 2), cores * per_core, text

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tests.labs.slurm.site import Job, Site
+from tests.labs.slurm.site import Job, Site, fields
 from tests.labs.slurm.sites.dice import DAY, HOUR, Dice
 from tests.labs.slurm.sites.routes import Node, Route, nodes_of, pick, routes
 
@@ -43,6 +43,37 @@ def _large(dice: Dice, route: Route, node: Node) -> str:
     )
 
 
+def _unusual(dice: Dice, site: Site, route: Route, node: Node, every: list[Route]) -> str:
+    """A large job as only some users write one."""
+    count, feature = min(len(route.nodes), dice.one(2, 3)), dice.choice(node.features or ("none",))
+    other = dice.choice([one.partition for one in every if one.user == route.user])
+    shapes = [
+        f"-n{count * node.cores}",
+        f"-N{count}-{2 * count} --exclusive",
+        f"-n{count} -c{node.cores // 2} --mem-per-cpu={int(1.5 * node.memory / node.cores / node.threads)}M",
+        f"-N{count} --mem=0",
+        f"-c{node.cores} -w {node.name}",
+        *[f"--gpus={count * node.gpus}", f"-n{node.gpus} --gpus-per-task=1"] * bool(node.gpus),
+        _large(dice, route, node),
+    ]
+    extras = [
+        f"-p {','.join(dict.fromkeys([route.partition, other]))}",
+        "--time-min=120",
+        f"--constraint={feature}",
+        f"--prefer={feature}",
+        f"--exclude={dice.choice(route.nodes).name}",
+        "--exclusive=user",
+        "--nice=2000",
+        *(f"-L {licence}" for licence in site.setting("Licenses").split(",") if licence),
+        *(
+            f"--reservation={fields(line)['ReservationName']}"
+            for line in site.admin
+            if "ReservationName=" in line
+        ),
+    ]
+    return " ".join([dice.choice(shapes), *dice.sample(extras, dice.one(0, 1, 1, 2))])
+
+
 def backlog(dice: Dice, site: Site, count: int) -> None:
     """Add waiting jobs. A few users own most of them, and a few could not start even with room."""
     every = routes(site)
@@ -52,7 +83,8 @@ def backlog(dice: Dice, site: Site, count: int) -> None:
         route = pick(dice, [route for route in every if route.user in keen] if dice.chance(0.5) else every)
         shape = dice.weighted(
             {
-                _large(dice, route, dice.choice(route.nodes)): 22,
+                _large(dice, route, dice.choice(route.nodes)): 14,
+                _unusual(dice, site, route, dice.choice(route.nodes), every): 8,
                 "-c4 --hold": 1,
                 "-c4 --begin=now+2days": 1,
                 "-c4 --dependency=afterany:{running}": 1,

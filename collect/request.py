@@ -1,9 +1,11 @@
 """A job request in scheduler-neutral terms."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from nodetop.collect.command_line import CommandLine
+from nodetop.collect.copying import replace
 
 
 @dataclass(frozen=True)
@@ -113,3 +115,9 @@ class Request:
     @property
     def wants_accelerators(self) -> bool:
         return bool(self.accelerators_per_node or self.accelerators_per_task or self.accelerators_per_job)
+
+    def refused(self, code: str, detail: str, outcome: str = "rejected") -> "Request":
+        return replace(self, refusals=(*self.refusals, Refusal(code, detail, outcome)))
+
+    def demanding(self, demands: Iterable[Demand]) -> "Request":
+        return replace(self, demands=(*self.demands, *demands))

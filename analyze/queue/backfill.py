@@ -128,7 +128,8 @@ class Backfill:
             # of time before it (bf_max_time), or is cut short (no bf_continue).
             if not was_passed and job["turn"] == "room" and is_calm and place > _LONG_QUEUE:
                 self.end = End(place)
-            return listed
+            # Where a limit holds an array, each of its tasks is planned for the start that is listed.
+            return listed or ((job["listed_start"], found[1]) if task and job["listed_start"] else None)
         if found and not (is_new or was_passed) and self.last_listed >= 0 and self._may_run_out:
             # Backfill would have listed this plan, had it got so far.
             self.end = End(place, self._depth.least("tried"))

@@ -10,7 +10,7 @@ from nodetop.collect.lsf import bsub, openlava, resreq, site, submit_line, usage
 from nodetop.collect.lsf.groups import bare
 from nodetop.collect.lsf.resreq import ResReq
 from nodetop.collect.lsf.site import DEFAULT_ROUTE, MEMORY_LIMIT, QueueRules, Site
-from nodetop.collect.request import Clause, Demand, Refusal, Request
+from nodetop.collect.request import Clause, Demand, Request
 
 _NO_HOST = ((Clause(("none of the hosts asked for",)),),)
 
@@ -94,22 +94,18 @@ def _doubting(request: Request, what: str) -> Request:
     return replace(request, unmodelled=tuple(dict.fromkeys((*request.unmodelled, what[:80]))))
 
 
-def _refusing(request: Request, code: str, detail: str, outcome: str = "rejected") -> Request:
-    return replace(request, refusals=(*request.refusals, Refusal(code, detail, outcome)))
-
-
 def _admitted(request: Request, queue: str, rules: QueueRules, where: Site) -> Request:
     if rules.policies is not None:
         if request.sharing == "node" and not any(word.startswith("EXCLUSIVE") for word in rules.policies):
-            request = _refusing(request, "POLICY_DENIED", f"{queue} does not take exclusive jobs (-x)")
+            request = request.refused("POLICY_DENIED", f"{queue} does not take exclusive jobs (-x)")
         if "interactive" in request.traits and "NO_INTERACTIVE" in rules.policies:
-            request = _refusing(request, "POLICY_DENIED", f"{queue} does not take interactive jobs")
+            request = request.refused("POLICY_DENIED", f"{queue} does not take interactive jobs")
     if where.max_array is not None and request.job_count > max(1, where.max_array):
-        request = _refusing(request, "POLICY_DENIED", f"an array may have {where.max_array} elements at most")
+        request = request.refused("POLICY_DENIED", f"an array may have {where.max_array} elements at most")
     if where.resource_names and (
         unknown := _named_resources(request) - {*where.resource_names, *resreq.KEYWORDS}
     ):
-        request = _refusing(request, "UNKNOWN_RESOURCE", f"the cluster has no resource {min(unknown)}")
+        request = request.refused("UNKNOWN_RESOURCE", f"the cluster has no resource {min(unknown)}")
     if where.are_methods_lost and submit_line.slots(request)[0] > 1 and _asked(request, where):
         request = _doubting(request, "rusage for several slots, as bparams is unread")
     if queue in request.native.get("later_queues", "").split():
@@ -146,7 +142,7 @@ def _within_reserve_limits(request: Request, rules: QueueRules, where: Site) -> 
         amount = asked.get(resreq.SIZES.get(name, name))
         if amount is not None and least is not None and most is not None and not least <= amount <= most:
             detail = f"the queue's {title} lets a job reserve {name} from {bounds[0]} to {bounds[1]}"
-            request = _refusing(request, "RESERVATION_LIMIT", detail)
+            request = request.refused("RESERVATION_LIMIT", detail)
     return request
 
 
@@ -230,11 +226,9 @@ def _on_named_hosts(request: Request, queue: str, rules: QueueRules, where: Site
     for word in words:
         named = where.groups.hosts([bare(word)])[0]
         if not named and not where.groups.group_named(word):
-            return _refusing(
-                request, "UNKNOWN_NODE", f"-m names {bare(word)}, which is no host or host group"
-            )
+            return request.refused("UNKNOWN_NODE", f"-m names {bare(word)}, which is no host or host group")
         if word[0] != "~" and not unread and named.isdisjoint(served):
-            return _refusing(request, "UNKNOWN_NODE", f"-m names {bare(word)}, which {queue} does not use")
+            return request.refused("UNKNOWN_NODE", f"-m names {bare(word)}, which {queue} does not use")
     request = (
         _doubting(request, "-m with a first host (!)") if any("!" in word for word in words) else request
     )

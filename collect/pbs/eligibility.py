@@ -9,7 +9,7 @@ from nodetop.collect.pbs import shapes, values, vnodes
 from nodetop.collect.pbs.shapes import Shape
 from nodetop.collect.pbs.site import SINGLE_NODE_ONLY, Site
 from nodetop.collect.record import Row
-from nodetop.collect.request import Refusal, Request
+from nodetop.collect.request import Request
 
 Sets = dict[str, list[Row]]  # Each by the reason that it gives for the nodes outside it.
 CHOICE = "node_set"  # In `native`: which of the job's sets of nodes this spelling tries, roomiest first.
@@ -124,9 +124,7 @@ def in_one_set(
     sets = _usable_sets(request, shape, keys, queue, site, settings)
     if not sets and not spans:
         detail = f"no placement set by {','.join(keys)} is large enough, and do_not_span_psets is on"
-        return replace(
-            request, refusals=(*request.refusals, Refusal("RESOURCE_UNAVAILABLE", detail, "stuck"))
-        )
+        return request.refused("RESOURCE_UNAVAILABLE", detail, "stuck")
     if not sets:
         return request
     served = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue}

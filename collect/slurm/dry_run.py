@@ -24,6 +24,7 @@ from nodetop.collect.slurm import (
 )
 from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import nodes_of
 
 _START = re.compile(
     r"Job \d+ to start at (?P<time>\S+)(?: on cluster (?P<cluster>\S+))?(?: a)? using (?P<cpus>[0-9]{1,9}) processors"
@@ -274,7 +275,7 @@ def _sees_every_kind(request: Request, settings: Settings) -> bool:
         return False
     absent = _absent_nodes(request, settings)
     for queue in named_partitions(request, settings):
-        kinds = {node["node"]: _kind(node) for node in admission.nodes_of(queue["queue"], settings)}
+        kinds = {node["node"]: _kind(node) for node in nodes_of(queue["queue"], settings)}
         seen = Counter(kinds[name] for name in kinds.keys() - absent - set(request.excluded_nodes))
         most = max(
             request.nodes or request.tasks or request.accelerators_per_job, queue["default_min_nodes"] or 1
@@ -288,7 +289,7 @@ def _wants_unallocated_memory(request: Request, settings: Settings) -> bool:
     """Whether the test rules out a node for memory that the main scheduler does not ask of it."""
     for queue in named_partitions(request, settings):
         if least := memory.least_for_backfill(request, queue, Config(settings)):
-            sizes = (node["memory_total_bytes"] for node in admission.nodes_of(queue["queue"], settings))
+            sizes = (node["memory_total_bytes"] for node in nodes_of(queue["queue"], settings))
             if any(size and size < least for size in sizes):
                 return True
     return False

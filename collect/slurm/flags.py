@@ -1,6 +1,7 @@
 """sbatch's options as a neutral request, and back."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from nodetop.collect import hostlist, units
@@ -226,6 +227,7 @@ def _gres(request: Request) -> str:
     return ",".join(f"{name}:{amount:.0f}" for name, amount in items)
 
 
+@lru_cache(maxsize=256)
 def _respelt(text: str) -> str:
     return _gres(Request(**_resources({"gres": text})))
 

@@ -1,7 +1,7 @@
 """GPUs can be asked for the job, each node and each task at once. Slurm works out what that implies, or refuses."""
 
 from nodetop.collect.copying import replace
-from nodetop.collect.request import Refusal, Request
+from nodetop.collect.request import Request
 from nodetop.collect.slurm import gres
 from nodetop.collect.units import count
 
@@ -95,4 +95,4 @@ def settled(request: Request, sockets: int | None) -> Request:
             request = _by_tasks_per_gpu(request, each)
         return _implied(request)
     except _Contradiction as error:
-        return replace(request, refusals=(*request.refusals, Refusal("INVALID_REQUEST", str(error))))
+        return request.refused("INVALID_REQUEST", str(error))

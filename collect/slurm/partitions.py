@@ -186,7 +186,7 @@ def _add_limits(rows: Rows, partition: Fields, config: Config, accounting: Accou
                 queues=[queue],
                 qos_excluded=accounting.qos_with(waiver),
                 when_too_big=config.over_partition_limit if partition.get("State") != "DOWN" else "stuck",
-                is_checked_first=key != "MaxTime" or config.version < (24, 11),
+                is_checked_first=resource == "nodes" or config.version < (24, 11),
             )
 
 

@@ -54,4 +54,5 @@ def add(rows: Rows, config: Config, accounting: Accounting, shares: dict[Associa
                 queues=[queue] if queue else None,
                 qos=[name],
                 when_too_big="stuck",
+                is_checked_first=config.version < (24, 11),
             )

@@ -29,6 +29,10 @@ case
     else 1
 end;
 
+-- The least part of the grant `g` that the job could come to under the limit `l`, on an empty cluster.
+create macro _least_share(l, s, g) as
+g.nodes_when_empty * if(s.sharing = 'node' and l.resource in ('cpus', 'billing'), g.least_cpus / g.cpus_given, 1 / g.node_count);
+
 -- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
 create view _limit_amounts as
 with pairs as (
@@ -39,7 +43,7 @@ with pairs as (
 
 sized as (
     select
-        p.placement_id, p.instance_id, g.snapshot_id, r.job_id, g.nodes_when_empty / g.node_count as share_when_empty,
+        p.placement_id, p.instance_id, g.snapshot_id, r.job_id, _least_share(l, s, g) as least_share,
         -- A waiting job is already counted among the submitted.
         if(l.measure = 'submitted' and r.job_id is not null, r.job_count, 0) as already_counted,
         list_filter(r.demands, lambda d: d.resource = l.resource)[1] as demand,
@@ -68,7 +72,7 @@ sized as (
 
 select
     resource = 'nodes' and range_top > 0 and not is_range as is_implied,
-    placement_id, instance_id, snapshot_id, job_id, share_when_empty, already_counted, factor, factor_asked, least_nodes,
+    placement_id, instance_id, snapshot_id, job_id, least_share, already_counted, factor, factor_asked, least_nodes,
     case
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
         when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
@@ -94,7 +98,7 @@ create view _limit_checks as
 with sized as (
     select
         a.is_implied,
-        a.placement_id, a.instance_id, a.share_when_empty, a.least_nodes, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
+        a.placement_id, a.instance_id, a.least_share, a.least_nodes, l.limit_id, l.name, l.resource, l.measure, l.when_too_big, l.when_full,
         l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
         l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
         if(l.used > 0, l.used - a.already_counted, l.used) + coalesce(u.amount, 0) as used,
@@ -119,8 +123,8 @@ select
         when asked > capacity then when_too_big
         when is_beyond_test then 'rejected'
         -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.
-        -- It may keep to the limit on fewer nodes.
-        when given > capacity then if(given * share_when_empty <= capacity or least_nodes is not null, 'waits', 'stuck')
+        -- It may keep to the limit on fewer or smaller nodes.
+        when given > capacity then if(given * least_share <= capacity or least_nodes is not null, 'waits', 'stuck')
         when used is null then if(used_at_most + given <= capacity, null, 'unknown')
         when measure = 'budget_minutes' and used - promised + given > capacity then 'stuck'
         when round(used + given, 3) > capacity then when_full

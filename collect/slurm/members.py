@@ -1,0 +1,29 @@
+"""A partition and its nodes, as the checks of a request look them up."""
+
+from nodetop.collect.backend import Settings
+from nodetop.collect.record import Row
+
+
+def _by_name(settings: Settings) -> dict[str, Row]:
+    return {row["queue"]: row for row in settings.table("queues")}
+
+
+def _members(settings: Settings) -> dict[str, list[Row]]:
+    """Each partition's nodes, with its MaxCPUsPerNode."""
+    nodes = {node["node"]: node for node in settings.table("nodes")}
+    found: dict[str, list[Row]] = {}
+    for pair in settings.table("queue_nodes"):
+        node = nodes[pair["node"]]
+        found.setdefault(pair["queue"], []).append(
+            node | {"cpus_limit": pair["cpus_limit"]} if pair["cpus_limit"] else node
+        )
+    return found
+
+
+def nodes_of(queue: str, settings: Settings) -> list[Row]:
+    return settings.once(_members).get(queue, [])
+
+
+def partition_named(queue: str, settings: Settings) -> Row:
+    """Empty if there is none."""
+    return settings.once(_by_name).get(queue, {})

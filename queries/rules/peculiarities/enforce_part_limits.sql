@@ -61,7 +61,7 @@ with refusals as (
         ) as is_invalid,
         bool_or(code = 'REQUIRES_RESERVATION' or (outcome = 'rejected' and code in ('GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED')))
             as denies_user,
-        bool_or(outcome = 'rejected' and code = 'POLICY_DENIED') as is_denied_by_policy
+        bool_or(outcome = 'rejected' and code in ('POLICY_DENIED', 'INVALID_REQUEST', 'ARRAY_TOO_LARGE')) as is_refused_sooner
     from _blockers
     where outcome = 'rejected' or code = 'REQUIRES_RESERVATION'
     group by candidate_id
@@ -73,7 +73,7 @@ select
     -- is its first and it names no count of nodes.
     case
         when
-            f.denies_user and len(r.queues) > 1 and not (f.is_invalid or f.is_denied_by_policy)
+            f.denies_user and len(r.queues) > 1 and not (f.is_invalid or f.is_refused_sooner)
             and (_over_partition_limit(q.enforce_part_limits, q.starts_jobs) = 'rejected' or (c.queue = r.queues[1] and r.nodes is null))
             then _over_partition_limit(q.enforce_part_limits, q.starts_jobs)
     end as outcome
@@ -82,6 +82,6 @@ inner join _candidates as c on f.candidate_id = c.candidate_id
 inner join _requests as r on c.row_id = r.row_id
 left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
 where
-    outcome is not null or f.is_invalid or (f.denies_user and f.is_denied_by_policy)
+    outcome is not null or f.is_invalid or (f.denies_user and f.is_refused_sooner)
     or (f.is_over_quota and not r.is_verified) or (f.is_over_partition_limit and q.enforce_part_limits = 'ALL')
     or c.candidate_id in (select l.candidate_id from _last_tried as l);

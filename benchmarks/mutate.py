@@ -1,8 +1,8 @@
 """Switches off branches of the rules, and lists those that no test notices.
 
 A branch is an arm of a `case`, or a condition on a line that begins with `and` or `or`. The tests run once, with
-every branch off that has not been noticed yet. A test that fails is run again on halves of those, until it fails for
-one alone. Two breaks can hide each other, so name a rule to try its branches apart from the rest.
+every branch off that has not been noticed yet. A test that fails is run again on fewer of those, to find one for
+which it fails alone. Two breaks can hide each other, so name a rule to try its branches apart from the rest.
 """
 
 import argparse
@@ -11,7 +11,8 @@ import re
 import signal
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ _BREAKS = [
     (r"(?m)^( *)or (?!.*\b(?:and|or|as|case)\b)(.*[^(;,\n])(;?)$", r"\1or false\3"),
 ]
 # The quickest come first, as a test that fails is run many times.
-_TESTS = ["tests/queries", "tests/analyze", "tests/collect"]
+_TESTS = ["tests/queries", "tests/collect", "tests/analyze"]
 _SECONDS_FOR_A_TEST = 300
 
 
@@ -85,14 +86,13 @@ def _passed(tests: Sequence[pytest.Item], chosen: Sequence[Break]) -> int:
     return int(count.value)
 
 
-def _causes(test: pytest.Item, suspects: Sequence[Break]) -> Iterator[Break]:
-    """Those that make the test fail alone, given that it fails with them all."""
-    if len(suspects) == 1:
-        yield suspects[0]
-        return
-    for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
-        if not _passed([test], half):
-            yield from _causes(test, half)
+def _culprit(test: pytest.Item, suspects: Sequence[Break]) -> Break:
+    """The first with which the test fails, alone or beside those before it. It fails with them all."""
+    return suspects[
+        bisect_left(
+            range(len(suspects) - 1), True, key=lambda last: not _passed([test], suspects[: last + 1])
+        )
+    ]
 
 
 @dataclass
@@ -102,16 +102,30 @@ class Hunt:
     unnoticed: list[Break]
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        tests = session.items
-        while self.unnoticed and (tests := tests[_passed(tests, self.unnoticed) :]):
-            test = tests.pop(0)
-            if not _passed([test], []):
-                print(f"{test.nodeid} fails with no break, and is left out", flush=True)
-            elif not _passed([test], self.unnoticed):
-                for noticed in list(_causes(test, self.unnoticed)):
-                    self.unnoticed.remove(noticed)
-                    print(noticed, test.nodeid, flush=True)
+        left = list(self.unnoticed)
+        while left:
+            left = self._pass(session.items, left)
         return True
+
+    def _pass(self, tests: Sequence[pytest.Item], suspects: list[Break]) -> list[Break]:
+        """Gives those that fail a test only beside others, and so need another pass."""
+        later = []
+        while suspects and (tests := tests[_passed(tests, suspects) :]):
+            one = _culprit(tests[0], suspects)
+            if _passed(tests[:1], [one]):
+                if _passed(tests[:1], suspects):  # It failed only by chance, or after other tests.
+                    tests = tests[1:]
+                    continue
+                later.append(one)
+            elif one is suspects[0] and not _passed(tests[:1], []):
+                print(f"{tests[0].nodeid} fails with no break, and is left out", flush=True)
+                tests = tests[1:]
+                continue
+            else:
+                self.unnoticed.remove(one)
+                print(one, tests[0].nodeid, flush=True)
+            suspects.remove(one)
+        return sorted(later, key=self.unnoticed.index)
 
 
 def main() -> None:

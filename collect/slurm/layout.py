@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from math import inf
+from math import ceil, inf
 from typing import NamedTuple
 
 from nodetop.collect.copying import replace
@@ -90,13 +90,16 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
     takes_cores = takes_cores or (is_default and config.selects_by("cr_one_task_per_core"))
     counts_cores = not config.gives_whole_nodes  # select/linear counts every thread, whatever is asked.
     is_fixed = request.tasks_per_node or "overcommit" in given or not counts_cores
+    least_cpus = count(given.get("mincpus")) or 0
+    # A node is used only if it could take a whole socket's tasks, or a core's, and as many as make up --mincpus.
+    together = 0 if is_fixed else layout.tasks_per_socket or per_core or 0
+    for_least = ceil(least_cpus / (request.cpus_per_task or 1)) if takes_cores and counts_cores else 0
     return replace(
         request,
-        # A node is used only if it could take a whole socket's tasks, or a core's.
-        room_for_tasks=None if is_fixed else layout.tasks_per_socket or per_core,
+        room_for_tasks=max(together, for_least) or None,
         threads_per_core=layout.threads if counts_cores else None,
         takes_whole_cores=takes_cores and counts_cores,
-        min_cpus_per_node=count(given.get("mincpus")) or 0,
+        min_cpus_per_node=least_cpus,
         may_share_cpus="oversubscribe" in given,
     )
 

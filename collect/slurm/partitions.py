@@ -7,7 +7,7 @@ from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import coverage, records, topology
-from nodetop.collect.slurm.accounting import Accounting
+from nodetop.collect.slurm.accounting import THRESHOLD_FLAG, Accounting
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.queue_nodes import Pairs
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
@@ -167,11 +167,13 @@ def _add_access(rows: Rows, partition: Fields, config: Config, accounting: Accou
 def _add_limits(rows: Rows, partition: Fields, config: Config, accounting: Accounting) -> None:
     queue = partition["PartitionName"]
     least_nodes = count(partition.get("MinNodes"))
+    # Once a job is accepted, Slurm checks either its QOS's threshold or its memory.
+    skips_memory = THRESHOLD_FLAG if config.partition_limits == "NO" else ""
     limits = [
         ("MaxTime", "walltime_seconds", "job", clock(partition.get("MaxTime")), "PartitionTimeLimit"),
         ("MaxNodes", "nodes", "job", count(partition.get("MaxNodes")), "PartitionMaxNodes"),
         ("MinNodes", "nodes", "job_min", least_nodes if least_nodes != 1 else None, "PartitionMinNodes"),
-        ("MaxMemPerNode", "memory_bytes", "node", _memory(partition, config, "Max")[1], ""),
+        ("MaxMemPerNode", "memory_bytes", "node", _memory(partition, config, "Max")[1], skips_memory),
     ]
     for key, resource, measure, amount, waiver in limits:
         unreadable = key == "MaxTime" and amount is None and value(partition, key) not in (None, "UNLIMITED")

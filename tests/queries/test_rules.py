@@ -47,7 +47,7 @@ def test_each_sentence_can_be_written():
 def test_each_refusal_that_a_backend_makes_has_a_meaning():
     made = set()
     for path in (ROOT / "collect").rglob("*.py"):
-        made.update(re.findall(r'Refusal\(\s*"([A-Z_]+)"', path.read_text()))
+        made.update(re.findall(r'(?:Refusal|refused)\(\s*"([A-Z_]+)"', path.read_text()))
     known = {row["finding"] for row in FINDINGS if row["step"] in ("submit", "deferred")}
     assert made - known == set()
 

@@ -43,7 +43,9 @@ def test_cases_from_busy_sites(path):
     assert [str(case) for case in run.cases if case.miss] == []
 
 
-@pytest.mark.parametrize("name", "assoc feat gres least-cpus order per-gpu preempt sharing syntax walls".split())
+@pytest.mark.parametrize(
+    "name", "assoc feat gres least-cpus order per-gpu preempt sharing syntax walls".split()
+)
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]
     for run in runs:

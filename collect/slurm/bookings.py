@@ -6,10 +6,7 @@ from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Demand, Request
-from nodetop.collect.slurm import (
-    layout,
-    records,
-)
+from nodetop.collect.slurm import layout, records
 from nodetop.collect.slurm.accounting import NO_RESERVATION
 from nodetop.collect.slurm.choices import LICENSES
 from nodetop.collect.slurm.config import Config

@@ -208,10 +208,8 @@ def _as_placed(request: Request, start: re.Match[str], settings: Settings) -> Re
         return None
     held = admission.prepare(request, start["partition"], settings)
     placed = replace(held, spread_nodes=nodes) if is_spread and not held.tasks_per_node else held
-    each, asked = (
-        int(start["cpus"]) // nodes,
-        (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1),
-    )
+    each = int(start["cpus"]) // nodes
+    asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
     if (held.wants_accelerators or by_socket) and each > 2 * asked:
         placed = replace(placed, min_cpus_per_node=each)
     return None if placed is held else placed

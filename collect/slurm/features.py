@@ -6,10 +6,7 @@ from math import inf
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import (
-    constraint,
-    layout,
-)
+from nodetop.collect.slurm import constraint, layout
 from nodetop.collect.slurm.choices import FEATURES
 from nodetop.collect.slurm.config import Config
 

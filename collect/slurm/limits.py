@@ -83,15 +83,13 @@ def _limits(level: str, owner: str, record: Fields, config: Config) -> Iterator[
             too_big = (
                 "by_policy" if not counts_jobs else "rejected" if kind.measure == "submitted" else "stuck"
             )
-            # Under CR_CPU a job is not charged the rest of its core, so only what it asks for meets a minimum.
-            is_unrounded = kind.measure == "job_floor" and resource == "cpus" and config.selects_by("cr_cpu")
             yield (
                 kind,
                 {
                     "limit_id": f"{level}:{owner}:{kind.name}:{resource}",
                     "name": f"{owner}:{kind.name}",
                     "resource": resource,
-                    "measure": "job_min" if is_unrounded else kind.measure,
+                    "measure": kind.measure,
                     "amount": amount,
                     "precedence_group": f"{kind.precedence_group}:{resource}",
                     "when_too_big": too_big,

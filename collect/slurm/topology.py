@@ -134,10 +134,8 @@ def placed(
     request: Request, partition: Row, nodes: list[Row], settings: Settings, *, is_alone: bool
 ) -> Request:
     """`is_alone`: it shares no block with another job."""
-    name, nodes = (
-        partition.get("topology") or DEFAULT,
-        _seen_from_reservation(request.reservation, nodes, settings),
-    )
+    name = partition.get("topology") or DEFAULT
+    nodes = _seen_from_reservation(request.reservation, nodes, settings)
     blocks, spans_blocks = _blocks(nodes, name), layout.spans_nodes(request) and partition.get("topology")
     if blocks is None:
         is_open = spans_blocks or (is_alone and any(node["cpus_allocated"] for node in nodes))

@@ -73,10 +73,16 @@ class Passes:
             return
         if self.settings.has_ordered_pass:
             self._close(place, job)
-        if job["turn"] in SHARED_LIMITS:
+        if job["turn"] in SHARED_LIMITS and self._may_have_room(job):
             self.first_stopped.setdefault((job["turn"], job[SHARED_LIMITS[job["turn"]]]), place)
         if is_reached:
             self.backfill.plan(place, job, left, is_calm=not self.starts)
+
+    def _may_have_room(self, job: Row) -> bool:
+        """Backfill meets a job's limit only as it tries to start it."""
+        placing, now = Placing(self._placer, job), self.settings.now
+        nodes = placing.clear_of([self.backfill.table], now, self.settings.backfill_seconds(job))
+        return self._placer.effort < 0 or bool(placing.pick(nodes, now))
 
     def _start(self, place: int, job: Row, *, by_backfill: bool) -> None:
         """Start as many of a job's tasks as can. Room that it has waited beside for a pass is no use to it."""

@@ -140,7 +140,9 @@ def main() -> None:
     schema.rules_version()  # It is cached, so a break does not make the fixtures' stores look outdated.
     hunt = Hunt(list(found))
     with tempfile.TemporaryDirectory() as scratch:
-        pytest.main(["-p", "no:terminal", f"--basetemp={scratch}/tests", *asked.tests], plugins=[hunt])
+        options = ["-p", "no:terminal", f"--basetemp={scratch}/tests"]
+        if status := pytest.main([*options, *asked.tests], plugins=[hunt]):
+            sys.exit(f"pytest stopped with status {status}; run it alone on these tests to see why")
     for one in hunt.unnoticed:
         print(one, "NOT NOTICED")
     print(f"{len(found) - len(hunt.unnoticed)} of {len(found)} breaks were noticed")

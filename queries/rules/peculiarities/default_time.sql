@@ -19,7 +19,8 @@ create view _times_of_lists as
 select
     c.candidate_id,
     least(
-        arg_min(b.implied_seconds, (-q.priority_tier, list_position(r.queues, c.queue))) over same_job, min(b.lowering_seconds) over same_job
+        arg_min(b.implied_seconds, (-q.priority_tier, list_position(r.queues, c.queue))) over same_job,
+        min(b.lowering_seconds) over same_job
     ) as seconds
 from _candidates as c
 inner join _requests as r on c.row_id = r.row_id

@@ -21,7 +21,7 @@ select
         when named.barred_by is not null then named.barred_by
         when named.tasks_ever = 0 then 'no part of it is large enough'
         when r.has_only_nodes and named.is_allowed is not true then 'not asked for'
-        when r.reservation is not null and v.allows_other_nodes is not true and list_contains(n.reservations, r.reservation) is not true
+        when v.reservation is not null and v.allows_other_nodes is not true and list_contains(n.reservations, r.reservation) is not true
             then 'outside the reservation'
         when closed.is_lasting then 'closed to you by an access list'
         when len(r.selector) > 0 and not _selects(r.selector, k.asked_labels) then 'wrong features'

@@ -12,7 +12,7 @@ from nodetop.collect.slurm.choices import LICENSES
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.licenses import IN_RESERVATION
-from nodetop.collect.slurm.members import nodes_of, partition_named
+from nodetop.collect.slurm.members import nodes_of, partition_named, reservation_named
 from nodetop.collect.slurm.reservations import RESERVED
 
 
@@ -65,14 +65,11 @@ def with_licenses(request: Request, seconds: int | None, settings: Settings) -> 
 def _beyond_reservation(request: Request, own: Row, queue: str, settings: Settings) -> Request:
     """Before 24.11 the main scheduler passes over a FLEX job that needs other nodes; but it may start at submission."""
     config = Config(settings)
-    if (
-        not (own["nodes"] and config.is_before((24, 11)))
-        or config.parameter("SchedulerParameters", "defer") is None
-    ):
+    is_deferred = config.parameter("SchedulerParameters", "defer") is not None
+    if not (own["nodes"] and is_deferred and config.is_before((24, 11))):
         return request
-    if len({node["node"] for node in nodes_of(queue, settings)}.intersection(own["nodes"])) >= (
-        request.nodes or 1
-    ):
+    inside = {node["node"] for node in nodes_of(queue, settings)}.intersection(own["nodes"])
+    if len(inside) >= (request.nodes or 1):
         return request
     if config.has_backfill:
         return replace(request, needs_backfill=True)
@@ -91,7 +88,7 @@ def in_reservation(request: Request, queue: str, settings: Settings) -> Request:
     if not name:
         return request
     request = replace(request, traits=(*request.traits, IN_RESERVATION.format(name)))
-    row = next((row for row in settings.table("reservations") if row["reservation"] == name), None)
+    row = reservation_named(name, settings)
     if row is None:
         return request
     request = replace(request, unmodelled=(*request.unmodelled, *row["unmodelled"]))

@@ -24,7 +24,7 @@ from nodetop.collect.slurm import (
 )
 from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import nodes_of
+from nodetop.collect.slurm.members import nodes_of, partition_named
 
 _START = re.compile(
     r"Job \d+ to start at (?P<time>\S+)(?: on cluster (?P<cluster>\S+))?(?: a)? using (?P<cpus>[0-9]{1,9}) processors"
@@ -224,7 +224,7 @@ def _accepted(
     moment = records.local_time(start["time"], zone, output.started_at)
     if accepted.left_out or moment is None or output.started_at is None:
         return accepted  # Its estimate is for another job, or cannot be placed in time.
-    partition = next((row for row in settings.table("queues") if row["queue"] == start["partition"]), {})
+    partition = partition_named(start["partition"], settings)
     has_room = _has_room(request, moment, output, partition, settings)
     return replace(
         accepted,

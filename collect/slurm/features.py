@@ -48,11 +48,11 @@ def _could_hold(request: Request, nodes: list[Row]) -> bool:
 
 def _may_preempt(request: Request, nodes: list[Row]) -> bool:
     """From 26.05 a job with `[a|b]` preempts only for the last of those that any node of its size has."""
+    least = replace(
+        request, nodes=1, tasks=None, required_nodes=(), accelerators_per_node=0, accelerators_per_job=0
+    )
     for text in reversed(constraint.choices(request.native.get("constraint", ""))):
         selector = constraint.read(text) or ()
-        least = replace(
-            request, nodes=1, tasks=None, required_nodes=(), accelerators_per_node=0, accelerators_per_job=0
-        )
         if _could_hold(least, [node for node in nodes if constraint.matches(selector, node["labels"])]):
             return request.native[FEATURES] == text
     return True

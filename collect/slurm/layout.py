@@ -61,10 +61,10 @@ def _per_task(request: Request) -> Request:
         elif wanted.name.startswith("license/"):
             tasks = request.tasks or (request.nodes or 1) * (request.tasks_per_node or 1)
             demand = Demand(records.resource_of(wanted.name), per_job=amount * tasks)
-            request = replace(request, demands=(*request.demands, demand))
+            request = request.demanding([demand])
         else:
             demand = Demand(gres.resource_of(wanted), per_task=amount)
-            request = replace(request, demands=(*request.demands, demand))
+            request = request.demanding([demand])
     return request
 
 

@@ -1,4 +1,4 @@
-"""A partition and its nodes, as the checks of a request look them up."""
+"""A partition, its nodes and a reservation, as the checks of a request look them up."""
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
@@ -27,3 +27,7 @@ def nodes_of(queue: str, settings: Settings) -> list[Row]:
 def partition_named(queue: str, settings: Settings) -> Row:
     """Empty if there is none."""
     return settings.once(_by_name).get(queue, {})
+
+
+def reservation_named(name: str | None, settings: Settings) -> Row | None:
+    return next((row for row in settings.table("reservations") if row["reservation"] == name), None)

@@ -11,6 +11,7 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import cores, coverage, gres, records
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.cores import Holding
+from nodetop.collect.slurm.members import reservation_named
 from nodetop.collect.slurm.records import Fields, names, tres, value
 
 RESERVED = "{} of the reservation {}"
@@ -118,13 +119,13 @@ def closed_to(name: str | None, seconds: int | None, nodes: list[Row], settings:
     At submission the job must fit without them. If they leave it no node at all, it is accepted and waits.
     """
     rows, now = settings.table("reservations"), settings.table("snapshots")[0]["captured_at"]
-    own = next((row for row in rows if row["reservation"] == name), None)
+    own = reservation_named(name, settings)
     if own is None or own["is_maintenance"] or (own["starts_at"] > now and not own["allows_other_times"]):
         return {}
     closed = {
         node: f"reserved for {row['reservation']}"
         for row in rows
-        if row is not own
+        if row["reservation"] != name
         and not row["cpus_per_node"]
         and (row["is_maintenance"] or not own["overlaps_others"])
         and (row["starts_at"] - now).total_seconds() < (seconds or inf)

@@ -35,10 +35,11 @@ def _compared(
 def add(rows: Rows, config: Config, accounting: Accounting, shares: dict[Association, float]) -> None:
     """Each is a limit of no jobs. Under priority/basic it is left as a doubt."""
     enforcing = accounting.qos_with(THRESHOLD_FLAG) if config.is_multifactor else []
+    compared = _compared(config, accounting, shares) if enforcing else {}
     for qos in (qos for qos in accounting.qos if qos["Name"] in enforcing):
         name, least = qos["Name"], records.decimal(qos.get("UsageThres")) or 0
         under = defaultdict(list)
-        for (account, user, queue), share in _compared(config, accounting, shares).items():
+        for (account, user, queue), share in compared.items():
             if user and share < least:
                 under[account, queue].append(user)
         for (account, queue), users in under.items():

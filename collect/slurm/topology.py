@@ -13,6 +13,7 @@ from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import layout, switches
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import reservation_named
 from nodetop.collect.slurm.records import Fields, value
 from nodetop.collect.units import count
 
@@ -123,7 +124,7 @@ def forms(request: Request, partitions: list[Row], settings: Settings) -> list[R
 
 def _seen_from_reservation(name: str | None, nodes: list[Row], settings: Settings) -> list[Row]:
     """A reservation's own nodes are open to its jobs, and as a rule no others."""
-    own = next((row for row in settings.table("reservations") if row["reservation"] == name), None)
+    own = reservation_named(name, settings)
     if not (own and own["nodes"]):
         return nodes
     inside, is_bound = set(own["nodes"]), not own["allows_other_nodes"]

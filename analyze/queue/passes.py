@@ -5,6 +5,7 @@ Each job is affected only by those before it, so one walk serves a new job at an
 
 from collections import Counter
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
 from nodetop.analyze.queue.backfill import Backfill
@@ -122,20 +123,30 @@ class Passes:
             self.closures.append(closure)
 
     def _closure(self, place: int, job: Row) -> Closure | None:
-        settings = self.settings
+        settings, in_queue = self.settings, self.nodes.of_queue.get(job["queue"], 0)
+        whole_queue = Closure(place, in_queue, (job["queue"], None))
+        still_open, required = self.nodes.up & ~self._closed_nodes, self.nodes.named(job["required_nodes"])
+        if job["turn"] == "nodes" and required & ~still_open:
+            return None
+        # This is tested early, so neither the job's age, its limits nor its reservation keep the queue open.
+        if job["min_nodes"] > (in_queue & still_open).bit_count():
+            return whole_queue
         if job["turn"] == "licenses":
             # With bf_licenses the main scheduler stops here, and leaves the rest to backfill.
             return Closure(place, self.nodes.up) if settings.plans_licenses else None
         if len(job["required_nodes"] or ()) >= job["min_nodes"]:
-            return Closure(place, self.nodes.named(job["required_nodes"]))
+            return Closure(place, required)
         # A job in several queues shows one reason, and in the others it may be waiting for room.
         closes = (
             job["turn"] == "room"
             or job["queue_count"] > 1
             or (job["turn"].endswith("limit") and settings.limits_close_queues)
         )
-        if closes and settings.may_hold(job):
-            return Closure(
-                place, 0 if job["reservation"] else self.nodes.of_queue.get(job["queue"], 0), line_of(job)
-            )
-        return None
+        if not (closes and settings.may_hold(job)):
+            return None
+        if not job["reservation"]:
+            return whole_queue
+        own = self.nodes.reservations.get(job["reservation"])
+        if own and own["allows_other_nodes"] and settings.flexible_jobs_close_queues:
+            return Closure(place, in_queue & ~self.nodes.reserved(settings.now, inf, None), line_of(job))
+        return Closure(place, 0, line_of(job))

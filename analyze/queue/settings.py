@@ -26,6 +26,7 @@ class Settings:
     least_priority_to_hold: float
     least_wait_to_hold_seconds: int
     limits_close_queues: bool
+    flexible_jobs_close_queues: bool
     unplanned_qos: list[str]
     unplanned_ignores_plans: bool
 

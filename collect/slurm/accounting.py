@@ -171,9 +171,9 @@ def _is_plain(qos: Fields) -> bool:
     return all(text in unset for column, text in qos.items() if column != "Name")
 
 
-def _unmodelled_flags(qos: Fields, accounting: Accounting, config: Config) -> list[str]:
+def _unmodelled_flags(qos: Fields, accounting: Accounting) -> list[str]:
     flags = coverage.flags_of(qos.get("Flags"))
-    lacks_shares = THRESHOLD_FLAG in flags and not (config.is_multifactor and accounting.usage)
+    lacks_shares = THRESHOLD_FLAG in flags and not accounting.usage
     return [*coverage.QOS_FLAGS.unmodelled(flags), *[THRESHOLD_FLAG] * lacks_shares]
 
 
@@ -220,7 +220,7 @@ def add_memberships(rows: Rows, accounting: Accounting, config: Config) -> None:
             has_unseen_factor=not accounting.limit_factors and qos["Name"] != "normal" and _is_plain(qos),
             overrides_queue="OverPartQOS" in names(qos.get("Flags")),
             unmodelled=[
-                *_unmodelled_flags(qos, accounting, config),
+                *_unmodelled_flags(qos, accounting),
                 *coverage.in_force(coverage.ACCOUNTING_FIELDS, qos),
             ],
             preempts=names(qos.get("Preempt")) if config.preempts_by("qos") else [],

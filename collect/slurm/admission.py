@@ -15,6 +15,7 @@ from nodetop.collect.slurm import (
     coverage,
     features,
     gpu_counts,
+    gpu_cpus,
     layout,
     memory,
     refusals,
@@ -108,23 +109,6 @@ def _under_linear(request: Request, partition: Row, nodes: list[Row]) -> Request
     return request
 
 
-def _within_gpu_cpus(request: Request, partition: Row, settings: Settings) -> Request:
-    """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks must fit in those."""
-    default = partition.get("default_cpus_per_accelerator") or 0
-    each = request.cpus_per_accelerator or default
-    most = int(each * request.accelerators_per_node)
-    if request.cpus_per_task or request.sharing == "node" or Config(settings).is_before((23, 11)):
-        return request
-    is_per_task = request.accelerators_per_task and "ntasks-per-gpu" not in request.native
-    if is_per_task and request.accelerator_kind and each < default:
-        # With a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.
-        request, most = replace(request, cpus_per_accelerator=default), 1
-    elif request.tasks_per_node or not 0 < most < (request.tasks or 0):
-        return request
-    nodes = nodes_of(partition.get("queue", ""), settings)
-    return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))
-
-
 def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
     lists = (
         rule for rule in settings.table("access_rules") if rule.get("queue") == partition and rule.get("qos")
@@ -157,7 +141,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     config, partition = Config(settings), partition_named(queue, settings)
     nodes = partial(nodes_of, queue, settings)  # Most requests never need them.
     shape = layout.read(request, config)
-    if implied := layout.implied_nodes(request, partition, config):
+    if implied := layout.implied_nodes(request, partition, settings):
         request = replace(request, bounded_nodes=implied)
     written = request
     if len(request.queues) > 1:
@@ -177,7 +161,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = _with_shares(request, queue, settings)
     request = bookings.with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
-    request = _within_gpu_cpus(bookings.in_reservation(request, queue, settings), partition, settings)
+    request = gpu_cpus.applied(bookings.in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(request, partition, nodes, settings)
     if config.gives_whole_nodes and config.enforces_memory:
         request = _under_linear(request, partition, nodes())

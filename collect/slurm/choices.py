@@ -135,9 +135,10 @@ def _by_blocks(request: Request, settings: Settings) -> list[Request]:
 
 def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
     named = () if request.nodes else named_partitions(request, settings)
-    if not any(layout.implied_nodes(request, row, Config(settings)) for row in named):
+    if not any(layout.implied_nodes(request, row, settings) for row in named):
         return request
-    note = "this release of Slurm counts each task as a node against MaxNodes, unless --nodes is given"
+    cause = "--spread-job" if "spread-job" in request.native else "this release of Slurm"
+    note = f"{cause} counts each task as a node against MaxNodes, unless --nodes is given"
     return replace(request, notes=(*request.notes, note))
 
 

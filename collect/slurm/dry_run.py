@@ -13,9 +13,11 @@ from nodetop.collect.request import Request
 from nodetop.collect.slurm import (
     admission,
     constraint,
+    cores,
     coverage,
     estimate,
     flags,
+    gpu_cpus,
     layout,
     memory,
     records,
@@ -81,14 +83,17 @@ _CATEGORIES = (
 def _misreads_size(request: Request, settings: Settings) -> str | None:
     """The flag for which the test places a job of another size than a real submission does.
 
-    It looks only at the nodes of --nodelist, and keeps to MinNodes and MaxNodes though a QOS may waive them.
+    It looks only at the nodes of --nodelist, keeps to MinNodes and MaxNodes though a QOS may waive them, and keeps
+    the --cpus-per-task that MaxMemPerCPU replaces.
     """
     most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
     if 0 < len(request.required_nodes) < most:
         return "--nodelist"
     nodes = request.nodes or len(request.required_nodes)
-    for row in named_partitions(request, settings) if nodes else ():
-        if not (row["default_min_nodes"] or 0) <= nodes <= (row["default_max_nodes"] or inf):
+    for row in named_partitions(request, settings):
+        if memory.shared_among_tasks(request, row, Config(settings)):
+            return "--mem"
+        if nodes and not (row["default_min_nodes"] or 0) <= nodes <= (row["default_max_nodes"] or inf):
             return "--nodes" if request.nodes else "--nodelist"
     return None
 
@@ -174,10 +179,24 @@ def _knows_memory(request: Request, partition: Row) -> bool:
     return not memory.may_add_cpus(request, partition)
 
 
+def _knows_cores(partition: Row, settings: Settings) -> bool:
+    """Under CR_Socket, only a real submission leaves out the sockets that have a specialized core."""
+    nodes = nodes_of(partition.get("queue", ""), settings) if Config(settings).selects_by("cr_socket") else []
+    return all(
+        node["cpus_total"] == node["sockets"] * cores.socket_size(node) for node in nodes if node["sockets"]
+    )
+
+
 def _is_in_doubt(request: Request, partition: Row, settings: Settings) -> bool:
     is_hidden = any(gap["cause"] == "hidden" for gap in settings.table("gaps"))
     held = admission.prepare(request, partition.get("queue", ""), settings)
     return is_hidden or bool(held.unmodelled or partition.get("unmodelled"))
+
+
+def _may_be_held(request: Request, partition: Row, settings: Settings) -> bool:
+    """Where a real job is put on hold for lack of cores, the test fails, or goes on to preempt elsewhere."""
+    held = admission.prepare(request, partition.get("queue", ""), settings)
+    return gpu_cpus.may_lack_cores(held, partition, settings)
 
 
 def _has_room(
@@ -190,6 +209,8 @@ def _has_room(
     has_room = estimate.has_room(start, answered, listed or [partition])
     if has_room is None and _is_in_doubt(request, partition, settings):
         has_room = estimate.is_only_delayed(start, asked, answered, partition, settings) or None
+    if has_room and "Preempts:" in output.stderr and _may_be_held(request, partition, settings):
+        return None
     is_blind = _sees_less(request, settings) if has_room else _sees_fewer_choices(request, settings)
     return None if is_blind else has_room
 
@@ -201,7 +222,8 @@ def _as_placed(request: Request, start: re.Match[str], settings: Settings) -> Re
     far more CPUs than it asks for.
     """
     config, nodes = Config(settings), max(len(hostlist.expand(start["nodes"])), 1)
-    by_socket, is_spread = config.selects_by("cr_socket"), nodes > 1 and not request.nodes
+    by_socket = config.selects_by("cr_socket")
+    is_spread = nodes > 1 and not request.nodes and _misreads_size(request, settings) != "--mem"
     if len(request.queues) > 1 or not (is_spread or by_socket or layout.read(request, config).binds_gpus):
         return None
     if not any(row["queue"] == start["partition"] for row in named_partitions(request, settings)):
@@ -210,7 +232,8 @@ def _as_placed(request: Request, start: re.Match[str], settings: Settings) -> Re
     placed = replace(held, spread_nodes=nodes) if is_spread and not held.tasks_per_node else held
     each = int(start["cpus"]) // nodes
     asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    if (held.wants_accelerators or by_socket) and each > 2 * asked:
+    is_exact = _knows_cores(partition_named(start["partition"], settings), settings)
+    if (held.wants_accelerators or by_socket) and is_exact and each > 2 * asked:
         placed = replace(placed, min_cpus_per_node=each)
     return None if placed is held else placed
 
@@ -235,6 +258,7 @@ def _accepted(
         has_room=has_room,
         is_conclusive=_knows_time(request, partition, settings)
         and _knows_memory(request, partition)
+        and _knows_cores(partition, settings)
         and not _ties_nodes(request),
     )
 
@@ -302,6 +326,8 @@ def _without_nodes(answer: DryRun, request: Request, settings: Settings) -> DryR
     ):
         return answer
     if _sees_every_kind(request, settings):
+        if any(_may_be_held(request, row, settings) for row in named_partitions(request, settings)):
+            return replace(answer, outcome="stuck")
         return replace(answer, outcome="rejected", is_conclusive=True)
     if "time-min" in request.native:  # The nodes may be reserved only after the shorter time.
         return DryRun("OK", "", "", left_out=("--time-min",))

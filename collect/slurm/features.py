@@ -39,7 +39,7 @@ def _could_hold(request: Request, nodes: list[Row]) -> bool:
         and (node["accelerators_total"] or 0) >= gpus
     ]
     return (
-        len(able) >= (request.nodes or 1)
+        len(able) >= max(request.nodes or 1, -(-(request.tasks or 1) // (request.tasks_per_node or 2**31)))
         and {node["node"] for node in able}.issuperset(request.required_nodes)
         and sum((node["cpus_total"] or 2**31) // each for node in able) >= (request.tasks or 0)
         and sum(node["accelerators_total"] or 0 for node in able) >= request.accelerators_per_job

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import ceil, inf
 from typing import NamedTuple
 
+from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Demand, Request
@@ -129,15 +130,20 @@ def spans_nodes(request: Request) -> bool:
     return max(most, len(request.required_nodes)) > 1
 
 
-def implied_nodes(request: Request, partition: Row, config: Config) -> int | None:
-    """Slurm 26.05.0 to 26.05.3 take --ntasks with no --nodes for a most of that many nodes, which MaxNodes refuses."""
+def implied_nodes(request: Request, partition: Row, settings: Settings) -> int | None:
+    """With no --nodes, a most of one node for each task, which MaxNodes refuses.
+
+    --spread-job sets that, up to the size of the cluster. Slurm 26.05.0 to 26.05.3 set it for every job.
+    """
     gpus = request.accelerators_per_job or request.accelerators_per_node
     each = count(request.native.get("ntasks-per-gpu")) or 0
     by_gpus = gpus // request.accelerators_per_task if request.accelerators_per_task else gpus * each
     tasks = request.tasks or request.tasks_per_node or by_gpus
-    if request.nodes or tasks <= (partition.get("default_max_nodes") or inf):
+    if "spread-job" in request.native:
+        tasks = min(tasks, len(settings.table("nodes")))
+    elif not (26, 5) <= Config(settings).version <= (26, 5, 3):
         return None
-    return tasks if re.match(r"26\.05\.[0-3]\b", config.values.get("SLURM_VERSION", "")) else None
+    return None if request.nodes or tasks <= (partition.get("default_max_nodes") or inf) else tasks
 
 
 def _has_one_node(request: Request) -> bool:
@@ -147,6 +153,12 @@ def _has_one_node(request: Request) -> bool:
 def tasks_on_a_node(request: Request) -> int:
     """The fewest that any of its nodes must take."""
     return request.tasks_per_node or (request.tasks if _has_one_node(request) else None) or 1
+
+
+def gpus_on_a_node(request: Request) -> int:
+    """The fewest that any of its nodes must give, as far as the request says."""
+    whole = request.accelerators_per_job if _has_one_node(request) or request.accelerators_per_job == 1 else 0
+    return max(request.accelerators_per_node, request.accelerators_per_task * tasks_on_a_node(request), whole)
 
 
 def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
@@ -170,8 +182,7 @@ def _misfit(
     on_each = (layout.tasks_per_socket or tasks) * task_cpus
     if sum(min(free, on_each) for free in usable) < tasks * task_cpus <= sum(cpus):
         return "too few sockets for its tasks"
-    whole = request.accelerators_per_job if _has_one_node(request) or request.accelerators_per_job == 1 else 0
-    wanted = max(request.accelerators_per_node, request.accelerators_per_task * tasks, whole)
+    wanted = gpus_on_a_node(request)
     needed = max(tasks * task_cpus, wanted * (request.cpus_per_accelerator or 0))
     if layout.binds_each_socket and any(gpus) and wanted < (layout.sockets or 1):
         return "too few GPUs for one on each socket that it asks for"

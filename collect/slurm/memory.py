@@ -1,6 +1,7 @@
 """MaxMemPerNode, MaxMemPerCPU and --mem=0. The controller works these out before it has chosen any node."""
 
 from collections.abc import Callable
+from math import ceil, inf
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
@@ -40,6 +41,20 @@ def _cpus_on_a_node(request: Request, nodes: Callable[[], list[Row]], config: Co
     return max(tasks * (request.cpus_per_task or 1), request.min_cpus_per_node)
 
 
+def shared_among_tasks(request: Request, partition: Row, config: Config) -> Request | None:
+    """From 24.11.4 the CPUs that MaxMemPerCPU calls for replace --cpus-per-task, as if on the fewest nodes."""
+    most, nodes = partition.get("max_memory_per_cpu_bytes"), request.nodes or 1
+    per_node = request.all_memory_bytes or _asked(request, partition)[1]
+    cpus = ceil(per_node / most) if per_node and most and config.version >= (24, 11, 4) else 0
+    has_enough = cpus <= max(request.cpus_per_task or 1, request.min_cpus_per_node)
+    if has_enough or request.tasks_per_node or not request.tasks:
+        return None
+    if request.tasks * (request.cpus_per_task or 1) > (partition.get("cpus_installed") or inf):
+        return None  # The partition's size is checked first.
+    each = ceil(cpus * nodes / request.tasks)
+    return replace(request, cpus_per_task=each, min_cpus_per_node=each * request.tasks // nodes)
+
+
 def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings) -> Request:
     """--mem=0 counts as the memory of the partition's first node, whichever nodes the job gets."""
     per_cpu, per_node = _asked(request, partition)
@@ -48,6 +63,7 @@ def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], se
     is_limited = is_capped or partition.get("max_memory_per_cpu_bytes") or request.memory_per_node_bytes == 0
     if per_node == 0 and is_limited and nodes():
         request = replace(request, all_memory_bytes=nodes()[0]["memory_total_bytes"])
+    request = shared_among_tasks(request, partition, Config(settings)) or request
     if not is_capped:
         return request
     if per_cpu:

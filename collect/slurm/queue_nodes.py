@@ -35,8 +35,11 @@ class Pairs:
             for pair in pairs:
                 pair |= step(partition, self._nodes[pair["node"]], self._held.get(pair["node"], []))
         if self._specialized and self._gives_sockets(partition):
+            runs_jobs = any(
+                job.queue == partition["PartitionName"] for n in members for job in self._held.get(n, [])
+            )
             for pair in pairs:
-                pair |= self._whole_sockets(pair)
+                pair |= self._whole_sockets(pair, runs_jobs)
         return pairs
 
     def _gives_sockets(self, partition: Fields) -> bool:
@@ -45,14 +48,18 @@ class Pairs:
             return "SOCKET" in own
         return self._config.selects_by("cr_socket") and not own.startswith("CR_CORE")
 
-    def _whole_sockets(self, pair: Row) -> Row:
-        """CR_Socket passes over a socket that is partly taken, and so over one with a specialized core."""
+    def _whole_sockets(self, pair: Row, runs_jobs: bool) -> Row:
+        """CR_Socket passes over a socket that is partly taken, and so over one with a specialized core.
+
+        Once a partition runs jobs, only their cores count as taken. A new job is still checked without those sockets.
+        """
         node, lost = self._nodes[pair["node"]], self._specialized.get(pair["node"])
         if not lost:
             return {}
         usable = (node["sockets"] - lost) * cores.socket_size(node)
         limit = min(usable, pair.get("cpus_limit", usable))
-        left = min(usable - (node["cpus_allocated"] or 0), limit - pair.get("cpus_used", 0))
+        free = ((node["cpus_total"] or 0) if runs_jobs else usable) - (node["cpus_allocated"] or 0)
+        left = min(free, limit - pair.get("cpus_used", 0))
         return {"cpus_limit": limit, "cpus_used": limit - max(left, 0)}
 
     def _select(self, partition: Fields, node: Row, held: list[Holding]) -> Row:

@@ -3,13 +3,16 @@
 import re
 
 AWAITING_TURN = frozenset({"None", "Priority", "Resources"})
+# Newer releases give these in place of Resources.
+NO_TOPOLOGY = r"Required.nodes.(?:lack|do.not)|[A-Z][\w -]*[ _]topology"
 
 _WORDS = (
     (r"None$", "the scheduler has not looked at it yet"),
     (r"Priority$", "jobs with a higher priority go first"),
     (r"Resources$", "it is next, and waits for running jobs to free enough room"),
+    (NO_TOPOLOGY, "it waits for enough room in one part of the network"),
     (r"JobHeldUser", "its owner is holding it; `scontrol release` lets it go"),
-    (r"JobHeldAdmin|launch.failed|JobHoldMaxRequeue", "it is held until someone releases it"),
+    (r"JobHeldAdmin|JobHoldMaxRequeue|.*requeued.(?:held|in)", "it is held until someone releases it"),
     (r"DependencyNeverSatisfied", "it depends on a job that ended the wrong way, so it will never start"),
     (r"Dependency", "it waits for another job"),
     (r"BeginTime", "its --begin time has not come"),

@@ -10,7 +10,7 @@ from math import inf
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import constraint, gres
+from nodetop.collect.slurm import constraint, gres, reasons
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
@@ -34,7 +34,7 @@ _DEPTH_LIMITS: dict[str, Row] = {
 _CHECKED_EARLY = r"(?:QOS|Assoc|Max)\w*(?:(?<!Per)Jobs?Limit|JobsPer|Wall)"
 # By the job's Reason.
 _TURNS = (
-    (r"(?:None|Priority|Resources)$|Nodes.required", "room"),
+    (f"(?:None|Priority|Resources)$|Nodes.required|{reasons.NO_TOPOLOGY}", "room"),
     (r"ReqNodeNotAvail|Reservation$", "nodes"),
     (r"Licenses", "licenses"),
     (f"{_CHECKED_EARLY}|QOSNotAllowed|QOSUsageThreshold", None),
@@ -145,6 +145,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         least_priority_to_hold=_number(given, "bf_min_prio_reserve", 0, most=2**32),
         least_wait_to_hold_seconds=_number(given, "bf_min_age_reserve", 0, most=30 * 86400),
         limits_close_queues="assoc_limit_stop" in given,
+        flexible_jobs_close_queues=config.version >= (24, 11),
         unplanned_qos=accounting.qos_with("NoReserve"),
         unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
     )

@@ -26,15 +26,18 @@ def _compared(
     config: Config, accounting: Accounting, shares: dict[Association, float]
 ) -> dict[Association, float]:
     """Slurm compares the weighted share. With no weight it takes the bare one: before 25.11, not Fair Tree's."""
-    if (weight := config.weight("FairShare")) or not config.is_before((25, 11)):
-        return {association: share * (weight or 1) for association, share in shares.items()}
     listed = accounting.usage.associations if accounting.usage else {}
-    return {association: _classic_share(record, config) for association, record in listed.items()}
+    weight = config.weight("FairShare")
+    if not weight and config.is_before((25, 11)):
+        return {association: _classic_share(record, config) for association, record in listed.items()}
+    if not config.is_multifactor:  # No share is worked out, and so everyone's is 0.
+        return dict.fromkeys(listed, 0)
+    return {association: share * (weight or 1) for association, share in shares.items()}
 
 
 def add(rows: Rows, config: Config, accounting: Accounting, shares: dict[Association, float]) -> None:
-    """Each is a limit of no jobs. Under priority/basic it is left as a doubt."""
-    enforcing = accounting.qos_with(THRESHOLD_FLAG) if config.is_multifactor else []
+    """Each is a limit of no jobs."""
+    enforcing = accounting.qos_with(THRESHOLD_FLAG)
     compared = _compared(config, accounting, shares) if enforcing else {}
     for qos in (qos for qos in accounting.qos if qos["Name"] in enforcing):
         name, least = qos["Name"], records.decimal(qos.get("UsageThres")) or 0

@@ -18,6 +18,7 @@ create table scheduling (
     least_priority_to_hold double default 0, -- A job of lower priority holds no nodes while it waits.
     least_wait_to_hold_seconds bigint default 0, -- Nor does a job that has waited less than this.
     limits_close_queues boolean default false, -- Whether a job that a limit holds closes its queue's nodes too.
+    flexible_jobs_close_queues boolean default false, -- Whether a job that may leave its reservation closes the unreserved ones.
     unplanned_qos varchar[] default [], -- QOS whose jobs get no plan.
     unplanned_ignores_plans boolean default false -- Whether those jobs may start in front of any plan.
 );

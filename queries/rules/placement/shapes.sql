@@ -15,7 +15,8 @@ select
     ) as min_nodes,
     case
         when coalesce(r.max_nodes, r.nodes) is not null then least(coalesce(r.max_nodes, r.nodes), r.tasks)
-        when r.tasks_per_node is null then least(coalesce(r.tasks, greatest(r.accelerators_per_job, 1)), q.default_max_nodes)
+        when r.tasks_per_node is null or r.tasks is null
+            then least(coalesce(r.tasks, greatest(r.accelerators_per_job, 1)), q.default_max_nodes)
     end as max_nodes
 from _requests as r
 left join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue;

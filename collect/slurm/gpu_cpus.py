@@ -1,0 +1,60 @@
+"""--cpus-per-gpu and DefCpuPerGPU, where they do more than add CPUs."""
+
+from nodetop.collect.backend import Settings
+from nodetop.collect.copying import replace
+from nodetop.collect.record import Row
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import layout
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import nodes_of
+
+
+def _each(request: Request, partition: Row) -> float:
+    return request.cpus_per_accelerator or partition.get("default_cpus_per_accelerator") or 0
+
+
+def may_lack_cores(request: Request, partition: Row, settings: Settings) -> bool:
+    """Before 24.11, cores are set aside as if the job used all their threads. With too few, it is put on hold."""
+    is_liable = request.wants_accelerators and request.threads_per_core and _each(request, partition)
+    return bool(is_liable) and Config(settings).is_before((24, 11))
+
+
+def _with_too_few_cores(request: Request, partition: Row, settings: Settings) -> Request:
+    """With a fixed count of tasks on a node, no core is set aside to spare."""
+    is_fixed = request.tasks_per_node or request.tasks == 1 or request.nodes in (1, request.tasks or 0)
+    cpus = _each(request, partition) * layout.gpus_on_a_node(request)
+    if not is_fixed or cpus <= layout.tasks_on_a_node(request):
+        return request
+    nodes = (node for node in nodes_of(partition.get("queue", ""), settings) if node["accelerators_total"])
+    has_more = {node["threads_per_core"] > request.threads_per_core for node in nodes}
+    if has_more == {True}:
+        detail = (
+            "with CPUs for each GPU and one thread of each core, Slurm holds the job; use --cpus-per-task"
+        )
+        return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
+    doubts = ["one thread of each core with CPUs for each GPU"] * (True in has_more)
+    return replace(request, unmodelled=(*request.unmodelled, *doubts))
+
+
+def _within_their_cpus(request: Request, partition: Row, settings: Settings) -> Request:
+    """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks must fit in those."""
+    default, each = partition.get("default_cpus_per_accelerator") or 0, _each(request, partition)
+    most = int(each * request.accelerators_per_node)
+    is_per_task = request.accelerators_per_task and "ntasks-per-gpu" not in request.native
+    if is_per_task and request.accelerator_kind and each < default:
+        # With a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.
+        request, most = replace(request, cpus_per_accelerator=default), 1
+    elif request.tasks_per_node or not 0 < most < (request.tasks or 0):
+        return request
+    nodes = nodes_of(partition.get("queue", ""), settings)
+    return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))
+
+
+def applied(request: Request, partition: Row, settings: Settings) -> Request:
+    if request.cpus_per_task or request.sharing == "node":
+        return request
+    if may_lack_cores(request, partition, settings) and not request.accelerators_per_task:
+        request = _with_too_few_cores(request, partition, settings)
+    return (
+        request if Config(settings).is_before((23, 11)) else _within_their_cpus(request, partition, settings)
+    )

@@ -179,12 +179,11 @@ def _knows_memory(request: Request, partition: Row) -> bool:
     return not memory.may_add_cpus(request, partition)
 
 
-def _knows_cores(partition: Row, settings: Settings) -> bool:
+def _knows_cores(start: re.Match[str], settings: Settings) -> bool:
     """Under CR_Socket, only a real submission leaves out the sockets that have a specialized core."""
-    nodes = nodes_of(partition.get("queue", ""), settings) if Config(settings).selects_by("cr_socket") else []
-    return all(
-        node["cpus_total"] == node["sockets"] * cores.socket_size(node) for node in nodes if node["sockets"]
-    )
+    named = set(hostlist.expand(start["nodes"])) if Config(settings).selects_by("cr_socket") else ()
+    nodes = (node for node in settings.table("nodes") if node["node"] in named) if named else ()
+    return all(node["cpus_total"] == node["sockets"] * cores.socket_size(node) for node in nodes)
 
 
 def _is_in_doubt(request: Request, partition: Row, settings: Settings) -> bool:
@@ -232,8 +231,7 @@ def _as_placed(request: Request, start: re.Match[str], settings: Settings) -> Re
     placed = replace(held, spread_nodes=nodes) if is_spread and not held.tasks_per_node else held
     each = int(start["cpus"]) // nodes
     asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    is_exact = _knows_cores(partition_named(start["partition"], settings), settings)
-    if (held.wants_accelerators or by_socket) and is_exact and each > 2 * asked:
+    if (held.wants_accelerators or by_socket) and each > 2 * asked and _knows_cores(start, settings):
         placed = replace(placed, min_cpus_per_node=each)
     return None if placed is held else placed
 
@@ -258,7 +256,7 @@ def _accepted(
         has_room=has_room,
         is_conclusive=_knows_time(request, partition, settings)
         and _knows_memory(request, partition)
-        and _knows_cores(partition, settings)
+        and _knows_cores(start, settings)
         and not _ties_nodes(request),
     )
 

@@ -115,7 +115,7 @@ class Backfill:
         if listed and job["job_count"] == 1:
             return listed
         is_new = self.is_new(place, job)
-        was_passed = not is_new and (place <= self.last_listed or job["listed_nodes"])
+        was_passed = not is_new and (place <= self.last_listed or job["listed_nodes"] or job["listed_start"])
         if not self._may_get_plan(place, job) or (was_passed and not job["listed_nodes"]):
             return listed
         if self._placer.effort < 0 or job["is_deep"]:

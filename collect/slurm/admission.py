@@ -117,7 +117,7 @@ def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
 
 
 def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
-    outcome = "rejected" if request.sharing == "node" else "stuck"
+    outcome = "stuck" if request.sharing == "shared" else "rejected"
     has_own_cores = request.native.keys() & {"core-spec", "thread-spec"}
     if has_own_cores and settings.get("AllowSpecResourcesUsage", "").lower() == "yes":
         request = replace(request, sharing="node")
@@ -129,7 +129,10 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     if any(name == queue or _admits_qos(name, request.qos, settings) for name in whole):
         request = replace(request, sharing="node")
     own = partition_named(queue, settings)
-    if request.sharing == "node" and own.get("cpus_declared") != own.get("cpus_installed"):
+    is_exclusive = request.sharing == "node" or (
+        request.sharing == "user" and Config(settings).is_before((24, 5))
+    )
+    if is_exclusive and own.get("cpus_declared") != own.get("cpus_installed"):
         nodes = nodes_of(queue, settings)
         if nodes and all((node["cpus_total"] or 0) > node.get("cpus_limit", 2**31) for node in nodes):
             detail = "a whole node is more than the partition's MaxCPUsPerNode"

@@ -86,8 +86,9 @@ select
     -- With --threads-per-core=1 each CPU that it asks for takes a core of two, and the idle thread brings no memory.
     coalesce(ceil(n.threads_per_core / r.threads_per_core), 1) as spread,
     coalesce(n.threads_per_core, n.cpu_step) as core,
+    if(s.takes_whole_cores, ceil(s.task_cpus * spread / core) * core, s.task_cpus * spread) as task_held,
     {
-        task_cpus: if(s.takes_whole_cores, ceil(s.task_cpus * spread / core) * core, s.task_cpus * spread),
+        task_cpus: task_held,
         node_cpus: greatest(spread * greatest(s.node_cpus, s.memory_cpus), _cpus_for_every_card(s, n)),
         node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory)
         + s.installed_accelerator_memory * coalesce(n.accelerators_total, 0),
@@ -118,10 +119,14 @@ select
             s.sharing = 'node' and cpus_unheld > n.cpus_free and n.accelerators_free + coalesce(p.accelerators, 0) < n.accelerators_total
             then 'not empty'
     end as held_by,
-    least(n.cpus_total - _closed_cpus(n.cpus_kept_per_accelerator * n.accelerators_total, n, s), k.cpus_limit) as cpus_ever,
+    -- A queue's cap on a node counts only the threads that a new job uses, and not the idle ones that it holds.
+    if(takes_node or step > core or s.task_cpus = 0, 1, task_held / s.task_cpus + 1e-9) as cap_factor,
+    least(n.cpus_total - _closed_cpus(n.cpus_kept_per_accelerator * n.accelerators_total, n, s), floor(k.cpus_limit * cap_factor))
+        as cpus_ever,
+    floor((k.cpus_limit - k.cpus_used) * cap_factor) as cpus_under_cap,
     case
         when cpus_unheld is not null
-            then greatest(least(cpus_unheld - _closed_cpus(n.cpus_kept_free, n, s), cpus_ever, k.cpus_limit - k.cpus_used), 0)
+            then greatest(least(cpus_unheld - _closed_cpus(n.cpus_kept_free, n, s), cpus_ever, cpus_under_cap), 0)
     end as cpus_now,
     case
         when not k.is_memory_enforced then n.memory_total

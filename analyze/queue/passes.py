@@ -11,6 +11,7 @@ from typing import NamedTuple
 from nodetop.analyze.queue.backfill import Backfill
 from nodetop.analyze.queue.depth import Depth
 from nodetop.analyze.queue.jobs import YEAR
+from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing, Shares
 from nodetop.analyze.queue.settings import Settings
 from nodetop.collect.record import Row
@@ -85,6 +86,12 @@ class Passes:
         nodes = placing.clear_of([self.backfill.table], now, self.settings.backfill_seconds(job))
         return self._placer.effort < 0 or bool(placing.pick(nodes, now))
 
+    def _could_run(self, job: Row) -> bool:
+        """Whether any node of this queue has the GPUs that the job needs on each."""
+        placing = Placing(self._placer, job)
+        least = placing.shape.least.accelerators
+        return any(self.nodes.totals[index].accelerators >= least for index in members(placing.nodes))
+
     def _start(self, place: int, job: Row, *, by_backfill: bool) -> None:
         """Start as many of a job's tasks as can. Room that it has waited beside for a pass is no use to it."""
         settings, now = self.settings, self.settings.now
@@ -138,9 +145,9 @@ class Passes:
             return Closure(place, required)
         # A job in several queues shows one reason, and in the others it may be waiting for room.
         closes = (
-            job["turn"] == "room"
-            or job["queue_count"] > 1
-            or (job["turn"].endswith("limit") and settings.limits_close_queues)
+            self._could_run(job)
+            if job["queue_count"] > 1
+            else job["turn"] == "room" or (job["turn"].endswith("limit") and settings.limits_close_queues)
         )
         if not (closes and settings.may_hold(job)):
             return None

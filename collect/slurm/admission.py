@@ -171,6 +171,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, nodes())
     request = memory.unallocated(request, partition, nodes, settings)
+    request = memory.after_gpu_default(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
         closed = closed_to(request.reservation, seconds, nodes(), settings)
         request = replace(request, barred_nodes=tuple((closed | dict(request.barred_nodes)).items()))

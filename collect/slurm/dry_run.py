@@ -214,16 +214,19 @@ def _has_room(
     return None if is_blind else has_room
 
 
-def _as_placed(request: Request, start: re.Match[str], settings: Settings) -> Request | None:
+def _as_placed(request: Request, start: re.Match[str], settings: Settings, *, is_now: bool) -> Request | None:
     """The job with what the test gave it beyond its request, as limits count all of that.
 
     With no -N it can be spread over more nodes than it needs. With whole sockets, or bound to its GPUs', it can get
-    far more CPUs than it asks for.
+    far more CPUs than it asks for, and under CR_ONE_TASK_PER_CORE a core for each CPU of its GPUs.
     """
     config, nodes = Config(settings), max(len(hostlist.expand(start["nodes"])), 1)
     by_socket = config.selects_by("cr_socket")
-    is_spread = nodes > 1 and not request.nodes and _misreads_size(request, settings) != "--mem"
-    if len(request.queues) > 1 or not (is_spread or by_socket or layout.read(request, config).binds_gpus):
+    is_spread = is_now and nodes > 1 and not request.nodes and _misreads_size(request, settings) != "--mem"
+    may_get_more = (
+        by_socket or config.selects_by("cr_one_task_per_core") or layout.read(request, config).binds_gpus
+    )
+    if len(request.queues) > 1 or not (is_spread or may_get_more):
         return None
     if not any(row["queue"] == start["partition"] for row in named_partitions(request, settings)):
         return None
@@ -250,7 +253,7 @@ def _accepted(
     return replace(
         accepted,
         queue=_partition(request, start["partition"], settings),
-        admitted=_as_placed(request, start, settings) if has_room else None,
+        admitted=None if has_room is False else _as_placed(request, start, settings, is_now=bool(has_room)),
         predicted_start=moment,
         predicted_nodes=start["nodes"],
         has_room=has_room,

@@ -13,20 +13,34 @@ def _each(request: Request, partition: Row) -> float:
     return request.cpus_per_accelerator or partition.get("default_cpus_per_accelerator") or 0
 
 
+def _has_core_for_each(request: Request) -> bool:
+    return request.takes_whole_cores and "ntasks-per-core" in request.native
+
+
+def _threads(partition: Row, settings: Settings) -> set[int]:
+    nodes = nodes_of(partition.get("queue", ""), settings)
+    return {node["threads_per_core"] for node in nodes if node["accelerators_total"]}
+
+
 def may_lack_cores(request: Request, partition: Row, settings: Settings) -> bool:
     """Before 24.11, cores are set aside as if the job used all their threads. With too few, it is put on hold."""
-    is_liable = request.wants_accelerators and request.threads_per_core and _each(request, partition)
+    skips_threads = request.threads_per_core or _has_core_for_each(request)
+    is_liable = request.wants_accelerators and skips_threads and _each(request, partition)
     return bool(is_liable) and Config(settings).is_before((24, 11))
 
 
 def _with_too_few_cores(request: Request, partition: Row, settings: Settings) -> Request:
     """With a fixed count of tasks on a node, no core is set aside to spare."""
-    is_fixed = request.tasks_per_node or request.tasks == 1 or request.nodes in (1, request.tasks or 0)
+    has_tasks = request.tasks or request.threads_per_core  # sbatch works them out from the threads.
+    is_fixed = (
+        request.tasks_per_node
+        or request.tasks == 1
+        or (has_tasks and request.nodes in (1, request.tasks or 0))
+    )
     cpus = _each(request, partition) * layout.gpus_on_a_node(request)
     if not is_fixed or cpus <= layout.tasks_on_a_node(request):
         return request
-    nodes = (node for node in nodes_of(partition.get("queue", ""), settings) if node["accelerators_total"])
-    has_more = {node["threads_per_core"] > request.threads_per_core for node in nodes}
+    has_more = {threads > (request.threads_per_core or 1) for threads in _threads(partition, settings)}
     if has_more == {True}:
         detail = (
             "with CPUs for each GPU and one thread of each core, Slurm holds the job; use --cpus-per-task"
@@ -34,6 +48,16 @@ def _with_too_few_cores(request: Request, partition: Row, settings: Settings) ->
         return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
     doubts = ["one thread of each core with CPUs for each GPU"] * (True in has_more)
     return replace(request, unmodelled=(*request.unmodelled, *doubts))
+
+
+def _on_whole_cores(request: Request, partition: Row, settings: Settings) -> Request:
+    """With --ntasks-per-core=1 each of those CPUs takes a core. CR_ONE_TASK_PER_CORE did not reach such a job at first."""
+    if not _has_core_for_each(request):
+        return replace(request, takes_whole_cores=not Config(settings).is_before((23, 2)))
+    if request.accelerators_per_task or request.threads_per_core:
+        return request
+    threads = max(_threads(partition, settings), default=1)
+    return replace(request, cpus_per_accelerator=_each(request, partition) * threads)
 
 
 def _within_their_cpus(request: Request, partition: Row, settings: Settings) -> Request:
@@ -55,6 +79,8 @@ def applied(request: Request, partition: Row, settings: Settings) -> Request:
         return request
     if may_lack_cores(request, partition, settings) and not request.accelerators_per_task:
         request = _with_too_few_cores(request, partition, settings)
+    if request.takes_whole_cores and request.wants_accelerators and _each(request, partition):
+        request = _on_whole_cores(request, partition, settings)
     return (
         request if Config(settings).is_before((23, 11)) else _within_their_cpus(request, partition, settings)
     )

@@ -8,6 +8,7 @@ from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import nodes_of, partition_named
 
 CAPPED = "_max_mem_per_node"  # A setting of ours: the partitions that have a MaxMemPerNode.
 ALLOCATED = "_allocates_memory"  # Another: those whose own SelectTypeParameters allocate memory.
@@ -69,6 +70,34 @@ def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], se
     if per_cpu:
         per_node = int(per_cpu * _cpus_on_a_node(request, nodes, Config(settings)))
     return replace(request, bounded_memory_bytes=per_node or request.all_memory_bytes)
+
+
+def after_gpu_default(
+    request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings
+) -> Request:
+    """In a partition with DefMemPerGPU, a job that names no memory has it set to 0. Backfill goes on with that to
+    the job's later partitions, where it means all of a node's. The main scheduler sets it afresh."""
+    default = "default_memory_per_accelerator_bytes"
+    named = (
+        request.memory_per_node_bytes,
+        request.memory_per_cpu_bytes,
+        request.memory_per_accelerator_bytes,
+    )
+    if partition.get(default) or not request.wants_accelerators or named != (None, None, None):
+        return request
+    others = (partition_named(name, settings) for name in request.queues)
+    earlier = [
+        row
+        for row in others
+        if row.get(default) and row["priority_tier"] >= partition.get("priority_tier", 0)
+    ]
+    if not earlier:
+        return request
+    closed = {node["node"] for row in earlier for node in nodes_of(row["queue"], settings)}
+    left_to_backfill = (n for n in nodes() if n["node"] in closed or partition["longest_delay_seconds"])
+    reason = f"after {earlier[0]['queue']}, backfill asks for all its memory; use --mem"
+    in_use = [(node["node"], reason) for node in left_to_backfill if node["memory_allocated_bytes"]]
+    return replace(request, busy_nodes=(*request.busy_nodes, *in_use))
 
 
 def least_for_backfill(request: Request, partition: Row, config: Config) -> int | None:

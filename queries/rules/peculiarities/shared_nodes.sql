@@ -49,11 +49,13 @@ left join plans as p on r.snapshot_id = p.snapshot_id and r.node = p.node
 group by r.placement_id, r.instance_id;
 
 -- One row per candidate and such an instance where the dry run puts the whole job on one of those nodes.
--- Backfill picks nodes as the dry run does, and the main scheduler prefers those that are counted.
+-- Backfill picks nodes as the dry run does, and the main scheduler prefers those that are counted. In a
+-- reservation, a real job prefers that reservation's nodes.
 -- @only_if from _nodes_added
 -- @else candidate_id bigint, instance_id ubigint
 create view _on_counted_node as
 select k.candidate_id, n.instance_id from _nodes_added as n
 inner join _placement_keys as k on n.placement_id = k.placement_id
 inner join _answers as a on k.candidate_id = a.candidate_id
-where list_contains(n.open_nodes, a.predicted_nodes);
+inner join _requests as r on k.row_id = r.row_id
+where list_contains(n.open_nodes, a.predicted_nodes) and r.reservation is null;

@@ -10,7 +10,8 @@ with spread as (
         coalesce(p.taken.cpu_step, 1) as step,
         greatest(s.task_count, s.least_tasks * node_count) as tasks,
         greatest(
-            greatest(tasks * coalesce(p.taken.task_cpus, s.task_cpus), s.accelerator_cpus * s.accelerators_per_job) / node_count,
+            tasks * coalesce(p.taken.task_cpus, s.task_cpus) / node_count,
+            coalesce(p.taken.card_cpus, s.accelerator_cpus) * s.accelerators_per_job / node_count,
             s.node_cpus, p.taken.node_cpus
         )
             as cpus_each,

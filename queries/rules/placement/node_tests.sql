@@ -25,7 +25,7 @@ select
     sum(f.node_count) as node_count,
     -- Which node the scheduler picks is its own affair, so a limit must allow for the largest.
     max(f.cpus_total) as node_size_cpus, max(f.accelerators_total) as node_size_accelerators, max(f.need.cpu_step) as cpu_step,
-    max(f.need.node_cpus) as node_cpus, max(f.need.node_memory) as node_memory,
+    max(f.need.node_cpus) as node_cpus, max(f.need.card_cpus) as card_cpus, max(f.need.node_memory) as node_memory,
     max(f.need.task_cpus) as task_cpus, max(f.need.cpu_memory) as cpu_memory,
     min(if(f.takes_node, f.cpus_total, f.need.cpu_step)) as least_cpus,
     sum(f.node_count * f.accelerators_total) as all_accelerators,
@@ -43,7 +43,8 @@ with ordered as (
     select
         t.fit_id, t.placement_id, t.test, t.tasks, t.cards, t.is_required, t.node_count, t.node_size_cpus, t.cpu_step, t.least_cpus,
         t.all_accelerators,
-        t.node_size_accelerators, t.node_cpus, t.node_memory, t.task_cpus, t.cpu_memory, t.cpus_free, t.memory_free, t.accelerators_free,
+        t.node_size_accelerators, t.node_cpus, t.card_cpus, t.node_memory, t.task_cpus,
+        t.cpu_memory, t.cpus_free, t.memory_free, t.accelerators_free,
         coalesce(sum(t.node_count) over earlier, 0) as nodes_before,
         coalesce(sum(t.node_count * t.tasks) over earlier, 0) as tasks_before,
         coalesce(sum(t.node_count * t.cards) over earlier, 0) as cards_before
@@ -82,7 +83,7 @@ select
     sum(node_count) >= min_nodes and sum(at_most * tasks) >= task_count and sum(at_most * cards) >= accelerators_per_job
     and sum(if(is_required, node_count, 0)) = required_count as passes,
     {
-        nodes: sum(at_least), cpu_step: max(cpu_step), node_cpus: max(node_cpus), node_memory: max(node_memory),
+        nodes: sum(at_least), cpu_step: max(cpu_step), node_cpus: max(node_cpus), card_cpus: max(card_cpus), node_memory: max(node_memory),
         task_cpus: max(task_cpus), cpu_memory: max(cpu_memory), least_cpus: min(least_cpus),
         node_size_cpus: max(node_size_cpus), node_size_accelerators: max(node_size_accelerators),
         all_accelerators: sum(all_accelerators),

@@ -41,6 +41,9 @@ class Backfill:
         self._settings, self._jobs, self._depth, self._placer = settings, jobs, depth, placer
         self._nodes = placer.nodes
         self._planned: set[str] = set()
+        self._taken_as_listed: set[str] = (
+            set()
+        )  # A listed plan is that of the job's first queue with its nodes.
         self.table = self._empty_table()
         self.table.slots_made += settings.slots_of_running_jobs
         self.plans: list[Plan] = []
@@ -108,10 +111,12 @@ class Backfill:
         return [Plan(place, found[1], min(settings.rounded(found[0]), self._ready_at(job, found[1])))]
 
     def _plan_of(self, place: int, job: Row, task: int, *, is_calm: bool) -> tuple[float, int] | None:
-        settings, is_again = self._settings, job["job_id"] in self._planned
-        if is_again and task == 0 and not settings.plans_each_queue:
+        settings = self._settings
+        if job["job_id"] in self._planned and task == 0 and not settings.plans_each_queue:
             return None
-        listed = None if is_again else self._listed_plan(job)
+        listed = None if task or job["job_id"] in self._taken_as_listed else self._listed_plan(job)
+        if listed:
+            self._taken_as_listed.add(job["job_id"])
         if listed and job["job_count"] == 1:
             return listed
         is_new = self.is_new(place, job)

@@ -72,6 +72,11 @@ def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], se
     return replace(request, bounded_memory_bytes=per_node or request.all_memory_bytes)
 
 
+def _others_wait(settings: Settings) -> bool:
+    """Then the main scheduler may be stopped, and leave the job to backfill."""
+    return any(queue["longest_delay_seconds"] for queue in settings.table("queues"))
+
+
 def after_gpu_default(
     request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings
 ) -> Request:
@@ -94,7 +99,7 @@ def after_gpu_default(
     if not earlier:
         return request
     closed = {node["node"] for row in earlier for node in nodes_of(row["queue"], settings)}
-    left_to_backfill = (n for n in nodes() if n["node"] in closed or partition["longest_delay_seconds"])
+    left_to_backfill = nodes() if _others_wait(settings) else [n for n in nodes() if n["node"] in closed]
     reason = f"after {earlier[0]['queue']}, backfill asks for all its memory; use --mem"
     in_use = [(node["node"], reason) for node in left_to_backfill if node["memory_allocated_bytes"]]
     return replace(request, busy_nodes=(*request.busy_nodes, *in_use))
@@ -118,7 +123,7 @@ def unallocated(
     if least is None or partition.get("queue") in settings.get(ALLOCATED, "").split(","):
         return request
     request = replace(request, memory_per_node_bytes=_asked(request, partition)[0], memory_per_cpu_bytes=None)
-    if not any(queue["longest_delay_seconds"] for queue in settings.table("queues")):
+    if not _others_wait(settings):
         return request
     small = (node["node"] for node in nodes() if (node["memory_total_bytes"] or least) < least)
     passed_over = dict.fromkeys(small, "too little memory for backfill to use it")

@@ -11,6 +11,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import (
     bookings,
+    carried,
     constraint,
     coverage,
     features,
@@ -164,14 +165,14 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = _with_shares(request, queue, settings)
     request = bookings.with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
-    request = gpu_cpus.applied(bookings.in_reservation(request, queue, settings), partition, settings)
-    request = memory.counted(request, partition, nodes, settings)
+    request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
+    request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)
+    request = carried.memory(request, partition, settings)
     if config.gives_whole_nodes and config.enforces_memory:
         request = _under_linear(request, partition, nodes())
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, nodes())
     request = memory.unallocated(request, partition, nodes, settings)
-    request = memory.after_gpu_default(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
         closed = closed_to(request.reservation, seconds, nodes(), settings)
         request = replace(request, barred_nodes=tuple((closed | dict(request.barred_nodes)).items()))

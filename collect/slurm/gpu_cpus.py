@@ -13,6 +13,10 @@ def _each(request: Request, partition: Row) -> float:
     return request.cpus_per_accelerator or partition.get("default_cpus_per_accelerator") or 0
 
 
+def bring_cpus(request: Request, partition: Row) -> bool:
+    return bool(request.wants_accelerators and _each(request, partition) and not request.cpus_per_task)
+
+
 def _has_core_for_each(request: Request) -> bool:
     return request.takes_whole_cores and "ntasks-per-core" in request.native
 
@@ -79,7 +83,7 @@ def applied(request: Request, partition: Row, settings: Settings) -> Request:
         return request
     if may_lack_cores(request, partition, settings) and not request.accelerators_per_task:
         request = _with_too_few_cores(request, partition, settings)
-    if request.takes_whole_cores and request.wants_accelerators and _each(request, partition):
+    if request.takes_whole_cores and bring_cpus(request, partition):
         request = _on_whole_cores(request, partition, settings)
     return (
         request if Config(settings).is_before((23, 11)) else _within_their_cpus(request, partition, settings)

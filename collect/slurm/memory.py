@@ -7,8 +7,8 @@ from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
+from nodetop.collect.slurm import gpu_cpus
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import nodes_of, partition_named
 
 CAPPED = "_max_mem_per_node"  # A setting of ours: the partitions that have a MaxMemPerNode.
 ALLOCATED = "_allocates_memory"  # Another: those whose own SelectTypeParameters allocate memory.
@@ -43,8 +43,8 @@ def _cpus_on_a_node(request: Request, nodes: Callable[[], list[Row]], config: Co
 
 
 def shared_among_tasks(request: Request, partition: Row, config: Config) -> Request | None:
-    """From 24.11.4 the CPUs that MaxMemPerCPU calls for replace --cpus-per-task, as if on the fewest nodes."""
-    most, nodes = partition.get("max_memory_per_cpu_bytes"), request.nodes or 1
+    """From 24.11.4 the CPUs that MaxMemPerCPU calls for replace --cpus-per-task, and keep it on the fewest nodes."""
+    most, nodes = partition.get("max_memory_per_cpu_bytes"), request.nodes or len(request.required_nodes) or 1
     per_node = request.all_memory_bytes or _asked(request, partition)[1]
     cpus = ceil(per_node / most) if per_node and most and config.version >= (24, 11, 4) else 0
     has_enough = cpus <= max(request.cpus_per_task or 1, request.min_cpus_per_node)
@@ -53,6 +53,8 @@ def shared_among_tasks(request: Request, partition: Row, config: Config) -> Requ
     if request.tasks * (request.cpus_per_task or 1) > (partition.get("cpus_installed") or inf):
         return None  # The partition's size is checked first.
     each = ceil(cpus * nodes / request.tasks)
+    if not gpu_cpus.bring_cpus(request, partition):
+        request = replace(request, nodes=nodes, max_nodes=nodes)
     return replace(request, cpus_per_task=each, min_cpus_per_node=each * request.tasks // nodes)
 
 
@@ -70,39 +72,6 @@ def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], se
     if per_cpu:
         per_node = int(per_cpu * _cpus_on_a_node(request, nodes, Config(settings)))
     return replace(request, bounded_memory_bytes=per_node or request.all_memory_bytes)
-
-
-def _others_wait(settings: Settings) -> bool:
-    """Then the main scheduler may be stopped, and leave the job to backfill."""
-    return any(queue["longest_delay_seconds"] for queue in settings.table("queues"))
-
-
-def after_gpu_default(
-    request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings
-) -> Request:
-    """In a partition with DefMemPerGPU, a job that names no memory has it set to 0. Backfill goes on with that to
-    the job's later partitions, where it means all of a node's. The main scheduler sets it afresh."""
-    default = "default_memory_per_accelerator_bytes"
-    named = (
-        request.memory_per_node_bytes,
-        request.memory_per_cpu_bytes,
-        request.memory_per_accelerator_bytes,
-    )
-    if partition.get(default) or not request.wants_accelerators or named != (None, None, None):
-        return request
-    others = (partition_named(name, settings) for name in request.queues)
-    earlier = [
-        row
-        for row in others
-        if row.get(default) and row["priority_tier"] >= partition.get("priority_tier", 0)
-    ]
-    if not earlier:
-        return request
-    closed = {node["node"] for row in earlier for node in nodes_of(row["queue"], settings)}
-    left_to_backfill = nodes() if _others_wait(settings) else [n for n in nodes() if n["node"] in closed]
-    reason = f"after {earlier[0]['queue']}, backfill asks for all its memory; use --mem"
-    in_use = [(node["node"], reason) for node in left_to_backfill if node["memory_allocated_bytes"]]
-    return replace(request, busy_nodes=(*request.busy_nodes, *in_use))
 
 
 def least_for_backfill(request: Request, partition: Row, config: Config) -> int | None:
@@ -123,7 +92,7 @@ def unallocated(
     if least is None or partition.get("queue") in settings.get(ALLOCATED, "").split(","):
         return request
     request = replace(request, memory_per_node_bytes=_asked(request, partition)[0], memory_per_cpu_bytes=None)
-    if not _others_wait(settings):
+    if not any(queue["longest_delay_seconds"] for queue in settings.table("queues")):
         return request
     small = (node["node"] for node in nodes() if (node["memory_total_bytes"] or least) < least)
     passed_over = dict.fromkeys(small, "too little memory for backfill to use it")

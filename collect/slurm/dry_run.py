@@ -42,6 +42,12 @@ _CHOSEN_QOS = re.compile(
     r"|qos(?:-flag)? ?(?=[:=])|qos (?:is |was )?(?:set|changed) to)[\s:=\"'\[]+([\w.-]*\w)"
 )
 _HARDWARE = ("cpus_total", "sockets", "memory_total_bytes", "accelerators_total", "scratch_bytes")
+_DEFAULTS = (
+    "default_cpus_per_accelerator",
+    "default_memory_per_accelerator_bytes",
+    "default_memory_per_cpu_bytes",
+    "default_memory_per_node_bytes",
+)
 _CATEGORIES = (
     (
         "CONTROL_PLANE_DOWN",
@@ -210,6 +216,8 @@ def _has_room(
         has_room = estimate.is_only_delayed(start, asked, answered, partition, settings) or None
     if has_room and "Preempts:" in output.stderr and _may_be_held(request, partition, settings):
         return None
+    if not has_room and len({tuple(row[key] for key in _DEFAULTS) for row in listed}) > 1:
+        return None  # The test holds each partition of a list to the defaults of the first.
     is_blind = _sees_less(request, settings) if has_room else _sees_fewer_choices(request, settings)
     return None if is_blind else has_room
 

@@ -50,12 +50,13 @@ def shared_among_tasks(request: Request, partition: Row, config: Config) -> Requ
     has_enough = cpus <= max(request.cpus_per_task or 1, request.min_cpus_per_node)
     if has_enough or request.tasks_per_node or not request.tasks:
         return None
-    if request.tasks * (request.cpus_per_task or 1) > (partition.get("cpus_installed") or inf):
+    tasks = request.tasks
+    if tasks * (request.cpus_per_task or 1) > (partition.get("cpus_installed") or inf):
         return None  # The partition's size is checked first.
-    each = ceil(cpus * nodes / request.tasks)
+    each = ceil(cpus * nodes / tasks)
     if not gpu_cpus.bring_cpus(request, partition):
         request = replace(request, nodes=nodes, max_nodes=nodes)
-    return replace(request, cpus_per_task=each, min_cpus_per_node=each * request.tasks // nodes)
+    return replace(request, cpus_per_task=each, min_cpus_per_node=each * tasks // nodes)
 
 
 def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings) -> Request:

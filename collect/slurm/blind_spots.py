@@ -1,0 +1,168 @@
+"""Where `sbatch --test-only` differs from a real submission, so that a part of its answer does not hold."""
+
+from collections import Counter
+from math import inf
+
+from nodetop.collect import hostlist
+from nodetop.collect.backend import Settings
+from nodetop.collect.record import Row
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import (
+    admission,
+    constraint,
+    cores,
+    coverage,
+    gpu_cpus,
+    memory,
+    refusals,
+)
+from nodetop.collect.slurm.choices import FEATURES, named_partitions
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import nodes_of
+
+_HARDWARE = ("cpus_total", "sockets", "memory_total_bytes", "accelerators_total", "scratch_bytes")
+_DEFAULTS = (
+    "default_cpus_per_accelerator",
+    "default_memory_per_accelerator_bytes",
+    "default_memory_per_cpu_bytes",
+    "default_memory_per_node_bytes",
+)
+
+
+def misreads_size(request: Request, settings: Settings) -> str | None:
+    """The flag for which the test places a job of another size than a real submission does.
+
+    It looks only at the nodes of --nodelist, keeps to MinNodes and MaxNodes though a QOS may waive them, and keeps
+    the --cpus-per-task that MaxMemPerCPU replaces.
+    """
+    most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
+    if 0 < len(request.required_nodes) < most:
+        return "--nodelist"
+    nodes = request.nodes or len(request.required_nodes)
+    for row in named_partitions(request, settings):
+        if memory.shared_among_tasks(request, row, Config(settings)):
+            return "--mem"
+        if nodes and not (row["default_min_nodes"] or 0) <= nodes <= (row["default_max_nodes"] or inf):
+            return "--nodes" if request.nodes else "--nodelist"
+    return None
+
+
+def sees_fewer_choices(request: Request, settings: Settings) -> bool:
+    """The test does not shorten a job to --time-min, tries one set of features, and waits for --begin."""
+    return bool(request.native.keys() & {"time-min", "begin", FEATURES} or misreads_size(request, settings))
+
+
+def _ties_nodes(request: Request) -> bool:
+    """The test takes no notice of the features in brackets, or of their counts."""
+    return any(constraint.ties_nodes(request.native.get(name, "")) for name in constraint.FLAGS)
+
+
+def sees_less(request: Request, settings: Settings) -> bool:
+    """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
+    has_labels = settings.get("MCSPlugin", "(null)") not in ("(null)", "mcs/none")
+    may_be_on_nodes = "licenses" in request.native and any(
+        row["resource"].startswith("license") for row in settings.table("node_resources")
+    )
+    return (
+        has_labels
+        or _ties_nodes(request)
+        or may_be_on_nodes
+        or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})
+    )
+
+
+def _knows_time(request: Request, partition: Row, settings: Settings) -> bool:
+    """A time limit that comes from the QOS is held against MaxTime only in a real submission."""
+    has_time = request.walltime_seconds or partition.get("default_walltime_seconds")
+    return bool(has_time) or Config(settings).partition_limits == "NO"
+
+
+def _knows_memory(request: Request, partition: Row) -> bool:
+    """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs and
+    DefCpuPerGPU for every GPU, and gives the job the CPUs that MaxMemPerCPU calls for."""
+    is_multiplied = request.memory_per_cpu_bytes or partition.get("default_cpus_per_accelerator")
+    if is_multiplied and "node" in (request.sharing, partition.get("sharing")):
+        return False
+    return not memory.may_add_cpus(request, partition)
+
+
+def knows_cores(hosts: str, settings: Settings) -> bool:
+    """Under CR_Socket, only a real submission leaves out the sockets that have a specialized core."""
+    named = set(hostlist.expand(hosts)) if Config(settings).selects_by("cr_socket") else ()
+    nodes = (node for node in settings.table("nodes") if node["node"] in named) if named else ()
+    return all(node["cpus_total"] == node["sockets"] * cores.socket_size(node) for node in nodes)
+
+
+def may_be_held(request: Request, partition: Row, settings: Settings) -> bool:
+    """Where a real job is put on hold for lack of cores, the test fails, or goes on to preempt elsewhere."""
+    held = admission.prepare(request, partition.get("queue", ""), settings)
+    return gpu_cpus.may_lack_cores(held, partition, settings)
+
+
+def _absent_nodes(request: Request, settings: Settings) -> set[str]:
+    """Those that the test leaves out: down, or reserved at some time while the job would run."""
+    now, seconds = settings.table("snapshots")[0]["captured_at"], request.walltime_seconds
+    absent = {
+        name
+        for row in settings.table("reservations")
+        if not seconds or "begin" in request.native or (row["starts_at"] - now).total_seconds() < seconds + 60
+        for name in row["nodes"]
+    }
+    nodes = settings.table("nodes")
+    return absent | {node["node"] for node in nodes if node["out_cause"] or node["is_changing_power"]}
+
+
+def _kind(node: Row) -> object:
+    return *(node[key] for key in _HARDWARE), *sorted(node["labels"])
+
+
+def sees_every_kind(request: Request, settings: Settings) -> bool:
+    """The test is also refused for nodes that are only reserved or down, where a real job would wait.
+
+    They are not the cause if, for each, the test saw as many of its kind as the job could take.
+    """
+    config = Config(settings)
+    if (
+        request.native.keys() & {"licenses", "resources", "switches"}
+        or request.reservation
+        or refusals.has_shares(request)
+    ):
+        return False
+    # To the test, a job that it has suspended keeps its memory and GPUs for ever.
+    if config.has_submit_filter or config.gives_whole_nodes or "GANG" in config.values.get("PreemptMode", ""):
+        return False
+    absent = _absent_nodes(request, settings)
+    for queue in named_partitions(request, settings):
+        kinds = {node["node"]: _kind(node) for node in nodes_of(queue["queue"], settings)}
+        seen = Counter(kinds[name] for name in kinds.keys() - absent - set(request.excluded_nodes))
+        most = max(
+            request.nodes or request.tasks or request.accelerators_per_job, queue["default_min_nodes"] or 1
+        )
+        if any(seen[kinds[name]] < most or name in request.required_nodes for name in kinds.keys() & absent):
+            return False
+    return True
+
+
+def wants_unallocated_memory(request: Request, settings: Settings) -> bool:
+    """Whether the test rules out a node for memory that the main scheduler does not ask of it."""
+    for queue in named_partitions(request, settings):
+        if least := memory.least_for_backfill(request, queue, Config(settings)):
+            sizes = (node["memory_total_bytes"] for node in nodes_of(queue["queue"], settings))
+            if any(size and size < least for size in sizes):
+                return True
+    return False
+
+
+def is_conclusive(request: Request, partition: Row, hosts: str, settings: Settings) -> bool:
+    """Whether a pass on these nodes means that a real submission is accepted."""
+    return (
+        _knows_time(request, partition, settings)
+        and _knows_memory(request, partition)
+        and knows_cores(hosts, settings)
+        and not _ties_nodes(request)
+    )
+
+
+def mixes_defaults(partitions: list[Row]) -> bool:
+    """The test holds each partition of a list to the defaults of the first."""
+    return len({tuple(row[key] for key in _DEFAULTS) for row in partitions}) > 1

@@ -16,6 +16,7 @@ from nodetop.collect.slurm import (
     layout,
     records,
     script,
+    victims,
 )
 from nodetop.collect.slurm.choices import named_partitions
 from nodetop.collect.slurm.config import Config
@@ -130,7 +131,7 @@ def _has_room(
     has_room = estimate.has_room(start, answered, listed or [partition])
     if has_room is None and _is_in_doubt(request, partition, settings):
         has_room = estimate.is_only_delayed(start, asked, answered, partition, settings) or None
-    if has_room and "Preempts:" in output.stderr and blind_spots.may_be_held(request, partition, settings):
+    if has_room and victims.named_in(output.stderr) and blind_spots.may_be_held(request, partition, settings):
         return None
     if not has_room and blind_spots.mixes_defaults(listed):
         return None
@@ -184,10 +185,16 @@ def _accepted(
         return accepted  # Its estimate is for another job, or cannot be placed in time.
     partition = partition_named(start["partition"], settings)
     has_room = _has_room(request, moment, output, partition, settings)
+    # A start that is not put off means that no waiting job goes before it.
+    admitted = (
+        victims.behind_released(request, output.stderr, partition, settings) if has_room is None else None
+    )
+    if not admitted and has_room is not False:
+        admitted = _as_placed(request, start, settings, is_now=bool(has_room))
     return replace(
         accepted,
         queue=_partition(request, start["partition"], settings),
-        admitted=None if has_room is False else _as_placed(request, start, settings, is_now=bool(has_room)),
+        admitted=admitted,
         predicted_start=moment,
         predicted_nodes=start["nodes"],
         has_room=has_room,

@@ -41,9 +41,8 @@ class Backfill:
         self._settings, self._jobs, self._depth, self._placer = settings, jobs, depth, placer
         self._nodes = placer.nodes
         self._planned: set[str] = set()
-        self._taken_as_listed: set[str] = (
-            set()
-        )  # A listed plan is that of the job's first queue with its nodes.
+        # A listed plan is that of the job's first queue with its nodes.
+        self._taken_as_listed: set[str] = set()
         self.table = self._empty_table()
         self.table.slots_made += settings.slots_of_running_jobs
         self.plans: list[Plan] = []

@@ -49,8 +49,7 @@ class Settings:
         return begin, max(self.rounded(start + seconds + (step - 1) * self.rounds_ends_up), begin + step)
 
     def may_hold(self, job: Row) -> bool:
-        """bf_min_prio_reserve and bf_min_age_reserve."""
+        """bf_min_prio_reserve or a MinPrioThresh, and bf_min_age_reserve."""
+        least = job.get("least_priority_to_hold") or self.least_priority_to_hold
         waited = max(self.now - job["eligible"], 0)
-        return bool(
-            job["priority"] >= self.least_priority_to_hold and waited >= self.least_wait_to_hold_seconds
-        )
+        return bool(job["priority"] >= least and waited >= self.least_wait_to_hold_seconds)

@@ -202,8 +202,8 @@ ACCOUNTING_FIELDS = Coverage(
     modelled="""
     Account Cluster DefQOS Flags GraceTime GrpJobs GrpSubmit GrpTRES GrpTRESMins GrpTRESRunMins GrpWall
     LimitFactor MaxJobs MaxJobsPA MaxJobsPU MaxSubmit MaxSubmitPA MaxSubmitPU MaxTRES MaxTRESMins MaxTRESPA
-    MaxTRESPerNode MaxTRESPU MaxTRESRunMinsPA MaxTRESRunMinsPU MaxWall MinTRES Name ParentName Partition Preempt
-    PreemptExemptTime PreemptMode Priority QOS Share UsageFactor UsageThres User
+    MaxTRESPerNode MaxTRESPU MaxTRESRunMinsPA MaxTRESRunMinsPU MaxWall MinPrioThresh MinTRES Name ParentName
+    Partition Preempt PreemptExemptTime PreemptMode Priority QOS Share UsageFactor UsageThres User
     """,
     no_bearing="Comment Descr *Accrue* ID Lineage ParentID",
 )

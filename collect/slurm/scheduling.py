@@ -14,6 +14,7 @@ from nodetop.collect.slurm import constraint, gres, reasons
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
+from nodetop.collect.slurm.usage import Usage
 from nodetop.collect.units import LARGEST_COUNT, clock, count
 
 Ends = list[tuple[list[str], datetime | None]]  # The nodes of each job that has ended, and when.
@@ -108,6 +109,25 @@ def _bar_queues(rows: Rows) -> None:
             ]
 
 
+def _set_thresholds(rows: Rows, partitions: list[Fields], accounting: Accounting) -> None:
+    """MinPrioThresh, like any limit: the partition's QOS, the job's, then its association. Of a list, the first's."""
+    usage, first = accounting.usage or Usage(), accounting.qos_with("OverPartQOS")
+    of_qos = {name: count(qos.pooled.get("MinPrioThresh")) for name, qos in usage.qos.items()}
+    of_user = {key: count(record.get("MinPrioThresh")) for key, record in usage.associations.items()}
+    if not (any(of_qos.values()) or any(of_user.values())):
+        return
+    of_queue = {p["PartitionName"]: of_qos.get(p.get("QoS", "")) for p in partitions}
+    for job in (job for job in rows.tables["jobs"] if job["state"] == "pending"):
+        queue, own = (job["queue"] or "").partition(",")[0], of_qos.get(job["qos"])
+        who = job["account"], job["user_name"]
+        job["least_priority_to_hold"] = (
+            (own if job["qos"] in first else None)
+            or of_queue.get(queue)
+            or own
+            or of_user.get((*who, queue), of_user.get((*who, "")))
+        )
+
+
 def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, accounting: Accounting) -> None:
     if "SchedulerType" not in config.values:
         return
@@ -150,6 +170,8 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
     )
     _bar_queues(rows)
+    if config.enforces("limits"):
+        _set_thresholds(rows, partitions, accounting)
     if "assoc_limit_stop" in given:
         _stop_at_limits(rows, partitions, accounting)
     tested = _number(given, "bf_max_job_test", 500, 1, 1_000_000)

@@ -52,7 +52,7 @@ inner join reached as r on k.snapshot_id = r.snapshot_id;
 create view _queued_jobs as
 select
     w.snapshot_id, w.job_id, w.queue, w.position, k.is_deep, w.queue_count, coalesce(w.priority, 0) as priority,
-    j.user_name, j.account, j.qos, j.reservation, j.turn, j.tries, o.preempts, j.resources,
+    j.user_name, j.account, j.qos, j.reservation, j.turn, j.tries, j.least_priority_to_hold, o.preempts, j.resources,
     coalesce(j.account = m.account, false) as is_default_account,
     if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
     coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible, least(j.job_count, j.max_running) as job_count,

@@ -54,6 +54,7 @@ def shared_among_tasks(request: Request, partition: Row, config: Config) -> Requ
     if tasks * (request.cpus_per_task or 1) > (partition.get("cpus_installed") or inf):
         return None  # The partition's size is checked first.
     each = ceil(cpus * nodes / tasks)
+    request = replace(request, written_task_cpus=request.cpus_per_task or 1)
     if not gpu_cpus.bring_cpus(request, partition):
         request = replace(request, nodes=nodes, max_nodes=nodes)
     return replace(request, cpus_per_task=each, min_cpus_per_node=each * tasks // nodes)

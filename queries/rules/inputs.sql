@@ -58,6 +58,7 @@ create table _requests (
     nodes integer, -- As asked.
     max_nodes integer, -- As asked.
     bounded_nodes integer, -- As asked.
+    written_task_cpus double, -- As asked.
     counted_nodes integer, -- As asked.
     spread_nodes integer default 0, -- As asked.
     tasks integer, -- As asked.

@@ -11,7 +11,7 @@ asked as (
     select
         c.candidate_id, c.snapshot_id, c.account, c.queue, c.qos, r.nice, r.nodes, r.demands, s.min_nodes, s.accelerator_kind,
         -- The CPUs that memory or accelerators bring with them are added after the priority is set.
-        h.task_count * coalesce(r.cpus_per_task, 1) * h.cpu_factor as cpus_asked,
+        h.task_count * coalesce(r.written_task_cpus, r.cpus_per_task, 1) * h.cpu_factor as cpus_asked,
         s.memory_asked, s.accelerators_asked, coalesce(r.walltime_seconds, q.default_walltime_seconds) as seconds
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id

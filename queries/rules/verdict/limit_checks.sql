@@ -6,7 +6,7 @@ create macro _unlimited_seconds() as 365 * 86400;
 create macro _cpus_checked(l, r, s, g) as
 case
     when l.when_too_big = 'rejected' and greatest(s.max_memory_per_cpu_bytes, s.accelerator_cpus, s.node_cpus) > 0
-        then s.task_count * coalesce(r.cpus_per_task, 1)
+        then s.task_count * coalesce(r.written_task_cpus, r.cpus_per_task, 1)
     when l.when_too_big != 'rejected' and l.measure = 'job_floor' then greatest(g.cpus_asked, g.least_cpus * s.min_nodes)
     else g.cpus_asked
 end;

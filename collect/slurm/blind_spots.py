@@ -99,6 +99,12 @@ def may_be_held(request: Request, partition: Row, settings: Settings) -> bool:
     return gpu_cpus.may_lack_cores(held, partition, settings)
 
 
+def pends_for_ever(request: Request, partition: Row, settings: Settings) -> bool:
+    """The test refuses a job whose GPUs on each node miss its --mincpus, and a real one is accepted."""
+    held = admission.prepare(request, partition.get("queue", ""), settings)
+    return bool(held.accelerators_per_node) and gpu_cpus.misses_mincpus(held, partition, settings)
+
+
 def _absent_nodes(request: Request, settings: Settings) -> set[str]:
     """Those that the test leaves out: down, or reserved at some time while the job would run."""
     now, seconds = settings.table("snapshots")[0]["captured_at"], request.walltime_seconds

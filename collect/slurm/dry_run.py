@@ -210,10 +210,11 @@ def _without_nodes(answer: DryRun, request: Request, settings: Settings) -> DryR
         gap["fact"] in ("nodes", "reservations") for gap in settings.table("gaps")
     ):
         return answer
+    partitions = named_partitions(request, settings)
+    if any(blind_spots.pends_for_ever(request, row, settings) for row in partitions):
+        return replace(answer, outcome="stuck")
     if blind_spots.sees_every_kind(request, settings):
-        if any(
-            blind_spots.may_be_held(request, row, settings) for row in named_partitions(request, settings)
-        ):
+        if any(blind_spots.may_be_held(request, row, settings) for row in partitions):
             return replace(answer, outcome="stuck")
         return replace(answer, outcome="rejected", is_conclusive=True)
     if "time-min" in request.native:  # The nodes may be reserved only after the shorter time.

@@ -1,5 +1,7 @@
 """--cpus-per-gpu and DefCpuPerGPU, where they do more than add CPUs."""
 
+from math import ceil
+
 from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
@@ -78,9 +80,27 @@ def _within_their_cpus(request: Request, partition: Row, settings: Settings) -> 
     return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))
 
 
+def misses_mincpus(request: Request, partition: Row, settings: Settings) -> bool:
+    """Nor does --mincpus add to them. With GPUs for each node, a count of tasks takes its place."""
+    if not ("mincpus" in request.native and bring_cpus(request, partition)) or request.sharing == "node":
+        return False
+    has_choice = request.tasks or request.tasks_per_node or (request.max_nodes or 0) > (request.nodes or 1)
+    if Config(settings).is_before((23, 11)) or (request.accelerators_per_node and has_choice):
+        return False
+    in_all = request.accelerators_per_job or request.accelerators_per_task * (request.tasks or 0)
+    gpus = request.accelerators_per_node or in_all / (request.nodes or 1)
+    core = max(_threads(partition, settings), default=1)
+    return 0 < ceil(_each(request, partition) * gpus / core) * core < request.min_cpus_per_node
+
+
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
     if request.cpus_per_task or request.sharing == "node":
         return request
+    if misses_mincpus(request, partition, settings):
+        detail = "its GPUs bring fewer CPUs than --mincpus, and it gets no others; raise --cpus-per-gpu"
+        return request.refused(
+            "UNAVAILABLE_RESOURCE", detail, "stuck" if request.accelerators_per_node else "rejected"
+        )
     if may_lack_cores(request, partition, settings) and not request.accelerators_per_task:
         request = _with_too_few_cores(request, partition, settings)
     if request.takes_whole_cores and bring_cpus(request, partition):

@@ -89,9 +89,12 @@ def least_for_backfill(request: Request, partition: Row, config: Config) -> int 
 def unallocated(
     request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings
 ) -> Request:
-    """Without CR_*_Memory, the main scheduler asks only that a node has the memory for one CPU."""
-    least = least_for_backfill(request, partition, Config(settings))
-    if least is None or partition.get("queue") in settings.get(ALLOCATED, "").split(","):
+    """Without CR_*_Memory a job is given none. The main scheduler asks only that a node has that of one CPU."""
+    config = Config(settings)
+    if config.enforces_memory or partition.get("queue") in settings.get(ALLOCATED, "").split(","):
+        return request
+    request = replace(request, holds_memory=False)
+    if (least := least_for_backfill(request, partition, config)) is None:
         return request
     request = replace(request, memory_per_node_bytes=_asked(request, partition)[0], memory_per_cpu_bytes=None)
     if not any(queue["longest_delay_seconds"] for queue in settings.table("queues")):

@@ -73,6 +73,7 @@ create table _requests (
     cpus_per_accelerator double, -- As asked.
     memory_per_node_bytes double, -- As asked.
     all_memory_bytes double, -- As asked.
+    holds_memory boolean default true, -- As asked.
     bounded_memory_bytes double, -- As asked.
     memory_per_cpu_bytes double, -- As asked.
     memory_per_task_bytes double, -- As asked.

@@ -35,7 +35,7 @@ select
         _device_weights(q, g.accelerators_asked, s.accelerator_kind, r.demands, s.min_nodes, s.task_count), r.demands
     ) as asked,
     _billing(
-        q, g.cpus_given, g.memory_given, g.node_count,
+        q, g.cpus_given, if(r.holds_memory, g.memory_given, 0), g.node_count,
         _device_weights(q, g.accelerators_given, coalesce(s.accelerator_kind, h.kind), r.demands, g.node_count, s.task_count),
         r.demands
     ) as given

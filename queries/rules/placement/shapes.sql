@@ -39,7 +39,7 @@ with defaulted as (
         is not null as names_memory,
         case when names_memory then r.memory_per_accelerator_bytes when wants_accelerators then q.default_memory_per_accelerator_bytes end
             as per_accelerator,
-        if(wants_accelerators, _memory_beside_card(r, q), null) as memory_beside_card,
+        if(wants_accelerators and r.holds_memory, _memory_beside_card(r, q), null) as memory_beside_card,
         names_memory or per_accelerator > 0 as has_memory,
         if(has_memory, r.memory_per_node_bytes, q.default_memory_per_node_bytes) as per_node,
         if(has_memory, r.memory_per_cpu_bytes, q.default_memory_per_cpu_bytes) as per_cpu,

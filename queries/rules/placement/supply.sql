@@ -75,16 +75,18 @@ from counted
 group by fit_id, class_id;
 
 -- What a job of shape `s` needs of node `n`: for the node, and for each task, CPU and accelerator there.
-create macro _node_need(s, n, spread, task_held, step) as {
+create macro _node_need(s, n, spread, task_held, step, needs_memory) as {
     task_cpus: task_held,
     node_cpus: greatest(spread * greatest(s.node_cpus, s.memory_cpus), _cpus_for_every_card(s, n)),
-    node_memory: if(s.takes_all_memory, n.memory_total, s.node_memory)
-    + s.installed_accelerator_memory * coalesce(n.accelerators_total, 0),
-    task_memory: s.task_memory + s.cpu_memory * s.task_cpus,
+    node_memory: if(
+        needs_memory,
+        if(s.takes_all_memory, n.memory_total, s.node_memory) + s.installed_accelerator_memory * coalesce(n.accelerators_total, 0), 0
+    ),
+    task_memory: if(needs_memory, s.task_memory + s.cpu_memory * s.task_cpus, 0),
     cpu_memory: s.cpu_memory / spread, cpu_step: step,
     node_accelerators: s.node_accelerators, task_accelerators: s.accelerators_per_task,
     card_cpus: nullif(s.accelerator_cpus * spread, 0),
-    card_memory: nullif(greatest(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, s.memory_beside_card), 0),
+    card_memory: nullif(if(needs_memory, greatest(s.accelerator_memory + s.accelerator_cpus * s.cpu_memory, s.memory_beside_card), 0), 0),
     -- What must be free, though the job does not take it.
     node_spare_memory: s.memory_beside_card * if(s.sharing = 'node', n.accelerators_total, s.node_accelerators),
     task_spare_memory: s.memory_beside_card * if(s.sharing = 'node', 0, s.accelerators_per_task)
@@ -103,7 +105,9 @@ select
     coalesce(ceil(n.threads_per_core / r.threads_per_core), 1) as spread,
     coalesce(n.threads_per_core, n.cpu_step) as core,
     if(s.takes_whole_cores, ceil(s.task_cpus * spread / core) * core, s.task_cpus * spread) as task_held,
-    _node_need(s, n, spread, task_held, step) as need,
+    -- Where no memory is allocated, that for each accelerator rules out no node.
+    r.holds_memory or s.accelerator_memory + s.installed_accelerator_memory = 0 as needs_memory,
+    _node_need(s, n, spread, task_held, step, needs_memory) as need,
     coalesce(e.barred_by, a.weakness) as mismatch,
     a.weakness is not null as has_weak_card, a.has_slices,
     e.barred_by is null and coalesce(a.is_unidentified, false) as is_unverified,

@@ -15,6 +15,7 @@ end;
 create macro _memory_checked(l, r, s, g) as
 case
     when l.when_too_big = 'rejected' then g.memory_asked - s.cpu_memory * (g.cpus_asked - s.cpu_factor * _cpus_checked(l, r, s, g))
+    when not r.holds_memory then 0
     when s.takes_all_memory then g.memory_given
     else g.memory_asked
 end;
@@ -56,8 +57,9 @@ sized as (
         if(l.when_too_big = 'rejected', _limit_multiple(l, r, g, seconds), factor) as factor_asked,
         _cpus_checked(l, r, s, g) as cpus_asked, _memory_checked(l, r, s, g) as memory_asked,
         if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes * g.node_count, null) as memory_bounded,
-        s.counted_nodes, s.task_count, g.node_count, g.cpus_given, b.asked as billing_asked,
-        b.given as billing_given, g.memory_given, g.accelerators_asked, g.accelerators_given,
+        s.counted_nodes, s.task_count, g.node_count, g.cpus_given, if(r.holds_memory or l.when_too_big = 'rejected', b.asked, b.given)
+            as billing_asked,
+        b.given as billing_given, if(r.holds_memory, g.memory_given, 0) as memory_given, g.accelerators_asked, g.accelerators_given,
         least(g.node_count, n.most) as nodes_added, _nodes_found_later(l, r, g) as least_nodes, k.given as kind_given
     from pairs as p
     inner join _grants as g on p.placement_id = g.placement_id

@@ -44,7 +44,8 @@ def test_cases_from_busy_sites(path):
 
 
 @pytest.mark.parametrize(
-    "name", "assoc capped feat gpu-mincpus gres least-cpus order per-gpu preempt sharing syntax walls".split()
+    "name",
+    "assoc capped feat gpu-mincpus gres least-cpus order per-gpu preempt sharing syntax unheld-memory walls".split(),
 )
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]

@@ -68,6 +68,8 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
         found.append("ONE_TASK_PER_SHARING_GRES")
     if request.wants_accelerators and "ntasks-per-socket" in request.native:
         found.append("--ntasks-per-socket with GPUs")  # It also bounds the sockets that the GPUs come from.
+    if "gpus-per-socket" in request.native and not layout.keeps_to_sockets(request, partition, settings):
+        found.append("--gpus-per-socket")
     # The controller drops the priority that an ordinary user asks for.
     if request.native.get("priority", "0") != "0" and refusals.is_operator(settings):
         found.append("--priority")

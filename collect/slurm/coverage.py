@@ -11,10 +11,11 @@ from nodetop.collect.coverage import Coverage
 OPTIONS = Coverage(
     modelled="""
     account array begin cluster-constraint clusters constraint cores-per-socket cpus-per-gpu cpus-per-task
-    deadline dependency distribution exclude exclusive extra-node-info gpus gpus-per-node gpus-per-task gres
-    gres-flags hint hold licenses mem mem-per-cpu mem-per-gpu mincpus nice nodelist nodes ntasks ntasks-per-core
-    ntasks-per-gpu ntasks-per-node ntasks-per-socket overcommit oversubscribe partition prefer priority qos
-    reservation resources segment sockets-per-node threads-per-core time time-min tmp tres-per-task use-min-nodes
+    deadline dependency distribution exclude exclusive extra-node-info gpus gpus-per-node gpus-per-socket
+    gpus-per-task gres gres-flags hint hold licenses mem mem-per-cpu mem-per-gpu mincpus nice nodelist nodes
+    ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket overcommit oversubscribe partition
+    prefer priority qos reservation resources segment sockets-per-node threads-per-core time time-min tmp
+    tres-per-task use-min-nodes
     """,
     no_bearing="""
     acctg-freq autocomplete chdir comment container container-* container-id container-type context cpu-freq
@@ -25,7 +26,7 @@ OPTIONS = Coverage(
     """,
     not_modelled="""
     batch bb bbf consolidate-segments contiguous core-spec external extra gid
-    gpus-per-socket mcs-label network nodefile reboot resv-ports spread-job spread-segments
+    mcs-label network nodefile reboot resv-ports spread-job spread-segments
     switches thread-spec uid wckey
     """,
 )

@@ -1,6 +1,7 @@
 """How a job's tasks lie on threads, cores and sockets, and the nodes on which they cannot."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import ceil, inf
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Demand, Request
 from nodetop.collect.slurm import gres, records
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import nodes_of
 from nodetop.collect.units import count
 
 _OVER_HINT = ("ntasks-per-core", "threads-per-core", "extra-node-info")
@@ -23,6 +25,7 @@ class Layout(NamedTuple):
     cores: int | None
     threads: int | None
     tasks_per_socket: int | None
+    gpus_per_socket: int | None
     binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
     binds_each_socket: bool  # Then, in 22.05 and with --gpus-per-task, each of `sockets` needs a GPU.
     needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
@@ -47,7 +50,8 @@ def read(request: Request, config: Config) -> Layout:
     needs_all = config.gives_whole_nodes and request.accelerators_per_node > 0
     per_socket = None if config.gives_whole_nodes else count(given.get("ntasks-per-socket")) or None
     binds_each = binds and request.accelerators_per_task > 0 and config.is_before((23, 2))
-    return Layout(sockets, cores, threads, per_socket, binds, binds_each, needs_all)
+    socket_gpus = count(given.get("gpus-per-socket", "").rpartition(":")[2]) or None
+    return Layout(sockets, cores, threads, per_socket, socket_gpus, binds, binds_each, needs_all)
 
 
 def _per_task(request: Request) -> Request:
@@ -161,6 +165,18 @@ def gpus_on_a_node(request: Request) -> int:
     return max(request.accelerators_per_node, request.accelerators_per_task * tasks_on_a_node(request), whole)
 
 
+def keeps_to_sockets(request: Request, partition: Row, settings: Settings) -> bool:
+    """Whether --gpus-per-socket is plain: the job's CPUs fit on one socket, and any GPU of a node will do."""
+    nodes = [node for node in nodes_of(partition.get("queue", ""), settings) if node["accelerators_total"]]
+    kinds = Counter(row["node"] for row in settings.table("accelerators"))
+    cpus = (request.tasks_per_node or request.tasks or 1) * (request.cpus_per_task or 1)
+    return all(
+        cpus * (node["sockets"] or 1) <= (node["cpus_total"] or 0)
+        and not (request.accelerator_kind and kinds[node["node"]] > 1)
+        for node in nodes
+    )
+
+
 def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
     """The CPUs that go with some GPUs. Slurm takes the sockets with the most free cores, until they hold enough."""
     found = 0
@@ -182,6 +198,12 @@ def _misfit(
     on_each = (layout.tasks_per_socket or tasks) * task_cpus
     if sum(min(free, on_each) for free in usable) < tasks * task_cpus <= sum(cpus):
         return "too few sockets for its tasks"
+    if layout.gpus_per_socket and any(gpus):
+        near = [
+            free for free, found in zip(cpus, gpus, strict=True) if free and found >= layout.gpus_per_socket
+        ]
+        if len(near) < (layout.sockets or 1):
+            return "too few sockets with enough GPUs"
     wanted = gpus_on_a_node(request)
     needed = max(tasks * task_cpus, wanted * (request.cpus_per_accelerator or 0))
     if layout.binds_each_socket and any(gpus) and wanted < (layout.sockets or 1):

@@ -47,6 +47,13 @@ def misreads_size(request: Request, settings: Settings) -> str | None:
     return None
 
 
+def knows_spread(request: Request, settings: Settings) -> bool:
+    """Whether a job with no -N gets as many nodes as in the test. From 26.05 that takes as many as it can."""
+    if request.nodes or misreads_size(request, settings) == "--mem":
+        return False
+    return "spread-job" in request.native or Config(settings).is_before((26, 5))
+
+
 def sees_fewer_choices(request: Request, settings: Settings) -> bool:
     """The test does not shorten a job to --time-min, tries one set of features, and waits for --begin."""
     return bool(request.native.keys() & {"time-min", "begin", FEATURES} or misreads_size(request, settings))

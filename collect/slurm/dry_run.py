@@ -151,9 +151,7 @@ def _as_placed(request: Request, start: re.Match[str], settings: Settings, *, is
     """
     config, nodes = Config(settings), max(len(hostlist.expand(start["nodes"])), 1)
     by_socket = config.selects_by("cr_socket")
-    is_spread = (
-        is_now and nodes > 1 and not request.nodes and blind_spots.misreads_size(request, settings) != "--mem"
-    )
+    is_spread = is_now and nodes > 1 and blind_spots.knows_spread(request, settings)
     may_get_more = (
         by_socket or config.selects_by("cr_one_task_per_core") or layout.read(request, config).binds_gpus
     )

@@ -36,7 +36,7 @@ def _compared(
 
 
 def add(rows: Rows, config: Config, accounting: Accounting, shares: dict[Association, float]) -> None:
-    """Each is a limit of no jobs."""
+    """Each is a limit of no jobs. EnforcePartLimits treats it as one of the partition's."""
     enforcing = accounting.qos_with(THRESHOLD_FLAG)
     compared = _compared(config, accounting, shares) if enforcing else {}
     for qos in (qos for qos in accounting.qos if qos["Name"] in enforcing):
@@ -57,6 +57,6 @@ def add(rows: Rows, config: Config, accounting: Accounting, shares: dict[Associa
                 accounts=[account],
                 queues=[queue] if queue else None,
                 qos=[name],
-                when_too_big="stuck",
+                when_too_big="stuck" if config.partition_limits == "NO" else "rejected",
                 is_checked_first=config.version < (24, 11),
             )

@@ -114,7 +114,8 @@ with sized as (
 select
     placement_id, instance_id, limit_id, name, resource, measure, is_checked_first, per_user, is_queues_own, asked, given, used,
     capacity, counted_user, counted_group, counted_account, counted_queue, when_too_big,
-    if(asked > capacity, is_implied, least_nodes > capacity) as is_beyond_test,
+    -- A limit on each job's count of jobs bars it outright, as a UsageThreshold does.
+    if(asked > capacity, is_implied or (resource, measure) = ('jobs', 'job'), least_nodes > capacity) as is_beyond_test,
     case
         when measure = 'job_floor' then if(asked < capacity, when_too_big, null)
         when capacity is null then 'unknown'

@@ -62,6 +62,11 @@ def _add_settings(dice: Dice, site: Site) -> None:
     select = _without_clashes([dice.weighted(choices.CONSUMABLES), *dice.some(0.1, choices.SELECT)])
     if "ONE_TASK_PER_SHARING_GRES" in select:  # Alone, it makes Slurm refuse every job.
         select = list(dict.fromkeys([*select, "MULTIPLE_SHARING_GRES_PJ"]))
+    # A newer controller does not start if every socket of a node has a specialized core.
+    if select[0].startswith("CR_Socket") and dice.version > (22, 5):
+        site.nodes = {
+            hosts: text.replace("CoreSpecCount=2", "CoreSpecCount=1") for hosts, text in site.nodes.items()
+        }
     weights = ("Fairshare", "Age", "QOS", "Partition", "JobSize")
     site.settings = [
         f"SelectTypeParameters={','.join(select)}",

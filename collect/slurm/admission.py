@@ -54,7 +54,7 @@ def _with_shares(request: Request, queue: str, settings: Settings) -> Request:
 
 def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
     """What is not modelled, and bears on this job on this cluster."""
-    found = []
+    found, shape = [], layout.read(request, Config(settings))
     if hosts := partition.get("submit_hosts"):
         found.append(f"AllocNodes={hosts}")
     for name in request.native.keys() & {*coverage.ONLY_UNDER, *coverage.ONLY_ACROSS_NODES}:
@@ -66,8 +66,8 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
             found.append(f"--{name}")
     if refusals.has_shares(request) and Config(settings).selects_by("one_task_per_sharing_gres"):
         found.append("ONE_TASK_PER_SHARING_GRES")
-    if request.wants_accelerators and "ntasks-per-socket" in request.native:
-        found.append("--ntasks-per-socket with GPUs")  # It also bounds the sockets that the GPUs come from.
+    if request.wants_accelerators and shape.tasks_per_socket and shape.binds_gpus:
+        found.append("--ntasks-per-socket with bound GPUs")  # It also bounds the sockets that they come from.
     if "gpus-per-socket" in request.native and not layout.keeps_to_sockets(request, partition, settings):
         found.append("--gpus-per-socket")
     # The controller drops the priority that an ordinary user asks for.

@@ -14,8 +14,8 @@ OPTIONS = Coverage(
     deadline dependency distribution exclude exclusive extra-node-info gpus gpus-per-node gpus-per-socket
     gpus-per-task gres gres-flags hint hold licenses mem mem-per-cpu mem-per-gpu mincpus nice nodelist nodes
     ntasks ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket overcommit oversubscribe partition
-    prefer priority qos reservation resources segment sockets-per-node threads-per-core time time-min tmp
-    tres-per-task use-min-nodes
+    prefer priority qos reservation resources segment sockets-per-node spread-job threads-per-core
+    time time-min tmp tres-per-task use-min-nodes
     """,
     no_bearing="""
     acctg-freq autocomplete chdir comment container container-* container-id container-type context cpu-freq
@@ -26,7 +26,7 @@ OPTIONS = Coverage(
     """,
     not_modelled="""
     batch bb bbf consolidate-segments contiguous core-spec external extra gid
-    mcs-label network nodefile reboot resv-ports spread-job spread-segments
+    mcs-label network nodefile reboot resv-ports spread-segments
     switches thread-spec uid wckey
     """,
 )
@@ -43,7 +43,7 @@ ONLY_UNDER = {
 }
 
 # Likewise, and only on a job that can have several nodes.
-ONLY_ACROSS_NODES = ("consolidate-segments", "contiguous", "spread-job", "spread-segments", "switches")
+ONLY_ACROSS_NODES = ("consolidate-segments", "contiguous", "spread-segments", "switches")
 
 # `sbatch --test-only` finds room without regard to these, so it cannot lift a doubt about them.
 UNSEEN_BY_TEST = (

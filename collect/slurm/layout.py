@@ -106,6 +106,7 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
         takes_whole_cores=takes_cores and counts_cores,
         min_cpus_per_node=least_cpus,
         may_share_cpus="oversubscribe" in given,
+        spread_nodes=(request.tasks or 0) if "spread-job" in given and not request.nodes else 0,
     )
 
 
@@ -213,10 +214,16 @@ def _misfit(
     return None
 
 
-def task_caps(request: Request, layout: Layout, nodes: Sequence[Row]) -> Iterator[tuple[str, int, None]]:
-    """The most tasks that each node takes under --ntasks-per-socket, where they may lie on several."""
-    if layout.tasks_per_socket and spans_nodes(request) and not request.tasks_per_node:
-        yield from ((n["node"], layout.tasks_per_socket * n["sockets"], None) for n in nodes if n["sockets"])
+def task_caps(
+    request: Request, layout: Layout, nodes: Sequence[Row]
+) -> Iterator[tuple[str, int, int | None]]:
+    """The most tasks that each node takes under --ntasks-per-socket, ever and now, where they may lie on several."""
+    most, each = layout.tasks_per_socket, request.cpus_per_task or 1
+    if not (most and spans_nodes(request) and not request.tasks_per_node):
+        return
+    for node in (node for node in nodes if node["sockets"]):
+        usable = sum(min(free, most * each) for free in node["socket_cpus_free"] or ())
+        yield node["node"], most * node["sockets"], int(usable // each) if node["socket_cpus_free"] else None
 
 
 def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, str | None]:

@@ -120,13 +120,20 @@ class Backfill:
             return listed
         is_new = self.is_new(place, job)
         was_passed = not is_new and (place <= self.last_listed or job["listed_nodes"] or job["listed_start"])
-        if not self._may_get_plan(place, job) or (was_passed and not job["listed_nodes"]):
+        # Nodes are listed only for a try that starts sooner than the one before, as that with --prefer.
+        has_plan = job["listed_nodes"] or (job["listed_start"] and job["tries"] > 1)
+        if not self._may_get_plan(place, job) or (was_passed and not has_plan):
             return listed
         if self._placer.effort < 0 or job["is_deep"]:
             return listed
         tables = [self.table, self._listed] if was_passed else [self.table]
         within = ~self._never_planned if was_passed and job["queue_count"] == 1 else -1
-        found = self._search(job, tables).plan(within)
+        search = self._search(job, tables)
+        found = search.plan(within)
+        # An array that waits for room cannot use what is idle, as on another user's node. Its tasks are planned elsewhere.
+        while found and found[0] <= settings.now and task and was_passed and job["turn"] == "room":
+            within &= ~found[1]
+            found = search.plan(within)
         if found and found[0] <= settings.now and not is_new:
             # It has waited beside that room. Unless something that we cannot see holds it, backfill runs out
             # of time before it (bf_max_time), or is cut short (no bf_continue).

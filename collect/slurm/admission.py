@@ -20,6 +20,7 @@ from nodetop.collect.slurm import (
     layout,
     memory,
     refusals,
+    sockets,
     switches,
     topology,
 )
@@ -68,7 +69,7 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
         found.append("ONE_TASK_PER_SHARING_GRES")
     if request.wants_accelerators and shape.tasks_per_socket and shape.binds_gpus:
         found.append("--ntasks-per-socket with bound GPUs")  # It also bounds the sockets that they come from.
-    if "gpus-per-socket" in request.native and not layout.keeps_to_sockets(request, partition, settings):
+    if "gpus-per-socket" in request.native and not sockets.keeps_to_sockets(request, partition, settings):
         found.append("--gpus-per-socket")
     # The controller drops the priority that an ordinary user asks for.
     if request.native.get("priority", "0") != "0" and refusals.is_operator(settings):
@@ -83,10 +84,10 @@ def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
 
 
 def _on_nodes(request: Request, shape: layout.Layout, nodes: list[Row]) -> Request:
-    reasons = [(node["node"], *layout.misfits(request, shape, node)) for node in nodes]
+    reasons = [(node["node"], *sockets.misfits(request, shape, node)) for node in nodes]
     return replace(
         request,
-        node_caps=request.node_caps or tuple(layout.task_caps(request, shape, nodes)),
+        node_caps=request.node_caps or tuple(sockets.task_caps(request, shape, nodes)),
         barred_nodes=tuple((name, never) for name, never, _ in reasons if never),
         busy_nodes=tuple((name, now) for name, _, now in reasons if now),
     )

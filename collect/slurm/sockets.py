@@ -1,0 +1,95 @@
+"""Whether a node's sockets, with their cores and GPUs, can take a job's layout."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from nodetop.collect.backend import Settings
+from nodetop.collect.record import Row
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import records
+from nodetop.collect.slurm.layout import Layout, gpus_on_a_node, spans_nodes, tasks_on_a_node
+from nodetop.collect.slurm.members import nodes_of
+
+
+def keeps_to_sockets(request: Request, partition: Row, settings: Settings) -> bool:
+    """Whether --gpus-per-socket is plain: the job's CPUs fit on one socket, and any GPU of a node will do."""
+    nodes = [node for node in nodes_of(partition.get("queue", ""), settings) if node["accelerators_total"]]
+    kinds = Counter(row["node"] for row in settings.table("accelerators"))
+    cpus = (request.tasks_per_node or request.tasks or 1) * (request.cpus_per_task or 1)
+    return all(
+        cpus * (node["sockets"] or 1) <= (node["cpus_total"] or 0)
+        and not (request.accelerator_kind and kinds[node["node"]] > 1)
+        for node in nodes
+    )
+
+
+def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
+    """The CPUs that go with some GPUs. Slurm takes the sockets with the most free cores, until they hold enough."""
+    found = 0
+    for free, near in sorted(zip(cpus, gpus, strict=True), reverse=True):
+        if free and near and wanted > 0:
+            found, wanted = found + free, wanted - near
+    return found if wanted <= 0 else 0
+
+
+def _misfit(
+    request: Request, layout: Layout, node: Row, cpus: Sequence[int], gpus: Sequence[int]
+) -> str | None:
+    """Why a node with these CPUs and GPUs on each socket cannot take the least that the job puts on one."""
+    threads, tasks = node["threads_per_core"], tasks_on_a_node(request)
+    task_cpus = (request.cpus_per_task or 1) * -(-threads // (layout.threads or threads))
+    usable = [free for free in cpus if free >= (layout.cores or 1) * threads]
+    if (layout.sockets or layout.cores) and len(usable) < (layout.sockets or 1):
+        return "too few sockets with enough cores"
+    on_each = (layout.tasks_per_socket or tasks) * task_cpus
+    if sum(min(free, on_each) for free in usable) < tasks * task_cpus <= sum(cpus):
+        return "too few sockets for its tasks"
+    if layout.gpus_per_socket and any(gpus):
+        near = [
+            free for free, found in zip(cpus, gpus, strict=True) if free and found >= layout.gpus_per_socket
+        ]
+        if len(near) < (layout.sockets or 1):
+            return "too few sockets with enough GPUs"
+    wanted = gpus_on_a_node(request)
+    needed = max(tasks * task_cpus, wanted * (request.cpus_per_accelerator or 0))
+    if layout.binds_each_socket and any(gpus) and wanted < (layout.sockets or 1):
+        return "too few GPUs for one on each socket that it asks for"
+    if layout.binds_gpus and 0 < wanted <= sum(gpus) and _beside(cpus, gpus, wanted) < needed <= sum(cpus):
+        return "too few CPUs on the sockets of its GPUs"
+    return None
+
+
+def task_caps(
+    request: Request, layout: Layout, nodes: Sequence[Row]
+) -> Iterator[tuple[str, int, int | None]]:
+    """The most tasks that each node takes under --ntasks-per-socket, ever and now, where they may lie on several."""
+    most, each = layout.tasks_per_socket, request.cpus_per_task or 1
+    if not (most and spans_nodes(request) and not request.tasks_per_node):
+        return
+    for node in (node for node in nodes if node["sockets"]):
+        usable = sum(min(free, most * each) for free in node["socket_cpus_free"] or ())
+        yield node["node"], most * node["sockets"], int(usable // each) if node["socket_cpus_free"] else None
+
+
+def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, str | None]:
+    """Why the node can never take the job, and why it cannot now."""
+    if not node["sockets"]:
+        return None, None
+    if (layout.threads or 1) > node["threads_per_core"]:
+        return "too few threads on a core", None
+    scratch = records.mebibytes(re.sub("(?i)i?b$", "", request.native.get("tmp", "")))
+    if scratch and node["scratch_bytes"] is not None and node["scratch_bytes"] < scratch:
+        return "too little temporary disk", None
+    empty = [node["cores_per_socket"] * node["threads_per_core"]] * node["sockets"]
+    gpus = node["socket_accelerators"] or ()
+    if layout.needs_every_socket and any(gpus) and (0 in gpus or request.accelerators_per_node < len(gpus)):
+        return "select/linear needs a GPU of the job's on each socket", None
+    if reason := _misfit(request, layout, node, empty, gpus):
+        return reason, None
+    cpus = node["socket_cpus_free"] or (empty if not node["cpus_allocated"] else None)
+    if node["sockets"] == 1:
+        cpus = [max(empty[0] - int(node["cpus_allocated"] or 0), 0)]
+    return None, (
+        cpus and _misfit(request, layout, node, cpus, node["socket_accelerators_free"] or ())
+    ) or None

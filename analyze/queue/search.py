@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, inf
 
+from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
 from nodetop.analyze.queue.settings import Settings
@@ -77,14 +78,30 @@ class Search:
     def _rounded_end(self, start: float) -> float:
         return self.settings.slot(start, self.seconds)[1] - 1
 
+    def _listed_for_others(self, start: float) -> int:
+        taken = 0
+        for table in self.tables[1:]:
+            taken |= table.kept(start, self._rounded_end(start))
+        return taken
+
+    def _clear_when_ready(self, nodes: int, since: float, until: float) -> int:
+        """An exact start is when its node has room. That can be before the batch ends, and in time for a listed plan."""
+        shape, clear = self.job.shape, 0
+        for index in members(nodes):
+            self.placer.effort -= 2
+            ready = max(since, self.job.future.ready(index, shape.least, shape.is_exclusive))
+            if ready < until:
+                clear |= 1 << index & ~self._listed_for_others(ready)
+        return clear
+
     def _will_run(self, nodes: int, since: float) -> tuple[float, int] | None:
         """When running jobs have left enough of these nodes. Plans are not looked at again, as in Slurm."""
         is_exact = self.settings.has_exact_starts
         for time in self._batches(nodes, since if is_exact else self.placer.now):
             start = max(time, since)
-            taken = 0
-            for table in self.tables[1:]:
-                taken |= table.kept(start, self._rounded_end(start))
+            taken = self._listed_for_others(start) & nodes
+            if is_exact and self.job.shape.min_nodes == 1:
+                taken &= ~self._clear_when_ready(taken, since, start)
             if shares := self.job.pick(nodes & ~taken, time):
                 chosen = sum(1 << index for index in shares)
                 if is_exact:

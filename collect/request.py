@@ -68,9 +68,8 @@ class Request:
     memory_per_node_bytes: int | None = None  # 0 asks for all of a node's memory.
     all_memory_bytes: int | None = None  # What the scheduler counts that as, before it has chosen the nodes.
     bounded_memory_bytes: int | None = None  # What it holds against the queue's most memory for a node.
-    holds_memory: bool = (
-        True  # Otherwise its memory only chooses nodes, and limits count none once it is placed.
-    )
+    # If not, its memory only chooses nodes, and limits count none once it is placed.
+    holds_memory: bool = True
     memory_per_cpu_bytes: int | None = None
     memory_per_task_bytes: int | None = None
     memory_per_accelerator_bytes: int | None = None

@@ -53,9 +53,9 @@ def _with_shares(request: Request, queue: str, settings: Settings) -> Request:
     return request
 
 
-def _doubts(request: Request, partition: Row, settings: Settings) -> list[str]:
+def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Settings) -> list[str]:
     """What is not modelled, and bears on this job on this cluster."""
-    found, shape = [], layout.read(request, Config(settings))
+    found = []
     if hosts := partition.get("submit_hosts"):
         found.append(f"AllocNodes={hosts}")
     for name in request.native.keys() & {*coverage.ONLY_UNDER, *coverage.ONLY_ACROSS_NODES}:
@@ -189,7 +189,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     )
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
-    return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, partition, settings)))
+    return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, shape, partition, settings)))
 
 
 def on_smaller_nodes(request: Request, queue: str, hosts: str, settings: Settings) -> Request | None:

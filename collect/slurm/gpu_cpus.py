@@ -81,7 +81,7 @@ def _within_their_cpus(request: Request, partition: Row, settings: Settings) -> 
 
 
 def misses_mincpus(request: Request, partition: Row, settings: Settings) -> bool:
-    """Nor does --mincpus add to them. With GPUs for each node, a count of tasks takes its place."""
+    """From 23.11 --mincpus adds no CPUs to those of the GPUs. With GPUs for each node, a count of tasks overrides it."""
     if not ("mincpus" in request.native and bring_cpus(request, partition)) or request.sharing == "node":
         return False
     has_choice = request.tasks or request.tasks_per_node or (request.max_nodes or 0) > (request.nodes or 1)

@@ -132,7 +132,10 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "limit_factor": accounting.limit_factors.get(partition.get("QoS", "")),
         "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
         "enforce_part_limits": config.partition_limits,
-        "when_unfit": "rejected",
+        # From 24.11 a partition that is DOWN hides whatever else keeps a job from its nodes.
+        "when_unfit": "stuck"
+        if partition.get("State") == "DOWN" and config.version >= (24, 11)
+        else "rejected",
     }
 
 

@@ -11,6 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from nodetop.analyze.queue.depth import Depth
+from nodetop.analyze.queue.gaps import Gaps
 from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
@@ -52,6 +53,9 @@ class Backfill:
         self.last_listed = max(firsts.values(), default=-1)  # The last pass got at least this far.
         listed = (job["eligible"] for job in jobs if job["listed_start"] and settings.has_backfill)
         self._began_after = max((time for time in listed if time <= settings.now), default=-inf)
+        self._tries_left = depth.used_short_of("tried")
+        if depth.ended_last_pass("tried") and self._may_run_out:
+            self.end = min(self.end, End(len(jobs), depth.least("tried")), key=lambda end: end.place)
 
     def is_new(self, place: int, job: Row) -> bool:
         """Whether no pass need have seen the job. One has, if it gave a start to a job as recent and further back."""
@@ -66,12 +70,22 @@ class Backfill:
         return place < self.end.place
 
     def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
-        """Plan a job, or the tasks of an array until one gets no plan. `is_calm`: no job ahead is about to start."""
+        """`is_calm`: no job ahead is about to start."""
+        made = len(self.plans)
+        self._plan_tasks(place, job, tasks, is_calm)
+        # Our choice of nodes for an array's tasks drifts from Slurm's, so they also keep those that the gaps point to.
+        if len(self.plans) > made + 1 and not self.is_new(place, job):
+            self.plans += [
+                Plan(place, nodes, start) for start, nodes in self._gaps.filled_by(place, self.table)
+            ]
+
+    def _plan_tasks(self, place: int, job: Row, tasks: int, is_calm: bool) -> None:
+        """Plan a job, or the tasks of an array until one gets no plan."""
         depth, most = self._depth, min(tasks, max(self._settings.plans_per_array, 1))
         for _ in range(1, job["tries"]):
             if not depth.reached("seen", job, place + 1):
                 depth.count("seen", job, place)
-                depth.count("tried", job, place)
+                self._count_try(place, job)
         for task in range(most):
             is_listed = task == 0 and job["listed_start"] and job["queue_count"] == 1
             if depth.reached("seen", job, place + 1) and not is_listed:
@@ -79,20 +93,34 @@ class Backfill:
             depth.count("seen", job, place)
             found = self._plan_of(place, job, task, is_calm=is_calm)
             if found or is_listed or self._is_tried(job):
-                depth.count("tried", job, place)
+                self._count_try(place, job)
             if not found:
                 # Where a task fits only at the very end of the window, it is listed there and the next is tried.
                 for _ in range(task + 1, most) if self._is_listed_at_the_end(job) else ():
-                    depth.count("tried", job, place)
+                    self._count_try(place, job)
                 return
             slots = depth.least("slots")
-            if slots and self.table.slots_made >= slots["amount"] and place >= self.last_listed:
+            had_slot = depth.used_short_of("slots") < inf and not self.is_new(place, job)
+            if (
+                slots
+                and self.table.slots_made >= slots["amount"]
+                and place >= self.last_listed
+                and not had_slot
+            ):
                 self.end = End(place + 1, slots)
                 return
             earliest = inf if found == self._listed_plan(job) else self._ready_at(job, found[1])
             self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found), earliest))
             self._planned.add(job["job_id"])
             depth.count("plans", job, place)
+
+    def _count_try(self, place: int, job: Row) -> None:
+        """The jobs that the last pass saw count for no more tries than the scheduler says that it made."""
+        if not self.is_new(place, job):
+            if not self._tries_left:
+                return
+            self._tries_left -= 1
+        self._depth.count("tried", job, place)
 
     def plan_for_new(self, place: int, job: Row) -> list[Plan]:
         """The plan, if any, that a job would get if it were put in before this place."""
@@ -141,7 +169,8 @@ class Backfill:
                 self.end = End(place)
             # Where a limit holds an array, each of its tasks is planned for the start that is listed.
             return listed or ((job["listed_start"], found[1]) if task and job["listed_start"] else None)
-        if found and not (is_new or was_passed) and self.last_listed >= 0 and self._may_run_out:
+        may_have_ended = self.last_listed >= 0 and self._may_run_out and self._tries_left == inf
+        if found and not (is_new or was_passed) and may_have_ended:
             # Backfill would have listed this plan, had it got so far.
             self.end = End(place, self._depth.least("tried"))
             return None
@@ -213,6 +242,10 @@ class Backfill:
             if job["job_count"] == 1 and (plan := self._listed_plan(job)):
                 self._keep(table, job, *plan)
         return table
+
+    @cached_property
+    def _gaps(self) -> Gaps:
+        return Gaps(self._settings, self._jobs, self._placer, self._listed)
 
     @cached_property
     def _never_planned(self) -> int:

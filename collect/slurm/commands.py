@@ -3,7 +3,7 @@
 import re
 
 from nodetop.collect.record import Query
-from nodetop.collect.slurm import records
+from nodetop.collect.slurm import last_pass, records
 
 _ASSOCIATION_COLUMNS = (
     "Cluster,Account,User,Partition,ParentName,QOS,DefaultQOS,GrpTRES,GrpTRESMins,GrpTRESRunMins,"
@@ -28,6 +28,7 @@ QUERIES = (
     Query(
         "shares", ("sshare", "-a", "-m", "-P", "-o", "Account,User,Partition,FairShare"), is_for_verdicts=True
     ),
+    last_pass.QUERY,
 )
 
 

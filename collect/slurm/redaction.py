@@ -2,7 +2,7 @@
 
 import re
 
-from nodetop.collect.slurm import coverage, records
+from nodetop.collect.slurm import coverage, last_pass, records
 
 REMOVED = "(removed)"
 
@@ -66,6 +66,8 @@ def redact(question: str, text: str) -> str:
         return _SETTING.sub(_setting, text)
     if question == "jobs":
         return _jobs(text)
+    if question == last_pass.QUERY.question:
+        return last_pass.redact(text)
     heads = {
         "nodes": records.NODE_HEAD,
         "reservations": "ReservationName=",

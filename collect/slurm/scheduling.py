@@ -10,7 +10,7 @@ from math import inf
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import constraint, gres, reasons
+from nodetop.collect.slurm import constraint, gres, last_pass, reasons
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
@@ -179,9 +179,10 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         "bf_max_job_test": tested,
         "bf_node_space_size": _number(given, "bf_node_space_size", tested, 2, 2_000_000),
     }
+    used = last_pass.used(rows)
     for name, scope in _DEPTH_LIMITS.items():
         if amounts[name] and (has_backfill or scope["counts"] == "ordered"):
-            rows.add("depth_limits", name=name, amount=amounts[name], **scope)
+            rows.add("depth_limits", name=name, amount=amounts[name], used=used.get(name), **scope)
 
 
 @cache

@@ -29,6 +29,7 @@ create table depth_limits (
     name varchar, -- The scheduler's name for the setting.
     counts varchar, -- ordered (jobs in that pass); in backfill: seen (jobs), tried (jobs with nodes to try), plans or slots (of time).
     amount integer, -- The most.
+    used integer, -- How many the last whole pass counted; null where the scheduler does not say.
     per_user boolean default false, -- Counted for each user.
     per_account boolean default false, -- Counted for each account.
     per_default_account boolean default false, -- Counted once under the user's default account, and once for all their others.

@@ -124,8 +124,8 @@ def test_only_listings_and_dry_runs_are_run_and_none_twice(scene, tmp_path, monk
         assert run("--backend", programs.capture.backend, *command).status == 0
         calls = [" ".join(argv) for _, argv in programs.take_calls()]
         listings = {" ".join(output.argv) for output in programs.capture.outputs}
-        # Slurm's licences, fair shares and LimitFactor bear only on the verdict on a job.
-        spared = {call for call in listings if re.search("^sshare|show licenses$|LimitFactor$", call)}
+        # Slurm's licences, fair shares, LimitFactor and sdiag bear only on the verdict on a job.
+        spared = {call for call in listings if re.search("^sshare|^sdiag|show licenses$|LimitFactor$", call)}
         due = listings - spared if command == ["status"] else listings
         assert sorted(call for call in calls if call in listings) == sorted(due)
         # A recording may be older than a listing that is asked for today.

@@ -114,6 +114,8 @@ def test_plans_that_are_not_listed_are_worked_out():
         ({"counts": "seen", "per_queue": True}, "waits BACKFILL_DEPTH", "starts"),
         ({"counts": "tried", "amount": 4}, "starts", "starts"),
         ({"counts": "tried", "amount": 3}, "waits BACKFILL_DEPTH", "waits BACKFILL_DEPTH"),
+        ({"counts": "tried", "amount": 3, "used": 2}, "starts", "starts"),
+        ({"counts": "tried", "amount": 4, "used": 4}, "waits BACKFILL_DEPTH", "waits BACKFILL_DEPTH"),
     ],
 )
 def test_only_the_main_scheduler_starts_a_job_that_backfill_does_not_reach(limit, same_queue, other_queue):

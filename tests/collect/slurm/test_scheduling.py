@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodetop.collect.slurm import scheduling
+from nodetop.collect.slurm import BACKEND, scheduling
 from tests.support import capture_of, table
 
 CONFIG = """Configuration data as of 2026-01-05T12:00:00
@@ -83,3 +83,32 @@ def test_priority_weights(settings, terms):
 )
 def test_which_waiting_jobs_backfill_counts(reason, turn):
     assert scheduling.waiting_columns({"Reason": reason})["turn"] == turn
+
+
+SDIAG = """Main schedule statistics (microseconds):
+\tTotal cycles: 9
+
+Backfilling stats{warning}
+\tTotal cycles: {cycles}
+\tLast depth cycle: 59
+\tLast depth cycle (try sched): 40
+\tLast table size: 20
+
+Remote Procedure Call statistics by user
+\tada             (   61001) count:12     ave_time:310    total_time:3720
+"""
+
+
+@pytest.mark.parametrize(
+    ("warning", "cycles", "used"),
+    [
+        ("", 4, {"bf_max_job_test": 40, "bf_node_space_size": 20}),
+        ("", 0, {}),
+        (" (WARNING: data obtained in the middle of backfilling execution.)", 4, {}),
+    ],
+)
+def test_sdiag_gives_the_depth_of_a_whole_pass_and_nobodys_name(warning, cycles, used):
+    kept = BACKEND.redact("last_pass", SDIAG.format(warning=warning, cycles=cycles))
+    assert "ada" not in kept
+    capture = capture_of("slurm", config=CONFIG + "SchedulerType = sched/backfill\n", last_pass=kept)
+    assert {row["name"]: row["used"] for row in table(capture, "depth_limits") if row["used"]} == used

@@ -1,0 +1,58 @@
+"""Listed plans that start later than anything known explains. Each shows that a plan which is not listed ends there."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from nodetop.analyze.queue.nodes import members
+from nodetop.analyze.queue.placing import Placer, Placing
+from nodetop.analyze.queue.plans import Plans
+from nodetop.analyze.queue.settings import Settings
+from nodetop.collect.record import Row
+
+
+class Gap(NamedTuple):
+    place: int  # Of the job whose listed plan comes after it.
+    end: float
+    nodes: int
+
+
+class Gaps:
+    """`listed` holds the listed plans."""
+
+    def __init__(self, settings: Settings, jobs: Sequence[Row], placer: Placer, listed: Plans) -> None:
+        self._settings, self._jobs, self._placer, self._listed = settings, jobs, placer, listed
+        self._open = [gap for place, job in enumerate(jobs) if (gap := self._before(place, job))]
+
+    def _before(self, place: int, job: Row) -> Gap | None:
+        """A start that waits for another plan is on the edge of a slot. One that waits for a running job seldom is."""
+        start, nodes = job["listed_start"], self._placer.nodes.named(job["listed_nodes"])
+        if not (start and nodes and job["turn"] == "room" and job["job_count"] == job["queue_count"] == 1):
+            return None
+        if start != self._settings.rounded(start) or self._listed.kept(start - 1, start - 1) & nodes:
+            return None
+        is_reserved = self._placer.nodes.reserved(start - self._settings.resolution_seconds, start, None)
+        return None if is_reserved & nodes else Gap(place, start, nodes)
+
+    def _ready_by(self, job: Row, nodes: int, time: float) -> int:
+        placing = Placing(self._placer, job)
+        least, is_exclusive = placing.shape.least, placing.shape.is_exclusive
+        self._placer.effort -= 2
+        return sum(
+            1 << index
+            for index in members(nodes & placing.nodes)
+            if placing.future.ready(index, least, is_exclusive) < time
+        )
+
+    def filled_by(self, place: int, planned: Plans) -> Iterator[tuple[float, int]]:
+        """The start and nodes of each plan of this job that would account for a gap, where those `planned` do not."""
+        job, step = self._jobs[place], self._settings.resolution_seconds
+        seconds = self._settings.backfill_seconds(job)
+        for gap in self._open:
+            if self._placer.effort < 0:
+                return
+            if gap.place <= place or planned.kept(gap.end - 1, gap.end - 1) & gap.nodes:
+                continue
+            latest = gap.end - seconds + step * (not self._settings.rounds_ends_up)
+            nodes = self._ready_by(job, gap.nodes, latest + 1) & ~self._listed.kept(latest, gap.end - 1)
+            if nodes and self._ready_by(self._jobs[gap.place], gap.nodes, gap.end - step) == gap.nodes:
+                yield self._settings.rounded(max(latest - step, self._settings.now)), nodes

@@ -1,4 +1,4 @@
-"""One pass of sched/backfill: which jobs it reaches, and the nodes that it keeps for them.
+"""One pass of sched/backfill: the nodes that it keeps for the jobs that it reaches.
 
 The plans that the scheduler lists outrank ours. Ours fill in what it does not list: the tasks of an array, a job's
 other queues, jobs that it has not seen yet, and the rest of a pass that the snapshot caught half done.
@@ -15,11 +15,11 @@ from nodetop.analyze.queue.gaps import Gaps
 from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
+from nodetop.analyze.queue.reach import Reach
 from nodetop.analyze.queue.search import Search
 from nodetop.analyze.queue.settings import Settings
 from nodetop.collect.record import Row
 
-_LONG_QUEUE = 200  # Backfill gets through fewer jobs than this without a pause.
 _EFFORT_FOR_ONE = 2_000
 
 
@@ -28,13 +28,6 @@ class Plan(NamedTuple):
     nodes: int
     start: float
     earliest: float = inf  # For a plan of ours: Slurm's own may begin as soon as its nodes have room.
-
-
-class End(NamedTuple):
-    """Backfill looks at no job from this place on."""
-
-    place: float
-    limit: Row | None = None  # The row of `depth_limits`, if one is the cause.
 
 
 class Backfill:
@@ -47,34 +40,14 @@ class Backfill:
         self.table = self._empty_table()
         self.table.slots_made += settings.slots_of_running_jobs
         self.plans: list[Plan] = []
-        self.end = End(inf if settings.has_backfill else 0)
-        # A job that names several queues may have got its start in the first of them.
-        firsts = {job["job_id"]: n for n, job in reversed(list(enumerate(jobs))) if job["listed_start"]}
-        self.last_listed = max(firsts.values(), default=-1)  # The last pass got at least this far.
-        listed = (job["eligible"] for job in jobs if job["listed_start"] and settings.has_backfill)
-        self._began_after = max((time for time in listed if time <= settings.now), default=-inf)
-        self._tries_left = depth.used_short_of("tried")
-        if depth.ended_last_pass("tried") and self._may_run_out:
-            self.end = min(self.end, End(len(jobs), depth.least("tried")), key=lambda end: end.place)
-
-    def is_new(self, place: int, job: Row) -> bool:
-        """Whether no pass need have seen the job. One has, if it gave a start to a job as recent and further back."""
-        is_seen = place <= self.last_listed and job["eligible"] <= self._began_after
-        return self._settings.is_recent(job["eligible"]) and not is_seen
-
-    def reaches(self, place: int, job: Row) -> bool:
-        if self.last_listed < place < self.end.place and (
-            job["is_deep"] or self._depth.reached("tried", job, place)
-        ):
-            self.end = End(place, self._depth.least("tried"))
-        return place < self.end.place
+        self.reach = Reach(settings, jobs, depth)
 
     def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
         """`is_calm`: no job ahead is about to start."""
         made = len(self.plans)
         self._plan_tasks(place, job, tasks, is_calm)
         # Our choice of nodes for an array's tasks drifts from Slurm's, so they also keep those that the gaps point to.
-        if len(self.plans) > made + 1 and not self.is_new(place, job):
+        if len(self.plans) > made + 1 and not self.reach.is_new(place, job):
             self.plans += [
                 Plan(place, nodes, start) for start, nodes in self._gaps.filled_by(place, self.table)
             ]
@@ -85,7 +58,7 @@ class Backfill:
         for _ in range(1, job["tries"]):
             if not depth.reached("seen", job, place + 1):
                 depth.count("seen", job, place)
-                self._count_try(place, job)
+                self.reach.count_try(place, job)
         for task in range(most):
             is_listed = task == 0 and job["listed_start"] and job["queue_count"] == 1
             if depth.reached("seen", job, place + 1) and not is_listed:
@@ -93,34 +66,18 @@ class Backfill:
             depth.count("seen", job, place)
             found = self._plan_of(place, job, task, is_calm=is_calm)
             if found or is_listed or self._is_tried(job):
-                self._count_try(place, job)
+                self.reach.count_try(place, job)
             if not found:
                 # Where a task fits only at the very end of the window, it is listed there and the next is tried.
                 for _ in range(task + 1, most) if self._is_listed_at_the_end(job) else ():
-                    self._count_try(place, job)
+                    self.reach.count_try(place, job)
                 return
-            slots = depth.least("slots")
-            had_slot = depth.used_short_of("slots") < inf and not self.is_new(place, job)
-            if (
-                slots
-                and self.table.slots_made >= slots["amount"]
-                and place >= self.last_listed
-                and not had_slot
-            ):
-                self.end = End(place + 1, slots)
+            if self.reach.ends_at_full_table(place, job, self.table.slots_made):
                 return
             earliest = inf if found == self._listed_plan(job) else self._ready_at(job, found[1])
             self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found), earliest))
             self._planned.add(job["job_id"])
             depth.count("plans", job, place)
-
-    def _count_try(self, place: int, job: Row) -> None:
-        """The jobs that the last pass saw count for no more tries than the scheduler says that it made."""
-        if not self.is_new(place, job):
-            if not self._tries_left:
-                return
-            self._tries_left -= 1
-        self._depth.count("tried", job, place)
 
     def plan_for_new(self, place: int, job: Row) -> list[Plan]:
         """The plan, if any, that a job would get if it were put in before this place."""
@@ -146,8 +103,10 @@ class Backfill:
             self._taken_as_listed.add(job["job_id"])
         if listed and job["job_count"] == 1:
             return listed
-        is_new = self.is_new(place, job)
-        was_passed = not is_new and (place <= self.last_listed or job["listed_nodes"] or job["listed_start"])
+        is_new = self.reach.is_new(place, job)
+        was_passed = not is_new and (
+            place <= self.reach.last_listed or job["listed_nodes"] or job["listed_start"]
+        )
         # Nodes are listed only for a try that starts sooner than the one before, as that with --prefer.
         has_plan = job["listed_nodes"] or (job["listed_start"] and job["tries"] > 1)
         if not self._may_get_plan(place, job) or (was_passed and not has_plan):
@@ -163,16 +122,11 @@ class Backfill:
             within &= ~found[1]
             found = search.plan(within)
         if found and found[0] <= settings.now and not is_new:
-            # It has waited beside that room. Unless something that we cannot see holds it, backfill runs out
-            # of time before it (bf_max_time), or is cut short (no bf_continue).
-            if not was_passed and job["turn"] == "room" and is_calm and place > _LONG_QUEUE:
-                self.end = End(place)
+            if not was_passed and job["turn"] == "room" and is_calm:
+                self.reach.end_at_unused_room(place)
             # Where a limit holds an array, each of its tasks is planned for the start that is listed.
             return listed or ((job["listed_start"], found[1]) if task and job["listed_start"] else None)
-        may_have_ended = self.last_listed >= 0 and self._may_run_out and self._tries_left == inf
-        if found and not (is_new or was_passed) and may_have_ended:
-            # Backfill would have listed this plan, had it got so far.
-            self.end = End(place, self._depth.least("tried"))
+        if found and not (is_new or was_passed) and self.reach.ends_at_unlisted_plan(place):
             return None
         return found or listed
 
@@ -202,17 +156,9 @@ class Backfill:
         """Whether a job that gets no plan counts towards bf_max_job_test. In doubt, it does."""
         if job["turn"] == "licenses" and not self._settings.plans_licenses:
             return False
-        if self._placer.effort < 0 or job["is_deep"] or not self._may_run_out:
+        if self._placer.effort < 0 or job["is_deep"] or not self.reach.may_run_out:
             return True
         return self._search(job, [self.table]).has_nodes_to_try()
-
-    @cached_property
-    def _may_run_out(self) -> bool:
-        limit = self._depth.least("tried")
-        most = sum(
-            min(job["job_count"], self._settings.plans_per_array) + job["tries"] - 1 for job in self._jobs
-        )
-        return bool(limit and most + 1 >= limit["amount"])
 
     def _search(self, job: Row, tables: Sequence[Plans]) -> Search:
         seconds = self._settings.backfill_seconds(job)

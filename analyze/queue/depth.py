@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
-from math import inf
 
 from nodetop.collect.record import Row
 
@@ -29,17 +28,6 @@ class Depth:
 
     def least(self, counts: str) -> Row | None:
         return min((limit for limit, _ in self._limits[counts]), key=lambda row: row["amount"], default=None)
-
-    def ended_last_pass(self, counts: str) -> bool:
-        limit = self.least(counts)
-        return bool(limit and (limit["used"] or 0) >= limit["amount"])
-
-    def used_short_of(self, counts: str) -> float:
-        """What the last pass counted, if it is known not to have ended at this limit; otherwise infinity."""
-        limit = self.least(counts)
-        return (
-            limit["used"] if limit and limit["used"] is not None and limit["used"] < limit["amount"] else inf
-        )
 
     def count(self, counts: str, job: Row, place: int) -> None:
         for limit, columns in self._limits[counts]:

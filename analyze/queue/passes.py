@@ -68,7 +68,7 @@ class Passes:
             self._walked += 1
 
     def _play(self, place: int, job: Row) -> None:
-        is_reached = self.backfill.reaches(place, job)
+        is_reached = self.backfill.reach.includes(place, job)
         if job["turn"] in ("room", "nodes") and not job["is_deep"]:
             self._start(place, job, by_backfill=is_reached and not self.depth.reached("seen", job, place))
         if not (left := job["job_count"] - self._started[job["job_id"]]):
@@ -95,7 +95,7 @@ class Passes:
     def _start(self, place: int, job: Row, *, by_backfill: bool) -> None:
         """Start as many of a job's tasks as can. Room that it has waited beside for a pass is no use to it."""
         settings, now = self.settings, self.settings.now
-        fresh = -1 if self.backfill.is_new(place, job) else self.just_freed
+        fresh = -1 if self.backfill.reach.is_new(place, job) else self.just_freed
         by_order = settings.has_ordered_pass and line_of(job) not in self._closed_lines
         if fresh != -1 and not (by_order and job["turn"] == "room"):
             fresh &= ~self._contested

@@ -62,7 +62,7 @@ class Turns:
         return any(
             own["job_id"] == job["job_id"]
             and own["turn"] in ("room", "nodes")
-            and not self.passes.backfill.is_new(place, own)
+            and not self.passes.backfill.reach.is_new(place, own)
             for own in self.passes.jobs[place : place + 1]
         ) and fit.is_enough(~self.passes.just_freed)
 
@@ -94,17 +94,17 @@ class Turns:
 
     def _unreached(self, job: Row, place: int, counted: tuple[int, int]) -> Held | None:
         """Why backfill does not look at a job in this place."""
-        passes = self.passes
+        passes, reach = self.passes, self.passes.backfill.reach
         reached = passes.depth.reached("seen", job, place, counted)
-        if place >= passes.backfill.end.place:
-            reached = reached or (passes.backfill.end.limit and (passes.backfill.end.limit, [])) or None
-        elif not reached and place > passes.backfill.last_listed:
+        if place >= reach.end.place:
+            reached = reached or (reach.end.limit and (reach.end.limit, [])) or None
+        elif not reached and place > reach.last_listed:
             reached = passes.depth.reached("tried", job, place, counted)
         if reached:
             limit, places = reached
             own = _ids(passes, places) if limit["per_user"] else []
             return Held("beyond backfill's depth", own, limit["name"], limit["amount"])
-        return Held("backfill stops short", []) if place >= passes.backfill.end.place else None
+        return Held("backfill stops short", []) if place >= reach.end.place else None
 
     def _judge(self, job: Row, fit: Fit, ahead: "_Ahead", own: Earlier) -> tuple[list[str] | None, Turn]:
         """The jobs that stop the main scheduler from starting it, or None; and what backfill would do with it."""

@@ -82,7 +82,8 @@ with terms as (
     select
         c.candidate_id, c.snapshot_id, c.row_id, c.policy_id,
         -- Where the passes are played, the jobs ahead are reckoned with after placement.
-        if(c.snapshot_id in (select g.snapshot_id from scheduling as g), 0, l.jobs_before) as jobs_before,
+        if(g.snapshot_id is null, l.jobs_before, 0) as jobs_before,
+        _shortest_seconds(r, g, c.qos) as shortest_seconds,
         coalesce(o.preempts, []) as preempts,
         if(b.has_host_rules, c.policy_id, null) as host_policy_id,
         if(r.max_nodes > r.nodes or r.spread_nodes > 0, b.max_nodes, null) as node_limit,
@@ -97,13 +98,16 @@ with terms as (
     left join _times_of_lists as w on c.candidate_id = w.candidate_id
     left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
     left join qos as o on c.snapshot_id = o.snapshot_id and c.qos = o.qos
+    left join scheduling as g on c.snapshot_id = g.snapshot_id
 )
 
 select
     candidate_id, snapshot_id, row_id, policy_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before, is_endless,
+    shortest_seconds,
     min(candidate_id) over (partition by hash(row_id, preempts, host_policy_id, node_limit)) as fit_id,
-    min(candidate_id) over (partition by hash(row_id, preempts, host_policy_id, node_limit, walltime_seconds, jobs_before, is_endless))
-        as placement_id
+    min(candidate_id) over (
+        partition by hash(row_id, preempts, host_policy_id, node_limit, walltime_seconds, shortest_seconds, jobs_before, is_endless)
+    ) as placement_id
 from terms;
 
 -- One row per fit_id.

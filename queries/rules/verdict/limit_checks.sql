@@ -37,7 +37,7 @@ g.nodes_when_empty * if(s.sharing = 'node' and l.resource in ('cpus', 'billing')
 -- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
 create view _limit_amounts as
 with pairs as (
-    select distinct k.placement_id, k.is_endless, b.instance_id from _placement_keys as k
+    select distinct k.placement_id, k.is_endless, k.shortest_seconds, b.instance_id from _placement_keys as k
     inner join _binding_limits as b on k.policy_id = b.policy_id
     where not b.is_by_host
 ),
@@ -52,7 +52,7 @@ sized as (
         if(l.is_queues_own and l.measure = 'job', if(s.is_range, s.max_nodes, r.bounded_nodes), null) as range_top, s.is_range,
         if(l.resource = 'walltime_seconds', g.walltime_seconds, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()))
             as seconds,
-        _limit_multiple(l, r, g, _seconds_counted(l, seconds, r, h)) as factor,
+        _limit_multiple(l, r, g, _seconds_counted(l, seconds, r, p, h)) as factor,
         -- At submission the time counts as it was asked.
         if(l.when_too_big = 'rejected', _limit_multiple(l, r, g, seconds), factor) as factor_asked,
         _cpus_checked(l, r, s, g) as cpus_asked, _memory_checked(l, r, s, g) as memory_asked,

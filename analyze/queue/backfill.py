@@ -46,11 +46,14 @@ class Backfill:
         """`is_calm`: no job ahead is about to start."""
         made = len(self.plans)
         self._plan_tasks(place, job, tasks, is_calm)
-        # Our choice of nodes for an array's tasks drifts from Slurm's, so they also keep those that the gaps point to.
-        if len(self.plans) > made + 1 and not self.reach.is_new(place, job):
-            self.plans += [
-                Plan(place, nodes, start) for start, nodes in self._gaps.filled_by(place, self.table)
-            ]
+        if len(self.plans) <= made + 1 or self.reach.is_new(place, job):
+            return
+        # An array lists one of its plans. Where our last is that one, those that led up to it are right too.
+        listed, last = self._listed_plan(job), self.plans[-1]
+        if listed and (self._settings.rounded(listed[0]), listed[1]) == (last.start, last.nodes):
+            self.plans[made:] = [plan._replace(earliest=inf) for plan in self.plans[made:]]
+        # Our choice of nodes for its tasks can drift from Slurm's, so they also keep those that the gaps point to.
+        self.plans += [Plan(place, nodes, start) for start, nodes in self._gaps.filled_by(place, self.table)]
 
     def _plan_tasks(self, place: int, job: Row, tasks: int, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan."""

@@ -77,7 +77,7 @@ class Backfill:
                 return
             if self.reach.ends_at_full_table(place, job, self.table.slots_made):
                 return
-            earliest = inf if found == self._listed_plan(job) else self._ready_at(job, found[1])
+            earliest = inf if found == self._listed_plan(job) else self._ready_at(job, found[1], self.table)
             self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found), earliest))
             self._planned.add(job["job_id"])
             depth.count("plans", job, place)
@@ -95,7 +95,7 @@ class Backfill:
         self._placer.effort = max(self._placer.effort, _EFFORT_FOR_ONE)
         if not (found := self._search(job, [table]).plan(-1)):
             return []
-        return [Plan(place, found[1], min(settings.rounded(found[0]), self._ready_at(job, found[1])))]
+        return [Plan(place, found[1], min(settings.rounded(found[0]), self._ready_at(job, found[1], table)))]
 
     def _plan_of(self, place: int, job: Row, task: int, *, is_calm: bool) -> tuple[float, int] | None:
         settings = self._settings
@@ -133,14 +133,17 @@ class Backfill:
             return None
         return found or listed
 
-    def _ready_at(self, job: Row, nodes: int) -> float:
+    def _ready_at(self, job: Row, nodes: int, table: Plans) -> float:
         """Before 24.11 a start falls at the end of a batch of job ends, and a second can change those batches."""
         if self._settings.has_exact_starts:
             return inf
         placing = Placing(self._placer, job)
         least, is_exclusive = placing.shape.least, placing.shape.is_exclusive
         ready = max(placing.future.ready(index, least, is_exclusive) for index in members(nodes))
-        return self._settings.rounded(ready) if self._settings.now < ready < inf else inf
+        if not self._settings.now < ready < inf:
+            return inf
+        is_blocked = nodes & ~placing.clear_of([table], ready, self._settings.backfill_seconds(job))
+        return inf if is_blocked else self._settings.rounded(ready)
 
     def _is_listed_at_the_end(self, job: Row) -> bool:
         settings = self._settings

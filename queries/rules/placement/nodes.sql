@@ -47,7 +47,7 @@ with facts as (
     select
         n.snapshot_id, n.node, n.out_cause, n.labels, n.taints, n.cpu_step, n.is_asleep, d.reservations, d.digest,
         n.cpus_total, n.memory_total_bytes as memory_total, n.accelerators_total, r.cpus_free, r.accelerators_free,
-        if(n.is_memory_enforced, r.memory_free, n.memory_total_bytes) as memory_free,
+        r.memory_free, n.is_memory_enforced,
         n.threads_per_core, n.cpus_kept_per_accelerator, n.cpus_kept_free,
         n.cpus_allocated > coalesce(d.own_cpus, 0) as has_other_users,
         coalesce(d.has_preemptible_jobs, false) as has_preemptible_jobs,
@@ -67,7 +67,7 @@ with facts as (
 select
     snapshot_id, node, out_cause, labels, taints, cpu_step, is_asleep, reservations, cpus_total, memory_total,
     accelerators_total, cpus_free, memory_free, accelerators_free, has_other_users, has_preemptible_jobs, held_by, doubt,
-    threads_per_core, cpus_kept_per_accelerator, cpus_kept_free,
+    threads_per_core, cpus_kept_per_accelerator, cpus_kept_free, is_memory_enforced,
     hash(*columns(* exclude (snapshot_id, node, labels))) as signature
 from facts;
 

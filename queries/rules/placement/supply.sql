@@ -136,7 +136,7 @@ select
             then greatest(least(cpus_unheld - _closed_cpus(n.cpus_kept_free, n, s), cpus_ever, cpus_under_cap), 0)
     end as cpus_now,
     case
-        when not k.is_memory_enforced then n.memory_total
+        when not coalesce(k.is_memory_enforced, n.is_memory_enforced) then n.memory_total
         when n.memory_free is not null then least(n.memory_free + coalesce(p.memory, 0), n.memory_total)
     end as memory_now,
     case when n.accelerators_total is not null then coalesce(a.total, 0) end as accelerators_ever,

@@ -87,11 +87,12 @@ with terms as (
         coalesce(o.preempts, []) as preempts,
         if(b.has_host_rules, c.policy_id, null) as host_policy_id,
         if(r.max_nodes > r.nodes or r.spread_nodes > 0, b.max_nodes, null) as node_limit,
-        _submitted_walltime(r, q, b, t.cpus_asked::bigint, w.seconds) as submitted_seconds,
+        _submitted_walltime(r, q, b, _cpus_at_submission(r, s, t.cpus_asked)::bigint, w.seconds) as submitted_seconds,
         _counts_as_endless(r, q, submitted_seconds) as is_endless,
         coalesce(r.walltime_seconds, submitted_seconds, least(q.default_walltime_seconds, b.max_walltime_seconds)) as walltime_seconds
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id
+    inner join _shapes as s on c.row_id = s.row_id
     inner join _totals_asked as t on c.row_id = t.row_id
     inner join _places_in_line as l on c.candidate_id = l.candidate_id
     left join _policy_bounds as b on c.policy_id = b.policy_id
@@ -120,7 +121,14 @@ create view _distinct_placements as
 select placement_id, fit_id, snapshot_id, row_id, walltime_seconds, jobs_before from _placement_keys
 where candidate_id = placement_id;
 
--- One row per request: what it asks for in all, as that is counted at submission.
+-- The checks at submission see the CPUs of a job's tasks alone, and none that come with memory, GPUs or --mincpus.
+create macro _cpus_at_submission(r, s, cpus_asked) as
+if(
+    greatest(s.max_memory_per_cpu_bytes, s.accelerator_cpus, s.node_cpus) > 0,
+    s.task_count * coalesce(r.written_task_cpus, r.cpus_per_task, 1), cpus_asked
+);
+
+-- One row per request: what it asks for in all, before it is placed.
 create view _totals_asked as
 select
     row_id, min_nodes, accelerator_kind,

@@ -1,12 +1,11 @@
 -- What a job with no time limit counts for under a limit on minutes: Slurm's year.
 create macro _unlimited_seconds() as 365 * 86400;
 
--- The CPUs that the limit `l` sees a job ask for. One that can reject the job sees its tasks' alone, and none that come with
--- memory, GPUs or --mincpus. A minimum that cannot is checked once the job is placed, and so sees whole cores and nodes.
+-- The CPUs that the limit `l` sees a job ask for. One that can reject the job sees it at submission.
+-- A minimum that cannot is checked once the job is placed, and so sees whole cores and nodes.
 create macro _cpus_checked(l, r, s, g) as
 case
-    when l.when_too_big = 'rejected' and greatest(s.max_memory_per_cpu_bytes, s.accelerator_cpus, s.node_cpus) > 0
-        then s.task_count * coalesce(r.written_task_cpus, r.cpus_per_task, 1)
+    when l.when_too_big = 'rejected' then _cpus_at_submission(r, s, g.cpus_asked)
     when l.when_too_big != 'rejected' and l.measure = 'job_floor' then greatest(g.cpus_asked, g.least_cpus * s.min_nodes)
     else g.cpus_asked
 end;

@@ -52,8 +52,22 @@ class Backfill:
         listed, last = self._listed_plan(job), self.plans[-1]
         if listed and (self._settings.rounded(listed[0]), listed[1]) == (last.start, last.nodes):
             self.plans[made:] = [plan._replace(earliest=inf) for plan in self.plans[made:]]
+        elif listed:
+            self.plans += [Plan(place, *found) for found in self._passed_over(job, last.start)]
         # Our choice of nodes for its tasks can drift from Slurm's, so they also keep those that the gaps point to.
         self.plans += [Plan(place, nodes, start) for start, nodes in self._gaps.filled_by(place, self.table)]
+
+    def _passed_over(self, job: Row, before: float) -> list[tuple[int, float]]:
+        """The nodes, and when, that had room for a task before our last plan for it, and that we gave to none."""
+        placing, seconds = Placing(self._placer, job), self._settings.backfill_seconds(job)
+        times, ready = self._placer.ready(placing.future, placing.shape, placing.nodes)
+        found, seen = [], 0
+        for time, nodes in zip(times, ready, strict=True):
+            if self._settings.now < time < before and self._placer.effort >= 0:
+                if clear := nodes & ~seen & placing.clear_of([self.table, self._listed], time, seconds):
+                    found.append((clear, self._settings.rounded(time)))
+            seen = nodes
+        return found
 
     def _plan_tasks(self, place: int, job: Row, tasks: int, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan."""

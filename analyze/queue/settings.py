@@ -29,6 +29,7 @@ class Settings:
     flexible_jobs_close_queues: bool
     unplanned_qos: list[str]
     unplanned_ignores_plans: bool
+    marked_plans: str | None
 
     def is_recent(self, time: float) -> bool:
         """Whether no whole pass need have run since."""

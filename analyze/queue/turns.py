@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -55,7 +56,18 @@ class Turns:
         turn = self._at(place, job, fit, own, (job["earlier_tries"], job["earlier_tries"] + elsewhere))
         if not (turn.held or job["is_altered"]) and self._was_passed_over(place, job, fit):
             return Turn(Held("passed over", []))
+        if not turn.held and self.passes.settings.marked_plans and not fit.is_enough(self._unmarked):
+            return Turn(Held("hidden jobs may be ahead", []), turn.kept)
         return turn
+
+    @cached_property
+    def _unmarked(self) -> int:
+        """The nodes that the last pass shows no hidden job to be planned on."""
+        marks_any = self.passes.settings.marked_plans == "any"
+        clear = self.passes.nodes.where(
+            lambda node: not node["is_planned"] and (marks_any or not node["cpus_held"])
+        )
+        return clear & ~self.passes.just_freed
 
     def _was_passed_over(self, place: int, job: Row, fit: Fit) -> bool:
         """A job that has waited through a pass beside this room has shown that it cannot use it."""

@@ -13,6 +13,7 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import constraint, gres, last_pass, reasons
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.last_pass import LastPass
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
 from nodetop.collect.slurm.usage import Usage
 from nodetop.collect.units import LARGEST_COUNT, clock, count
@@ -128,6 +129,37 @@ def _set_thresholds(rows: Rows, partitions: list[Fields], accounting: Accounting
         )
 
 
+def _depth_limits(given: Fields, has_backfill: bool, last: LastPass | None) -> list[Row]:
+    tested = _number(given, "bf_max_job_test", 500, 1, 1_000_000)
+    amounts = {name: _number(given, name, 0) for name in _DEPTH_LIMITS} | {
+        "bf_max_job_test": tested,
+        "bf_node_space_size": _number(given, "bf_node_space_size", tested, 2, 2_000_000),
+    }
+    return [
+        {"name": name, "amount": amounts[name], "used": last and last.used.get(name), **scope}
+        for name, scope in _DEPTH_LIMITS.items()
+        if amounts[name] and (has_backfill or scope["counts"] == "ordered")
+    ]
+
+
+def _marked_plans(given: Fields, config: Config, limits: list[Row], last: LastPass | None) -> str | None:
+    """Which nodes would be PLANNED if a job that we cannot see were to hold a new one back from them.
+
+    None unless the last pass ran to the end of the queue without a pause, and plans are all that others' jobs hold.
+    """
+    if not (config.has_backfill and last) or given.keys() & {"assoc_limit_stop", "bf_licenses"}:
+        return None
+    shared = [row for row in limits if row["counts"] not in ("ordered", "plans") and not row.get("per_user")]
+    if any(row["used"] is None or row["used"] >= row["amount"] for row in shared):
+        return None
+    pause = min(
+        _number(given, "bf_yield_interval", 2_000_000, 1), 10**6 * _number(given, "bf_max_time", 30, 1)
+    )
+    if last.microseconds >= pause or config.version < (21, 8):
+        return None
+    return "idle" if config.version < (24, 11, 4) else "any"
+
+
 def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, accounting: Accounting) -> None:
     if "SchedulerType" not in config.values:
         return
@@ -146,6 +178,11 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         60 * _number(given, "bf_window", 1440, 1, 43200),
         _number(given, "bf_resolution", 60, 1, 3600),
     )
+    last = last_pass.read(rows)
+    limits = _depth_limits(given, has_backfill, last)
+    for limit in limits:
+        rows.add("depth_limits", **limit)
+    hides_jobs = any((gap["fact"], gap["cause"]) == ("jobs", "hidden") for gap in rows.tables["gaps"])
     rows.add(
         "scheduling",
         has_ordered_pass=given.get("sched_interval") != "-1",
@@ -168,21 +205,13 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         flexible_jobs_close_queues=config.version >= (24, 11),
         unplanned_qos=accounting.qos_with("NoReserve"),
         unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
+        marked_plans=_marked_plans(given, config, limits, last) if hides_jobs else None,
     )
     _bar_queues(rows)
     if config.enforces("limits"):
         _set_thresholds(rows, partitions, accounting)
     if "assoc_limit_stop" in given:
         _stop_at_limits(rows, partitions, accounting)
-    tested = _number(given, "bf_max_job_test", 500, 1, 1_000_000)
-    amounts = {name: _number(given, name, 0) for name in _DEPTH_LIMITS} | {
-        "bf_max_job_test": tested,
-        "bf_node_space_size": _number(given, "bf_node_space_size", tested, 2, 2_000_000),
-    }
-    used = last_pass.used(rows)
-    for name, scope in _DEPTH_LIMITS.items():
-        if amounts[name] and (has_backfill or scope["counts"] == "ordered"):
-            rows.add("depth_limits", name=name, amount=amounts[name], used=used.get(name), **scope)
 
 
 @cache

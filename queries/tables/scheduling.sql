@@ -20,7 +20,8 @@ create table scheduling (
     limits_close_queues boolean default false, -- Whether a job that a limit holds closes its queue's nodes too.
     flexible_jobs_close_queues boolean default false, -- Whether a job that may leave its reservation closes the unreserved ones.
     unplanned_qos varchar[] default [], -- QOS whose jobs get no plan.
-    unplanned_ignores_plans boolean default false -- Whether those jobs may start in front of any plan.
+    unplanned_ignores_plans boolean default false, -- Whether those jobs may start in front of any plan.
+    marked_plans varchar -- Where jobs are hidden: the nodes (idle, or any) that are free of their plans unless marked; null for none.
 );
 
 -- One row per limit on how deep a pass goes into the queue.

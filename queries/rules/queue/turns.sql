@@ -1,10 +1,10 @@
 -- Where the scheduler's passes are known (`scheduling`), analyze/queue plays them to see who gets the free room.
 
--- The snapshots in which they are played: those where a job waits for one, or a request can be in its own way.
+-- The snapshots in which they are played: those where a job waits for one, seen or not, or a request can be in its own way.
 create view _played as
 select g.snapshot_id from scheduling as g
 where
-    g.snapshot_id in (
+    g.marked_plans is not null or g.snapshot_id in (
         select j.snapshot_id from jobs as j
         where j.state = 'pending' and j.turn is not null
         union all

@@ -94,7 +94,9 @@ create view _limit_findings as
 select
     l.candidate_id, l.name as subject, l.resource, l.measure, l.used, l.capacity, _is_checked_first(l, r) as is_checked_first,
     if(l.measure in ('job_min', 'job_floor'), l.asked, l.given) as asked,
-    l.is_beyond_test, l.is_queues_own and l.measure in ('job', 'job_minutes') as is_queue_bound,
+    l.is_queues_own and l.measure in ('job', 'job_min', 'job_minutes') as is_queue_bound,
+    -- Of a list of partitions, the dry run passes a job in one whose own limits rule it out.
+    l.is_beyond_test or (is_queue_bound and len(r.queues) > 1) as is_beyond_test,
     if(_refuses_time_min(l, r), 'rejected', _if_retried(r.is_retried, l.outcome, l.asked > l.capacity)) as outcome,
     case
         when l.measure = 'job' then if(l.is_queues_own, c.queue_max, c.job_max)
@@ -150,16 +152,20 @@ union all by name
 select
     candidate_id, 'order' as step, finding, len(job_ids) as used, amount as capacity, coalesce(setting, job_ids[1]) as subject
 from _turns
+where finding != 'hidden jobs may be ahead' or candidate_id not in (select a.candidate_id from _answers as a where a.is_predicted_now)
 union all by name
 select candidate_id, 'dry run' as step, finding, outcome, note from _dry_run_findings
 union all by name
 select c.candidate_id, 'gap' as step, g.fact as finding, g.fact as subject, g.detail as note from tested as c
 inner join gaps as g on c.snapshot_id = g.snapshot_id
+left join scheduling as s on c.snapshot_id = s.snapshot_id
 where
     g.prevents_start and coalesce(g.queue = c.queue, true)
     -- Only where the queue is hidden from us does the scheduler's own estimate decide.
     and not (g.cause = 'hidden' and g.fact in ('jobs', 'reservations') and c.is_predicted_now)
-    and not (g.cause = 'hidden' and g.fact = 'reservations' and c.has_room is true);
+    and not (g.cause = 'hidden' and g.fact = 'reservations' and c.has_room is true)
+    -- Or else the marks on nodes do, in _turns.
+    and not (g.cause = 'hidden' and g.fact = 'jobs' and s.marked_plans is not null);
 
 -- The same, with what each means.
 -- @stage

@@ -195,3 +195,19 @@ def test_jobs_ahead_are_those_that_want_the_same_nodes():
     request = Request(queues=("q",), excluded_nodes=("b",))
     body = why.why(scene.open(), request, with_fixes=False).body
     assert ([job["job_id"] for job in body["jobs_ahead"]], body["jobs_ahead_total"]) == (["1", "2"], 2)
+
+
+@pytest.mark.parametrize(("marked", "on_half_full"), [("any", "starts"), ("idle", "unknown FACT_MISSING")])
+def test_hidden_jobs_are_planned_only_on_the_nodes_that_a_whole_pass_marked(marked, on_half_full):
+    scene = Busy(marked_plans=marked)
+    scene.add("gaps", fact="jobs", cause="hidden", detail="PrivateData=jobs", prevents_start=True)
+    scene.half_full("half")
+    scene.node("idle")
+    scene.node("freed", freed_at=hours(-0.01))
+    scene.node("planned", is_planned=True)
+    scene.check(
+        ("idle", {}, "starts"),
+        ("half", {}, on_half_full),
+        ("freed", {}, "unknown FACT_MISSING"),
+        ("planned", {}, "unknown FACT_MISSING"),
+    )

@@ -90,6 +90,7 @@ SDIAG = """Main schedule statistics (microseconds):
 
 Backfilling stats{warning}
 \tTotal cycles: {cycles}
+\tLast cycle: 1609
 \tLast depth cycle: 59
 \tLast depth cycle (try sched): 40
 \tLast table size: 20
@@ -112,3 +113,22 @@ def test_sdiag_gives_the_depth_of_a_whole_pass_and_nobodys_name(warning, cycles,
     assert "ada" not in kept
     capture = capture_of("slurm", config=CONFIG + "SchedulerType = sched/backfill\n", last_pass=kept)
     assert {row["name"]: row["used"] for row in table(capture, "depth_limits") if row["used"]} == used
+
+
+@pytest.mark.parametrize(
+    ("parameters", "marked"),
+    [
+        ("bf_max_job_user=5", "idle"),
+        ("bf_max_job_test=40", None),
+        ("bf_node_space_size=20", None),
+        ("bf_max_job_part=100", None),
+        ("bf_yield_interval=1000", None),
+        ("assoc_limit_stop", None),
+    ],
+)
+def test_marks_stand_for_hidden_jobs_only_if_backfill_reaches_every_job(parameters, marked):
+    config = (
+        f"{CONFIG}SchedulerType = sched/backfill\nPrivateData = jobs\nSchedulerParameters = {parameters}\n"
+    )
+    capture = capture_of("slurm", config=config, last_pass=SDIAG.format(warning="", cycles=4))
+    assert table(capture, "scheduling")[0]["marked_plans"] == marked

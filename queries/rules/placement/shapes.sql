@@ -7,6 +7,9 @@ select
         r.nodes, r.required_count, 1,
         if(r.nodes is null, ceil(r.tasks / r.tasks_per_node), null),
         case
+            -- Of a list of partitions, the least MinNodes counts.
+            when r.nodes is null and len(r.queues) > 1
+                then min(q.default_min_nodes) filter (where q.accepts_jobs) over (partition by r.snapshot_id, r.request_id, r.spelling_id)
             when len(r.queues) > 1 then null
             when r.nodes is null then q.default_min_nodes
             when is_range and _raises_range(q.enforce_part_limits, q.starts_jobs, q.default_min_nodes, least(r.max_nodes, r.tasks))

@@ -36,7 +36,8 @@ def _delays(queue: Row, waiting: list[Row]) -> Iterator[tuple[float, float]]:
         size = max(job.get("cpus") or 1, (job.get("node_count") or 1) * per_node) * minutes
         # A job that names several partitions counts in the one that it was last tried in.
         least += 0 if "," in job["queue"] or minutes == inf else size
-        most += size
+        # Slurm can list a job with 2^32 - 1 nodes, and its size then overflows.
+        most += size if job.get("node_count") else inf
         yield least // cpus, most // cpus if most < inf else inf
 
 

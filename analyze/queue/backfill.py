@@ -11,13 +11,13 @@ from math import inf
 from typing import NamedTuple
 
 from nodetop.analyze.queue.depth import Depth
-from nodetop.analyze.queue.gaps import Gaps
 from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
 from nodetop.analyze.queue.reach import Reach
 from nodetop.analyze.queue.search import Search
 from nodetop.analyze.queue.settings import Settings
+from nodetop.analyze.queue.unlisted import Unlisted
 from nodetop.collect.record import Row
 
 _EFFORT_FOR_ONE = 2_000
@@ -48,26 +48,14 @@ class Backfill:
         self._plan_tasks(place, job, tasks, is_calm)
         if len(self.plans) <= made + 1 or self.reach.is_new(place, job):
             return
-        # An array lists one of its plans. Where our last is that one, those that led up to it are right too.
+        # An array lists its last plan. Where ours is that one, those that led up to it are right too.
         listed, last = self._listed_plan(job), self.plans[-1]
+        possible = list(self._unlisted.in_gaps(place, self.table))
         if listed and (self._settings.rounded(listed[0]), listed[1]) == (last.start, last.nodes):
             self.plans[made:] = [plan._replace(earliest=inf) for plan in self.plans[made:]]
         elif listed:
-            self.plans += [Plan(place, *found) for found in self._passed_over(job, last.start)]
-        # Our choice of nodes for its tasks can drift from Slurm's, so they also keep those that the gaps point to.
-        self.plans += [Plan(place, nodes, start) for start, nodes in self._gaps.filled_by(place, self.table)]
-
-    def _passed_over(self, job: Row, before: float) -> list[tuple[int, float]]:
-        """The nodes, and when, that had room for a task before our last plan for it, and that we gave to none."""
-        placing, seconds = Placing(self._placer, job), self._settings.backfill_seconds(job)
-        times, ready = self._placer.ready(placing.future, placing.shape, placing.nodes)
-        found, seen = [], 0
-        for time, nodes in zip(times, ready, strict=True):
-            if self._settings.now < time < before and self._placer.effort >= 0:
-                if clear := nodes & ~seen & placing.clear_of([self.table, self._listed], time, seconds):
-                    found.append((clear, self._settings.rounded(time)))
-            seen = nodes
-        return found
+            possible += self._unlisted.passed_over(job, last.start, self.table)
+        self.plans += [Plan(place, nodes, start) for start, nodes in possible]
 
     def _plan_tasks(self, place: int, job: Row, tasks: int, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan."""
@@ -210,8 +198,8 @@ class Backfill:
         return table
 
     @cached_property
-    def _gaps(self) -> Gaps:
-        return Gaps(self._settings, self._jobs, self._placer, self._listed)
+    def _unlisted(self) -> Unlisted:
+        return Unlisted(self._settings, self._jobs, self._placer, self._listed)
 
     @cached_property
     def _never_planned(self) -> int:

@@ -15,7 +15,10 @@ _over_partition_limit(setting, is_up) = 'stuck' and most_nodes >= min_nodes;
 create view _over_partition_size as
 select
     r.row_id,
-    case when len(r.queues) < 2 and q.when_unfit = 'rejected' then _over_partition_limit(q.enforce_part_limits, q.starts_jobs) end as outcome,
+    case
+        when q.starts_jobs is false and q.when_unfit = 'stuck' then null
+        when len(r.queues) < 2 then _over_partition_limit(q.enforce_part_limits, q.starts_jobs)
+    end as outcome,
     coalesce(q.starts_jobs and (q.enforce_part_limits = 'ALL' or outcome = 'stuck'), false) as is_checked_first
 from _requests as r
 inner join _shapes as s on r.row_id = s.row_id

@@ -1,4 +1,4 @@
-"""Listed plans that start later than anything known explains. Each shows that a plan which is not listed ends there."""
+"""Where else an array's tasks may be planned, since our choice of nodes for them can drift from Slurm's."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,17 +11,19 @@ from nodetop.collect.record import Row
 
 
 class Gap(NamedTuple):
+    """A listed plan starts later than the others explain, and so one that is not listed ends there."""
+
     place: int  # Of the job whose listed plan comes after it.
     end: float
     nodes: int
 
 
-class Gaps:
+class Unlisted:
     """`listed` holds the listed plans."""
 
     def __init__(self, settings: Settings, jobs: Sequence[Row], placer: Placer, listed: Plans) -> None:
         self._settings, self._jobs, self._placer, self._listed = settings, jobs, placer, listed
-        self._open = [gap for place, job in enumerate(jobs) if (gap := self._before(place, job))]
+        self._gaps = [gap for place, job in enumerate(jobs) if (gap := self._before(place, job))]
 
     def _before(self, place: int, job: Row) -> Gap | None:
         """A start that waits for another plan is on the edge of a slot. One that waits for a running job seldom is."""
@@ -43,11 +45,11 @@ class Gaps:
             if placing.future.ready(index, least, is_exclusive) < time
         )
 
-    def filled_by(self, place: int, planned: Plans) -> Iterator[tuple[float, int]]:
+    def in_gaps(self, place: int, planned: Plans) -> Iterator[tuple[float, int]]:
         """The start and nodes of each plan of this job that would account for a gap, where those `planned` do not."""
         job, step = self._jobs[place], self._settings.resolution_seconds
         seconds = self._settings.backfill_seconds(job)
-        for gap in self._open:
+        for gap in self._gaps:
             if self._placer.effort < 0:
                 return
             if gap.place <= place or planned.kept(gap.end - 1, gap.end - 1) & gap.nodes:
@@ -56,3 +58,13 @@ class Gaps:
             nodes = self._ready_by(job, gap.nodes, latest + 1) & ~self._listed.kept(latest, gap.end - 1)
             if nodes and self._ready_by(self._jobs[gap.place], gap.nodes, gap.end - step) == gap.nodes:
                 yield self._settings.rounded(max(latest - step, self._settings.now)), nodes
+
+    def passed_over(self, job: Row, before: float, planned: Plans) -> Iterator[tuple[float, int]]:
+        """When, and which, nodes had room for a task before our last plan for it, and were given to none."""
+        placing, seconds = Placing(self._placer, job), self._settings.backfill_seconds(job)
+        times, ready = self._placer.ready(placing.future, placing.shape, placing.nodes)
+        for time, nodes, sooner in zip(times[1:], ready[1:], ready, strict=False):
+            if time >= before or self._placer.effort < 0:
+                return
+            if clear := nodes & ~sooner & placing.clear_of([planned, self._listed], time, seconds):
+                yield self._settings.rounded(time), clear

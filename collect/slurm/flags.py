@@ -181,7 +181,9 @@ def _native(options: Options) -> Options:
         "gpus-per-node": "gpu" not in options.get("gres", ""),
         "gres": "gres" in options and _respelt(options["gres"]) == options["gres"] != "",
         "nodes": not re.search("[,:]", options.get("nodes", "")),
-        "qos": "," not in options.get("qos", ""),
+        # Slurm ignores the letter case of these two, but a site's filter may not.
+        "account": not re.search("[A-Z]", options.get("account", "")),
+        "qos": not re.search("[,A-Z]", options.get("qos", "")),
         "reservation": "," not in options.get("reservation", ""),
     }
     return {name: text for name, text in options.items() if not is_neutral.get(name, name in _NEUTRAL)}
@@ -266,6 +268,7 @@ def to_options(request: Request) -> Options:
     """Every option of the job. What was given as a list stays one, unless the request has moved away from it."""
     options, given = _neutral(request), request.native
     is_stale = {
+        "account": given.get("account", "").lower() != request.account,
         "exclusive": request.sharing != "node",
         "gpus-per-node": not request.accelerators_per_node,
         "gres": "gres" in given and _respelt(given["gres"]) != _gres(request),

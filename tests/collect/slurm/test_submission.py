@@ -1,6 +1,7 @@
 """What sbatch makes of a script and its variables, and what its dry run's start time means."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -117,3 +118,12 @@ def test_the_start_time_tells_room_from_none_behind_a_backlog():
 
 def test_the_page_of_options_and_settings_is_current():
     assert make_slurm_coverage.PAGE.read_text() == make_slurm_coverage.page()
+
+
+def test_the_dry_run_gets_names_in_the_letter_case_that_a_filter_would_see():
+    request = BACKEND.read_flags(["--qos=SHARED", "-A", "Lab"], {})
+    [query] = BACKEND.dry_run(request, {})
+    assert query.argv[3:] == ("--account=Lab", "--qos=SHARED")
+    assert (request.account, request.qos) == ("lab", "shared")
+    [query] = BACKEND.dry_run(replace(request, account="other", qos="low"), {})
+    assert query.argv[3:] == ("--account=other", "--qos=low")

@@ -83,11 +83,13 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
     return sorted(found)
 
 
-def _on_nodes(request: Request, shape: layout.Layout, nodes: list[Row]) -> Request:
+def _on_nodes(request: Request, shape: layout.Layout, partition: Row, nodes: list[Row]) -> Request:
+    is_exclusive = "node" in (request.sharing, partition.get("sharing"))
     reasons = [(node["node"], *sockets.misfits(request, shape, node)) for node in nodes]
     return replace(
         request,
-        node_caps=request.node_caps or tuple(sockets.task_caps(request, shape, nodes)),
+        node_caps=request.node_caps
+        or tuple(sockets.task_caps(request, shape, nodes, is_exclusive=is_exclusive)),
         barred_nodes=tuple((name, never) for name, never, _ in reasons if never),
         busy_nodes=tuple((name, now) for name, _, now in reasons if now),
     )
@@ -174,7 +176,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if config.gives_whole_nodes and config.enforces_memory:
         request = _under_linear(request, partition, nodes())
     if any(shape) or "tmp" in request.native:
-        request = _on_nodes(request, shape, nodes())
+        request = _on_nodes(request, shape, partition, nodes())
     request = memory.unallocated(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
         closed = closed_to(request.reservation, seconds, nodes(), settings)

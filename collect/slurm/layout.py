@@ -25,6 +25,9 @@ class Layout(NamedTuple):
     binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
     binds_each_socket: bool  # Then, in 22.05 and with --gpus-per-task, each of `sockets` needs a GPU.
     needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
+    spreads_by_near_gpus: (
+        bool  # Tasks with GPUs are shared out among nodes by the GPUs that are beside a free core.
+    )
 
 
 def _hints(request: Request) -> list[str]:
@@ -47,7 +50,8 @@ def read(request: Request, config: Config) -> Layout:
     per_socket = None if config.gives_whole_nodes else count(given.get("ntasks-per-socket")) or None
     binds_each = binds and request.accelerators_per_task > 0 and config.is_before((23, 2))
     socket_gpus = count(given.get("gpus-per-socket", "").rpartition(":")[2]) or None
-    return Layout(sockets, cores, threads, per_socket, socket_gpus, binds, binds_each, needs_all)
+    by_near = request.accelerators_per_task > 0 and not config.is_before((23, 11))
+    return Layout(sockets, cores, threads, per_socket, socket_gpus, binds, binds_each, needs_all, by_near)
 
 
 def _per_task(request: Request) -> Request:

@@ -124,7 +124,7 @@ def _unknown_names(request: Request, settings: Settings, config: Config) -> Iter
         known = settings.once(_node_names)
         if missing := next((name for name in request.excluded_nodes if name not in known), None):
             yield Refusal("INVALID_REQUEST", f"--exclude names {missing}, and there is no such node")
-    listed = {row["qos"] for row in settings.table("qos")} if "qos" in request.native else None
+    listed = {row["qos"] for row in settings.table("qos")} if "," in request.native.get("qos", "") else None
     for name in records.names(request.native["qos"].lower()) if listed else ():
         if name not in (listed or ()):
             yield Refusal("INVALID_REQUEST", f"--qos names {name}, and there is no such QOS")

@@ -73,9 +73,9 @@ class Passes:
             self._start(place, job, by_backfill=is_reached and not self.depth.reached("seen", job, place))
         left = job["job_count"] - self._started[job["job_id"]]
         # We know less of a waiting job's needs than the scheduler. So its listed plan holds, even if we take it to start.
-        if not (
-            left := left or int(bool(job["listed_nodes"]) and job["job_count"] == job["queue_count"] == 1)
-        ):
+        if job["listed_nodes"] and job["job_count"] == job["queue_count"] == 1:
+            left = 1
+        if not left:
             return
         if self.settings.has_ordered_pass:
             self._close(place, job)

@@ -25,9 +25,7 @@ class Layout(NamedTuple):
     binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
     binds_each_socket: bool  # Then, in 22.05 and with --gpus-per-task, each of `sockets` needs a GPU.
     needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
-    spreads_by_near_gpus: (
-        bool  # Tasks with GPUs are shared out among nodes by the GPUs that are beside a free core.
-    )
+    spreads_by_near_gpus: bool  # Its tasks are shared out among nodes by the GPUs beside a free core.
 
 
 def _hints(request: Request) -> list[str]:

@@ -104,6 +104,7 @@ class Request:
     tries: int = 1  # How often a pass looks at it in each queue, as once for each of a list of QOS.
     earlier_tries: int = 0  # How many of those come before this form of it.
     needs_backfill: bool = False  # An earlier form of it stops the main scheduler.
+    must_fit: bool = False  # The job is refused unless some nodes could hold one of its forms with this mark.
     most_at_once: int | None = None  # How many of them it lets run at a time.
     is_verified: bool = False  # Checked against an empty cluster at submission: stuck becomes rejected.
     is_retried: bool = False  # Accepted whole, then retried: a limit that would reject holds it instead.
@@ -121,6 +122,10 @@ class Request:
 
     def refused(self, code: str, detail: str, outcome: str = "rejected") -> "Request":
         return replace(self, refusals=(*self.refusals, Refusal(code, detail, outcome)))
+
+    def barred_from(self, reasons: dict[str, str]) -> "Request":
+        """A node that is ruled out already keeps its reason."""
+        return replace(self, barred_nodes=tuple((reasons | dict(self.barred_nodes)).items()))
 
     def demanding(self, demands: Iterable[Demand]) -> "Request":
         return replace(self, demands=(*self.demands, *demands))

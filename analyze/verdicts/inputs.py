@@ -112,10 +112,9 @@ class Inputs:
                 traits,
                 one.ask.is_search,
             )
-            # Where one queue's refusal can decide for another, or a card must be steered round, all nodes count.
-            is_alone = len(held.queues) == 1 and not (
-                one.via or held.needs or held.accelerator_memory_bytes or held.accelerator_models
-            )
+            # Where one form's refusal can decide for another, or a card must be steered round, all nodes count.
+            is_steered = held.needs or held.accelerator_memory_bytes or held.accelerator_models
+            is_alone = len(held.queues) == 1 and not (one.via or held.must_fit or is_steered)
             self._requests.append(
                 {
                     name: value

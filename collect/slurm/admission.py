@@ -87,10 +87,9 @@ def _on_nodes(request: Request, shape: layout.Layout, partition: Row, nodes: lis
     is_exclusive = "node" in (request.sharing, partition.get("sharing"))
     reasons = [(node["node"], *sockets.misfits(request, shape, node)) for node in nodes]
     return replace(
-        request,
+        request.barred_from({name: never for name, never, _ in reasons if never}),
         node_caps=request.node_caps
         or tuple(sockets.task_caps(request, shape, nodes, is_exclusive=is_exclusive)),
-        barred_nodes=tuple((name, never) for name, never, _ in reasons if never),
         busy_nodes=tuple((name, now) for name, _, now in reasons if now),
     )
 
@@ -138,12 +137,13 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     is_exclusive = request.sharing == "node" or (
         request.sharing == "user" and Config(settings).is_before((24, 5))
     )
-    if is_exclusive and own.get("cpus_declared") != own.get("cpus_installed"):
-        nodes = nodes_of(queue, settings)
-        if nodes and all((node["cpus_total"] or 0) > node.get("cpus_limit", 2**31) for node in nodes):
-            detail = "a whole node is more than the partition's MaxCPUsPerNode"
-            return request.refused("UNAVAILABLE_RESOURCE", detail, outcome)
-    return request
+    if not is_exclusive or own.get("cpus_declared") == own.get("cpus_installed"):
+        return request
+    nodes, detail = nodes_of(queue, settings), "a whole node is more than the partition's MaxCPUsPerNode"
+    larger = [node["node"] for node in nodes if (node["cpus_total"] or 0) > node.get("cpus_limit", inf)]
+    if nodes and len(larger) == len(nodes):
+        return request.refused("UNAVAILABLE_RESOURCE", detail, outcome)
+    return request.barred_from(dict.fromkeys(larger, detail))
 
 
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
@@ -179,8 +179,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _on_nodes(request, shape, partition, nodes())
     request = memory.unallocated(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
-        closed = closed_to(request.reservation, seconds, nodes(), settings)
-        request = replace(request, barred_nodes=tuple((closed | dict(request.barred_nodes)).items()))
+        request = request.barred_from(closed_to(request.reservation, seconds, nodes(), settings))
     request = features.applied(request, nodes, config)
     if switches.TREE in request.native:
         request = switches.in_tree(request, queue, settings)

@@ -98,9 +98,9 @@ def _by_features(request: Request, settings: Settings) -> list[Request]:
         request = replace(request, unmodelled=(*request.unmodelled, "--constraint"))
     if not request.native.get("prefer"):
         return [request] if texts == [needed] else _with_features(request, texts, is_needed=True)
-    preferred = _with_features(
-        _as_try(request, 0, 2), constraint.choices(request.native["prefer"]), is_needed=False
-    )
+    is_checked = config.parameter("SchedulerParameters", "ignore_prefer_validation") is None
+    first = replace(_as_try(request, 0, 2), must_fit=is_checked)
+    preferred = _with_features(first, constraint.choices(request.native["prefer"]), is_needed=False)
     # The first try stops the main scheduler in its partition, and had an array passed over in backfill too.
     stops_main = config.is_before((26, 5)) and (config.has_backfill or config.is_multifactor)
     is_array_held = "array" in request.native and config.is_before((23, 2, 3))
@@ -143,7 +143,8 @@ def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
 
 
 def of(request: Request, settings: Settings) -> list[Request]:
-    request = replace(request, tries=1, earlier_tries=0, needs_backfill=False)  # It may be a form already.
+    # It may be a form already.
+    request = replace(request, tries=1, earlier_tries=0, needs_backfill=False, must_fit=False)
     forms = [_noting_implied_nodes(_in_partitions(request, settings), settings)]
     for split in (_by_qos, _by_features, _by_licenses, _by_reservation, _by_tree, _by_blocks):
         forms = list(islice((one for form in forms for one in split(form, settings)), MOST_FORMS))

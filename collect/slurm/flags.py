@@ -175,9 +175,17 @@ def _unmodelled(options: Options) -> list[str]:
     return names + [name for name, is_beyond in partly.items() if is_beyond]
 
 
+def _sharing(options: Options) -> str:
+    """Of --exclusive and --oversubscribe the later counts, where sbatch takes both."""
+    given = [name for name in options if name in ("exclusive", "oversubscribe")]
+    word = options["exclusive"].lower() if given[-1:] == ["exclusive"] else "oversubscribe"
+    return {"user": "user", "oversubscribe": "shared"}.get(word, "node")
+
+
 def _native(options: Options) -> Options:
     is_neutral = {
-        "exclusive": options.get("exclusive", "").lower() not in ("mcs", "topo"),
+        "exclusive": options.get("exclusive", "").lower() not in ("mcs", "topo")
+        and "oversubscribe" not in options,
         "gpus-per-node": "gpu" not in options.get("gres", ""),
         "gres": "gres" in options and _respelt(options["gres"]) == options["gres"] != "",
         "nodes": not re.search("[,:]", options.get("nodes", "")),
@@ -191,7 +199,6 @@ def _native(options: Options) -> Options:
 
 def to_request(options: Options) -> Request:
     """Raises UsageError for a value that cannot be read at all."""
-    sharing = {"user": "user", "oversubscribe": "shared"}.get(options.get("exclusive", "").lower(), "node")
     return Request(
         queues=tuple(dict.fromkeys(records.names(options.get("partition")))),
         account=options.get("account", "").lower() or None,
@@ -200,7 +207,7 @@ def to_request(options: Options) -> Request:
         selector=constraint.read(options.get("constraint", "")) or (),
         required_nodes=_hosts("nodelist", options.get("nodelist", "")),
         excluded_nodes=_hosts("exclude", options.get("exclude", "")),
-        sharing=sharing if "exclusive" in options else "shared",
+        sharing=_sharing(options),
         refusals=_misspelt(options) + (_HELD,) * ("hold" in options),
         unmodelled=tuple(f"--{name}" for name in _unmodelled(options)),
         ignored=tuple(f"--{name}" for name in OPTIONS.ignored(options)),
@@ -269,7 +276,7 @@ def to_options(request: Request) -> Options:
     options, given = _neutral(request), request.native
     is_stale = {
         "account": given.get("account", "").lower() != request.account,
-        "exclusive": request.sharing != "node",
+        "exclusive": _sharing(given) != request.sharing,
         "gpus-per-node": not request.accelerators_per_node,
         "gres": "gres" in given and _respelt(given["gres"]) != _gres(request),
         "nodes": "nodes" in given
@@ -277,6 +284,8 @@ def to_options(request: Request) -> Options:
         "qos": f",{request.qos}," not in f",{given.get('qos', '').lower()},",
         "reservation": f",{request.reservation}," not in f",{given.get('reservation')},",
     }
+    if "exclusive" in given and not is_stale["exclusive"]:
+        options.pop("exclusive", None)  # So that it keeps its place beside --oversubscribe.
     return options | {name: text for name, text in given.items() if not is_stale.get(name) and name[0] != "_"}
 
 

@@ -213,6 +213,9 @@ def add_nodes(
         if config.mcs_labels and (label := value(node, "MCS_label")):
             guard = {config.mcs_labels: [label], "detail": f"kept for the MCS label {label}"}
             rows.add("access_rules", hosts=[name], effect="allow", outcome="waits", **guard)
+        elif config.mcs_labels and row["cpus_allocated"] and "MCS_label" in node:
+            # The label goes with the node's last job of --exclusive=user, though others run on.
+            row["is_held_whole"] = True
         if owner := value(node, "Owner"):
             row["owner_name"] = owner.partition("(")[0]
         if free_text:

@@ -34,6 +34,8 @@ _DEPTH_LIMITS: dict[str, Row] = {
 
 # Limits on counts of jobs and on time are checked before backfill counts the job, except with assoc_limit_stop.
 _CHECKED_EARLY = r"(?:QOS|Assoc|Max)\w*(?:(?<!Per)Jobs?Limit|JobsPer|Wall)"
+# A job with a list of partitions can show such a reason from one of them, and wait for room in another.
+_OF_ONE_QUEUE = re.compile(r"Partition|MaxMemPerLimit|(?:Account|QOS)NotAllowed")
 # By the job's Reason.
 _TURNS = (
     (f"(?:None|Priority|Resources)$|Nodes.required|{reasons.NO_TOPOLOGY}", "room"),
@@ -227,7 +229,9 @@ def _selector(features: str) -> constraint.Selector | None:
 
 def waiting_columns(job: Fields) -> Row:
     """What it takes to place a waiting job as Slurm would."""
-    columns: Row = {"turn": _turn(job.get("Reason", "None")) or (value(job, "SchedNodeList") and "limit")}
+    reason = job.get("Reason", "None")
+    is_tried = value(job, "SchedNodeList") or ("," in job.get("Partition", "") and _OF_ONE_QUEUE.match(reason))
+    columns: Row = {"turn": _turn(reason) or ("limit" if is_tried else None)}
     if columns["turn"] is None:
         return columns
     columns |= {

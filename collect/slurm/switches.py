@@ -61,8 +61,7 @@ def trees(queues: Iterable[str], settings: Settings) -> list[str]:
 
 def in_tree(request: Request, queue: str, settings: Settings) -> Request:
     others = _outside(request.native[TREE], trees([queue], settings))
-    barred = dict.fromkeys(others, "in another tree of switches") | dict(request.barred_nodes)
-    return replace(request, barred_nodes=tuple(barred.items()))
+    return request.barred_from(dict.fromkeys(others, "in another tree of switches"))
 
 
 def add_leaves(rows: Rows, queues: set[str], text: str) -> None:

@@ -4,13 +4,14 @@ import argparse
 import signal
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tests.labs.common import packages
 from tests.labs.handle import LabError
 from tests.labs.slurm import install, sites
 from tests.labs.slurm.cluster import version_in
-from tests.labs.slurm.sites import scripts
+from tests.labs.slurm.sites import edges, scripts
 from tests.labs.slurm.sites.dice import Dice
 from tests.live.busy import duel, offline
 from tests.live.busy.cases import Run, score
@@ -27,6 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     live.add_argument("--site", action="append", choices=sites.BUSY, help="repeatable; by default, all")
     live.add_argument("--count", type=int, default=40, help="scripts for each site")
     live.add_argument("--twice", action="store_true", help="submit everything twice, to test the lab itself")
+    live.add_argument("--edges", action="store_true", help="rare options together, on sites with no backlog")
     live.set_defaults(verb=_run)
 
     again = verbs.add_parser("judge", help="judge saved cases with today's code, without a lab")
@@ -62,7 +64,10 @@ def _run(options: argparse.Namespace) -> Iterator[Run]:
     for seed in options.seeds:
         for kind in options.site or sites.BUSY:
             name, site = f"{kind}-{seed}-{version[0]}.{version[1]:02d}", sites.busy(kind, seed, version)
-            drawn = scripts.draw(Dice(f"scripts {kind} {seed}", version), site, options.count)
+            draw = edges.draw if options.edges else scripts.draw
+            drawn = draw(Dice(f"scripts {kind} {seed}", version), site, options.count)
+            if options.edges:
+                name, site = f"edges-{name}", replace(site, pending=[], running=site.running[::2])
             how = {"ask": not options.no_ask, "record": bool(options.save), "twice": options.twice}
             try:
                 with duel.started(site, options.slurm) as lab:

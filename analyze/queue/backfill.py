@@ -140,8 +140,7 @@ class Backfill:
         if self._settings.has_exact_starts:
             return inf
         placing = Placing(self._placer, job)
-        least, is_exclusive = placing.shape.least, placing.shape.is_exclusive
-        ready = max(placing.future.ready(index, least, is_exclusive) for index in members(nodes))
+        ready = max(map(placing.ready_at, members(nodes)))
         if not self._settings.now < ready < inf:
             return inf
         is_blocked = nodes & ~placing.clear_of([table], ready, self._settings.backfill_seconds(job))

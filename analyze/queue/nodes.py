@@ -1,6 +1,5 @@
 """The nodes of one snapshot. A set of nodes is an integer with one bit for each, as in the scheduler."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -21,11 +20,15 @@ def members(nodes: int) -> Iterator[int]:
 class Nodes:
     """`rows` are of `_queue_room`, in the scheduler's order."""
 
-    def __init__(self, rows: Sequence[Row], queues: Iterable[Row], reservations: Iterable[Row]) -> None:
+    def __init__(self, rows: Sequence[Row], queues: Sequence[Row], reservations: Iterable[Row]) -> None:
         self.rows = rows
         self.bits = {row["node"]: 1 << index for index, row in enumerate(rows)}
         self.up = self.where(lambda row: row["is_up"])
         self.of_queue = {row["queue"]: self.named(row["nodes"]) for row in queues}
+        # By queue and node: the most CPUs that the queue's jobs may hold there together.
+        self.caps: dict[str | None, dict[str, float]] = {
+            row["queue"]: row["caps"] for row in queues if row["caps"]
+        }
         self.reservations = {
             row["reservation"]: row | {"nodes": self.named(row["nodes"])} for row in reservations
         }
@@ -106,70 +109,3 @@ class Nodes:
             if row["is_whole"] and row["starts"] < end and row["ends"] > start and name != own:
                 nodes |= row["nodes"]
         return nodes
-
-
-class Future:
-    """What each node has free from now on, if every running job uses all of its time."""
-
-    def __init__(
-        self, nodes: Nodes, now: float, releases: Iterable[Row], yields: Callable[[Row], bool]
-    ) -> None:
-        self._nodes, self._now, self._yields = nodes, now, yields
-        self._releases: dict[str, list[Row]] = defaultdict(list)
-        for release in releases:
-            self._releases[release["node"]].append(release)
-        self._steps: dict[int, tuple[list[float], list[Room]]] = {}
-
-    @cached_property
-    def ends(self) -> list[tuple[float, int]]:
-        """When each job that must be waited for ends, and its nodes; the earliest first."""
-        found: dict[tuple[float, str], int] = defaultdict(int)
-        for node, releases in self._releases.items():
-            for release in releases:
-                if not self._yields(release):
-                    found[self._end(release), release["job_id"]] |= self._nodes.bits.get(node, 0)
-        return [(end, found[end, job_id]) for end, job_id in sorted(found) if end < inf]
-
-    def _end(self, release: Row) -> float:
-        """A job that is past its time limit has still to end."""
-        return self._now if self._yields(release) else max(release["ends"], self._now + 1)
-
-    def steps(self, index: int) -> tuple[list[float], list[Room]]:
-        """The times at which a node's free room changes, and the room from each."""
-        if index not in self._steps:
-            row, total = self._nodes.rows[index], self._nodes.totals[index]
-            room = self._nodes.free(index)
-            times, rooms = [self._now], [room]
-            for ends, *freed in sorted(
-                (self._end(r), r["cpus"], r["memory"], r["accelerators"])
-                for r in self._releases.get(row["node"], ())
-            ):
-                room = Room(*map(min, total, room.plus(Room(*freed))))
-                if ends == times[-1]:
-                    rooms[-1] = room
-                else:
-                    times.append(ends)
-                    rooms.append(room)
-            self._steps[index] = times, rooms
-        return self._steps[index]
-
-    def room(self, index: int, at: float) -> Room:
-        times, rooms = self.steps(index)
-        return rooms[bisect_right(times, at) - 1]
-
-    def ready(self, index: int, least: Room, is_exclusive: bool) -> float:
-        """When a node first has that much free."""
-        cpus, memory, cards = least
-        if is_exclusive:
-            cpus = max(cpus, self._nodes.totals[index].cpus)
-        for time, room in zip(*self.steps(index), strict=True):
-            if room[0] >= cpus and room[1] >= memory and room[2] >= cards:
-                return time
-        return inf
-
-    def take(self, index: int, share: Room, until: float) -> None:
-        times, rooms = self.steps(index)
-        after = bisect_right(times, until)
-        times.insert(after, until)
-        rooms.insert(after, rooms[after - 1])
-        rooms[:after] = [room.plus(share, -1) for room in rooms[:after]]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nodetop.analyze.queue.backfill import Backfill
 from nodetop.analyze.queue.depth import Depth
-from nodetop.analyze.queue.jobs import YEAR
+from nodetop.analyze.queue.jobs import YEAR, shape_of
 from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing, Shares
 from nodetop.analyze.queue.settings import Settings
@@ -92,9 +92,8 @@ class Passes:
 
     def _could_run(self, job: Row) -> bool:
         """Whether any node of this queue has the GPUs that the job needs on each."""
-        placing = Placing(self._placer, job)
-        least = placing.shape.least.accelerators
-        return any(self.nodes.totals[index].accelerators >= least for index in members(placing.nodes))
+        least, nodes = shape_of(job).least.accelerators, members(self.nodes.open_to(job))
+        return any(self.nodes.totals[index].accelerators >= least for index in nodes)
 
     def _start(self, place: int, job: Row, *, by_backfill: bool) -> None:
         """Start as many of a job's tasks as can. Room that it has waited beside for a pass is no use to it."""

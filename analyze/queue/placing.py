@@ -8,9 +8,12 @@ from itertools import accumulate, chain
 from math import ceil, inf
 from operator import or_
 
-from nodetop.analyze.queue.jobs import Room, Shape, preempted_by, shape_of
-from nodetop.analyze.queue.nodes import Future, Nodes, members
+from nodetop.analyze.queue.future import Future
+from nodetop.analyze.queue.jobs import Room, preempted_by, shape_of
+from nodetop.analyze.queue.nodes import Nodes, members
 from nodetop.analyze.queue.plans import Plans
+from nodetop.analyze.queue.settings import Settings
+from nodetop.analyze.queue.tenants import Tenants
 from nodetop.collect.record import Row
 
 Shares = dict[int, Room]  # What a job takes of each of its nodes.
@@ -21,17 +24,14 @@ class Placer:
     """Placing is the slow step, and stops when `effort` is spent. A unit is about one look at a node."""
 
     def __init__(
-        self,
-        nodes: Nodes,
-        now: float,
-        releases: Callable[[], Sequence[Row]],
-        effort: int,
+        self, nodes: Nodes, settings: Settings, releases: Callable[[], Sequence[Row]], effort: int
     ) -> None:
-        self.nodes, self.now, self.effort = nodes, now, effort
+        self.nodes, self.settings, self.now, self.effort = nodes, settings, settings.now, effort
+        self.tenants = Tenants(nodes, releases)
         self._releases = releases
-        self._futures: dict[tuple[float, frozenset[str]], Future] = {}
+        self._futures: dict[tuple[int, frozenset[str], str | None], Future] = {}
         self._taken: list[tuple[int, Room, float]] = []
-        self._ready: dict[tuple[Future, Room, bool, int], _Ready] = {}
+        self._ready: dict[tuple[Future, Room, int, int], _Ready] = {}
 
     @cached_property
     def _victims(self) -> tuple[list[int], frozenset[str]]:
@@ -43,26 +43,28 @@ class Placer:
         tiers, victims = self._victims
         below, qos = job["preempts_below"], preempted_by(job)
         lower = [] if below is None else tiers[: bisect_left(tiers, below)]
-        key = (len(lower), qos & victims)
+        capped = job["queue"] if job["queue"] in self.nodes.caps and not job["is_exclusive"] else None
+        key = (len(lower), qos & victims, capped)
         if key not in self._futures:
             self._futures[key] = future = Future(
                 self.nodes,
                 self.now,
                 self._releases(),
                 lambda held: held["preemptible_tier"] in lower or held["preemptible_qos"] in qos,
+                capped,
             )
             self.effort -= len(self._releases()) // 4
             for taken in self._taken:
                 future.take(*taken)
         return self._futures[key]
 
-    def ready(self, future: Future, shape: Shape, nodes: int) -> _Ready:
-        key = (future, shape.least, shape.is_exclusive, nodes)
+    def ready(self, job: "Placing") -> _Ready:
+        key = (job.future, job.shape.least, job.needed_empty, job.nodes)
         if key not in self._ready:
-            self.effort -= nodes.bit_count()
+            self.effort -= job.nodes.bit_count()
             by_time = {self.now: 0}
-            for index in members(nodes):
-                time = future.ready(index, shape.least, shape.is_exclusive)
+            for index in members(job.nodes):
+                time = job.ready_at(index)
                 by_time[time] = by_time.get(time, 0) | 1 << index
             times = sorted(by_time.keys() - {inf})
             self._ready[key] = times, list(accumulate((by_time[time] for time in times), or_))
@@ -82,13 +84,19 @@ class Placing:
     def __init__(self, placer: Placer, job: Row) -> None:
         self._placer, self.queue, self.reservation = placer, job["queue"], job["reservation"]
         self.shape = shape_of(job)
-        self.nodes = placer.nodes.open_to(job)
+        taken = placer.tenants.keep_off(job)
+        self.nodes = placer.nodes.open_to(job) & (-1 if placer.settings.plans_others_nodes else ~taken)
+        self.needed_empty = self.nodes & (-1 if self.shape.is_exclusive else taken)
         self._required = placer.nodes.named(job["required_nodes"])
         self._job = job
 
     @cached_property
     def future(self) -> Future:
         return self._placer.future(self._job)
+
+    def ready_at(self, index: int) -> float:
+        """When a node first has room for it."""
+        return self.future.ready(index, self.shape.least, bool(self.needed_empty >> index & 1))
 
     def clear_of(self, plans: Sequence[Plans], start: float, seconds: float) -> int:
         """The job's nodes that no reservation or plan needs while it would run."""
@@ -105,7 +113,7 @@ class Placing:
         """The nodes that the scheduler prefers, if they take the job; failing that, those with most room."""
         if not self.are_enough(nodes):
             return None
-        times, ready = self._placer.ready(self.future, self.shape, self.nodes)
+        times, ready = self._placer.ready(self)
         nodes &= ready[bisect_right(times, at) - 1]
         if not self.are_enough(nodes):
             return None

@@ -54,7 +54,7 @@ class Played:
         if snapshot_id not in self._turns:
             settings = Settings(**{field.name: rows("settings")[0][field.name] for field in fields(Settings)})
             nodes = Nodes(rows("nodes"), rows("queues"), rows("reservations"))
-            placer = Placer(nodes, settings.now, lambda: rows("releases"), EFFORT)
+            placer = Placer(nodes, settings, lambda: rows("releases"), EFFORT)
             passes = Passes(settings, rows("jobs"), Depth(rows("limits")), placer)
             self._turns[snapshot_id] = Turns(passes, lambda: rows("licenses"))
         return self._turns[snapshot_id]

@@ -86,10 +86,10 @@ class Search:
 
     def _clear_when_ready(self, nodes: int, since: float, until: float) -> int:
         """An exact start is when its node has room. That can be before the batch ends, and in time for a listed plan."""
-        shape, clear = self.job.shape, 0
+        clear = 0
         for index in members(nodes):
             self.placer.effort -= 2
-            ready = max(since, self.job.future.ready(index, shape.least, shape.is_exclusive))
+            ready = max(since, self.job.ready_at(index))
             if ready < until:
                 clear |= 1 << index & ~self._listed_for_others(ready)
         return clear

@@ -37,13 +37,8 @@ class Unlisted:
 
     def _ready_by(self, job: Row, nodes: int, time: float) -> int:
         placing = Placing(self._placer, job)
-        least, is_exclusive = placing.shape.least, placing.shape.is_exclusive
         self._placer.effort -= 2
-        return sum(
-            1 << index
-            for index in members(nodes & placing.nodes)
-            if placing.future.ready(index, least, is_exclusive) < time
-        )
+        return sum(1 << index for index in members(nodes & placing.nodes) if placing.ready_at(index) < time)
 
     def in_gaps(self, place: int, planned: Plans) -> Iterator[tuple[float, int]]:
         """The start and nodes of each plan of this job that would account for a gap, where those `planned` do not."""
@@ -62,7 +57,7 @@ class Unlisted:
     def passed_over(self, job: Row, before: float, planned: Plans) -> Iterator[tuple[float, int]]:
         """When, and which, nodes had room for a task before our last plan for it, and were given to none."""
         placing, seconds = Placing(self._placer, job), self._settings.backfill_seconds(job)
-        times, ready = self._placer.ready(placing.future, placing.shape, placing.nodes)
+        times, ready = self._placer.ready(placing)
         for time, nodes, sooner in zip(times[1:], ready[1:], ready, strict=False):
             if time >= before or self._placer.effort < 0:
                 return

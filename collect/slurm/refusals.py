@@ -55,7 +55,11 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
         yield "sbatch takes only one of --gpus-per-node and --gres=gpu"
     if given.keys() >= {"core-spec", "thread-spec"}:
         yield "sbatch takes only one of --core-spec and --thread-spec"
-    if "oversubscribe" in given and ("exclusive" in given or request.sharing != "shared") and config.version >= (23, 2):
+    if (
+        "oversubscribe" in given
+        and ("exclusive" in given or request.sharing != "shared")
+        and config.version >= (23, 2)
+    ):
         yield "sbatch takes only one of --exclusive and --oversubscribe"
     if request.cpus_per_task and request.cpus_per_accelerator and (wants_gpus or config.version >= (23, 11)):
         yield "sbatch takes only one of --cpus-per-task and --cpus-per-gpu"

@@ -196,6 +196,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         if given.keys() & {"bf_running_job_reserve", "bf_licenses"}
         else 0,
         plans_licenses=has_backfill and "bf_licenses" in given,
+        plans_others_nodes=config.version >= (24, 11),
         rounds_ends_up=config.version >= (24, 11),
         has_exact_starts=config.version >= (24, 11),
         batch_growth_seconds=_number(given, "bf_window_linear", 0) or None,
@@ -230,7 +231,9 @@ def _selector(features: str) -> constraint.Selector | None:
 def waiting_columns(job: Fields) -> Row:
     """What it takes to place a waiting job as Slurm would."""
     reason = job.get("Reason", "None")
-    is_tried = value(job, "SchedNodeList") or ("," in job.get("Partition", "") and _OF_ONE_QUEUE.match(reason))
+    is_tried = value(job, "SchedNodeList") or (
+        "," in job.get("Partition", "") and _OF_ONE_QUEUE.match(reason)
+    )
     columns: Row = {"turn": _turn(reason) or ("limit" if is_tried else None)}
     if columns["turn"] is None:
         return columns

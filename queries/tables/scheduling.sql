@@ -15,6 +15,7 @@ create table scheduling (
     plans_per_array integer default 1, -- The most tasks of one array that get a plan.
     plans_each_queue boolean default true, -- Whether a job that names several queues gets a plan in each.
     plans_licenses boolean default false, -- Whether a plan keeps its job's licences too.
+    plans_others_nodes boolean default true, -- Whether a plan may take a node that others' jobs now keep its job off, once it is empty.
     least_priority_to_hold double default 0, -- A job of lower priority holds no nodes while it waits.
     least_wait_to_hold_seconds bigint default 0, -- Nor does a job that has waited less than this.
     limits_close_queues boolean default false, -- Whether a job that a limit holds closes its queue's nodes too.

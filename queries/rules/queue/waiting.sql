@@ -60,7 +60,8 @@ select
     greatest(j.node_count, 1) as min_nodes, coalesce(j.max_node_count, j.task_count) as max_nodes, j.task_count,
     coalesce(j.cpus, 1) as cpus, coalesce(j.memory_bytes, 0) as memory, coalesce(j.accelerators, 0) as accelerators,
     j.node_cpus, j.node_memory_bytes, j.node_accelerators, j.accelerator_kind,
-    'node' in (j.sharing, q.sharing) as is_exclusive, j.selector, j.required_nodes, j.excluded_nodes
+    'node' in (j.sharing, q.sharing) as is_exclusive, 'user' in (j.sharing, q.sharing) as is_sole_user,
+    j.selector, j.required_nodes, j.excluded_nodes
 from _queued as k
 inner join _line as w on k.snapshot_id = w.snapshot_id and k.position = w.position
 inner join jobs as j on w.snapshot_id = j.snapshot_id and w.job_id = j.job_id
@@ -69,6 +70,7 @@ left join qos as o on w.snapshot_id = o.snapshot_id and j.qos = o.qos
 left join _default_accounts as m on j.snapshot_id = m.snapshot_id and j.user_name = m.user_name;
 
 -- One row per node, as the play-forward needs it. What is not known counts as none.
+-- It is kept for any `user_name` or `account` until its jobs end.
 create view _queue_room as
 select
     n.snapshot_id,
@@ -78,6 +80,8 @@ select
     n.labels,
     k.kinds,
     n.is_planned,
+    coalesce(n.owner_name, t.user_name) as user_name,
+    t.account,
     epoch(n.freed_at) as freed,
     coalesce(n.cpus_total, 0) as cpus,
     if(n.is_memory_enforced, coalesce(n.memory_total_bytes, 0)::double, 'infinity') as memory,
@@ -93,7 +97,12 @@ left join (
         list(kind) as kinds
     from accelerators
     group by snapshot_id, node
-) as k on n.snapshot_id = k.snapshot_id and n.node = k.node;
+) as k on n.snapshot_id = k.snapshot_id and n.node = k.node
+left join (
+    select snapshot_id, hosts[1] as node, min(users[1]) as user_name, min(accounts[1]) as account from access_rules
+    where outcome = 'waits'
+    group by all
+) as t on n.snapshot_id = t.snapshot_id and n.node = t.node;
 
 -- One row per running job and node: what comes free there at the job's time limit, and who may take it sooner.
 create view _queue_releases as
@@ -101,6 +110,8 @@ select
     a.snapshot_id,
     a.job_id,
     a.node,
+    j.queue,
+    j.user_name,
     coalesce(epoch(j.ends_at), 'infinity') as ends,
     coalesce(a.cpus, 0) as cpus,
     coalesce(a.memory_bytes, 0) as memory,
@@ -111,9 +122,10 @@ from allocations as a
 inner join jobs as j on a.snapshot_id = j.snapshot_id and a.job_id = j.job_id
 left join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue;
 
--- One row per queue, with its nodes.
+-- One row per queue, with its nodes, and its cap on the CPUs of any of them.
 create view _queue_members as
-select snapshot_id, queue, list(node) as nodes from queue_nodes
+select snapshot_id, queue, list(node) as nodes, map_from_entries(list((node, cpus_limit)) filter (where cpus_limit is not null)) as caps
+from queue_nodes
 group by snapshot_id, queue;
 
 -- One row per reservation.

@@ -53,6 +53,10 @@ def _with_shares(request: Request, queue: str, settings: Settings) -> Request:
     return request
 
 
+def _is_for_label(request: Request) -> bool:
+    return request.native.get("exclusive", "").lower() == "mcs"
+
+
 def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Settings) -> list[str]:
     """What is not modelled, and bears on this job on this cluster."""
     found = []
@@ -69,6 +73,8 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
         found.append("ONE_TASK_PER_SHARING_GRES")
     if request.wants_accelerators and shape.tasks_per_socket and shape.binds_gpus:
         found.append("--ntasks-per-socket with bound GPUs")  # It also bounds the sockets that they come from.
+    if _is_for_label(request) and Config(settings).has_mcs and not Config(settings).mcs_labels:
+        found.append("--exclusive")
     if "gpus-per-socket" in request.native and not sockets.keeps_to_sockets(request, partition, settings):
         found.append("--gpus-per-socket")
     # The controller drops the priority that an ordinary user asks for.
@@ -122,7 +128,8 @@ def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
 
 
 def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
-    outcome = "stuck" if request.sharing == "shared" else "rejected"
+    is_partly = request.sharing == "user" or _is_for_label(request)
+    outcome = "rejected" if is_partly or request.sharing == "node" else "stuck"
     has_own_cores = request.native.keys() & {"core-spec", "thread-spec"}
     if has_own_cores and settings.get("AllowSpecResourcesUsage", "").lower() == "yes":
         request = replace(request, sharing="node")
@@ -134,9 +141,7 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     if any(name == queue or _admits_qos(name, request.qos, settings) for name in whole):
         request = replace(request, sharing="node")
     own = partition_named(queue, settings)
-    is_exclusive = request.sharing == "node" or (
-        request.sharing == "user" and Config(settings).is_before((24, 5))
-    )
+    is_exclusive = request.sharing == "node" or (is_partly and Config(settings).is_before((24, 5)))
     if not is_exclusive or own.get("cpus_declared") == own.get("cpus_installed"):
         return request
     nodes, detail = nodes_of(queue, settings), "a whole node is more than the partition's MaxCPUsPerNode"

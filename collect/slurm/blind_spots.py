@@ -66,12 +66,11 @@ def _ties_nodes(request: Request) -> bool:
 
 def sees_less(request: Request, settings: Settings) -> bool:
     """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
-    has_labels = settings.get("MCSPlugin", "(null)") not in ("(null)", "mcs/none")
     may_be_on_nodes = "licenses" in request.native and any(
         row["resource"].startswith("license") for row in settings.table("node_resources")
     )
     return (
-        has_labels
+        Config(settings).has_mcs
         or _ties_nodes(request)
         or may_be_on_nodes
         or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})

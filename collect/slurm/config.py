@@ -110,6 +110,10 @@ class Config:
         """Whether a plugin may change or refuse a job in ways that we cannot foresee."""
         return not self.values or not self.submit_plugins <= _FORESEEN_PLUGINS
 
+    @property
+    def has_mcs(self) -> bool:
+        return self.values.get("MCSPlugin", "(null)") not in ("(null)", "mcs/none")
+
     @cached_property
     def mcs_labels(self) -> str | None:
         """What every job's MCS label names, where a node takes only jobs of one label: accounts or users."""

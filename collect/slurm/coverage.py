@@ -50,6 +50,7 @@ UNSEEN_BY_TEST = (
     "batch",
     "bb",
     "bbf",
+    "extra",
     "mcs-label",
     "priority",
     "reboot",

@@ -169,7 +169,6 @@ def _unmodelled(options: Options) -> list[str]:
     partly = {
         **{name: not constraint.is_modelled(options.get(name, "")) for name in constraint.FLAGS},
         "distribution": options.get("distribution", "").lower().startswith("arbitrary"),
-        "exclusive": options.get("exclusive", "").lower() == "mcs",
         "gres-flags": "one-task" in options.get("gres-flags", "").lower(),
     }
     return names + [name for name, is_beyond in partly.items() if is_beyond]
@@ -179,7 +178,7 @@ def _sharing(options: Options) -> str:
     """Of --exclusive and --oversubscribe the later counts, where sbatch takes both."""
     given = [name for name in options if name in ("exclusive", "oversubscribe")]
     word = options["exclusive"].lower() if given[-1:] == ["exclusive"] else "oversubscribe"
-    return {"user": "user", "oversubscribe": "shared"}.get(word, "node")
+    return {"user": "user", "oversubscribe": "shared", "mcs": "shared"}.get(word, "node")
 
 
 def _native(options: Options) -> Options:

@@ -26,6 +26,10 @@ class Layout(NamedTuple):
     binds_each_socket: bool  # Then, in 22.05 and with --gpus-per-task, each of `sockets` needs a GPU.
     needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
     spreads_by_near_gpus: bool  # Its tasks are shared out among nodes by the GPUs beside a free core.
+    mincpus_of_tasks: (
+        int | None
+    )  # From 23.02.5 the tasks on a node must use all of --mincpus, if it has no GRES.
+    most_tasks: int | None  # Those that count towards that.
 
 
 def _hints(request: Request) -> list[str]:
@@ -44,12 +48,21 @@ def read(request: Request, config: Config) -> Layout:
     binds = "enforce-binding" in binding or (
         config.selects_by("enforce_binding_gres") and "disable-binding" not in binding
     )
-    needs_all = config.gives_whole_nodes and request.accelerators_per_node > 0
-    per_socket = None if config.gives_whole_nodes else count(given.get("ntasks-per-socket")) or None
-    binds_each = binds and request.accelerators_per_task > 0 and config.is_before((23, 2))
-    socket_gpus = count(given.get("gpus-per-socket", "").rpartition(":")[2]) or None
-    by_near = request.accelerators_per_task > 0 and not config.is_before((23, 11))
-    return Layout(sockets, cores, threads, per_socket, socket_gpus, binds, binds_each, needs_all, by_near)
+    has_gres = request.wants_accelerators or request.demands
+    is_by_tasks = not (has_gres or config.gives_whole_nodes or config.is_before((23, 2, 5)))
+    return Layout(
+        sockets,
+        cores,
+        threads,
+        tasks_per_socket=None if config.gives_whole_nodes else count(given.get("ntasks-per-socket")) or None,
+        gpus_per_socket=count(given.get("gpus-per-socket", "").rpartition(":")[2]) or None,
+        binds_gpus=binds,
+        binds_each_socket=binds and request.accelerators_per_task > 0 and config.is_before((23, 2)),
+        needs_every_socket=config.gives_whole_nodes and request.accelerators_per_node > 0,
+        spreads_by_near_gpus=request.accelerators_per_task > 0 and not config.is_before((23, 11)),
+        mincpus_of_tasks=count(given.get("mincpus")) if is_by_tasks else None,
+        most_tasks=request.tasks_per_node if "mincpus" in given else None,
+    )
 
 
 def _per_task(request: Request) -> Request:
@@ -109,10 +122,11 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
 
 
 def overcommitted(request: Request) -> Request:
-    """Under --overcommit a node gives the CPUs of one task, however many run there."""
+    """Under --overcommit a node gives the CPUs of one task. It still needs room for all of --ntasks-per-node."""
     if "overcommit" not in request.native or request.accelerators_per_task:
         return request
     nodes = request.nodes or -(-(request.tasks or 1) // (request.tasks_per_node or request.tasks or 1))
+    request = replace(request, room_for_tasks=request.tasks_per_node or request.room_for_tasks)
     return replace(
         request, nodes=nodes, max_nodes=request.max_nodes or nodes, tasks=None, tasks_per_node=None
     )

@@ -33,6 +33,13 @@ def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
     return found if wanted <= 0 else 0
 
 
+def _cpus_of_tasks(request: Request, layout: Layout, cpus: Sequence[int]) -> float:
+    """The most that the job's tasks could use of the CPUs on these sockets."""
+    each, most = request.cpus_per_task or 1, sum(min(free, layout.tasks_per_socket or free) for free in cpus)
+    on_a_node = None if request.sharing == "node" else layout.most_tasks
+    return min(most, on_a_node or most, sum(cpus) // each) * each
+
+
 def _misfit(
     request: Request, layout: Layout, node: Row, cpus: Sequence[int], gpus: Sequence[int]
 ) -> str | None:
@@ -45,6 +52,8 @@ def _misfit(
     on_each = (layout.tasks_per_socket or tasks) * task_cpus
     if sum(min(free, on_each) for free in usable) < tasks * task_cpus <= sum(cpus):
         return "too few sockets for its tasks"
+    if _cpus_of_tasks(request, layout, usable) < (layout.mincpus_of_tasks or 0) <= sum(usable):
+        return "its tasks there would use fewer CPUs than --mincpus"
     if layout.gpus_per_socket and any(gpus):
         near = [
             free for free, found in zip(cpus, gpus, strict=True) if free and found >= layout.gpus_per_socket

@@ -45,7 +45,8 @@ def test_cases_from_busy_sites(path):
 
 @pytest.mark.parametrize(
     "name",
-    "assoc capped feat gpu-mincpus gres least-cpus order per-gpu preempt sharing syntax unheld-memory walls".split(),
+    """assoc capped feat gpu-mincpus gres least-cpus lost-label order per-gpu preempt prefer sharing sole-user syntax
+    task-mincpus unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]
@@ -86,3 +87,22 @@ def test_jobs_that_wait_at_a_hidden_limit_bound_what_it_has_left():
     # The account's least waiting job asks for three GPUs. These ask for one, and for eight.
     assert [case.nodetop.outcome for case in run.cases] == ["unknown", "waits"]
     assert all("students:GrpTRES (hidden" in case.nodetop.detail for case in run.cases)
+
+
+def test_a_dry_run_does_not_vouch_for_extra_constraints():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "extra-26.05.json.gz")
+    offline.judge(run)
+    assert [case.truth["outcome"] for case in run.cases] == ["started", "pending", "pending"]
+    assert {(case.dry_run.answer.outcome, case.nodetop.outcome) for case in run.cases} == {
+        ("starts", "unknown")
+    }
+
+
+def test_a_label_on_demand_puts_only_the_jobs_that_ask_for_it_in_doubt():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "label-on-demand-26.05.json.gz")
+    offline.judge(run)
+    assert [(case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [
+        ("pending", "unknown"),
+        ("started", "unknown"),
+        ("started", "starts"),
+    ]

@@ -71,9 +71,7 @@ def test_what_sbatch_refuses_is_refused(flags):
         BACKEND.read_flags(flags.split(), {})
 
 
-@pytest.mark.parametrize(
-    "flag", ["-C[a*2&b*1]", "--site-plugin=1", "--exclusive=mcs", "--bb=x", "-m arbitrary"]
-)
+@pytest.mark.parametrize("flag", ["-C[a*2&b*1]", "--site-plugin=1", "--bb=x", "-m arbitrary"])
 def test_a_flag_that_could_change_placement_is_named(flag):
     assert len(BACKEND.read_flags(flag.split(), {}).unmodelled) == 1
 

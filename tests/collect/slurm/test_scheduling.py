@@ -85,6 +85,16 @@ def test_which_waiting_jobs_backfill_counts(reason, turn):
     assert scheduling.waiting_columns({"Reason": reason})["turn"] == turn
 
 
+@pytest.mark.parametrize(
+    "reason", ["PartitionTimeLimit", "PartitionConfig", "MaxMemPerLimit", "QOSNotAllowed"]
+)
+def test_a_reason_from_one_partition_of_a_list_leaves_a_job_its_turn_in_the_others(reason):
+    turns = [
+        scheduling.waiting_columns({"Reason": reason, "Partition": names})["turn"] for names in ("a", "a,b")
+    ]
+    assert turns == [None, "limit"]
+
+
 SDIAG = """Main schedule statistics (microseconds):
 \tTotal cycles: 9
 

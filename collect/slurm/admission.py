@@ -168,6 +168,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     seconds = request.walltime_seconds or partition.get("default_walltime_seconds")
     held = (*request.refusals, *refusals.of(written, seconds, settings))
     request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))
+    if "deadline" in request.native:  # Backfill then looks for room for the whole time limit.
+        request = replace(request, min_walltime_seconds=None)
     request = layout.overcommitted(gpu_counts.settled(layout.applied(request, shape, config), shape.sockets))
     request = layout.counted(request, partition, config)
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:

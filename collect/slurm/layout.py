@@ -155,7 +155,7 @@ def implied_nodes(request: Request, partition: Row, settings: Settings) -> int |
     gpus = request.accelerators_per_job or request.accelerators_per_node
     each = count(request.native.get("ntasks-per-gpu")) or 0
     by_gpus = gpus // request.accelerators_per_task if request.accelerators_per_task else gpus * each
-    tasks = request.tasks or request.tasks_per_node or by_gpus
+    tasks = _counts(request, read(request, Config(settings))).tasks or request.tasks_per_node or by_gpus
     if "spread-job" in request.native:
         tasks = min(tasks, len(settings.table("nodes")))
     elif not (26, 5) <= Config(settings).version <= (26, 5, 3):

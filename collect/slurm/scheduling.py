@@ -248,7 +248,7 @@ def waiting_columns(job: Fields) -> Row:
         columns["node_cpus"] = max(columns["node_cpus"] or 1, per_node * (count(job.get("CPUs/Task")) or 1))
     if "MinMemoryNode" in job and "MemPerTres" not in job:
         columns["node_memory_bytes"] = mebibytes(job["MinMemoryNode"])
-    if shortest := value(job, "TimeMin"):
+    if (shortest := value(job, "TimeMin")) and not value(job, "Deadline"):
         columns["min_walltime_seconds"] = clock(shortest)
     if features := value(job, "Features"):
         columns["selector"] = _selector(features)

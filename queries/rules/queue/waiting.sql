@@ -57,8 +57,8 @@ select
     if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
     coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible, least(j.job_count, j.max_running) as job_count,
     epoch(j.expected_start_at) as listed_start, j.planned_nodes as listed_nodes, j.walltime_seconds, j.min_walltime_seconds,
-    greatest(j.node_count, 1) as min_nodes, coalesce(j.max_node_count, j.task_count) as max_nodes, j.task_count,
-    coalesce(j.cpus, 1) as cpus, coalesce(j.memory_bytes, 0) as memory, coalesce(j.accelerators, 0) as accelerators,
+    greatest(j.node_count, 1) as min_nodes, least(coalesce(j.max_node_count, j.task_count), q.default_max_nodes) as max_nodes,
+    j.task_count, coalesce(j.cpus, 1) as cpus, coalesce(j.memory_bytes, 0) as memory, coalesce(j.accelerators, 0) as accelerators,
     j.node_cpus, j.node_memory_bytes, j.node_accelerators, j.accelerator_kind,
     'node' in (j.sharing, q.sharing) as is_exclusive, 'user' in (j.sharing, q.sharing) as is_sole_user,
     j.selector, j.required_nodes, j.excluded_nodes

@@ -9,6 +9,9 @@ case when setting = 'NO' and is_up then 'stuck' when setting is not null then 'r
 create macro _raises_range(setting, is_up, min_nodes, most_nodes) as
 _over_partition_limit(setting, is_up) = 'stuck' and most_nodes >= min_nodes;
 
+-- Of a list of partitions, the dry run passes the request `r` in one whose own limits rule it out.
+create macro _test_skips_queue_limits(r) as len(r.queues) > 1;
+
 -- One row per request for more than TotalNodes or TotalCPUs. Only what it spells out counts, not what follows from that.
 -- @only_if from _grants where failed_test = 'hardware'
 -- @else row_id integer, outcome varchar, is_checked_first boolean

@@ -95,8 +95,7 @@ select
     l.candidate_id, l.name as subject, l.resource, l.measure, l.used, l.capacity, _is_checked_first(l, r) as is_checked_first,
     if(l.measure in ('job_min', 'job_floor'), l.asked, l.given) as asked,
     l.is_queues_own and l.measure in ('job', 'job_min', 'job_minutes') as is_queue_bound,
-    -- Of a list of partitions, the dry run passes a job in one whose own limits rule it out.
-    l.is_beyond_test or (is_queue_bound and len(r.queues) > 1) as is_beyond_test,
+    l.is_beyond_test or (is_queue_bound and _test_skips_queue_limits(r)) as is_beyond_test,
     if(_refuses_time_min(l, r), 'rejected', _if_retried(r.is_retried, l.outcome, l.asked > l.capacity)) as outcome,
     case
         when l.measure = 'job' then if(l.is_queues_own, c.queue_max, c.job_max)

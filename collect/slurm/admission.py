@@ -20,6 +20,7 @@ from nodetop.collect.slurm import (
     layout,
     memory,
     refusals,
+    shards,
     sockets,
     switches,
     topology,
@@ -27,30 +28,7 @@ from nodetop.collect.slurm import (
 from nodetop.collect.slurm.config import UNFEDERATED, Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.members import nodes_of, partition_named
-from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
 from nodetop.collect.slurm.reservations import closed_to
-
-
-def _most_on_one_gpu(resource: str, queue: str, settings: Settings) -> float:
-    gpus = {node["node"]: node["accelerators_total"] for node in nodes_of(queue, settings)}
-    rows = (
-        row
-        for row in settings.table("node_resources")
-        if row["resource"] == resource and gpus.get(row["node"])
-    )
-    return max((-(-row["total"] // gpus[row["node"]]) for row in rows if row["total"]), default=inf)
-
-
-def _with_shares(request: Request, queue: str, settings: Settings) -> Request:
-    """A job's shards all come from one GPU. At submission they are only counted over the node."""
-    for demand in request.demands:
-        kind = demand.resource.partition(":")[0]
-        if kind in SHARED_KINDS:
-            request = request.demanding([replace(demand, resource=ONE_DEVICE.format(kind))])
-            if demand.per_node > (most := _most_on_one_gpu(kind, queue, settings)):
-                detail = f"its {kind} must all be on one GPU, and none has more than {most:.0f}"
-                request = request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
-    return request
 
 
 def _is_for_label(request: Request) -> bool:
@@ -69,7 +47,7 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
             continue
         if is_live and (name not in coverage.ONLY_ACROSS_NODES or layout.spans_nodes(request)):
             found.append(f"--{name}")
-    if refusals.has_shares(request) and Config(settings).selects_by("one_task_per_sharing_gres"):
+    if shards.asked(request) and Config(settings).selects_by("one_task_per_sharing_gres"):
         found.append("ONE_TASK_PER_SHARING_GRES")
     if request.wants_accelerators and shape.tasks_per_socket and shape.binds_gpus:
         found.append("--ntasks-per-socket with bound GPUs")  # It also bounds the sockets that they come from.
@@ -175,7 +153,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):
-        request = _with_shares(request, queue, settings)
+        request = shards.on_one_gpu(request, queue, settings)
     request = bookings.with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
     request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)
@@ -188,6 +166,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if request.reservation not in (None, request.native.get(MAGNET)):
         request = request.barred_from(closed_to(request.reservation, seconds, nodes(), settings))
     request = features.applied(request, nodes, config)
+    if shards.misleads_preemption(request, partition, settings):
+        request = replace(request, may_preempt=False)
     if switches.TREE in request.native:
         request = switches.in_tree(request, queue, settings)
     if switches.LEAF in request.native:

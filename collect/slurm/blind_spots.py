@@ -1,7 +1,7 @@
 """Where `sbatch --test-only` differs from a real submission, so that a part of its answer does not hold."""
 
 from collections import Counter
-from math import inf
+from math import ceil, inf
 
 from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
@@ -14,7 +14,7 @@ from nodetop.collect.slurm import (
     coverage,
     gpu_cpus,
     memory,
-    refusals,
+    shards,
 )
 from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
@@ -35,7 +35,8 @@ def misreads_size(request: Request, settings: Settings) -> str | None:
     It looks only at the nodes of --nodelist, keeps to MinNodes and MaxNodes though a QOS may waive them, and keeps
     the --cpus-per-task that MaxMemPerCPU replaces.
     """
-    most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
+    by_tasks = ceil((request.tasks or 0) / (request.tasks_per_node or 1))
+    most = request.max_nodes or request.nodes or by_tasks or request.accelerators_per_job
     if 0 < len(request.required_nodes) < most:
         return "--nodelist"
     nodes = request.nodes or len(request.required_nodes)
@@ -137,7 +138,7 @@ def sees_every_kind(request: Request, settings: Settings) -> bool:
     if (
         request.native.keys() & {"licenses", "resources", "switches"}
         or request.reservation
-        or refusals.has_shares(request)
+        or shards.asked(request)
     ):
         return False
     # To the test, a job that it has suspended keeps its memory and GPUs for ever.

@@ -92,6 +92,13 @@ class Config:
     def over_partition_limit(self) -> str:
         return "stuck" if self.partition_limits == "NO" else "rejected"
 
+    def has_gres(self, name: str) -> bool:
+        return name in self._words("GresTypes")
+
+    @property
+    def preempts(self) -> bool:
+        return self.values.get("PreemptMode", "OFF") != "OFF"
+
     def preempts_by(self, plugin: str) -> bool:
         return self.values.get("PreemptType", "").endswith(plugin)
 

@@ -26,6 +26,11 @@ def takes_all(request: Request, partition: Row) -> bool:
     return _asked(request, partition)[1] == 0
 
 
+def least_on_a_node(request: Request, partition: Row, cpus: float) -> float:
+    per_cpu, per_node = _asked(request, partition)
+    return per_cpu * cpus if per_cpu else per_node or 0
+
+
 def may_add_cpus(request: Request, partition: Row) -> bool:
     most, (per_cpu, per_node) = partition.get("max_memory_per_cpu_bytes"), _asked(request, partition)
     return bool(most and (per_node == 0 or (per_cpu or per_node or 0) > most))

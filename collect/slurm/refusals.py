@@ -9,10 +9,9 @@ from nodetop.collect import units
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import zone_named
 from nodetop.collect.request import Refusal, Request
-from nodetop.collect.slurm import constraint, coverage, dependencies, records, times
+from nodetop.collect.slurm import constraint, coverage, dependencies, records, shards, times
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import FOREVER, MAGNET
-from nodetop.collect.slurm.nodes import SHARED_KINDS
 from nodetop.collect.slurm.options import Inherited
 
 _UNTIL_A_PASS = timedelta(seconds=30)
@@ -30,10 +29,6 @@ def instant(request: Request, option: str, settings: Settings) -> datetime | Non
         return times.instant(request.native[option], _now(settings))
     except (KeyError, ValueError, OverflowError):
         return None
-
-
-def has_shares(request: Request) -> bool:
-    return any(demand.resource.partition(":")[0] in SHARED_KINDS for demand in request.demands)
 
 
 def _contradictions(request: Request, config: Config) -> Iterator[str]:
@@ -66,7 +61,7 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     per_gpu = request.memory_per_accelerator_bytes or request.cpus_per_accelerator
     if not wants_gpus and (request.memory_per_accelerator_bytes or (per_gpu and config.version >= (23, 2))):
         yield "--mem-per-gpu and --cpus-per-gpu need a request for GPUs"
-    if wants_gpus and has_shares(request):
+    if wants_gpus and shards.asked(request):
         yield "a job cannot have both whole GPUs and shares of one"
     if (
         per_gpu or request.accelerators_per_job or request.accelerators_per_task

@@ -207,7 +207,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         limits_close_queues="assoc_limit_stop" in given,
         flexible_jobs_close_queues=config.version >= (24, 11),
         unplanned_qos=accounting.qos_with("NoReserve"),
-        unplanned_ignores_plans=config.values.get("PreemptMode", "OFF") != "OFF",
+        unplanned_ignores_plans=config.preempts,
         marked_plans=_marked_plans(given, config, limits, last) if hides_jobs else None,
     )
     _bar_queues(rows)

@@ -45,8 +45,8 @@ def test_cases_from_busy_sites(path):
 
 @pytest.mark.parametrize(
     "name",
-    """assoc capped feat gpu-mincpus gres least-cpus lost-label order per-gpu preempt prefer sharing sole-user syntax
-    task-mincpus unheld-memory walls""".split(),
+    """assoc capped feat gpu-mincpus gres least-cpus lost-label order per-gpu preempt prefer shard-preempt sharing
+    sole-user syntax task-mincpus unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]

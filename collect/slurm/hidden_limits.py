@@ -6,6 +6,7 @@ from collections import defaultdict
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm.accounting import Accounting
+from nodetop.collect.slurm.limits import ASSOCIATION
 
 _REASON = re.compile(
     r"AssocGrp(?P<what>Cpu|CPU|Mem|Node|GRES|Billing|Jobs)(?P<how>RunMinutes|Minutes|)(?:Limit)?"
@@ -30,6 +31,13 @@ def _asked(job: Row, resource: str, measure: str) -> float:
     return float(amounts.get(name) or 0) * minutes
 
 
+def _escapes(job: Row, group: str, limits: list[Row]) -> bool:
+    """Whether the job's QOS, or that of one of its partitions, sets this limit in the account's place."""
+    queues = set(job["queue"].split(","))
+    own = (limit for limit in limits if limit.get("precedence_group") == group and limit.get("qos"))
+    return any(job["qos"] in limit["qos"] or queues.intersection(limit["attached_queues"]) for limit in own)
+
+
 def add(rows: Rows, accounting: Accounting) -> None:
     """A limit has less left than a job that it holds asks for, and at least what a job with a plan does.
 
@@ -50,10 +58,11 @@ def add(rows: Rows, accounting: Accounting) -> None:
                 held[job["account"], *kind].append((asked, job["job_id"]))
     for (account, resource, measure), jobs in held.items():
         too_much, job_id = min(jobs)
-        planned = (job for job in waiting if job["account"] == account and job.get("planned_nodes"))
-        passed = (asked for job in planned if (asked := _asked(job, resource, measure)) < too_much)
-        limit_id = f"hidden:{account}:{measure}:{resource}"
         name = "GrpJobs" if resource == "jobs" else _NAMES[measure]
+        limit_id, group = f"hidden:{account}:{measure}:{resource}", f"{name}:{resource}"
+        planned = (job for job in waiting if job["account"] == account and job.get("planned_nodes"))
+        bound = (job for job in planned if not _escapes(job, group, rows.tables["limits"]))
+        passed = (asked for job in bound if (asked := _asked(job, resource, measure)) < too_much)
         rows.add(
             "limits",
             limit_id=limit_id,
@@ -63,6 +72,8 @@ def add(rows: Rows, accounting: Accounting) -> None:
             amount=too_much - 1,
             unseen_usage=too_much - 1 - max(passed, default=0),
             accounts=[account],
+            precedence_group=group,
+            rank=ASSOCIATION,
             when_too_big="waits",
         )
         rows.add("reported_usage", limit_id=limit_id, used=0)

@@ -89,6 +89,14 @@ def test_jobs_that_wait_at_a_hidden_limit_bound_what_it_has_left():
     assert all("students:GrpTRES (hidden" in case.nodetop.detail for case in run.cases)
 
 
+def test_a_job_whose_qos_replaces_a_hidden_limit_says_nothing_of_what_that_has_left():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "gpu-1934-26.05.json.gz")
+    offline.judge(run)
+    assert [(case.truth["reason"], case.nodetop.outcome) for case in run.cases] == [
+        ("AssocGrpGRES", "unknown")
+    ]
+
+
 def test_a_dry_run_does_not_vouch_for_extra_constraints():
     run = Run.read(FIXTURES / "slurm-26.05-hidden" / "extra-26.05.json.gz")
     offline.judge(run)

@@ -10,6 +10,34 @@ from tests.labs.slurm.sites.routes import Node, Route, nodes_of, pick, routes
 _SHORTEST = 150
 
 
+def _site_options(site: Site) -> list[str]:
+    """Those that name the site's licences and reservations."""
+    licences = (f"-L {licence}" for licence in site.setting("Licenses").split(",") if licence)
+    booked = (fields(line) for line in site.admin if "ReservationName=" in line)
+    return [*licences, *(f"--reservation={line['ReservationName']}" for line in booked)]
+
+
+def _odd_holdings(dice: Dice, site: Site, route: Route, node: Node) -> list[str]:
+    """Ways to hold a node that leave less of it than its counts show. Each overrides the flags before it."""
+    return [
+        *(
+            f"--gres={name}:{dice.randint(1, count // 2 + 1)}"
+            for name, _, count in node.devices * 3
+            if name != "gpu"
+        ),
+        *(f"--gres=gpu:{kind}:1" for name, kind, _ in node.devices if name == "gpu" and kind),
+        *["--gres=gpu:1 --gres-flags=enforce-binding -c2"] * bool(node.gpus),
+        f"-c{node.cores // 4} --hint=nomultithread",
+        f"-N2 -c2 -w {node.name},{dice.choice(route.nodes).name}",
+        "-c3",
+        "--exclusive",
+        "--exclusive=user",
+        "--oversubscribe",
+        "--mem=0",
+        *(option.partition(":")[0] for option in _site_options(site)),
+    ]
+
+
 def fill(dice: Dice, site: Site, idle: Collection[str] = (), longest: int = 2 * DAY) -> None:
     """Add running jobs, on every node but the `idle` ones."""
     every = [route for route in routes(site) if route.longest >= _SHORTEST]
@@ -25,6 +53,8 @@ def fill(dice: Dice, site: Site, idle: Collection[str] = (), longest: int = 2 * 
             minutes = dice.randint(_SHORTEST, min(route.longest, longest, dice.one(4 * HOUR, DAY, 2 * DAY)))
             taken = min(gpus, max(1, round(node.gpus * take / node.cores) + dice.one(-1, 0, 0, 1)))
             shape = f"-c{take * node.threads} --mem={memory}M" + f" --gres=gpu:{taken}" * bool(taken)
+            if dice.chance(0.25):
+                shape += f" {dice.choice(_odd_holdings(dice, site, route, node))}"
             site.running.append(Job(route.user, f"{route.flags} -w {node.name} {shape} -t {minutes}"))
             cores, gpus = 0 if route.is_exclusive else cores - take, gpus - taken
 
@@ -54,6 +84,8 @@ def _unusual(dice: Dice, site: Site, route: Route, node: Node, every: list[Route
         f"-N{count} --mem=0",
         f"-c{node.cores} -w {node.name}",
         *[f"--gpus={count * node.gpus}", f"-n{node.gpus} --gpus-per-task=1"] * bool(node.gpus),
+        *(f"--gres={name}:{kind}:{count // 2 or 1}".replace("::", ":") for name, kind, count in node.devices),
+        *[f"--gres=gpu:{node.gpus} --cpus-per-gpu=4 --mem-per-gpu=20G"] * bool(node.gpus),
         _large(dice, route, node),
     ]
     extras = [
@@ -64,12 +96,9 @@ def _unusual(dice: Dice, site: Site, route: Route, node: Node, every: list[Route
         f"--exclude={dice.choice(route.nodes).name}",
         "--exclusive=user",
         "--nice=2000",
-        *(f"-L {licence}" for licence in site.setting("Licenses").split(",") if licence),
-        *(
-            f"--reservation={fields(line)['ReservationName']}"
-            for line in site.admin
-            if "ReservationName=" in line
-        ),
+        "--hint=nomultithread",
+        "--contiguous",
+        *_site_options(site),
     ]
     return " ".join([dice.choice(shapes), *dice.sample(extras, dice.one(0, 1, 1, 2))])
 

@@ -176,6 +176,12 @@ def is_conclusive(request: Request, partition: Row, hosts: str, settings: Settin
     )
 
 
+def skips_submit_hosts(request: Request, partition: Row, settings: Settings) -> bool:
+    """Under EnforcePartLimits=NO, the test finds room in a partition of a list whose AllocNodes shuts the job out."""
+    is_lenient = Config(settings).partition_limits == "NO"
+    return is_lenient and len(request.queues) > 1 and bool(partition.get("submit_hosts"))
+
+
 def mixes_defaults(partitions: list[Row]) -> bool:
     """The test holds each partition of a list to the defaults of the first."""
     return len({tuple(row[key] for key in _DEFAULTS) for row in partitions}) > 1

@@ -113,6 +113,11 @@ class Config:
         return {word.rpartition("/")[2] for word in words}
 
     @property
+    def always_checks_groups(self) -> bool:
+        """From 23.02, AllowGroups is one of the limits that EnforcePartLimits governs."""
+        return self.version < (23, 2)
+
+    @property
     def has_submit_filter(self) -> bool:
         """Whether a plugin may change or refuse a job in ways that we cannot foresee."""
         return not self.values or not self.submit_plugins <= _FORESEEN_PLUGINS

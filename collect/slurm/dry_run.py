@@ -137,6 +137,7 @@ def _has_room(
         return None
     is_blind = (
         blind_spots.sees_less(request, settings)
+        or blind_spots.skips_submit_hosts(request, partition, settings)
         if has_room
         else blind_spots.sees_fewer_choices(request, settings)
     )

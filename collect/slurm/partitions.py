@@ -132,6 +132,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "limit_factor": accounting.limit_factors.get(partition.get("QoS", "")),
         "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
         "enforce_part_limits": config.partition_limits,
+        "always_checks_groups": config.always_checks_groups,
         # From 24.11 a partition that is DOWN hides whatever else keeps a job from its nodes.
         "when_unfit": "stuck"
         if partition.get("State") == "DOWN" and config.version >= (24, 11)
@@ -140,7 +141,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
 
 
 def _add_access(rows: Rows, partition: Fields, config: Config, accounting: Accounting) -> None:
-    queue, recent = partition["PartitionName"], config.version >= (23, 2)
+    queue = partition["PartitionName"]
     lists = [
         ("AllowGroups", "groups"),
         ("AllowAccounts", "accounts"),
@@ -155,9 +156,10 @@ def _add_access(rows: Rows, partition: Fields, config: Config, accounting: Accou
         members = [name for name in names(written) if name.lower() != "none"]
         if column == "accounts":
             members = [name.lower() for name in members]
-            if recent:
+            if config.version >= (23, 2):
                 members = [child for name in members for child in accounting.family(name)]
-        outcome = "rejected" if column == "groups" and not recent else config.over_partition_limit
+        is_refused = column == "groups" and config.always_checks_groups
+        outcome = "rejected" if is_refused else config.over_partition_limit
         effect = "allow" if key.startswith("Allow") else "deny"
         rule = {"effect": effect, column: members, "outcome": outcome, "detail": f"{key}={written}"}
         rows.add("access_rules", queue=queue, **rule)

@@ -113,6 +113,7 @@ create table queues (
     bills_largest boolean default false, -- Whether only the largest of those counts, and not their sum.
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
     enforce_part_limits varchar, -- Slurm's EnforcePartLimits: NO, ANY or ALL; null elsewhere.
+    always_checks_groups boolean default true, -- Whether its list of groups refuses a job whatever that setting is.
     when_unfit varchar default 'stuck' -- The outcome for a job that no node could hold: rejected or stuck.
 );
 

@@ -9,7 +9,7 @@ case when setting = 'NO' and is_up then 'stuck' when setting is not null then 'r
 create macro _raises_range(setting, is_up, min_nodes, most_nodes) as
 _over_partition_limit(setting, is_up) = 'stuck' and most_nodes >= min_nodes;
 
--- Of a list of partitions, the dry run passes the request `r` in one whose own limits rule it out.
+-- Of a list of partitions, the dry run passes the request `r` in one whose own limits or access lists rule it out.
 create macro _test_skips_queue_limits(r) as len(r.queues) > 1;
 
 -- One row per request for more than TotalNodes or TotalCPUs. Only what it spells out counts, not what follows from that.
@@ -65,10 +65,12 @@ with refusals as (
             bool_or(code in ('ACCOUNT_MISMATCH', 'INVALID_QOS') and step != 'dry run')
             or not bool_or(outcome = 'rejected' and code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED'))
         ) as is_invalid,
-        bool_or(code = 'REQUIRES_RESERVATION' or (outcome = 'rejected' and code in ('GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED')))
+        bool_or(code in ('REQUIRES_RESERVATION', 'USER_NOT_ALLOWED') or (code = 'GROUP_NOT_ALLOWED' and q.always_checks_groups))
             as denies_user,
         bool_or(outcome = 'rejected' and code in ('POLICY_DENIED', 'INVALID_REQUEST', 'ARRAY_TOO_LARGE')) as is_refused_sooner
     from _blockers
+    inner join _candidates as c using (candidate_id)
+    left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
     where outcome = 'rejected' or code = 'REQUIRES_RESERVATION'
     group by candidate_id
 )

@@ -22,6 +22,7 @@ with said as (
 select
     c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room, d.is_conclusive, d.has_filter,
     d.predicted_nodes, d.tested_qos, coalesce(d.is_predicted_now, false) as is_predicted_now,
+    _test_skips_queue_limits(r) as skips_queue_limits,
     case
         when d.answer = 'denied' or (d.answer = 'refused' and d.outcome = 'rejected') then 'refused'
         when not c.is_listed then 'declared'
@@ -30,6 +31,7 @@ select
         else 'declared'
     end as access
 from _candidates as c
+inner join _requests as r on c.row_id = r.row_id
 left join said as d on c.candidate_id = d.candidate_id;
 
 -- The candidates worth a dry run, best first: those of each request and queue whose best one is untested.

@@ -43,6 +43,9 @@ case
         not a.is_conclusive
         and not (a.predicted_start is not null and (f.step = 'access' or (f.step = 'limits' and f.resource in ('nodes', 'jobs'))))
         then outcome
+    -- Another partition of its list may be the one that took it.
+    when a.skips_queue_limits and code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED', 'GROUP_NOT_ALLOWED', 'USER_NOT_ALLOWED')
+        then 'stuck'
     -- It is accepted. Unless a filter has changed it, the limit or list is still there to hold it.
     when not a.has_filter and (f.step = 'limits' or code in ('ACCOUNT_NOT_ALLOWED', 'QOS_NOT_ALLOWED', 'GROUP_NOT_ALLOWED'))
         then 'stuck'

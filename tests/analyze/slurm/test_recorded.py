@@ -45,8 +45,8 @@ def test_cases_from_busy_sites(path):
 
 @pytest.mark.parametrize(
     "name",
-    """assoc capped feat gpu-mincpus gres least-cpus lost-label order per-gpu preempt prefer shard-preempt sharing
-    sole-user syntax task-mincpus unheld-memory walls""".split(),
+    """assoc capped feat gpu-mincpus gres least-cpus list-limits lost-label order per-gpu preempt prefer shard-preempt
+    sharing shut-list sole-user syntax task-mincpus unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]
@@ -104,6 +104,18 @@ def test_a_dry_run_does_not_vouch_for_extra_constraints():
     assert {(case.dry_run.answer.outcome, case.nodetop.outcome) for case in run.cases} == {
         ("starts", "unknown")
     }
+
+
+def test_a_dry_run_of_a_list_of_partitions_does_not_vouch_for_the_submit_host():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "submit-host-26.05.json.gz")
+    offline.judge(run)
+    assert {case.dry_run.answer.outcome for case in run.cases} == {"starts"}
+    assert [(case.script.flags[-1], case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [
+        ("portal,full", "pending", "unknown"),
+        ("near,full", "started", "unknown"),
+        ("portal,open", "started", "starts"),
+        ("near", "started", "starts"),
+    ]
 
 
 def test_a_label_on_demand_puts_only_the_jobs_that_ask_for_it_in_doubt():

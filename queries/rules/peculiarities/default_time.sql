@@ -39,6 +39,7 @@ case
     )
 end;
 
--- A job that is left without one runs for the partition's time, but counts as endless under a limit on minutes.
+-- A job that is left without one needs room for the partition's MaxTime, even where that has a DefaultTime.
+-- It counts as endless under a limit on minutes.
 create macro _counts_as_endless(r, q, submitted_seconds) as
 coalesce(q.is_default_time_unchecked and r.walltime_seconds is null and submitted_seconds is null, false);

@@ -92,7 +92,9 @@ with terms as (
         if(r.max_nodes > r.nodes or r.spread_nodes > 0, b.max_nodes, null) as node_limit,
         _submitted_walltime(r, q, b, _cpus_at_submission(r, s, t.cpus_asked)::bigint, w.seconds) as submitted_seconds,
         _counts_as_endless(r, q, submitted_seconds) as is_endless,
-        coalesce(r.walltime_seconds, submitted_seconds, least(q.default_walltime_seconds, b.max_walltime_seconds)) as walltime_seconds
+        coalesce(
+            r.walltime_seconds, submitted_seconds, least(if(is_endless, null, q.default_walltime_seconds), b.max_walltime_seconds)
+        ) as walltime_seconds
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id
     inner join _shapes as s on c.row_id = s.row_id

@@ -65,7 +65,13 @@ def _ties_nodes(request: Request) -> bool:
     return any(constraint.ties_nodes(request.native.get(name, "")) for name in constraint.FLAGS)
 
 
-def sees_less(request: Request, settings: Settings) -> bool:
+def _skips_submit_hosts(request: Request, partition: Row, settings: Settings) -> bool:
+    """Under EnforcePartLimits=NO, the test finds room in a partition of a list whose AllocNodes shuts the job out."""
+    is_lenient = Config(settings).partition_limits == "NO"
+    return is_lenient and len(request.queues) > 1 and bool(partition.get("submit_hosts"))
+
+
+def sees_less(request: Request, partition: Row, settings: Settings) -> bool:
     """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
     may_be_on_nodes = "licenses" in request.native and any(
         row["resource"].startswith("license") for row in settings.table("node_resources")
@@ -74,6 +80,7 @@ def sees_less(request: Request, settings: Settings) -> bool:
         Config(settings).has_mcs
         or _ties_nodes(request)
         or may_be_on_nodes
+        or _skips_submit_hosts(request, partition, settings)
         or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})
     )
 
@@ -174,12 +181,6 @@ def is_conclusive(request: Request, partition: Row, hosts: str, settings: Settin
         and knows_cores(hosts, settings)
         and not _ties_nodes(request)
     )
-
-
-def skips_submit_hosts(request: Request, partition: Row, settings: Settings) -> bool:
-    """Under EnforcePartLimits=NO, the test finds room in a partition of a list whose AllocNodes shuts the job out."""
-    is_lenient = Config(settings).partition_limits == "NO"
-    return is_lenient and len(request.queues) > 1 and bool(partition.get("submit_hosts"))
 
 
 def mixes_defaults(partitions: list[Row]) -> bool:

@@ -136,8 +136,7 @@ def _has_room(
     if not has_room and blind_spots.mixes_defaults(listed):
         return None
     is_blind = (
-        blind_spots.sees_less(request, settings)
-        or blind_spots.skips_submit_hosts(request, partition, settings)
+        blind_spots.sees_less(request, partition, settings)
         if has_room
         else blind_spots.sees_fewer_choices(request, settings)
     )

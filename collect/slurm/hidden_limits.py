@@ -31,11 +31,10 @@ def _asked(job: Row, resource: str, measure: str) -> float:
     return float(amounts.get(name) or 0) * minutes
 
 
-def _escapes(job: Row, group: str, limits: list[Row]) -> bool:
-    """Whether the job's QOS, or that of one of its partitions, sets this limit in the account's place."""
+def _escapes(job: Row, of_qos: list[Row]) -> bool:
+    """Whether the job's QOS, or that of one of its partitions, sets one of these limits in the account's place."""
     queues = set(job["queue"].split(","))
-    own = (limit for limit in limits if limit.get("precedence_group") == group and limit.get("qos"))
-    return any(job["qos"] in limit["qos"] or queues.intersection(limit["attached_queues"]) for limit in own)
+    return any(job["qos"] in row["qos"] or queues.intersection(row["attached_queues"]) for row in of_qos)
 
 
 def add(rows: Rows, accounting: Accounting) -> None:
@@ -61,7 +60,10 @@ def add(rows: Rows, accounting: Accounting) -> None:
         name = "GrpJobs" if resource == "jobs" else _NAMES[measure]
         limit_id, group = f"hidden:{account}:{measure}:{resource}", f"{name}:{resource}"
         planned = (job for job in waiting if job["account"] == account and job.get("planned_nodes"))
-        bound = (job for job in planned if not _escapes(job, group, rows.tables["limits"]))
+        of_qos = [
+            row for row in rows.tables["limits"] if row.get("precedence_group") == group and row.get("qos")
+        ]
+        bound = (job for job in planned if not _escapes(job, of_qos))
         passed = (asked for job in bound if (asked := _asked(job, resource, measure)) < too_much)
         rows.add(
             "limits",

@@ -152,15 +152,16 @@ def implied_nodes(request: Request, partition: Row, settings: Settings) -> int |
 
     --spread-job sets that, up to the size of the cluster. Slurm 26.05.0 to 26.05.3 set it for every job.
     """
+    config, is_spread = Config(settings), "spread-job" in request.native
+    if request.nodes or not (is_spread or (26, 5) <= config.version <= (26, 5, 3)):
+        return None
     gpus = request.accelerators_per_job or request.accelerators_per_node
     each = count(request.native.get("ntasks-per-gpu")) or 0
     by_gpus = gpus // request.accelerators_per_task if request.accelerators_per_task else gpus * each
-    tasks = _counts(request, read(request, Config(settings))).tasks or request.tasks_per_node or by_gpus
-    if "spread-job" in request.native:
+    tasks = _counts(request, read(request, config)).tasks or request.tasks_per_node or by_gpus
+    if is_spread:
         tasks = min(tasks, len(settings.table("nodes")))
-    elif not (26, 5) <= Config(settings).version <= (26, 5, 3):
-        return None
-    return None if request.nodes or tasks <= (partition.get("default_max_nodes") or inf) else tasks
+    return None if tasks <= (partition.get("default_max_nodes") or inf) else tasks
 
 
 def _has_one_node(request: Request) -> bool:

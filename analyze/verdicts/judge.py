@@ -21,6 +21,10 @@ _UNTESTED = "select * from _untested order by request_id, place"
 _UNTESTED_BY_QUEUE = """
 select u.* from _untested as u inner join _queue_ranking as q using (request_id) order by q.place, u.place
 """
+_LIKELIEST_QOS = """
+select qos from _taking_qos group by qos, is_stuck, job_count
+order by is_stuck, max(closeness) filter (where list_contains(?, resource)) desc, job_count desc, qos limit 1
+"""
 
 
 def _as_submitted(prepared: Prepared, candidate: Row) -> Request:
@@ -57,6 +61,40 @@ class Question:
         if chosen != self._filter_qos and self.rows("select 1 from _unjudged_choices limit 1"):
             self._filter_qos = chosen
             self._bind(chosen)
+        silent = [answer["row_id"] for answer in answers if self._may_hide_qos(answer)]
+        if overruled := silent and self.rows("from _overruled_qos where list_contains(?, row_id)", [silent]):
+            for row in overruled:
+                self._infer_qos(row)
+            self._bind(chosen)
+
+    def _may_hide_qos(self, answer: Row) -> bool:
+        """Whether a filter passed one submission and named no QOS. A search tries each QOS by itself."""
+        is_silent = "said" in answer and answer["has_filter"] and not answer["effective_qos"]
+        is_passed = is_silent and answer["answer"] == "accepted" and answer["row_id"] is not None
+        return is_passed and not self._prepared[answer["row_id"]].ask.is_search
+
+    def _infer_qos(self, overruled: Row) -> None:
+        """Put a job that passed in spite of its QOS under the likeliest that would take it, if there is one."""
+        row_id, analysis = overruled["row_id"], self._analysis
+        tested = self._prepared[row_id]
+        request = replace(tested.spelled, queues=(tested.queue,), account=overruled["account"], qos=None)
+        search = Question.of(analysis, [Ask(request, is_search=True)])
+        likeliest = search.rows(_LIKELIEST_QOS, [overruled["resources"]])
+        if not likeliest:
+            return
+        qos = likeliest[0]["qos"]
+        note = (
+            f"the dry run passed, which QOS {overruled['qos']} rules out, so the site's submit filter changed "
+            f"the job; it is judged under QOS {qos}, the likeliest that would take it"
+        )
+        self._prepared[row_id] = replace(
+            tested,
+            spelled=replace(tested.spelled, notes=(*tested.spelled.notes, note)),
+            held=replace(tested.held, qos=qos),
+        )
+        self.answers = [
+            one | {"covers": "account"} if one["row_id"] == row_id else one for one in self.answers
+        ]
 
     def _bind(self, chosen: Mapping[str, str]) -> None:
         snapshot_id = self._analysis.snapshot_id

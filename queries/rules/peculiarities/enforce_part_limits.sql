@@ -27,7 +27,7 @@ from _requests as r
 inner join _shapes as s on r.row_id = s.row_id
 inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
 where
-    coalesce(r.nodes, 1) > q.nodes_declared
+    coalesce(r.nodes, r.counted_nodes, 1) > q.nodes_declared
     or coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) > q.cpus_declared;
 
 -- Slurm tries the partitions of a list by falling tier. If each lacks the hardware or leaves out the job's account or

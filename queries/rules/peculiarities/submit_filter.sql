@@ -24,3 +24,37 @@ select
 from _candidates as c
 inner join _answers as a on c.candidate_id = a.candidate_id
 left join _filter_choices as f on c.queue = f.queue;
+
+-- One row per request that passed a filtered dry run, though its QOS rules it out: the filter has given it another,
+-- without a word. `resources` are those whose limits it broke.
+create view _overruled_qos as
+with broken as (
+    select candidate_id, resource from _candidate_limits
+    where outcome = 'rejected' and is_beyond_test is not true
+    union all by name
+    select c.candidate_id from _candidates as c
+    inner join _access_findings as f on c.policy_id = f.policy_id
+    where f.code in ('QOS_NOT_ALLOWED', 'INVALID_QOS')
+)
+
+select v.row_id, v.account, v.qos, list(b.resource) as resources from broken as b
+inner join _verdicts as v on b.candidate_id = v.candidate_id
+inner join _answers as a on v.candidate_id = a.candidate_id
+inner join _requests as r on v.row_id = r.row_id
+where a.answer = 'accepted' and a.has_filter and v.outcome != 'rejected' and not _test_skips_queue_limits(r)
+group by v.row_id, v.account, v.qos;
+
+-- For a search: one row per QOS that would take the job, and bound on a job under it. A filter is likeliest to choose
+-- the QOS whose bound is closest to the job's size, and then the one with most jobs in the queue.
+create view _taking_qos as
+select
+    v.qos, v.outcome = 'stuck' as is_stuck, l.resource,
+    least(l.asked, l.capacity) / nullif(greatest(l.asked, l.capacity), 0) as closeness,
+    (
+        select count(*) from jobs as j
+        where j.snapshot_id = v.snapshot_id and j.queue = v.queue and j.qos = v.qos
+    ) as job_count
+from _verdicts as v
+inner join _candidates as c on v.candidate_id = c.candidate_id
+left join _candidate_limits as l on v.candidate_id = l.candidate_id and l.measure in ('job', 'job_min', 'job_floor')
+where v.outcome != 'rejected' and c.is_listed;

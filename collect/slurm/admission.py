@@ -154,7 +154,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = shards.on_one_gpu(request, queue, settings)
-    request = bookings.with_licenses(_whole_nodes(request, queue, settings), seconds, settings)
+    request = layout.with_lone_task(_whole_nodes(request, queue, settings), config)
+    request = bookings.with_licenses(request, seconds, settings)
     request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)
     request = carried.memory(request, partition, settings)

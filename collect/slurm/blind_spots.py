@@ -13,6 +13,7 @@ from nodetop.collect.slurm import (
     cores,
     coverage,
     gpu_cpus,
+    layout,
     memory,
     shards,
 )
@@ -114,20 +115,33 @@ def may_be_held(request: Request, partition: Row, settings: Settings) -> bool:
 
 
 def pends_for_ever(request: Request, partition: Row, settings: Settings) -> bool:
-    """The test refuses a job whose GPUs on each node miss its --mincpus, and a real one is accepted."""
+    """The test refuses a job for which no node is ever found, even where a real one is accepted."""
     held = admission.prepare(request, partition.get("queue", ""), settings)
-    return bool(held.accelerators_per_node) and gpu_cpus.misses_mincpus(held, partition, settings)
+    return any(one.code == "UNAVAILABLE_RESOURCE" and one.outcome == "stuck" for one in held.refusals)
+
+
+def _reservations_met(request: Request, settings: Settings) -> list[Row]:
+    """Those that begin before the job would end."""
+    now, seconds = settings.table("snapshots")[0]["captured_at"], request.walltime_seconds
+    return [
+        row
+        for row in settings.table("reservations")
+        if not seconds or "begin" in request.native or (row["starts_at"] - now).total_seconds() < seconds + 60
+    ]
+
+
+def meets_reserved_cores(request: Request, settings: Settings) -> bool:
+    """Whether a job that cares for sockets may be refused only for where on them a reservation's cores lie."""
+    if not any(layout.read(request, Config(settings))):
+        return False
+    shared = {n for row in _reservations_met(request, settings) if row["cpus_per_node"] for n in row["nodes"]}
+    queues = named_partitions(request, settings) if shared else []
+    return any(node["node"] in shared for queue in queues for node in nodes_of(queue["queue"], settings))
 
 
 def _absent_nodes(request: Request, settings: Settings) -> set[str]:
     """Those that the test leaves out: down, or reserved at some time while the job would run."""
-    now, seconds = settings.table("snapshots")[0]["captured_at"], request.walltime_seconds
-    absent = {
-        name
-        for row in settings.table("reservations")
-        if not seconds or "begin" in request.native or (row["starts_at"] - now).total_seconds() < seconds + 60
-        for name in row["nodes"]
-    }
+    absent = {name for row in _reservations_met(request, settings) for name in row["nodes"]}
     nodes = settings.table("nodes")
     return absent | {node["node"] for node in nodes if node["out_cause"] or node["is_changing_power"]}
 

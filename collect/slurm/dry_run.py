@@ -217,10 +217,11 @@ def _without_nodes(answer: DryRun, request: Request, settings: Settings) -> DryR
         return replace(answer, outcome="rejected", is_conclusive=True)
     if "time-min" in request.native:  # The nodes may be reserved only after the shorter time.
         return DryRun("OK", "", "", left_out=("--time-min",))
-    is_blind = blind_spots.sees_fewer_choices(request, settings) or request.native.keys() & {
-        "licenses",
-        "resources",
-    }
+    is_blind = (
+        blind_spots.sees_fewer_choices(request, settings)
+        or request.native.keys() & {"licenses", "resources"}
+        or blind_spots.meets_reserved_cores(request, settings)
+    )
     return answer if is_blind else replace(answer, has_room=False)
 
 

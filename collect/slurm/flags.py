@@ -7,8 +7,8 @@ from typing import Any
 from nodetop.collect import hostlist, units
 from nodetop.collect.request import Demand, Refusal, Request
 from nodetop.collect.slurm import constraint, gres, records
-from nodetop.collect.slurm.coverage import ONLY_ACROSS_NODES, ONLY_UNDER, OPTIONS
-from nodetop.collect.slurm.options import SWITCHES, Options
+from nodetop.collect.slurm.coverage import ONLY_ACROSS_NODES, ONLY_UNDER, OPTIONS, VARIABLES
+from nodetop.collect.slurm.options import SWITCHES, Inherited, Options
 from nodetop.errors import UsageError
 
 FOREVER = 365 * 86400
@@ -37,8 +37,12 @@ _SIGNALS = "abrt|alrm|chld|cont|hup|int|kill|pipe|quit|stop|term|tstp|ttin|ttou|
 # The values that sbatch takes, and an example.
 _WORDS = {
     "account": (".+", "NAME"),
+    "begin": (".+", "now+1hour"),
+    "clusters": (".+", "NAME"),
+    "deadline": (".+", "now+8hours"),
+    "distribution": (r"(?:\*|block|cyclic|arbitrary|hostfile|plane|(?:no)?pack)(?:[:,=].*)?", "cyclic"),
     "exclusive": (r"|exclusive|allocation|user|mcs|topo|oversubscribe", "user"),
-    "extra-node-info": (r"(?:[0-9]{1,4}|\*)(?::(?:[0-9]{1,4}|\*)){0,2}", "2:8:1"),
+    "extra-node-info": (r"|(?:[0-9]{1,4}|\*)(?::(?:[0-9]{1,4}|\*)){0,2}", "2:8:1"),
     "gres-flags": (
         r"(?:(?:(?:disable|enforce)-binding|(?:multiple-tasks|one-task)-per-sharing),?)+",
         "enforce-binding",
@@ -51,7 +55,8 @@ _WORDS = {
     "open-mode": ("[at].*", "append"),
     "qos": (".+", "NAME"),
     "signal": (rf"r?b?r?:?(?:[0-9]+|(?:sig)?(?:{_SIGNALS}))(?:@[0-9]*)?", "B:USR1@120"),
-    "wait-all-nodes": ("0*[01]", "1"),
+    "switches": (".+", "1"),
+    "wait-all-nodes": ("0*1?", "1"),
 }
 # The controller accepts a held job before it asks whether any node could run it.
 _HELD = Refusal("HELD_UNCHECKED", "it is held, and waits until it is released", "waits")
@@ -59,6 +64,9 @@ _SIZE = re.compile(r"[0-9]+(?:[kmgt]b?)?", re.IGNORECASE)
 
 
 def _bad(name: str, text: str, example: str) -> UsageError:
+    if isinstance(text, Inherited):
+        variables = " or ".join(variable for variable, option in VARIABLES.items() if option == name)
+        return UsageError(f"sbatch cannot read {variables}={text}; unset it, or try {example}")
     return UsageError(f"sbatch cannot read --{name}={text}; try --{name}={example}")
 
 
@@ -110,7 +118,7 @@ def _shape(options: Options) -> dict[str, Any]:
         shape["min_walltime_seconds"] = _seconds("time-min", options["time-min"])
     if "nice" in options:
         shape["nice"] = units.count(options["nice"].lstrip("+") or "100") or 0
-    if "array" in options:
+    if options.get("array"):
         tasks, _, throttle = options["array"].partition("%")
         shape |= {"job_count": records.indexes(tasks.strip("[]")), "most_at_once": units.count(throttle)}
         if not shape["job_count"]:
@@ -121,7 +129,7 @@ def _shape(options: Options) -> dict[str, Any]:
 def _resources(options: Options) -> dict[str, Any]:
     last = {(item.name, item.kind): item for item in gres.read(options.get("gres"))}
     wanted = [("accelerators_per_node", "gres", item) for item in last.values()]
-    for name in _GPUS.keys() & options.keys():
+    for name in filter(options.get, _GPUS):
         wanted += [(_GPUS[name], name, gres.read(f"gpu:{part}")[0]) for part in options[name].split(",")]
     found: dict[str, Any] = {}
     demands, seen = [], set()
@@ -188,6 +196,7 @@ def _native(options: Options) -> Options:
         "gpus-per-node": "gpu" not in options.get("gres", ""),
         "gres": "gres" in options and _respelt(options["gres"]) == options["gres"] != "",
         "nodes": not re.search("[,:]", options.get("nodes", "")),
+        "partition": options.get("partition") != "",
         # Slurm ignores the letter case of these two, but a site's filter may not.
         "account": not re.search("[A-Z]", options.get("account", "")),
         "qos": not re.search("[,A-Z]", options.get("qos", "")),
@@ -196,8 +205,21 @@ def _native(options: Options) -> Options:
     return {name: text for name, text in options.items() if not is_neutral.get(name, name in _NEUTRAL)}
 
 
+def _unreadable_variables(options: Options) -> dict[str, Refusal]:
+    found = {}
+    for name in (name for name, text in options.items() if isinstance(text, Inherited)):
+        try:
+            _shape({name: options[name]})
+            _resources({name: options[name]})
+        except UsageError as error:
+            found[name] = Refusal("INVALID_REQUEST", str(error))
+    return found
+
+
 def to_request(options: Options) -> Request:
-    """Raises UsageError for a value that cannot be read at all."""
+    """Raises UsageError for a flag that cannot be read at all. Such a variable is a refusal."""
+    unreadable = _unreadable_variables(options)
+    options = {name: text for name, text in options.items() if name not in unreadable}
     return Request(
         queues=tuple(dict.fromkeys(records.names(options.get("partition")))),
         account=options.get("account", "").lower() or None,
@@ -207,7 +229,7 @@ def to_request(options: Options) -> Request:
         required_nodes=_hosts("nodelist", options.get("nodelist", "")),
         excluded_nodes=_hosts("exclude", options.get("exclude", "")),
         sharing=_sharing(options),
-        refusals=_misspelt(options) + (_HELD,) * ("hold" in options),
+        refusals=(*unreadable.values(), *_misspelt(options), *[_HELD] * ("hold" in options)),
         unmodelled=tuple(f"--{name}" for name in _unmodelled(options)),
         ignored=tuple(f"--{name}" for name in OPTIONS.ignored(options)),
         native=_native(options),
@@ -280,6 +302,7 @@ def to_options(request: Request) -> Options:
         "gres": "gres" in given and _respelt(given["gres"]) != _gres(request),
         "nodes": "nodes" in given
         and _node_counts(given["nodes"]) != {"nodes": request.nodes, "max_nodes": request.max_nodes},
+        "partition": bool(request.queues),
         "qos": f",{request.qos}," not in f",{given.get('qos', '').lower()},",
         "reservation": f",{request.reservation}," not in f",{given.get('reservation')},",
     }

@@ -121,6 +121,22 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
     )
 
 
+def with_lone_task(request: Request, config: Config) -> Request:
+    """One task with a larger --ntasks-per-node finds no node if it has GPUs for each task. On 26.05 it finds none
+    in any case, unless it takes a whole node or its --mincpus covers all those tasks."""
+    each = request.tasks_per_node or 1
+    if request.tasks != 1 or each == 1:
+        return request
+    is_covered = request.sharing == "node" or request.min_cpus_per_node >= each * (request.cpus_per_task or 1)
+    if not request.accelerators_per_task and (is_covered or config.version < (26, 5)):
+        return request
+    is_refused = (
+        request.accelerators_per_task or request.accelerators_per_node or request.min_cpus_per_node > 1
+    )
+    detail = "no node is found for one task with a larger --ntasks-per-node; leave that out"
+    return request.refused("UNAVAILABLE_RESOURCE", detail, "rejected" if is_refused else "stuck")
+
+
 def overcommitted(request: Request) -> Request:
     """Under --overcommit a node gives the CPUs of one task. It still needs room for all of --ntasks-per-node."""
     if "overcommit" not in request.native or request.accelerators_per_task:

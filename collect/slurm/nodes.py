@@ -40,16 +40,16 @@ def _state(text: str) -> Row:
     words = set(re.findall(r"[A-Z_]+", text)) | {word for mark, word in _SUFFIXES.items() if mark in text}
     if words & _ASLEEP:
         words.discard("NOT_RESPONDING")
-    # A busy node that is to reboot takes jobs until it is idle. Only `reboot ASAP` drains it.
+    # A busy node that is to reboot or power down takes jobs until it is idle. Only `ASAP` drains it.
     if words & {"MIXED", "ALLOCATED"}:
-        words.discard("REBOOT_REQUESTED")
+        words -= {"REBOOT_REQUESTED", "POWER_DOWN"}
     unknown = coverage.NODE_STATES.unmodelled(sorted(words))
     cause = next((cause for cause, signs in _OUT if words & signs), None if words & _RUNNING else "unknown")
     return {
         "state": text or None,
         "out_cause": cause,
         "is_asleep": bool(words & _ASLEEP),
-        "is_changing_power": bool(words & {"POWERING_DOWN", "POWERING_UP"}),
+        "is_changing_power": bool(words & {"POWER_DOWN", "POWERING_DOWN", "POWERING_UP"}),
         "doubt": f"in the state {unknown[0]}, which is not modelled" if unknown else None,
         "is_planned": "PLANNED" in words,
         "is_reserved": "RESERVED" in words,

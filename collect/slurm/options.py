@@ -16,6 +16,8 @@ _SHORT = dict(
     h:help V:version w:nodelist W:wait x:exclude
     """.split()
 )
+# The letters whose values are checked, so that a long option with one dash is refused and not misread.
+_CHECKED = frozenset("acdmnpqtw")
 # These take no value.
 _BARE = frozenset(
     """
@@ -68,6 +70,10 @@ def read(words: Sequence[str]) -> Options:
         if word.startswith("--"):
             written, has_value, value = word[2:].partition("=")
             name = _long_name(written)
+            if has_value and name in _BARE:
+                raise UsageError(f"sbatch's --{name} takes no value")
+        elif word[:1] == "-" and word[1:2] in _CHECKED and word[1:].partition("=")[0] in _KNOWN:
+            raise UsageError(f"sbatch reads {word} as {word[:2]} {word[2:]}; did you mean -{word}?")
         elif word[:1] == "-" and word[1:2] in _SHORT:
             name, value = _SHORT[word[1]], word[2:]
             if name in SWITCHES and value:
@@ -107,7 +113,7 @@ def from_environment(environment: Mapping[str, str], config: Config) -> list[str
         if text is None or name in _UNREAD or config.is_before(SINCE.get(name, ())):
             continue
         if name not in _BARE:
-            flags += [f"--{name}={text}"] * bool(text)
+            flags.append(f"--{name}={text}")  # One that is set and empty counts too.
         elif text.lower() in ("", "yes") or text.lstrip("0").isdigit():
             flags.append(f"--{name}")
     return list(map(Inherited, flags))

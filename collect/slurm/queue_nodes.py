@@ -77,9 +77,11 @@ class Pairs:
         own = [holding for holding in held if holding.queue == partition["PartitionName"]]
         per_node, per_socket = (count(partition.get(f"MaxCPUsPer{unit}")) for unit in ("Node", "Socket"))
         limit = min(filter(None, [per_node, per_socket and per_socket * node["sockets"]]))
-        found = {"cpus_limit": limit, "cpus_used": sum(len(cores.ids(holding.cpu_ids)) for holding in own)}
+        left = per_node - sum(len(cores.ids(holding.cpu_ids)) for holding in own) if per_node else limit
+        found = {"cpus_limit": limit, "cpus_used": max(limit - left, 0)}
         # A job that takes a whole node is given it in spite of MaxCPUsPerSocket, so an empty one stays empty.
         if per_socket and node["cpus_allocated"] != 0:
             sockets = zip(cores.free_by_socket(node, held), cores.used_by_socket(node, own), strict=True)
-            found["cpus_free"] = sum(max(min(free, per_socket - used), 0) for free, used in sockets)
+            # Until the partition's jobs reach it on a socket, one more job may take all of it there.
+            found["cpus_free"] = sum(min(free, per_socket) for free, used in sockets if used < per_socket)
         return found

@@ -46,6 +46,9 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
             )
     if "nodes" in given and config.is_before((23, 2)):
         yield "this sbatch takes no list of node counts, which came with Slurm 23.02"
+    for name in ("partition", "gres") if config.is_before((23, 2)) else ():
+        if given.get(name) == "":
+            yield f"--{name} has no value, which this Slurm refuses"
     if "gpus-per-node" in given and config.version >= (26, 5):
         yield "sbatch takes only one of --gpus-per-node and --gres=gpu"
     if given.keys() >= {"core-spec", "thread-spec"}:

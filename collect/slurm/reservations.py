@@ -51,11 +51,11 @@ def _denied_partitions(rows: Rows, listed: list[str]) -> list[str]:
     return [queue["queue"] for queue in rows.tables["queues"] if queue["queue"] not in listed]
 
 
-def _add_share(rows: Rows, name: str, node: Row, cpus: int, gpus: int, inside: Sequence[Holding]) -> None:
-    """Other jobs lose what the reservation's own jobs have not taken yet, and its jobs get no more than that."""
-    cpus_used = min(len(cores.taken(inside)), cpus)
+def _add_share(rows: Rows, name: str, node: Row, cpus: set[int], gpus: int, held: Sequence[Holding]) -> None:
+    """Other jobs lose what no job has taken of a reservation yet, and its own jobs get no more than that."""
+    inside = [holding for holding in held if holding.reservation == name]
     gpus_used = min(sum(gres.total(gres.read(holding.devices), "gpu") or 0 for holding in inside), gpus)
-    unused = {"cpus": cpus - cpus_used, "accelerators": gpus - gpus_used}
+    unused = {"cpus": len(cpus - cores.taken(held)), "accelerators": gpus - gpus_used}
     rows.add("booked_shares", reservation=name, node=node["node"], **unused)
     for noun, key, left in (
         ("CPUs", "cpus", unused["cpus"]),
@@ -106,11 +106,9 @@ def add_reservations(
             node: core_ids for hosts, core_ids in _CORES.findall(raw) for node in hostlist.expand(hosts)
         }
         for node in filter(known.__contains__, nodes if cpus else ()):
-            own = (
-                len(cores.cpus_of(listed[node], known[node])) if node in listed else known[node]["cpus_total"]
-            )
-            inside = [holding for holding in held.get(node, ()) if holding.reservation == name]
-            _add_share(rows, name, known[node], own or cpus, gpus, inside)
+            every = f"0-{(known[node]['cpus_total'] or cpus) - 1}"
+            own = cores.cpus_of(listed.get(node, ""), known[node]) or set(cores.ids(every))
+            _add_share(rows, name, known[node], own, gpus, held.get(node, ()))
 
 
 def closed_to(name: str | None, seconds: int | None, nodes: list[Row], settings: Settings) -> dict[str, str]:

@@ -15,6 +15,7 @@ from nodetop.collect.slurm import (
     constraint,
     coverage,
     features,
+    few_tasks,
     gpu_counts,
     gpu_cpus,
     layout,
@@ -148,13 +149,13 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))
     if "deadline" in request.native:  # Backfill then looks for room for the whole time limit.
         request = replace(request, min_walltime_seconds=None)
-    request = layout.overcommitted(gpu_counts.settled(layout.applied(request, shape, config), shape.sockets))
-    request = layout.counted(request, partition, config)
+    request = gpu_counts.settled(layout.applied(request, shape, config), shape.sockets, config)
+    request = layout.counted(layout.overcommitted(request), written, partition, config)
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = shards.on_one_gpu(request, queue, settings)
-    request = layout.with_lone_task(_whole_nodes(request, queue, settings), config)
+    request = few_tasks.applied(_whole_nodes(request, queue, settings), written, partition, config)
     request = bookings.with_licenses(request, seconds, settings)
     request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)

@@ -3,6 +3,7 @@
 from nodetop.collect.copying import replace
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import gres
+from nodetop.collect.slurm.config import Config
 from nodetop.collect.units import count
 
 
@@ -18,15 +19,19 @@ def _quotient(whole: int, part: int, stated: int | None, flags: tuple[str, str, 
     return whole // part
 
 
-def _stated_tasks(request: Request) -> int | None:
-    if request.tasks or request.max_nodes not in (None, request.nodes):
+def _stated_tasks(request: Request, config: Config) -> int | None:
+    """From 23.02, --ntasks-per-node gives a count of tasks only beside a count of nodes."""
+    is_open = request.max_nodes not in (None, request.nodes) or (
+        not request.nodes and config.version >= (23, 2)
+    )
+    if request.tasks or is_open:
         return request.tasks
     if request.tasks_per_node:
         return request.tasks_per_node * max(request.nodes or 1, len(request.required_nodes))
     return None if request.cpus_per_task else request.nodes
 
 
-def _by_tasks_per_gpu(request: Request, each: int) -> Request:
+def _by_tasks_per_gpu(request: Request, each: int, config: Config) -> Request:
     """--ntasks-per-gpu sets the tasks from the GPUs, or else the GPUs from the tasks. A GPU's tasks stay with it."""
     if not request.cpus_per_accelerator:  # The tasks' own CPUs then count, and DefCpuPerGPU does not.
         request = replace(request, cpus_per_task=request.cpus_per_task or 1)
@@ -45,6 +50,8 @@ def _by_tasks_per_gpu(request: Request, each: int) -> Request:
         job = nodes
     if not job:
         raise _Contradiction("--ntasks-per-gpu needs a count of GPUs, tasks or nodes")
+    if request.max_nodes == nodes and (job if config.version >= (26, 5) else job * each) % nodes:
+        raise _Contradiction("with --ntasks-per-gpu, the GPUs must divide evenly among the nodes")
     cpus = request.cpus_per_task if each == 1 else (request.cpus_per_task or 1) * each
     return replace(request, tasks=job, cpus_per_task=cpus, accelerators_per_job=job, accelerators_per_task=1)
 
@@ -59,7 +66,7 @@ def _by_socket(request: Request, sockets: int | None) -> Request:
     )
 
 
-def _implied(request: Request) -> Request:
+def _implied(request: Request, config: Config) -> Request:
     job, node, task = (
         request.accelerators_per_job,
         request.accelerators_per_node,
@@ -67,32 +74,33 @@ def _implied(request: Request) -> Request:
     )
     if 0 < job < (request.nodes or 1):
         raise _Contradiction("--gpus gives fewer GPUs than there are nodes")
+    tasks, named = _stated_tasks(request, config), request.nodes or len(request.required_nodes)
+    if node and job:
+        nearest = min(max(job // node, named or 1), request.max_nodes or job)
+        nodes = _quotient(job, node, nearest, ("--gpus", "--gres", "--nodes"))
+        request = replace(request, nodes=nodes, max_nodes=nodes, accelerators_per_job=0)
+    elif job and request.tasks_per_node == 1 and not (task or named or request.tasks):
+        request = replace(request, nodes=1, max_nodes=1)  # It has one task, whatever its GPUs.
     if task:
-        tasks = _stated_tasks(request)
         if job:
             tasks = _quotient(job, task, tasks, ("--gpus", "--gpus-per-task", "--ntasks"))
         if not tasks:
-            raise _Contradiction("--gpus-per-task needs --ntasks or --gpus")
-        request, job = replace(request, tasks=tasks, accelerators_per_job=0), tasks * task
+            raise _Contradiction("--gpus-per-task needs --ntasks, --gpus, or --nodes with --ntasks-per-node")
+        request = replace(request, tasks=tasks, accelerators_per_job=0)
     if node and task:
         flags = ("--gres", "--gpus-per-task", "--ntasks-per-node")
         each = _quotient(node, task, request.tasks_per_node, flags)
         return replace(request, tasks_per_node=each, accelerators_per_node=0)
-    if node and job:
-        most = request.max_nodes or job
-        nearest = min(max(job // node, request.nodes or 1), most)
-        nodes = _quotient(job, node, nearest, ("--gpus", "--gres", "--nodes"))
-        return replace(request, nodes=nodes, max_nodes=nodes, accelerators_per_job=0)
     return request
 
 
-def settled(request: Request, sockets: int | None) -> Request:
+def settled(request: Request, sockets: int | None, config: Config) -> Request:
     """The same job with its GPUs counted one way, or with the reason that sbatch refuses it."""
     try:
         if request.native.get("gpus-per-socket"):
             request = _by_socket(request, sockets)
         if each := count(request.native.get("ntasks-per-gpu")):
-            request = _by_tasks_per_gpu(request, each)
-        return _implied(request)
+            request = _by_tasks_per_gpu(request, each, config)
+        return _implied(request, config)
     except _Contradiction as error:
         return request.refused("INVALID_REQUEST", str(error))

@@ -121,22 +121,6 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
     )
 
 
-def with_lone_task(request: Request, config: Config) -> Request:
-    """One task with a larger --ntasks-per-node finds no node if it has GPUs for each task. On 26.05 it finds none
-    in any case, unless it takes a whole node or its --mincpus covers all those tasks."""
-    each = request.tasks_per_node or 1
-    if request.tasks != 1 or each == 1:
-        return request
-    is_covered = request.sharing == "node" or request.min_cpus_per_node >= each * (request.cpus_per_task or 1)
-    if not request.accelerators_per_task and (is_covered or config.version < (26, 5)):
-        return request
-    is_refused = (
-        request.accelerators_per_task or request.accelerators_per_node or request.min_cpus_per_node > 1
-    )
-    detail = "no node is found for one task with a larger --ntasks-per-node; leave that out"
-    return request.refused("UNAVAILABLE_RESOURCE", detail, "rejected" if is_refused else "stuck")
-
-
 def overcommitted(request: Request) -> Request:
     """Under --overcommit a node gives the CPUs of one task. It still needs room for all of --ntasks-per-node."""
     if "overcommit" not in request.native or request.accelerators_per_task:
@@ -148,12 +132,12 @@ def overcommitted(request: Request) -> Request:
     )
 
 
-def counted(request: Request, partition: Row, config: Config) -> Request:
+def counted(request: Request, written: Request, partition: Row, config: Config) -> Request:
     """Without -N, the nodes that a job needs are found only as it is placed. From 23.11, sbatch divides the tasks."""
     if request.nodes or not spans_nodes(request):
         return request
-    each = None if config.is_before((23, 11)) else request.tasks_per_node
-    divided = -(-request.tasks // each) if request.tasks and each else 1
+    each = None if config.is_before((23, 11)) else written.tasks_per_node
+    divided = -(-written.tasks // each) if written.tasks and each else 1
     least = max(divided, len(request.required_nodes), partition.get("default_min_nodes") or 1)
     return replace(request, counted_nodes=least)
 

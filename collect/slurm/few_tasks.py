@@ -1,0 +1,41 @@
+"""A job with fewer tasks than it has places for on its nodes. In several such cases Slurm finds it no node."""
+
+from nodetop.collect.record import Row
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import gpu_cpus
+from nodetop.collect.slurm.config import Config
+
+
+def _with_gpus_for_each(request: Request, written: Request, partition: Row, is_recent: bool) -> str | None:
+    tasks, each, is_whole = request.tasks or 0, request.tasks_per_node or 1, request.sharing == "node"
+    if 0 < tasks < each:
+        return "rejected" if is_recent or not is_whole else None
+    if not is_recent:
+        return None
+    if written.accelerators_per_node:  # Some node's GPUs would have no task.
+        return "rejected" if 0 < tasks <= each * ((request.nodes or 1) - 1) else None
+    has_one_cpu = (request.cpus_per_task or 1) == 1 and not gpu_cpus.bring_cpus(request, partition)
+    return "stuck" if tasks % each and has_one_cpu and not is_whole else None
+
+
+def _otherwise(request: Request) -> str | None:
+    tasks, each = request.tasks or 0, request.tasks_per_node or 1
+    if not 0 < tasks < each or request.sharing == "node":
+        return None
+    if request.accelerators_per_node or request.accelerators_per_job > 1:
+        return "rejected"
+    if tasks > 1 or request.min_cpus_per_node >= each * (request.cpus_per_task or 1):
+        return None
+    return "rejected" if request.min_cpus_per_node > 1 else "stuck"
+
+
+def applied(request: Request, written: Request, partition: Row, config: Config) -> Request:
+    """`written` is the job before any count was worked out from the others."""
+    is_recent = config.version >= (26, 5)
+    if request.accelerators_per_task:
+        fate = _with_gpus_for_each(request, written, partition, is_recent)
+    else:
+        fate = _otherwise(request) if is_recent else None
+    flag = "--ntasks-per-node" if written.tasks_per_node else "the GPUs on each node"
+    detail = f"Slurm finds no node for a job with too few tasks for {flag}; make them agree with --ntasks"
+    return request.refused("UNAVAILABLE_RESOURCE", detail, fate) if fate else request

@@ -59,6 +59,8 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
     # The controller drops the priority that an ordinary user asks for.
     if request.native.get("priority", "0") != "0" and refusals.is_operator(settings):
         found.append("--priority")
+    if sockets.may_spill(request, partition, settings):
+        found.append("--ntasks-per-node without a fixed --nodes, for more CPUs than are beside its GPUs,")
     if Config(settings).is_elsewhere(request.native.get("clusters")):
         found.append("--clusters")
     if "deadline" in request.native and not refusals.instant(request, "deadline", settings):

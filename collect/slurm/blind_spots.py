@@ -16,6 +16,7 @@ from nodetop.collect.slurm import (
     layout,
     memory,
     shards,
+    sockets,
 )
 from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
@@ -81,6 +82,7 @@ def sees_less(request: Request, partition: Row, settings: Settings) -> bool:
         Config(settings).has_mcs
         or _ties_nodes(request)
         or may_be_on_nodes
+        or (bool(request.required_nodes) and sockets.may_spill(request, partition, settings))
         or _skips_submit_hosts(request, partition, settings)
         or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})
     )
@@ -109,9 +111,9 @@ def knows_cores(hosts: str, settings: Settings) -> bool:
 
 
 def may_be_held(request: Request, partition: Row, settings: Settings) -> bool:
-    """Where a real job is put on hold for lack of cores, the test fails, or goes on to preempt elsewhere."""
+    """Where a real job is put on hold or never starts for lack of cores, the test fails, or goes on to preempt elsewhere."""
     held = admission.prepare(request, partition.get("queue", ""), settings)
-    return gpu_cpus.may_lack_cores(held, partition, settings)
+    return gpu_cpus.may_lack_cores(held, partition, settings) or sockets.may_spill(held, partition, settings)
 
 
 def pends_for_ever(request: Request, partition: Row, settings: Settings) -> bool:

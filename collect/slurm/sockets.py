@@ -8,6 +8,8 @@ from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import records
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.cores import socket_size
 from nodetop.collect.slurm.layout import Layout, gpus_on_a_node, spans_nodes, tasks_on_a_node
 from nodetop.collect.slurm.members import nodes_of
 
@@ -31,6 +33,28 @@ def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
         if free and near and wanted > 0:
             found, wanted = found + free, wanted - near
     return found if wanted <= 0 else 0
+
+
+def may_spill(request: Request, partition: Row, settings: Settings) -> bool:
+    """With no fixed -N, Slurm 26.05 adds a node where a node's tasks do not fit beside its GPUs. The job then mostly
+    cannot be laid out, and is never started."""
+    each, wanted = request.tasks_per_node or 1, request.accelerators_per_node
+    is_open = not request.nodes or (request.max_nodes or 0) > request.nodes
+    if not (
+        each > 1 and wanted and is_open and request.sharing != "node" and Config(settings).version >= (26, 5)
+    ):
+        return False
+    needed = each * (request.cpus_per_task or 1)
+    return any(
+        0 < _beside(cpus, gpus, wanted) < needed <= sum(cpus)
+        for node in nodes_of(partition.get("queue", ""), settings)
+        if node["socket_accelerators"]
+        for cpus, gpus in (
+            ([socket_size(node)] * node["sockets"], node["socket_accelerators"]),
+            (node["socket_cpus_free"], node["socket_accelerators_free"]),
+        )
+        if cpus and gpus
+    )
 
 
 def _cpus_of_tasks(request: Request, layout: Layout, cpus: Sequence[int]) -> float:
@@ -102,7 +126,7 @@ def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, st
     scratch = records.mebibytes(re.sub("(?i)i?b$", "", request.native.get("tmp", "")))
     if scratch and node["scratch_bytes"] is not None and node["scratch_bytes"] < scratch:
         return "too little temporary disk", None
-    empty = [node["cores_per_socket"] * node["threads_per_core"]] * node["sockets"]
+    empty = [socket_size(node)] * node["sockets"]
     gpus = node["socket_accelerators"] or ()
     if layout.needs_every_socket and any(gpus) and (0 in gpus or request.accelerators_per_node < len(gpus)):
         return "select/linear needs a GPU of the job's on each socket", None

@@ -127,3 +127,19 @@ def test_a_label_on_demand_puts_only_the_jobs_that_ask_for_it_in_doubt():
         ("started", "unknown"),
         ("started", "starts"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("with_dry_runs", "said"),
+    [
+        (True, "starts stuck starts starts starts unknown"),
+        (False, "starts unknown starts unknown starts unknown"),
+    ],
+)
+def test_tasks_that_do_not_fit_beside_their_gpus_are_in_doubt_without_a_count_of_nodes(with_dry_runs, said):
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "spill-26.05.json.gz")
+    offline.judge(run, with_dry_runs=with_dry_runs)
+    assert [
+        case.truth["outcome"] for case in run.cases
+    ] == "started pending started started started pending".split()
+    assert [case.nodetop.outcome for case in run.cases] == said.split()

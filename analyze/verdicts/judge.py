@@ -93,7 +93,7 @@ class Question:
             held=replace(tested.held, qos=qos),
         )
         self.answers = [
-            one | {"covers": "account"} if one["row_id"] == row_id else one for one in self.answers
+            one | {"covers": "account"} if one.get("row_id") == row_id else one for one in self.answers
         ]
 
     def _bind(self, chosen: Mapping[str, str]) -> None:

@@ -36,6 +36,8 @@ def applied(request: Request, written: Request, partition: Row, config: Config) 
         fate = _with_gpus_for_each(request, written, partition, is_recent)
     else:
         fate = _otherwise(request) if is_recent else None
+    if not fate:
+        return request
     flag = "--ntasks-per-node" if written.tasks_per_node else "the GPUs on each node"
     detail = f"Slurm finds no node for a job with too few tasks for {flag}; make them agree with --ntasks"
-    return request.refused("UNAVAILABLE_RESOURCE", detail, fate) if fate else request
+    return request.refused("UNAVAILABLE_RESOURCE", detail, fate)

@@ -12,7 +12,7 @@ _over_partition_limit(setting, is_up) = 'stuck' and most_nodes >= min_nodes;
 -- Of a list of partitions, the dry run passes the request `r` in one whose own limits or access lists rule it out.
 create macro _test_skips_queue_limits(r) as len(r.queues) > 1;
 
--- One row per request for more than TotalNodes or TotalCPUs. Only what it spells out counts, not what follows from that.
+-- One row per request for more than TotalNodes or TotalCPUs. Only its counts at submission matter, not what placing it adds.
 -- @only_if from _grants where failed_test = 'hardware'
 -- @else row_id integer, outcome varchar, is_checked_first boolean
 create view _over_partition_size as

@@ -40,8 +40,7 @@ with broken as (
 select v.row_id, v.account, v.qos, list(b.resource) as resources from broken as b
 inner join _verdicts as v on b.candidate_id = v.candidate_id
 inner join _answers as a on v.candidate_id = a.candidate_id
-inner join _requests as r on v.row_id = r.row_id
-where a.answer = 'accepted' and a.has_filter and v.outcome != 'rejected' and not _test_skips_queue_limits(r)
+where a.answer = 'accepted' and a.has_filter and v.outcome != 'rejected' and not a.skips_queue_limits
 group by v.row_id, v.account, v.qos;
 
 -- For a search: one row per QOS that would take the job, and bound on a job under it. A filter is likeliest to choose

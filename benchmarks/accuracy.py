@@ -29,6 +29,9 @@ def _parser() -> argparse.ArgumentParser:
     live.add_argument("--count", type=int, default=40, help="scripts for each site")
     live.add_argument("--twice", action="store_true", help="submit everything twice, to test the lab itself")
     live.add_argument("--edges", action="store_true", help="rare options together, on sites with no backlog")
+    live.add_argument(
+        "--setting", action="append", default=[], metavar="NAME=VALUE", help="of slurm.conf, for every site"
+    )
     live.set_defaults(verb=_run)
 
     again = verbs.add_parser("judge", help="judge saved cases with today's code, without a lab")
@@ -61,9 +64,12 @@ def _parser() -> argparse.ArgumentParser:
 def _run(options: argparse.Namespace) -> Iterator[Run]:
     packages.install(install.PACKAGES)
     version = version_in(options.slurm)
+    given = {line.partition("=")[0] for line in options.setting}
     for seed in options.seeds:
         for kind in options.site or sites.BUSY:
             name, site = f"{kind}-{seed}-{version[0]}.{version[1]:02d}", sites.busy(kind, seed, version)
+            kept = [line for line in site.settings if line.partition("=")[0] not in given]
+            site = replace(site, settings=[*kept, *options.setting])
             draw = edges.draw if options.edges else scripts.draw
             drawn = draw(Dice(f"scripts {kind} {seed}", version), site, options.count)
             if options.edges:

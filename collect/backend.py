@@ -64,6 +64,7 @@ class DryRun:
     is_conclusive: bool = False  # Whether a real submission would be accepted or refused just as this was.
     admitted: Request | None = None  # The request as admission rewrote it; this is what gets fitted.
     left_out: tuple[str, ...] = ()  # The request's flags that the dry run was not given.
+    preempts: bool = False  # Whether it names jobs that would have to make way.
 
 
 @dataclass(frozen=True)

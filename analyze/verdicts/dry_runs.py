@@ -228,7 +228,7 @@ class DryRuns:
         if not is_elsewhere:
             row |= {
                 key: getattr(said, key)
-                for key in ("predicted_start", "predicted_nodes", "has_room", "is_conclusive")
+                for key in ("predicted_start", "predicted_nodes", "has_room", "preempts", "is_conclusive")
             }
             row["moved_to"] = said.queue if said.queue != trial.queue else None
         self._keep(trial, row, said)

@@ -13,6 +13,7 @@ from nodetop.collect.slurm import (
     blind_spots,
     estimate,
     flags,
+    hidden_reservations,
     layout,
     records,
     script,
@@ -115,22 +116,37 @@ def _partition(request: Request, named: str | None, settings: Settings) -> str |
     return named if is_listed else None
 
 
-def _is_in_doubt(request: Request, partition: Row, settings: Settings) -> bool:
-    is_hidden = any(gap["cause"] == "hidden" for gap in settings.table("gaps"))
+def _has_room_later(
+    request: Request, start: datetime, hosts: str, output: Output, partition: Row, settings: Settings
+) -> bool | None:
+    """What a start that is put off says. It takes every job to work out, so only a job in doubt is worth it."""
+    assert output.started_at
+    is_hidden = any(gap["cause"] == "hidden" and gap["prevents_start"] for gap in settings.table("gaps"))
     held = admission.prepare(request, partition.get("queue", ""), settings)
-    return is_hidden or bool(held.unmodelled or partition.get("unmodelled"))
+    is_unmodelled = held.unmodelled or partition.get("unmodelled")
+    if not (partition and (is_hidden or is_unmodelled)):
+        return None
+    has_room = estimate.is_only_delayed(start, output.started_at, _answered(output), partition, settings)
+    if has_room and is_unmodelled and partition["longest_delay_seconds"] is None:
+        return None  # The seconds alone are too little to go on.
+    return (
+        None if has_room and hidden_reservations.may_hold(request, hosts, partition, settings) else has_room
+    )
+
+
+def _answered(output: Output) -> datetime:
+    assert output.started_at
+    return output.started_at + timedelta(seconds=output.duration_seconds or 0)
 
 
 def _has_room(
-    request: Request, start: datetime, output: Output, partition: Row, settings: Settings
+    request: Request, start: datetime, hosts: str, output: Output, partition: Row, settings: Settings
 ) -> bool | None:
-    assert output.started_at
-    asked, answered = output.started_at, output.started_at + timedelta(seconds=output.duration_seconds or 0)
     # Of a list of partitions, the delay can be that of another.
     listed = named_partitions(request, settings) if len(request.queues) > 1 else []
-    has_room = estimate.has_room(start, answered, listed or [partition])
-    if has_room is None and _is_in_doubt(request, partition, settings):
-        has_room = estimate.is_only_delayed(start, asked, answered, partition, settings) or None
+    has_room = estimate.has_room(start, _answered(output), listed or [partition])
+    if has_room is None:
+        has_room = _has_room_later(request, start, hosts, output, partition, settings)
     if has_room and victims.named_in(output.stderr) and blind_spots.may_be_held(request, partition, settings):
         return None
     if not has_room and blind_spots.mixes_defaults(listed):
@@ -182,7 +198,7 @@ def _accepted(
     if accepted.left_out or moment is None or output.started_at is None:
         return accepted  # Its estimate is for another job, or cannot be placed in time.
     partition = partition_named(start["partition"], settings)
-    has_room = _has_room(request, moment, output, partition, settings)
+    has_room = _has_room(request, moment, start["nodes"], output, partition, settings)
     # A start that is not put off means that no waiting job goes before it.
     admitted = (
         victims.behind_released(request, output.stderr, partition, settings) if has_room is None else None
@@ -196,6 +212,7 @@ def _accepted(
         predicted_start=moment,
         predicted_nodes=start["nodes"],
         has_room=has_room,
+        preempts=bool(victims.named_in(output.stderr)),
         is_conclusive=blind_spots.is_conclusive(request, partition, start["nodes"], settings),
     )
 

@@ -33,11 +33,13 @@ def _delays(queue: Row, waiting: list[Row]) -> Iterator[tuple[float, float]]:
     yield 0, 0
     for job in sorted(waiting, key=lambda job: -(job.get("priority") or 0)):
         minutes = (job.get("walltime_seconds") or inf) / 60
-        size = max(job.get("cpus") or 1, (job.get("node_count") or 1) * per_node) * minutes
+        asked, nodes = job.get("cpus") or 1, job.get("node_count")
+        # A count of nodes that is not fixed is listed as an estimate, and Slurm uses the least.
+        fewest = nodes if nodes and f"--nodes={nodes}-{nodes}" in job.get("flags", ()) else 1
         # A job that names several partitions counts in the one that it was last tried in.
-        least += 0 if "," in job["queue"] or minutes == inf else size
+        least += 0 if "," in job["queue"] or minutes == inf else max(asked, fewest * per_node) * minutes
         # Slurm can list a job with 2^32 - 1 nodes, and its size then overflows.
-        most += size if job.get("node_count") else inf
+        most += max(asked, nodes * per_node) * minutes if nodes else inf
         yield least // cpus, most // cpus if most < inf else inf
 
 
@@ -61,22 +63,32 @@ def has_room(start: datetime, answered: datetime, queues: Iterable[Row]) -> bool
     return False if all(longest is not None and late > longest for longest in delays) else None
 
 
+def _minutes_after(start: datetime, first: datetime, last: datetime) -> float | None:
+    """The whole minutes by which the start follows some moment in this span, if it does."""
+    minutes = (start - first).total_seconds() // 60
+    return minutes if minutes * 60 >= (start - last).total_seconds() else None
+
+
 def is_only_delayed(
     start: datetime, asked: datetime, answered: datetime, queue: Row, settings: Settings
-) -> bool:
-    """Whether the start time is now plus one of the possible delays, and not some job's end plus one."""
-    if queue.get("longest_delay_seconds") is None:
+) -> bool | None:
+    """Whether the start time is now plus a delay, and not some job's end plus one. None if it could be either.
+
+    Where jobs are hidden only its seconds tell, and a job's end has the same ones about one time in fifteen.
+    """
+    if (late := _minutes_after(start, asked - _CLOCK, answered + _CLOCK)) is None:
         return False
+    if queue.get("longest_delay_seconds") is None:
+        return True
     jobs = settings.table("jobs")
     delays = list(_delays(queue, _waiting(jobs).get(queue["queue"], [])))
 
-    def is_delay_after(first: datetime, last: datetime) -> bool:
-        minutes = (start - first).total_seconds() // 60
-        return minutes * 60 >= (start - last).total_seconds() and any(a <= minutes <= b for a, b in delays)
+    def is_delay(minutes: float | None) -> bool:
+        return minutes is not None and any(least <= minutes <= most for least, most in delays)
 
     nodes = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue["queue"]}
     here = {share["job_id"] for share in settings.table("allocations") if share["node"] in nodes}
     ends = {job["ends_at"] for job in jobs if job["job_id"] in here}
     ends |= {row["ends_at"] for row in settings.table("reservations")}
-    is_later = any(is_delay_after(end, end + timedelta(seconds=1)) for end in ends if end and end > answered)
-    return is_delay_after(asked - _CLOCK, answered + _CLOCK) and not is_later
+    later = (_minutes_after(start, end, end + timedelta(seconds=1)) for end in ends if end and end > answered)
+    return (is_delay(late) and not any(map(is_delay, later))) or None

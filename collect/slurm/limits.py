@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import usage
+from nodetop.collect.slurm.account_usage import AccountUsage
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, names, resource_of, tres
@@ -167,9 +168,9 @@ def add_limits(
     config: Config,
     *,
     sees_jobs: bool,
-    sees_usage: bool,
 ) -> None:
     counter, counted = _Counter(rows, config, sees_jobs), accounting.usage
+    by_qos = AccountUsage(accounting, partitions)
     for qos in accounting.qos:
         name = qos["Name"]
         scope = {
@@ -186,7 +187,7 @@ def add_limits(
             instances: list[tuple[Row, Fields]] | None = None
             if record and kind.per == "user":
                 instances = [({"user_name": user}, fields) for user, fields in record.by_user.items()]
-            elif record and kind.per == "account" and sees_usage:
+            elif record and kind.per == "account":
                 instances = [({"account": account}, fields) for account, fields in record.by_account.items()]
             elif record and kind.per is None:
                 instances = [({}, record.pooled)]
@@ -217,8 +218,10 @@ def add_limits(
                 limit["accounts"] = accounting.family(account)
             else:
                 continue  # sacctmgr repeats an account's Max limits on each user that inherits them.
-            counter.add(
-                kind,
-                limit | {"rank": ASSOCIATION, "is_scaled": kind.name in _SCALED},
-                [({}, fields)] if fields else None,
-            )
+            limit |= {"rank": ASSOCIATION, "is_scaled": kind.name in _SCALED}
+            is_hidden = not (user or fields or sees_jobs)
+            if bounds := is_hidden and by_qos.bounds(account, kind.counter, limit["resource"]):
+                rows.add("limits", unseen_usage=bounds[1] - bounds[0], **limit)
+                rows.add("reported_usage", limit_id=limit["limit_id"], used=bounds[0])
+            else:
+                counter.add(kind, limit, [({}, fields)] if fields else None)

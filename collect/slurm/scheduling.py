@@ -13,6 +13,7 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import constraint, gres, last_pass, reasons
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.hidden_reservations import runs_until
 from nodetop.collect.slurm.last_pass import LastPass
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
 from nodetop.collect.slurm.usage import Usage
@@ -144,7 +145,18 @@ def _depth_limits(given: Fields, has_backfill: bool, last: LastPass | None) -> l
     ]
 
 
-def _marked_plans(given: Fields, config: Config, limits: list[Row], last: LastPass | None) -> str | None:
+def _most_tries(rows: Rows, per_array: int) -> int:
+    """How often backfill can count the listed jobs. Hidden ones decide how many tasks of an array get a plan."""
+    return sum(
+        max(min(job.get("job_count", 1), per_array), 1) if job.get("turn") in ("room", "nodes") else 1
+        for job in rows.tables["jobs"]
+        if job["state"] == "pending"
+    )
+
+
+def _marked_plans(
+    given: Fields, config: Config, limits: list[Row], last: LastPass | None, own_tries: int
+) -> str | None:
     """Which nodes would be PLANNED if a job that we cannot see were to hold a new one back from them.
 
     None unless the last pass ran to the end of the queue without a pause, and plans are all that others' jobs hold.
@@ -153,6 +165,8 @@ def _marked_plans(given: Fields, config: Config, limits: list[Row], last: LastPa
         return None
     shared = [row for row in limits if row["counts"] not in ("ordered", "plans") and not row.get("per_user")]
     if any(row["used"] is None or row["used"] >= row["amount"] for row in shared):
+        return None
+    if any(own_tries >= row["amount"] for row in limits if row.get("per_user")):
         return None
     pause = min(
         _number(given, "bf_yield_interval", 2_000_000, 1), 10**6 * _number(given, "bf_max_time", 30, 1)
@@ -184,6 +198,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
     limits = _depth_limits(given, has_backfill, last)
     for limit in limits:
         rows.add("depth_limits", **limit)
+    per_array = _number(given, "bf_max_job_array_resv", 20, most=1000)
     hides_jobs = any((gap["fact"], gap["cause"]) == ("jobs", "hidden") for gap in rows.tables["gaps"])
     rows.add(
         "scheduling",
@@ -200,7 +215,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         rounds_ends_up=config.version >= (24, 11),
         has_exact_starts=config.version >= (24, 11),
         batch_growth_seconds=_number(given, "bf_window_linear", 0) or None,
-        plans_per_array=_number(given, "bf_max_job_array_resv", 20, most=1000),
+        plans_per_array=per_array,
         plans_each_queue="bf_one_resv_per_job" not in given,
         least_priority_to_hold=_number(given, "bf_min_prio_reserve", 0, most=2**32),
         least_wait_to_hold_seconds=_number(given, "bf_min_age_reserve", 0, most=30 * 86400),
@@ -208,7 +223,10 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         flexible_jobs_close_queues=config.version >= (24, 11),
         unplanned_qos=accounting.qos_with("NoReserve"),
         unplanned_ignores_plans=config.preempts,
-        marked_plans=_marked_plans(given, config, limits, last) if hides_jobs else None,
+        marked_plans=_marked_plans(given, config, limits, last, _most_tries(rows, per_array))
+        if hides_jobs
+        else None,
+        runs_until=runs_until(accounting, config, rows.capture.captured_at) if hides_jobs else None,
     )
     _bar_queues(rows)
     if config.enforces("limits"):

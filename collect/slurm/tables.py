@@ -5,6 +5,7 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import (
     estimate,
     hidden_limits,
+    hidden_reservations,
     jobs,
     licenses,
     limits,
@@ -101,7 +102,6 @@ def fill(capture: Capture, rows: Rows) -> None:
             )
             detail = f"PrivateData={what} hides other {whose}"
             rows.gap(fact, "hidden", detail, prevents_start=what in ("jobs", "reservations"))
-    visible = {what: is_operator or what not in hidden for what in ("jobs", "usage")}
     add_memberships(rows, accounting, config)
     add_qos_rules(rows, accounting, queues)
     limits.add_job_count_limit(rows, config)
@@ -109,16 +109,11 @@ def fill(capture: Capture, rows: Rows) -> None:
     priority.add_priority_terms(rows, queues, config, accounting, shares)
     thresholds.add(rows, config, accounting, shares)
     scheduling.add_scheduling(rows, queues, config, accounting)
-    limits.add_limits(
-        rows,
-        accounting,
-        queues,
-        config,
-        sees_jobs=bool(whole) and visible["jobs"],
-        sees_usage=visible["usage"],
-    )
+    sees_jobs = bool(whole) and (is_operator or "jobs" not in hidden)
+    limits.add_limits(rows, accounting, queues, config, sees_jobs=sees_jobs)
     _respell_gpu_kinds(rows)
     hidden_limits.add(rows, accounting)
+    hidden_reservations.add_maintenance(rows)
     estimate.add_longest_delays(rows)
     if any(queue.get("OverSubscribe", "").startswith("YES") for queue in queues):
         rows.add("settings", name="_oversubscribes", value="true")

@@ -22,7 +22,8 @@ create table scheduling (
     flexible_jobs_close_queues boolean default false, -- Whether a job that may leave its reservation closes the unreserved ones.
     unplanned_qos varchar[] default [], -- QOS whose jobs get no plan.
     unplanned_ignores_plans boolean default false, -- Whether those jobs may start in front of any plan.
-    marked_plans varchar -- Where jobs are hidden: the nodes (idle, or any) that are free of their plans unless marked; null for none.
+    marked_plans varchar, -- Where jobs are hidden: the nodes (idle, or any) that are free of their plans unless marked; null for none.
+    runs_until timestamptz -- Where jobs are hidden: a time until which one of them is known to run on.
 );
 
 -- One row per limit on how deep a pass goes into the queue.

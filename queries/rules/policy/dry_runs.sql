@@ -4,7 +4,7 @@ create view _answers as
 with said as (
     select distinct on (c.candidate_id)
         c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room,
-        d.is_conclusive, d.has_filter, d.predicted_nodes, if(d.covers = 'qos', d.qos, null) as tested_qos,
+        d.preempts, d.is_conclusive, d.has_filter, d.predicted_nodes, if(d.covers = 'qos', d.qos, null) as tested_qos,
         d.predicted_start <= s.captured_at + interval 2 minute as is_predicted_now
     from _candidates as c
     inner join _dry_runs as d on c.queue = d.queue
@@ -21,7 +21,7 @@ with said as (
 
 select
     c.candidate_id, d.answer, d.category, d.reason, d.outcome, d.predicted_start, d.age_seconds, d.has_room, d.is_conclusive, d.has_filter,
-    d.predicted_nodes, d.tested_qos, coalesce(d.is_predicted_now, false) as is_predicted_now,
+    d.preempts, d.predicted_nodes, d.tested_qos, coalesce(d.is_predicted_now, false) as is_predicted_now,
     _test_skips_queue_limits(r) as skips_queue_limits,
     case
         when d.answer = 'denied' or (d.answer = 'refused' and d.outcome = 'rejected') then 'refused'

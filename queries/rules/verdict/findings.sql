@@ -81,7 +81,7 @@ select
         when g.failed_test = 'free' then g.nodes_with_room
         else g.nodes_free
     end as capacity,
-    g.failed_test = 'free' and q.preempts_lower_tiers and list_contains(me.gap_facts, 'jobs') as may_preempt_unseen
+    g.failed_test = 'free' and list_contains(me.gap_facts, 'jobs') as may_preempt_unseen
 from _grants as g
 inner join _shapes as s on g.row_id = s.row_id
 inner join _me as me on g.snapshot_id = me.snapshot_id
@@ -119,7 +119,8 @@ where l.outcome is not null;
 create view _all_findings as
 with tested as (
     select
-        k.candidate_id, k.snapshot_id, k.row_id, k.policy_id, k.placement_id, g.queue, a.answer, a.is_predicted_now, a.has_room
+        k.candidate_id, k.snapshot_id, k.row_id, k.policy_id, k.placement_id, g.queue,
+        a.answer, a.is_predicted_now, a.has_room, a.preempts
     from _placement_keys as k
     inner join _grants as g on k.placement_id = g.placement_id
     inner join _answers as a on k.candidate_id = a.candidate_id
@@ -141,7 +142,7 @@ from _limit_findings
 union all by name
 select
     c.candidate_id, 'nodes' as step, f.outcome, 'nodes' as resource, f.asked, f.capacity, f.is_checked_first,
-    if(f.may_preempt_unseen and c.is_predicted_now, 'usage is not known', f.finding) as finding
+    if(f.may_preempt_unseen and c.preempts and c.has_room, 'usage is not known', f.finding) as finding
 from tested as c
 inner join _node_findings as f on c.placement_id = f.placement_id
 union all by name

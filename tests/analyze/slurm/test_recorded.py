@@ -45,8 +45,8 @@ def test_cases_from_busy_sites(path):
 
 @pytest.mark.parametrize(
     "name",
-    """assoc capped empty-values feat gpu-mincpus gres least-cpus list-limits lone-task lost-label order per-gpu power
-    preempt prefer shard-preempt sharing shut-list socket-cap sole-user syntax task-counts task-mincpus typed
+    """assoc capped empty-values feat gpu-mincpus gres held-for least-cpus list-limits lone-task lost-label order per-gpu
+    power preempt prefer shard-preempt sharing shut-list socket-cap sole-user syntax task-counts task-mincpus typed
     unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
@@ -96,6 +96,25 @@ def test_a_job_whose_qos_replaces_a_hidden_limit_says_nothing_of_what_that_has_l
     assert [(case.truth["reason"], case.nodetop.outcome) for case in run.cases] == [
         ("AssocGrpGRES", "unknown")
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "done", "said"),
+    [
+        ("own-arrays", "pending", "unknown"),
+        ("unseen-victims", "started started", "unknown unknown"),
+        (
+            "unseen-reservations",
+            "started pending started started pending",
+            "starts unknown starts starts unknown",
+        ),
+    ],
+)
+def test_what_private_data_leaves_open_is_unknown(name, done, said):
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / f"{name}-26.05.json.gz")
+    offline.judge(run)
+    assert [case.truth["outcome"] for case in run.cases] == done.split()
+    assert [case.nodetop.outcome for case in run.cases] == said.split()
 
 
 def test_a_dry_run_does_not_vouch_for_extra_constraints():

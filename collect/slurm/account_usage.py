@@ -1,0 +1,57 @@
+"""Where PrivateData hides an account's usage and others' jobs, each QOS still counts what the account has under it."""
+
+from functools import cached_property
+
+from nodetop.collect.slurm import usage
+from nodetop.collect.slurm.accounting import Accounting
+from nodetop.collect.slurm.records import Fields, names
+
+# An association's counter, and that of a QOS for one account. No QOS counts the minutes that an account has spent.
+_COUNTERS = {
+    "GrpTRES": "MaxTRESPA",
+    "GrpTRESRunMins": "MaxTRESRunMinsPA",
+    "GrpJobs": "MaxJobsPA",
+    "GrpSubmitJobs": "MaxSubmitJobsPA",
+}
+
+
+class AccountUsage:
+    def __init__(self, accounting: Accounting, partitions: list[Fields]) -> None:
+        self._accounting = accounting
+        self._of_partitions = {partition.get("QoS") for partition in partitions}
+
+    @cached_property
+    def _of_jobs(self) -> set[str]:
+        return {name for record in self._accounting.associations for name in names(record.get("QOS"))}
+
+    @cached_property
+    def _with_users(self) -> set[str]:
+        return {record["Account"] for record in self._accounting.associations if record["User"]}
+
+    @cached_property
+    def _placed(self) -> set[str]:
+        return set(self._accounting.family("root"))
+
+    def bounds(self, account: str, counter: str | None, resource: str) -> tuple[float, float] | None:
+        """The least and the most that the account and those below it can be using.
+
+        A job counts under its partition's QOS as well as its own, and a node under every QOS that has a job on it.
+        An account that the user's listing leaves out may be below any but their own.
+        """
+        if not (self._accounting.usage and counter in _COUNTERS):
+            return None
+        family = set(self._accounting.family(account))
+        sure, doubtful = [0.0], 0.0
+        for name, qos in self._accounting.usage.qos.items():
+            if name in self._of_partitions - self._of_jobs:
+                continue
+            for member, record in qos.by_account.items():
+                if member not in family and (member in self._placed or account in self._with_users):
+                    continue
+                if (used := usage.used(record, _COUNTERS[counter], resource)) is None:
+                    return None
+                if member in family and name not in self._of_partitions:
+                    sure.append(used)
+                else:
+                    doubtful += used
+        return max(sure) if resource == "nodes" else sum(sure), sum(sure) + doubtful

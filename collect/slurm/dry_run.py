@@ -120,23 +120,17 @@ def _has_room_later(
     request: Request, start: datetime, hosts: str, output: Output, partition: Row, settings: Settings
 ) -> bool | None:
     """What a start that is put off says. It takes every job to work out, so only a job in doubt is worth it."""
-    assert output.started_at
     is_hidden = any(gap["cause"] == "hidden" and gap["prevents_start"] for gap in settings.table("gaps"))
     held = admission.prepare(request, partition.get("queue", ""), settings)
     is_unmodelled = held.unmodelled or partition.get("unmodelled")
     if not (partition and (is_hidden or is_unmodelled)):
         return None
-    has_room = estimate.is_only_delayed(start, output.started_at, _answered(output), partition, settings)
-    if has_room and is_unmodelled and partition["longest_delay_seconds"] is None:
-        return None  # The seconds alone are too little to go on.
-    return (
-        None if has_room and hidden_reservations.may_hold(request, hosts, partition, settings) else has_room
-    )
-
-
-def _answered(output: Output) -> datetime:
-    assert output.started_at
-    return output.started_at + timedelta(seconds=output.duration_seconds or 0)
+    has_room = estimate.is_only_delayed(start, output, partition, settings)
+    if not has_room:
+        return has_room
+    if is_unmodelled and partition["longest_delay_seconds"] is None:
+        return None  # The seconds alone are too little to lift that doubt.
+    return None if hidden_reservations.may_hold(request, hosts, partition, settings) else True
 
 
 def _has_room(
@@ -144,7 +138,7 @@ def _has_room(
 ) -> bool | None:
     # Of a list of partitions, the delay can be that of another.
     listed = named_partitions(request, settings) if len(request.queues) > 1 else []
-    has_room = estimate.has_room(start, _answered(output), listed or [partition])
+    has_room = estimate.has_room(start, output, listed or [partition])
     if has_room is None:
         has_room = _has_room_later(request, start, hosts, output, partition, settings)
     if has_room and victims.named_in(output.stderr) and blind_spots.may_be_held(request, partition, settings):

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from math import inf
 
 from nodetop.collect.backend import Settings
-from nodetop.collect.record import Row
+from nodetop.collect.record import Output, Row
 from nodetop.collect.rows import Rows
 
 _CLOCK = timedelta(seconds=2)  # The answer is in whole seconds, by the controller's clock.
@@ -54,8 +54,15 @@ def add_longest_delays(rows: Rows) -> None:
             queue["longest_delay_seconds"] = min(most * 60, 2**53)
 
 
-def has_room(start: datetime, answered: datetime, queues: Iterable[Row]) -> bool | None:
+def _span(output: Output) -> tuple[datetime, datetime]:
+    """When the dry run was asked for, and answered."""
+    assert output.started_at
+    return output.started_at, output.started_at + timedelta(seconds=output.duration_seconds or 0)
+
+
+def has_room(start: datetime, output: Output, queues: Iterable[Row]) -> bool | None:
     """Whether the job fits now. None where the start time may be now plus a delay."""
+    _, answered = _span(output)
     if start <= answered + _CLOCK:
         return True
     delays = (queue.get("longest_delay_seconds") for queue in queues)
@@ -69,13 +76,12 @@ def _minutes_after(start: datetime, first: datetime, last: datetime) -> float | 
     return minutes if minutes * 60 >= (start - last).total_seconds() else None
 
 
-def is_only_delayed(
-    start: datetime, asked: datetime, answered: datetime, queue: Row, settings: Settings
-) -> bool | None:
+def is_only_delayed(start: datetime, output: Output, queue: Row, settings: Settings) -> bool | None:
     """Whether the start time is now plus a delay, and not some job's end plus one. None if it could be either.
 
     Where jobs are hidden only its seconds tell, and a job's end has the same ones about one time in fifteen.
     """
+    asked, answered = _span(output)
     if (late := _minutes_after(start, asked - _CLOCK, answered + _CLOCK)) is None:
         return False
     if queue.get("longest_delay_seconds") is None:

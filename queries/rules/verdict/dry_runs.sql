@@ -36,6 +36,7 @@ create macro _after_pass(a, f, code, outcome) as
 case
     when a.answer is distinct from 'accepted' then outcome
     when code = 'NOT_MODELLED' and f.step = 'submit' and a.has_room then null
+    -- It has counted the jobs that are submitted, even where we cannot.
     when outcome = 'unknown' and f.measure = 'submitted' then null
     -- The dry run leaves out the checks behind UNAVAILABLE_RESOURCE.
     when outcome != 'rejected' or code = 'UNAVAILABLE_RESOURCE' or f.is_beyond_test then outcome

@@ -42,7 +42,8 @@ def _by_id(rows: Iterable[Row]) -> dict[str, list[Row]]:
 class Dependencies:
     def __init__(self, settings: Settings) -> None:
         self._jobs, self._ended = _by_id(settings.table("jobs")), _by_id(settings.table("ended_jobs"))
-        self._sees_all = not any(gap["fact"] == "jobs" for gap in settings.table("gaps"))
+        unseen = {gap["cause"] for gap in settings.table("gaps") if gap["fact"] == "jobs"}
+        self._sees_all, self._sees_own = not unseen, unseen <= {"hidden"}
         self._takes_unknown = Config(settings).is_before((23, 2))
         [snapshot] = settings.table("snapshots")
         self._own_names = {
@@ -59,7 +60,7 @@ class Dependencies:
 
     def _term(self, term: str, name: str | None, depth: int) -> list[State]:
         if term.startswith("singleton"):
-            is_free = term == "singleton" and self._sees_all and name not in self._own_names
+            is_free = term == "singleton" and self._sees_own and name not in self._own_names
             is_free = is_free and (name is not None or not self._own_names)
             return [
                 MET if is_free else State("waits", "it waits for its owner's other jobs of the same name")

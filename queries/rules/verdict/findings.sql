@@ -81,7 +81,7 @@ select
         when g.failed_test = 'free' then g.nodes_with_room
         else g.nodes_free
     end as capacity,
-    g.failed_test = 'free' and list_contains(me.gap_facts, 'jobs') as may_preempt_unseen
+    g.failed_test = 'free' and list_contains(me.gap_facts, 'jobs') as may_have_unseen_room
 from _grants as g
 inner join _shapes as s on g.row_id = s.row_id
 inner join _me as me on g.snapshot_id = me.snapshot_id
@@ -142,7 +142,9 @@ from _limit_findings
 union all by name
 select
     c.candidate_id, 'nodes' as step, f.outcome, 'nodes' as resource, f.asked, f.capacity, f.is_checked_first,
-    if(f.may_preempt_unseen and c.preempts and c.has_room, 'usage is not known', f.finding) as finding
+    -- Hidden jobs may be ones that it can preempt, or leave the very cores that it needs.
+    if(f.may_have_unseen_room and (c.is_predicted_now or (c.preempts and c.has_room is not false)), 'usage is not known', f.finding)
+        as finding
 from tested as c
 inner join _node_findings as f on c.placement_id = f.placement_id
 union all by name

@@ -78,10 +78,15 @@ def _open_until(nodes: set[str], now: datetime, settings: Settings) -> datetime:
     return until
 
 
-def _is_planned(named: set[str], end: datetime, settings: Settings) -> bool:
+def _is_planned(named: set[str], end: datetime, partition: Row, settings: Settings) -> bool:
+    """For a job that may go before this one, so that this one would need other nodes."""
     if any(gap["fact"] == "jobs" for gap in settings.table("gaps")):
         return any(node["is_planned"] for node in settings.table("nodes") if node["node"] in named)
-    met = (job for job in settings.once(_plans) if job["expected_start_at"] < end)
+    tier = partition["priority_tier"] or 0
+    lower = {row["queue"] for row in settings.table("queues") if (row["priority_tier"] or 0) < tier}
+    met = (
+        job for job in settings.once(_plans) if job["expected_start_at"] < end and job["queue"] not in lower
+    )
     return any(named.intersection(job["planned_nodes"]) for job in met)
 
 
@@ -93,5 +98,6 @@ def may_hold(request: Request, hosts: str, partition: Row, settings: Settings) -
         return True
     now = settings.table("snapshots")[0]["captured_at"]
     end = now + timedelta(seconds=seconds) + _MARGIN
-    nodes = {node["node"] for node in nodes_of(partition["queue"], settings)}
-    return _open_until(nodes, now, settings) < end or _is_planned(set(hostlist.expand(hosts)), end, settings)
+    if _open_until({node["node"] for node in nodes_of(partition["queue"], settings)}, now, settings) < end:
+        return True
+    return _is_planned(set(hostlist.expand(hosts)), end, partition, settings)

@@ -126,7 +126,8 @@ select
         when is_beyond_test then 'rejected'
         -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.
         -- It may keep to the limit on fewer or smaller nodes.
-        when given > capacity then if(given * least_share <= capacity or least_nodes is not null, 'waits', 'stuck')
+        when given > capacity
+            then if(given * least_share <= capacity or least_nodes is not null or when_too_big = 'waits', 'waits', 'stuck')
         when used is null then if(used_at_most + given <= capacity, null, 'unknown')
         when measure = 'budget_minutes' and used - promised + given > capacity then 'stuck'
         when round(used + given, 3) > capacity then when_full

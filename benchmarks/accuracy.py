@@ -30,6 +30,9 @@ def _parser() -> argparse.ArgumentParser:
     live.add_argument("--twice", action="store_true", help="submit everything twice, to test the lab itself")
     live.add_argument("--edges", action="store_true", help="rare options together, on sites with no backlog")
     live.add_argument(
+        "--offers", action="store_true", help="submit the fixes and the lines of `where` instead"
+    )
+    live.add_argument(
         "--setting", action="append", default=[], metavar="NAME=VALUE", help="of slurm.conf, for every site"
     )
     live.set_defaults(verb=_run)
@@ -77,7 +80,10 @@ def _run(options: argparse.Namespace) -> Iterator[Run]:
             how = {"ask": not options.no_ask, "record": bool(options.save), "twice": options.twice}
             try:
                 with duel.started(site, options.slurm) as lab:
-                    run = lab.run(name, drawn, **how)
+                    if options.offers:
+                        run = lab.run_offers(f"offers-{name}", drawn, record=bool(options.save))
+                    else:
+                        run = lab.run(name, drawn, **how)
             except LabError as error:  # A generated site may be one that Slurm refuses.
                 print(f"{name} is not scored: {error}", flush=True)
                 continue

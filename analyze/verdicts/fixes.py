@@ -70,13 +70,19 @@ class _Search:
         found = [(tried[best.request_id], best) for best in question.judgements(only_starting=True)]
         return sorted(found, key=self._cost)
 
+    def _may_be_accepted(self, fixed: Judgement) -> bool:
+        """Only a dry run can tell that a change has lifted what a dry run refused the job for."""
+        if self.was.access == "refused" and fixed.queue == self.was.queue:
+            return fixed.access == "confirmed"
+        return fixed.access != "refused"
+
     def confirmed(self, found: Found) -> Found:
         """Where dry runs can be made: none that they refuse, and first those that they accept."""
         if not (self.runs and found):
             return found
         shortlist = [change for change, _ in _best_of_each_kind(found, MOST_FIXES)[: 2 * MOST_FIXES]]
         question = self.question(shortlist, is_final=True)
-        tested = [pair for pair in self.starters(shortlist, question) if pair[1].access != "refused"]
+        tested = [pair for pair in self.starters(shortlist, question) if self._may_be_accepted(pair[1])]
         return sorted(tested, key=lambda pair: pair[1].access != "confirmed")
 
     def describe(self, change: Change, best: Judgement) -> Row:

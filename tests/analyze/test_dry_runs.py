@@ -204,3 +204,11 @@ def test_variables_that_a_neutral_request_leaves_out_are_named(slurm, monkeypatc
     assert any(
         "(SBATCH_EXCLUSIVE)" in said for said in run_json("where", "-q", "open", "--declared")["caveats"]
     )
+
+
+def test_a_fix_in_the_partition_that_refused_the_job_must_itself_have_passed(slurm):
+    refusal = "sbatch: error: Jobs here must ask for a GPU.\nallocation failure: Unspecified error\n"
+    slurm.answer("sbatch", code=1, stderr=refusal)
+    why = run_json("why", "-q", "open", "-N", "2", "-c", "30")
+    assert why["outcome"] == "rejected"
+    assert [fix["submit_line"] for fix in why["fixes"] if fix["queue"] == "open"] == []

@@ -1,5 +1,6 @@
 """What Slurm really does with a submission."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 
 from tests.labs.common.definition import Truth
@@ -13,9 +14,18 @@ CANCELLED = "accepted, then cancelled"  # The reason of a job that Slurm ended i
 
 def submit(cluster: Slurm, user: str, flags: Sequence[str], env: Mapping[str, str] | None = None) -> Truth:
     """Submit with these sbatch flags, which may end in a script, and leave the lab as it was."""
-    variables = [f"{name}={value}" for name, value in (env or {}).items()]
     body = [] if flags and flags[-1].endswith(".sh") else [SLEEP]
-    done = cluster.call("env", *variables, *SBATCH, *flags, *body, user=user, check=False)
+    return _outcome(cluster, user, [*SBATCH, *flags, *body], env)
+
+
+def paste(cluster: Slurm, user: str, line: str, env: Mapping[str, str] | None = None) -> Truth:
+    """The same for a line of shell that calls sbatch."""
+    return _outcome(cluster, user, ["sh", "-c", line.replace("sbatch", shlex.join(SBATCH), 1)], env)
+
+
+def _outcome(cluster: Slurm, user: str, argv: Sequence[str], env: Mapping[str, str] | None) -> Truth:
+    variables = [f"{name}={value}" for name, value in (env or {}).items()]
+    done = cluster.call("env", *variables, *argv, user=user, check=False)
     if done.returncode:
         reason = done.stderr.strip().rpartition("\n")[2].rpartition("failed: ")[2]
         return Truth(outcome="rejected", reason=reason, stderr=done.stderr, nodes=None)

@@ -15,6 +15,7 @@ from tests.labs.slurm.sites import edges, scripts
 from tests.labs.slurm.sites.dice import Dice
 from tests.live.busy import duel, offline
 from tests.live.busy.cases import Run, score
+from tests.live.busy.offers import Offers
 from tests.live.busy.recipe import Recipe
 from tests.live.busy.shrink import shrink
 
@@ -81,7 +82,9 @@ def _run(options: argparse.Namespace) -> Iterator[Run]:
             try:
                 with duel.started(site, options.slurm) as lab:
                     if options.offers:
-                        run = lab.run_offers(f"offers-{name}", drawn, record=bool(options.save))
+                        run = Offers(lab.lab, site).paste_all(
+                            f"offers-{name}", drawn, record=bool(options.save)
+                        )
                     else:
                         run = lab.run(name, drawn, **how)
             except LabError as error:  # A generated site may be one that Slurm refuses.

@@ -77,6 +77,17 @@ def _times(analysis: Analysis, best: Judgement) -> Iterator[Change]:
         )
 
 
+def _resized(request: Request, name: str, amount: int) -> dict[str, Any]:
+    """One count made smaller, with those that follow from it. Empty if the others would no longer agree with it."""
+    fields: dict[str, Any] = {name: amount}
+    if name in ("nodes", "tasks_per_node"):
+        fields["tasks"] = request.tasks and max(request.tasks * amount // getattr(request, name), amount)
+    if name == "nodes":
+        fields |= {"max_nodes": request.max_nodes and amount, "required_nodes": ()}
+    least = (request.nodes or 1) * (request.tasks_per_node or 1)
+    return {} if name == "tasks" and amount < least else fields
+
+
 def _counts(request: Request, best: Judgement) -> Iterator[Change]:
     for name, (kind, noun, each, resource) in _COUNTS.items():
         asked = getattr(request, name) or 0
@@ -88,13 +99,9 @@ def _counts(request: Request, best: Judgement) -> Iterator[Change]:
                 cpus * asked * best.node_count / (best.cpus_given or 1) for cpus in best.free_cpu_sizes
             ]
         for amount in dict.fromkeys([1, *_smaller(asked, offers, 1)] if asked > 1 else []):
-            fields: dict[str, Any] = {name: amount}
-            if name == "nodes":
-                fields |= {"max_nodes": request.max_nodes and amount, "required_nodes": ()}
-                fields["tasks"] = request.tasks and max(request.tasks * amount // asked, amount)
-            yield Change(
-                (kind,), 1.3 - amount / asked, (f"ask for {wording.counted(amount, noun)}{each}",), fields
-            )
+            if fields := _resized(request, name, amount):
+                words = f"ask for {wording.counted(amount, noun)}{each}"
+                yield Change((kind,), 1.3 - amount / asked, (words,), fields)
     for most in _smaller(request.max_nodes or 0, [best.node_count - 1, request.nodes or 1], 1):
         if most >= (request.nodes or 1):
             words = f"ask for at most {wording.counted(most, 'node')}"

@@ -38,13 +38,18 @@ class _Search:
         return self.analysis.backend.alter(self.job, self.was.request, wanted, self.analysis.settings)
 
     def _ask(self, change: Change, *, is_final: bool) -> Ask:
-        """A job that is altered keeps its place in the queue."""
+        """A job that is altered keeps its place in the queue, unless its account or QOS changes."""
         base = self.was.request
         request = replace(base, **change.fields)
         same_account = replace(request, account=base.account, qos=base.qos)
         is_altered = self.job and (change.kinds == ("account",) or self._alteration(same_account))
-        job_id = self.job["job_id"] if self.job and is_altered else None
-        return Ask(request, change.is_search, job_id, is_altered=bool(job_id), only_if_starts=not is_final)
+        if not (self.job and is_altered):
+            return Ask(request, change.is_search, only_if_starts=not is_final)
+        # All of an array's waiting tasks move, and count against the limits that they come under.
+        request = replace(request, job_count=self.job["job_count"])
+        return Ask(
+            request, change.is_search, self.job["job_id"], is_altered=True, only_if_starts=not is_final
+        )
 
     def _alter_line(self, best: Judgement) -> str | None:
         # A waiting job has a QOS, so a default must be named.

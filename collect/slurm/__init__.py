@@ -117,7 +117,7 @@ class Slurm(Backend):
         return alter.unheld(job)
 
     def alter(self, job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
-        return alter.commands(job, was, wanted)
+        return alter.commands(job, was, wanted, settings)
 
     def has_submit_filter(self, settings: Settings) -> bool:
         return Config(settings).has_submit_filter

@@ -2,9 +2,11 @@
 
 import re
 
+from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import flags, records
+from nodetop.collect.slurm.choices import named_partitions
 from nodetop.collect.slurm.options import Options
 from nodetop.collect.slurm.script import HETEROGENEOUS
 from nodetop.collect.units import MIB
@@ -16,17 +18,19 @@ _FIELDS = {
     "exclude": "ExcNodeList",
     "gres": "Gres",
     "mem": "MinMemoryNode",
+    "mem-per-cpu": "MinMemoryCPU",
     "nodelist": "ReqNodeList",
     "nodes": "NumNodes",
     "ntasks": "NumTasks",
-    "ntasks-per-node": "TasksPerNode",
     "partition": "Partition",
     "qos": "QOS",
     "reservation": "ReservationName",
     "time": "TimeLimit",
 }
 _CLEARED_IF_EMPTY = {"dependency", "exclude", "nodelist"}
-_CPU_OPTIONS = {"cpus-per-task", "nodes", "ntasks", "ntasks-per-node"}
+_CPU_OPTIONS = {"cpus-per-task", "nodes", "ntasks"}
+_MEMORY_OPTIONS = {"mem", "mem-per-cpu"}
+_MEMORY_FIELDS = ("memory_per_node_bytes", "memory_per_cpu_bytes", "memory_per_accelerator_bytes")
 # What its owner can lift, by the scheduler's reason: the option, and the change in words.
 _HOLDS = {
     "JobHeldUser": ("--hold", "release it"),
@@ -51,14 +55,32 @@ def _cpus(wanted: Request) -> dict[str, str]:
 
 def _fields(changed: Options, wanted: Request) -> dict[str, str]:
     fields = {_FIELDS[name]: text for name, text in changed.items()}
-    if "mem" in changed:
-        fields["MinMemoryNode"] = str((records.mebibytes(changed["mem"]) or 0) // MIB)
+    for name in _MEMORY_OPTIONS & changed.keys():
+        fields[_FIELDS[name]] = str((records.mebibytes(changed[name]) or 0) // MIB)
     if "nodes" in changed:
         fields["NumNodes"] = f"{wanted.nodes}-{wanted.max_nodes or wanted.nodes}"
     return fields | (_cpus(wanted) if _CPU_OPTIONS & changed.keys() else {})
 
 
-def commands(job: Row, was: Request, wanted: Request) -> list[list[str]]:
+def _gets_other_memory(was: Request, wanted: Request, settings: Settings) -> bool:
+    """A job that named no memory gets the default of the partition that it is moved to, even if it names the old amount."""
+    amounts = [getattr(was, name) for name in _MEMORY_FIELDS]
+    if amounts != [getattr(wanted, name) for name in _MEMORY_FIELDS]:
+        return False
+    old, new = (
+        {
+            tuple(row[f"default_{name}"] for name in _MEMORY_FIELDS)
+            for row in named_partitions(request, settings)
+        }
+        for request in (was, wanted)
+    )
+    may_be_default = any(
+        own is not None and own == given for row in old for own, given in zip(amounts, row, strict=True)
+    )
+    return may_be_default and old != new
+
+
+def commands(job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
     before, after = flags.to_options(was), flags.to_options(wanted)
     dropped = before.keys() - after.keys() - ({"mem-per-cpu"} if "mem" in after else set())
     changed = {name: text for name, text in after.items() if before.get(name) != text}
@@ -71,6 +93,11 @@ def commands(job: Row, was: Request, wanted: Request) -> list[list[str]]:
         *_CPU_OPTIONS,
     }:
         return []
+    if _gets_other_memory(was, wanted, settings):
+        return []
+    if changed.keys() & {"partition", "qos"}:
+        # Slurm 22.05 checks the new limits as if a job had no memory, unless the update names it.
+        changed |= {name: after[name] for name in _MEMORY_OPTIONS & after.keys()}
     job_id = re.sub("%[0-9]+", "", job["job_id"])
     pairs = [f"{key}={text}" for key, text in _fields(changed, wanted).items()]
     update = [["scontrol", "update", f"JobId={job_id}", *pairs]] if pairs else []

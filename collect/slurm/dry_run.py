@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 
 from nodetop.collect import hostlist
 from nodetop.collect.backend import DryRun, Settings

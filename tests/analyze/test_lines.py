@@ -1,5 +1,6 @@
 """Command lines, scripts and waiting jobs, and the lines that answer them. tests/live/test_fixes.py runs such lines."""
 
+import re
 import shlex
 import subprocess
 
@@ -9,6 +10,7 @@ from nodetop.analyze.sources.opening import open_analysis
 from nodetop.analyze.verdicts import judge, lines, shape
 from nodetop.collect import registry
 from nodetop.collect.source import Source
+from tests.live.busy.cases import Run
 from tests.support import FIXTURES, run, run_json
 
 SLURM = FIXTURES / "slurm-22.05" / "snapshot.json.gz"
@@ -99,13 +101,36 @@ def test_where_says_that_the_script_chose_the_queue(script):
     [
         ("-p a -t 60", "-p b -t 30", "Partition=b TimeLimit=00:30:00"),
         ("--mem-per-cpu=2G -w n1", "--mem=1G", "MinMemoryNode=1024 ReqNodeList="),
+        ("-p a --mem=3000", "-p b --mem=3000", "Partition=b MinMemoryNode=3000"),
+        ("-p open --mem-per-cpu=2000", "-p build --mem-per-cpu=2000", "Partition=build MinMemoryCPU=2000"),
+        ("-p open --mem-per-cpu=2000", "-p bigmem --mem-per-cpu=2000", None),
         ("--exclusive", "", None),
+        ("-N 2 --ntasks-per-node=8", "-N 2 --ntasks-per-node=2", None),
     ],
 )
 def test_scontrol_update_makes_the_whole_change_or_is_not_offered(slurm, was, wanted, expected):
     before, after = (slurm.backend.read_flags(flags.split(), slurm.settings) for flags in (was, wanted))
     commands = slurm.backend.alter({"job_id": "7_[1-9%2]"}, before, after, slurm.settings)
     assert commands == ([["scontrol", "update", "JobId=7_[1-9]", *expected.split()]] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "job_id", "fault"),
+    [
+        ("campus-22.05", 60, r"JobId=60( Account=\w+)? NumTasks=1 "),
+        ("campus-22.05", 61, "Partition=interactive"),
+        ("campus-22.05", 66, "Partition=himem$"),
+        ("national-26.05", 20, "JobId=20 NumTasks="),
+        ("national-26.05", 48, r"QOS=low( MinMemoryNode=\d+)?$"),
+    ],
+)
+def test_a_line_that_did_not_start_a_waiting_job_is_not_offered(name, job_id, fault, tmp_path):
+    recorded = Run.read(FIXTURES / "slurm-alterations" / f"{name}.json.gz")
+    [case] = [case for case in recorded.cases if re.search(fault, case.nodetop.detail.strip("`"))]
+    assert case.truth["outcome"] != "started"
+    (tmp_path / "snapshot.json").write_text(recorded.snapshots[case.snapshot])
+    fixes = run_json("--replay", tmp_path / "snapshot.json", "why", job_id)["fixes"]
+    assert [fix["alter_line"] for fix in fixes if re.search(fault, fix["alter_line"] or "")] == []
 
 
 def test_a_waiting_grid_engine_job_gets_qalter():

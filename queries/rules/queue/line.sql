@@ -15,13 +15,13 @@ if(last_preemptor > turn, last_preemptor || turn, turn);
 -- @stage
 create view _waiting as
 with listed as (
-    select snapshot_id, job_id, qos, reservation, priority, submitted_at, barred_queues, unnest(string_split(queue, ',')) as queue
+    select snapshot_id, job_id, account, qos, reservation, priority, submitted_at, barred_queues, unnest(string_split(queue, ',')) as queue
     from jobs
     where state = 'pending'
 )
 
 select
-    j.snapshot_id, j.job_id, j.queue, j.qos,
+    j.snapshot_id, j.job_id, j.queue, j.account, j.qos,
     j.priority + coalesce(t.points, 0) - min(coalesce(t.points, 0)) over same_job as queue_priority,
     count(*) over same_job as queue_count,
     _turn(j.reservation, q.priority_tier, queue_priority, j.submitted_at, j.job_id) as turn
@@ -43,7 +43,7 @@ group by w.snapshot_id, o.victim;
 -- @stage
 create view _line as
 select
-    w.snapshot_id, w.job_id, w.queue, w.queue_priority as priority, w.queue_count, _turn_after(w.turn, p.turn) as turn,
+    w.snapshot_id, w.job_id, w.queue, w.account, w.qos, w.queue_priority as priority, w.queue_count, _turn_after(w.turn, p.turn) as turn,
     row_number() over (partition by w.snapshot_id order by _turn_after(w.turn, p.turn), w.queue) as position
 from _waiting as w
 left join _last_preemptors as p on w.snapshot_id = p.snapshot_id and w.qos = p.qos;
@@ -60,7 +60,11 @@ with turns as (
     inner join _new_priorities as n on c.candidate_id = n.candidate_id
     left join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
     left join _last_preemptors as p on c.snapshot_id = p.snapshot_id and c.qos = p.qos
-    left join _line as l on c.snapshot_id = l.snapshot_id and r.job_id = l.job_id and c.queue = l.queue
+    left join _line as l
+        on
+            c.snapshot_id = l.snapshot_id and r.job_id = l.job_id and c.queue = l.queue
+            -- Another account or QOS gives it another priority. Its age is left out of that.
+            and not (r.is_altered and n.priority > 0 and (c.account, c.qos) is distinct from (l.account, l.qos))
 )
 
 select t.candidate_id, t.priority, t.turn, coalesce(l.position, 0) as jobs_before

@@ -23,22 +23,36 @@ def paste(cluster: Slurm, user: str, line: str, env: Mapping[str, str] | None = 
     return _outcome(cluster, user, ["sh", "-c", line.replace("sbatch", shlex.join(SBATCH), 1)], env)
 
 
+def alter(cluster: Slurm, user: str, job: str, line: str) -> Truth:
+    """What becomes of a waiting job once its owner runs this line. The job is then cancelled."""
+    done = cluster.call("sh", "-c", line, user=user, check=False)
+    return _refusal(done.stderr) if done.returncode else _fate(cluster, job, done.stderr)
+
+
+def _refusal(stderr: str) -> Truth:
+    reason = stderr.strip().rpartition("\n")[2].rpartition("failed: ")[2]
+    return Truth(outcome="rejected", reason=reason, stderr=stderr, nodes=None)
+
+
 def _outcome(cluster: Slurm, user: str, argv: Sequence[str], env: Mapping[str, str] | None) -> Truth:
     variables = [f"{name}={value}" for name, value in (env or {}).items()]
     done = cluster.call("env", *variables, *argv, user=user, check=False)
     if done.returncode:
-        reason = done.stderr.strip().rpartition("\n")[2].rpartition("failed: ")[2]
-        return Truth(outcome="rejected", reason=reason, stderr=done.stderr, nodes=None)
+        return _refusal(done.stderr)
     job = done.stdout.strip().partition(";")[0]
     if not job:
         raise LabError("sbatch submitted nothing")
+    return _fate(cluster, job, done.stderr)
+
+
+def _fate(cluster: Slurm, job: str, stderr: str) -> Truth:
     try:
         tasks = [task for task in passes.settle(cluster, lambda now: job in now.running()) if task.job == job]
     finally:
         passes.cancel(cluster, [job])
         Workload.load(cluster).restore(cluster)
     if running := [task for task in tasks if task.state == "RUNNING"]:
-        return Truth(outcome="started", reason=None, stderr=done.stderr, nodes=running[0].nodes)
+        return Truth(outcome="started", reason=None, stderr=stderr, nodes=running[0].nodes)
     if not tasks:
-        return Truth(outcome="pending", reason=CANCELLED, stderr=done.stderr, nodes=None)
-    return Truth(outcome="pending", reason=tasks[0].reason, stderr=done.stderr, nodes=None)
+        return Truth(outcome="pending", reason=CANCELLED, stderr=stderr, nodes=None)
+    return Truth(outcome="pending", reason=tasks[0].reason, stderr=stderr, nodes=None)

@@ -75,48 +75,6 @@ class Duel:
             case.is_steady = self._submit(script)["outcome"] == case.truth["outcome"]
         return case
 
-    def run_offers(self, name: str, scripts: Sequence[Script], *, record: bool = False) -> Run:
-        """Paste each line that `why` and `where` offer for these scripts as one that starts now."""
-        cases = [case for script in scripts for case in self._play_offers(script, record=record)]
-        numbered = [replace(case, number=number) for number, case in enumerate(cases, 1)]
-        return Run(name, self.site, numbered, self._snapshots)
-
-    def _play_offers(self, script: Script, *, record: bool) -> Iterator[Case]:
-        """A case has the offer's flags for its script, so that `judge` can ask about that job."""
-        workload = Workload.load(self._cluster)
-        script = replace(script, flags=[workload.fill_in(flag) for flag in script.flags])
-        self._write(script)
-        before = passes.queue(self._cluster).placement()
-        snapshot = self._snapshot(script.user, before) if record else None
-        for line, flags in self._offers(script).items():
-            tested = self.lab.run(["sbatch", "--test-only", *flags, "--wrap=true"], script.user)
-            dry_run = DryRun(tested.returncode, tested.stderr, time.time())
-            if passes.queue(self._cluster).placement() != before:
-                return  # An earlier offer preempted jobs, and they were not put back just as they were.
-            found = dict(truth.paste(self._cluster, script.user, line, script.env))
-            self._is_plan_stale = True
-            offered = Answer("starts", f"`{line}`, for {script}")
-            yield Case(Script(script.user, flags), dry_run, found, offered, snapshot)
-
-    def _offers(self, script: Script) -> dict[str, list[str]]:
-        self._forget_trial()
-        why, where = (
-            json.loads(
-                differential.run(self.lab, "--json", verb, "job.sh", user=script.user, **script.env).stdout
-                or "{}"
-            )
-            for verb in ("why", "where")
-        )
-        offers = [
-            *why.get("fixes", ()),
-            *where.get("placements", ()),
-            *where.get("elsewhere", ()),
-            where.get("best_fix"),
-        ]
-        return {
-            one["submit_line"]: one["submit_flags"] for one in offers if one and one["outcome"] == "starts"
-        }
-
     def empty_for(self, cases: Sequence[Case]) -> None:
         """Let all end that ends by itself, and see which of the jobs that pended would start then."""
         self.replace_jobs([], [])

@@ -21,16 +21,20 @@ class AccountUsage:
         self._of_partitions = {partition.get("QoS") for partition in partitions}
 
     @cached_property
-    def _of_jobs(self) -> set[str]:
-        return {name for record in self._accounting.associations for name in names(record.get("QOS"))}
+    def _of_jobs(self) -> dict[str, usage.QosUsage]:
+        """Every QOS but those that only a partition has."""
+        named = {name for record in self._accounting.associations for name in names(record.get("QOS"))}
+        every = self._accounting.usage.qos if self._accounting.usage else {}
+        return {name: qos for name, qos in every.items() if name in named or name not in self._of_partitions}
 
     @cached_property
     def _with_users(self) -> set[str]:
         return {record["Account"] for record in self._accounting.associations if record["User"]}
 
     @cached_property
-    def _placed(self) -> set[str]:
-        return set(self._accounting.family("root"))
+    def _unplaced(self) -> set[str]:
+        counted = {account for qos in self._of_jobs.values() for account in qos.by_account}
+        return counted - set(self._accounting.family("root"))
 
     def bounds(self, account: str, counter: str | None, resource: str) -> tuple[float, float] | None:
         """The least and the most that the account and those below it can be using.
@@ -41,14 +45,11 @@ class AccountUsage:
         if not (self._accounting.usage and counter in _COUNTERS):
             return None
         family = set(self._accounting.family(account))
+        members = family if account in self._with_users else family | self._unplaced
         sure, doubtful = [0.0], 0.0
-        for name, qos in self._accounting.usage.qos.items():
-            if name in self._of_partitions - self._of_jobs:
-                continue
-            for member, record in qos.by_account.items():
-                if member not in family and (member in self._placed or account in self._with_users):
-                    continue
-                if (used := usage.used(record, _COUNTERS[counter], resource)) is None:
+        for name, qos in self._of_jobs.items():
+            for member in members & qos.by_account.keys():
+                if (used := usage.used(qos.by_account[member], _COUNTERS[counter], resource)) is None:
                     return None
                 if member in family and name not in self._of_partitions:
                     sure.append(used)

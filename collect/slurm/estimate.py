@@ -12,6 +12,7 @@ from math import inf
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Output, Row
 from nodetop.collect.rows import Rows
+from nodetop.collect.slurm.members import job_ends
 
 _CLOCK = timedelta(seconds=2)  # The answer is in whole seconds, by the controller's clock.
 _SLACK_SECONDS = 120
@@ -86,15 +87,11 @@ def is_only_delayed(start: datetime, output: Output, queue: Row, settings: Setti
         return False
     if queue.get("longest_delay_seconds") is None:
         return True
-    jobs = settings.table("jobs")
-    delays = list(_delays(queue, _waiting(jobs).get(queue["queue"], [])))
+    delays = list(_delays(queue, _waiting(settings.table("jobs")).get(queue["queue"], [])))
 
     def is_delay(minutes: float | None) -> bool:
         return minutes is not None and any(least <= minutes <= most for least, most in delays)
 
-    nodes = {pair["node"] for pair in settings.table("queue_nodes") if pair["queue"] == queue["queue"]}
-    here = {share["job_id"] for share in settings.table("allocations") if share["node"] in nodes}
-    ends = {job["ends_at"] for job in jobs if job["job_id"] in here}
-    ends |= {row["ends_at"] for row in settings.table("reservations")}
+    ends = job_ends(queue["queue"], settings) | {row["ends_at"] for row in settings.table("reservations")}
     later = (_minutes_after(start, end, end + timedelta(seconds=1)) for end in ends if end and end > answered)
     return (is_delay(late) and not any(map(is_delay, later))) or None

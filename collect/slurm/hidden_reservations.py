@@ -15,7 +15,7 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import records, usage
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import nodes_of
+from nodetop.collect.slurm.members import job_ends, nodes_of
 from nodetop.collect.units import clock
 
 _MARGIN = timedelta(minutes=1)
@@ -65,13 +65,11 @@ def _plans(settings: Settings) -> list[Row]:
     return sorted(planned, key=lambda job: job["expected_start_at"])
 
 
-def _open_until(nodes: set[str], now: datetime, settings: Settings) -> datetime:
-    """No job is started or planned across maintenance, so there is none while some job has these nodes."""
-    here = {share["job_id"] for share in settings.table("allocations") if share["node"] in nodes}
-    ends = [job["ends_at"] for job in settings.table("jobs") if job["job_id"] in here]
-    until: datetime = max(
-        filter(None, [now, *ends, *(row["runs_until"] for row in settings.table("scheduling"))])
-    )
+def _open_until(queue: str, now: datetime, settings: Settings) -> datetime:
+    """No job is started or planned across maintenance, so there is none while some job has the partition's nodes."""
+    nodes = {node["node"] for node in nodes_of(queue, settings)}
+    unseen = (row["runs_until"] for row in settings.table("scheduling") if row["runs_until"])
+    until = max([now, *job_ends(queue, settings), *unseen])
     for job in settings.once(_plans):
         if job["expected_start_at"] <= until and nodes.intersection(job["planned_nodes"]):
             until = max(until, job["expected_start_at"] + timedelta(seconds=job["walltime_seconds"] or 0))
@@ -98,6 +96,6 @@ def may_hold(request: Request, hosts: str, partition: Row, settings: Settings) -
         return True
     now = settings.table("snapshots")[0]["captured_at"]
     end = now + timedelta(seconds=seconds) + _MARGIN
-    if _open_until({node["node"] for node in nodes_of(partition["queue"], settings)}, now, settings) < end:
+    if _open_until(partition["queue"], now, settings) < end:
         return True
     return _is_planned(set(hostlist.expand(hosts)), end, partition, settings)

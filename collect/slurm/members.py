@@ -1,5 +1,7 @@
 """A partition, its nodes and a reservation, as the checks of a request look them up."""
 
+from datetime import datetime
+
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 
@@ -22,6 +24,13 @@ def _members(settings: Settings) -> dict[str, list[Row]]:
 
 def nodes_of(queue: str, settings: Settings) -> list[Row]:
     return settings.once(_members).get(queue, [])
+
+
+def job_ends(queue: str, settings: Settings) -> set[datetime]:
+    """When the time runs out of each job on a partition's nodes."""
+    nodes = {node["node"] for node in nodes_of(queue, settings)}
+    here = {share["job_id"] for share in settings.table("allocations") if share["node"] in nodes}
+    return {job["ends_at"] for job in settings.table("jobs") if job["job_id"] in here and job["ends_at"]}
 
 
 def partition_named(queue: str, settings: Settings) -> Row:

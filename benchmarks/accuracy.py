@@ -14,6 +14,7 @@ from tests.labs.slurm.cluster import version_in
 from tests.labs.slurm.sites import edges, scripts
 from tests.labs.slurm.sites.dice import Dice
 from tests.live.busy import duel, offline
+from tests.live.busy.by_id import ById
 from tests.live.busy.cases import Run, score
 from tests.live.busy.offers import Offers
 from tests.live.busy.recipe import Recipe
@@ -56,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     recipe.set_defaults(verb=_play_recipes)
 
     for verb in (live, recipe):
+        verb.add_argument("--by-id", action="store_true", help="ask about each job once it is waiting")
         verb.add_argument("--no-ask", action="store_true", help="leave nodetop's answers to `judge`")
         verb.add_argument(
             "--save", type=Path, metavar="FOLDER", help="keep the cases, for `judge` and `shrink`"
@@ -86,7 +88,7 @@ def _run(options: argparse.Namespace) -> Iterator[Run]:
                             f"offers-{name}", drawn, record=bool(options.save)
                         )
                     else:
-                        run = lab.run(name, drawn, **how)
+                        run = (ById(lab.lab, site) if options.by_id else lab).run(name, drawn, **how)
             except LabError as error:  # A generated site may be one that Slurm refuses.
                 print(f"{name} is not scored: {error}", flush=True)
                 continue
@@ -118,8 +120,9 @@ def _play_recipes(options: argparse.Namespace) -> Iterator[Run]:
         recipe = Recipe.read(path)
         with duel.started(recipe.site, options.slurm) as lab:
             drawn = [request.script for request in recipe.requests]
-            run = lab.run(path.stem, drawn, ask=not options.no_ask, record=bool(options.save))
-        for request, case in zip(recipe.requests, run.cases, strict=True):
+            asker = ById(lab.lab, recipe.site) if options.by_id else lab
+            run = asker.run(path.stem, drawn, ask=not options.no_ask, record=bool(options.save))
+        for request, case in () if options.by_id else zip(recipe.requests, run.cases, strict=True):
             if case.outcome != request.outcome:
                 print(
                     f"{run.name} #{case.number} the recipe says {request.outcome}, and Slurm {case.outcome}"

@@ -149,7 +149,7 @@ def _resources(options: Options) -> dict[str, Any]:
 def _misspelt(options: Options) -> tuple[Refusal, ...]:
     """Values whose meaning is plain, and that sbatch refuses all the same."""
     errors = [
-        _bad(name, options[name], _size(records.mebibytes(options[name]) or 8 * units.GIB))
+        _bad(name, options[name], size(records.mebibytes(options[name]) or 8 * units.GIB))
         for name in (*_SIZES, "tmp")
         if name in options and not _SIZE.fullmatch(options[name])
     ]
@@ -238,7 +238,7 @@ def to_request(options: Options) -> Request:
     )
 
 
-def _size(amount: int) -> str:
+def size(amount: int) -> str:
     return (
         "0"
         if not amount
@@ -277,7 +277,7 @@ def _neutral(request: Request) -> Options:
             for name, field in _COUNTS.items()
         },
         **{
-            name: _size(amount)
+            name: size(amount)
             for name, field in _SIZES.items()
             if (amount := getattr(request, field)) is not None
         },

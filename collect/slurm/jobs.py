@@ -9,7 +9,7 @@ from functools import lru_cache
 from nodetop.collect import hostlist
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import gres, reasons, records, scheduling
+from nodetop.collect.slurm import gres, job_flags, reasons, records, scheduling
 from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.preemption import Preemption
 from nodetop.collect.slurm.records import Fields, mebibytes, tres, value
@@ -23,29 +23,6 @@ _STATES |= {"STOPPED": "suspended", "REQUEUE_HOLD": "held", "SPECIAL_EXIT": "hel
 _ENDED = {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
 _ENDED |= {"OUT_OF_MEMORY", "REVOKED"}
 _OWN_COLUMNS = ("cpus", "memory_bytes", "nodes", "accelerators")
-_FLAGS = {
-    "Partition": "--partition",
-    "Account": "--account",
-    "QOS": "--qos",
-    "Reservation": "--reservation",
-    "MinMemoryNode": "--mem",
-    "MinMemoryCPU": "--mem-per-cpu",
-    "Features": "--constraint",
-    "Licenses": "--licenses",
-    "ReqNodeList": "--nodelist",
-    "ExcNodeList": "--exclude",
-    "Dependency": "--dependency",
-    "TimeMin": "--time-min",
-    "Deadline": "--deadline",
-    "Prefer": "--prefer",
-    "Nice": "--nice",
-    "MinTmpDiskNode": "--tmp",
-}
-_SWITCHES = (
-    ("GresEnforceBind", "Yes", "--gres-flags=enforce-binding"),
-    ("OverSubscribe", "YES", "--oversubscribe"),
-    ("Contiguous", "1", "--contiguous"),
-)
 
 
 def _named_fields(record: str) -> tuple[str | None, Fields]:
@@ -55,67 +32,6 @@ def _named_fields(record: str) -> tuple[str | None, Fields]:
         return None, records.fields(record[:start])
     name = re.sub(r"(?:\s+(?:SLUID|HetJobIdSet)=\S+)+\s*$", "", record[start + 5 : fixed[-1]]).strip()
     return name, records.fields(record[fixed[-1] :]) | records.fields(record[:start])
-
-
-def _gres_flags(job: Fields) -> list[str]:
-    flags = []
-    if wanted := gres.read(job.get("TresPerNode")):
-        flags.append(
-            "--gres=" + ",".join(":".join(filter(None, (g.name, g.kind, str(g.amount)))) for g in wanted)
-        )
-    for key, flag in (
-        ("TresPerJob", "--gpus"),
-        ("TresPerTask", "--gpus-per-task"),
-        ("TresPerSocket", "--gpus-per-socket"),
-    ):
-        flags += [
-            f"{flag}={g.kind + ':' if g.kind else ''}{g.amount}"
-            for g in gres.read(job.get(key))
-            if g.name == "gpu"
-        ]
-    for key, flag in (("CpusPerTres", "--cpus-per-gpu"), ("MemPerTres", "--mem-per-gpu")):
-        flags += [f"{flag}={g.amount}" for g in gres.read(job.get(key))[:1]]
-    return flags
-
-
-def _flags(job: Fields, row: Row) -> list[str]:
-    """A waiting job's request, as sbatch would take it."""
-    given = {key: text for key in _FLAGS if (text := value(job, key))}
-    for key in ("Nice", "MinTmpDiskNode"):
-        if not count(given.get(key, "1")):
-            del given[key]
-    if "MemPerTres" in job:
-        given.pop("MinMemoryNode", None)
-    flags = [f"{_FLAGS[key]}={text}" for key, text in given.items()] + _gres_flags(job)
-    tasks, nodes = count(job.get("NumTasks")), job.get("NumNodes", "")
-    # Once backfill has planned a job, NumNodes begins with the planned count. The TRES keep what was asked.
-    least, most = row["node_count"] or count(nodes.partition("-")[0]) or 1, nodes.partition("-")[2]
-    if most or least > 1:
-        flags.append(f"--nodes={least}-{most}" if most else f"--nodes={least}")
-    if tasks and tasks > 1:
-        flags.append(f"--ntasks={tasks}")
-    if per_node := count(job.get("NtasksPerN:B:S:C", "").partition(":")[0]):
-        flags.append(f"--ntasks-per-node={per_node}")
-    if job.get("NtasksPerN:B:S:C", "").endswith(":1"):
-        flags.append("--ntasks-per-core=1")
-    if threads := count(job.get("ReqB:S:C:T", "").rpartition(":")[2]):
-        flags.append(f"--threads-per-core={threads}")
-    flags += [flag for key, word, flag in _SWITCHES if job.get(key) == word]
-    if "HetJobId" in job:
-        flags.append("--hetjob")
-    if (cpus := count(job.get("CPUs/Task"))) and "CpusPerTres" not in job:
-        flags.append(f"--cpus-per-task={cpus}")
-    if row["walltime_seconds"]:
-        flags.append(f"--time={job['TimeLimit']}")
-    if row["sharing"] != "shared":
-        flags.append("--exclusive" if row["sharing"] == "node" else "--exclusive=user")
-    if row["state"] == "held":
-        flags.append("--hold")
-    if job.get("Reason") in ("BeginTime", "JobArrayTaskLimit"):
-        flags.append(
-            f"--begin={job.get('EligibleTime')}" if job["Reason"] == "BeginTime" else "--dependency=array"
-        )
-    return flags
 
 
 def _sharing(job: Fields) -> str:
@@ -189,7 +105,7 @@ def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | N
         "planned_nodes": planned,
         "job_count": records.indexes(job.get("ArrayTaskId", "").partition("%")[0]) or 1,
         "node_count": len(planned) or count(re.split("[-,]", job.get("NumNodes", ""))[0]),
-        "flags": list(map(sys.intern, _flags(job, row))),
+        "flags": list(map(sys.intern, job_flags.of(job, row))),
     }
 
 

@@ -13,7 +13,7 @@ from nodetop.collect.units import count
 
 _OVER_HINT = ("ntasks-per-core", "threads-per-core", "extra-node-info")
 _HINTS = {"nomultithread": "*:*:1", "compute_bound": "*:*:1", "memory_bound": "*:1:1"}
-_GEOMETRY = ("sockets-per-node", "cores-per-socket", "threads-per-core")
+GEOMETRY = ("sockets-per-node", "cores-per-socket", "threads-per-core")
 
 
 class Layout(NamedTuple):
@@ -42,7 +42,7 @@ def read(request: Request, config: Config) -> Layout:
     triple = given.get("extra-node-info") or next(filter(None, map(_HINTS.get, _hints(request))), "")
     sockets, cores, threads = (
         count(given.get(name)) or count(part) or None
-        for name, part in zip(_GEOMETRY, f"{triple}::".split(":"), strict=False)
+        for name, part in zip(GEOMETRY, f"{triple}::".split(":"), strict=False)
     )
     binding = given.get("gres-flags", "").lower()
     binds = "enforce-binding" in binding or (

@@ -8,8 +8,10 @@ REMOVED = "(removed)"
 
 _KEPT_AFTER_COMMAND = re.compile(
     r"(?<=\s)(?:(?:TresPer(?:Job|Node|Socket|Task)|CpusPerTres|MemPerTres)=[\w:/=,.-]+"
-    r"|GresEnforceBind=(?:Yes|No)\b)"
+    r"|(?:GresEnforceBind|GresOneTaskPerSharing|SpreadJob|(?:Spread|Consolidate)Segments)=(?:Yes|No)\b"
+    r"|(?:NtasksPerTRES|SegmentSize|Switches)=[0-9][0-9@:-]*)"
 )
+_MAY_HAVE_COUNTS = re.compile("Tres|Gres|TRES=|Spread|Segment|Switches=")  # Much quicker than the above.
 _SETTING = re.compile(r"^([\w\[\]]+)( +=[ ]?)(.*)$", re.MULTILINE)
 _SECRET_NAME = re.compile(r"(?i)(?:pass(?:word)?|token|secret|JobCompLoc|JobCompParams)$")
 _PLAIN_VALUE = re.compile(r"\(null(?: type)?\)|[\w /.,:()-]{0,60}")
@@ -26,7 +28,7 @@ def _without_command(record: str) -> str:
     if start is None:
         return record
     tail = record[start:]
-    has_counts = "Tres" in tail or "GresE" in tail
+    has_counts = _MAY_HAVE_COUNTS.search(tail)
     counts = _KEPT_AFTER_COMMAND.findall(tail, max(0, tail.rfind("StdOut="))) if has_counts else []
     gap = "\n   " if tail[0] == "\n" else " "
     return record[:start] + gap.join(["", "Command=", *counts]) + _ending(tail)

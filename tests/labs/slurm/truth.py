@@ -14,19 +14,33 @@ CANCELLED = "accepted, then cancelled"  # The reason of a job that Slurm ended i
 
 def submit(cluster: Slurm, user: str, flags: Sequence[str], env: Mapping[str, str] | None = None) -> Truth:
     """Submit with these sbatch flags, which may end in a script, and leave the lab as it was."""
+    return _outcome(cluster, user, command(flags, env))
+
+
+def _with(env: Mapping[str, str] | None, *argv: str) -> list[str]:
+    return ["env", *(f"{name}={value}" for name, value in (env or {}).items()), *argv]
+
+
+def command(flags: Sequence[str], env: Mapping[str, str] | None = None) -> list[str]:
     body = [] if flags and flags[-1].endswith(".sh") else [SLEEP]
-    return _outcome(cluster, user, [*SBATCH, *flags, *body], env)
+    return _with(env, *SBATCH, *flags, *body)
+
+
+def job_id(stdout: str) -> str:
+    if not (job := stdout.strip().partition(";")[0]):
+        raise LabError("sbatch submitted nothing")
+    return job
 
 
 def paste(cluster: Slurm, user: str, line: str, env: Mapping[str, str] | None = None) -> Truth:
     """The same for a line of shell that calls sbatch."""
-    return _outcome(cluster, user, ["sh", "-c", line.replace("sbatch", shlex.join(SBATCH), 1)], env)
+    return _outcome(cluster, user, _with(env, "sh", "-c", line.replace("sbatch", shlex.join(SBATCH), 1)))
 
 
 def alter(cluster: Slurm, user: str, job: str, line: str) -> Truth:
     """What becomes of a waiting job once its owner runs this line. The job is then cancelled."""
     done = cluster.call("sh", "-c", line, user=user, check=False)
-    return _refusal(done.stderr) if done.returncode else _fate(cluster, job, done.stderr)
+    return _refusal(done.stderr) if done.returncode else fate(cluster, job, done.stderr)
 
 
 def _refusal(stderr: str) -> Truth:
@@ -34,18 +48,13 @@ def _refusal(stderr: str) -> Truth:
     return Truth(outcome="rejected", reason=reason, stderr=stderr, nodes=None)
 
 
-def _outcome(cluster: Slurm, user: str, argv: Sequence[str], env: Mapping[str, str] | None) -> Truth:
-    variables = [f"{name}={value}" for name, value in (env or {}).items()]
-    done = cluster.call("env", *variables, *argv, user=user, check=False)
-    if done.returncode:
-        return _refusal(done.stderr)
-    job = done.stdout.strip().partition(";")[0]
-    if not job:
-        raise LabError("sbatch submitted nothing")
-    return _fate(cluster, job, done.stderr)
+def _outcome(cluster: Slurm, user: str, argv: Sequence[str]) -> Truth:
+    done = cluster.call(*argv, user=user, check=False)
+    return _refusal(done.stderr) if done.returncode else fate(cluster, job_id(done.stdout), done.stderr)
 
 
-def _fate(cluster: Slurm, job: str, stderr: str) -> Truth:
+def fate(cluster: Slurm, job: str, stderr: str = "") -> Truth:
+    """What has become of a job once the queue is at rest. The job is then cancelled."""
     try:
         tasks = [task for task in passes.settle(cluster, lambda now: job in now.running()) if task.job == job]
     finally:

@@ -26,11 +26,16 @@ class Answer:
 
     @classmethod
     def of_why(cls, stdout: str, stderr: str) -> "Answer":
+        """For a held job, what it is said to do once released."""
         if not stdout:
             return cls("error", stderr.strip()[-300:])
         why = json.loads(stdout)
         blockers = "; ".join(f"{blocker['code']}: {blocker['detail']}" for blocker in why.get("blockers", []))
-        return cls(why["outcome"], f"{why['verdict']} in {why.get('queue')}. {blockers}")
+        released = [
+            fix for fix in why.get("fixes", []) if (fix["alter_line"] or "").startswith("scontrol release")
+        ]
+        outcome = released[0]["outcome"] if released else why["outcome"]
+        return cls(outcome, f"{why['verdict']} in {why.get('queue')}. {blockers}")
 
 
 @dataclass
@@ -68,6 +73,8 @@ class Case:
     once_empty: str | None = None
     """For a job that pended: `waits` if it starts on the emptied site, `stuck` if not. None if not tried."""
     number: int = 0
+    about: list[str] | None = None
+    """The arguments of `why`, if it is asked about a waiting job and not about the script."""
 
     @property
     def outcome(self) -> str:
@@ -93,12 +100,13 @@ class Case:
 
     def __str__(self) -> str:
         rows = [
-            f"{self.miss or ('right' if self.is_steady else 'unsteady')}: {self.script}",
+            f"{self.miss or ('right' if self.is_steady else 'unsteady')}: {self.script}"
+            + (f" (why {' '.join(self.about)})" if self.about else ""),
             f"slurm: {self.truth['outcome']} {self.truth['nodes'] or self.truth['reason']}",
             f"nodetop: {self.nodetop and self.nodetop.detail}",
             f"--test-only: {self.dry_run.answer.outcome}: {' | '.join(self.dry_run.stderr.splitlines())}",
         ]
-        return "\n    ".join(rows)
+        return "\n    ".join(rows[:-1] if self.about else rows)
 
 
 @dataclass
@@ -142,5 +150,6 @@ def score(title: str, cases: Sequence[Case]) -> str:
         emptied = [(case, answer) for case, answer in asked if case.once_empty and case.is_right(answer)]
         told = sum(not case.confuses_waiting(answer) for case, answer in emptied)
         rows.append(f"nodetop      {_tally(asked)}; waits or stuck right {told} of {len(emptied)}")
-    rows.append(f"--test-only  {_tally([(case, case.dry_run.answer) for case in steady])}")
+    if tested := [(case, case.dry_run.answer) for case in steady if not case.about]:
+        rows.append(f"--test-only  {_tally(tested)}")
     return "\n  ".join(rows)

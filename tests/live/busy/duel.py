@@ -62,7 +62,7 @@ class Duel:
         self._write(script)
         before = passes.queue(self._cluster).placement()
         snapshot = self._snapshot(script.user, before) if record else None
-        answer = self._ask(script) if ask else None
+        answer = self._ask(script.user, ["--no-fixes", "job.sh"], **script.env) if ask else None
         tested = self.lab.run(["sbatch", "--test-only", "job.sh"], script.user, script.env)
         dry_run = DryRun(tested.returncode, tested.stderr, time.time())
         has_moved = passes.queue(self._cluster).placement() != before
@@ -75,12 +75,12 @@ class Duel:
             case.is_steady = self._submit(script)["outcome"] == case.truth["outcome"]
         return case
 
-    def empty_for(self, cases: Sequence[Case]) -> None:
+    def empty_for(self, cases: Sequence[Case], most: int = _EMPTIED_FOR) -> None:
         """Let all end that ends by itself, and see which of the jobs that pended would start then."""
         self.replace_jobs([], [])
         left = [case for case in cases if case.truth["outcome"] == "pending" and not case.once_empty]
         timed = ("--hold", "--deadline", "--switches")  # Emptying the site does not settle these.
-        left = [case for case in left if not any(flag in case.script.text for flag in timed)][:_EMPTIED_FOR]
+        left = [case for case in left if not any(flag in case.script.text for flag in timed)][:most]
         reservations = [fields(line) for line in self._site.admin if "ReservationName=" in line]
         for case in left:
             case.once_empty = self._fate(case.script)
@@ -113,11 +113,9 @@ class Duel:
         self._is_plan_stale |= found["outcome"] != "rejected"
         return found
 
-    def _ask(self, script: Script) -> Answer:
+    def _ask(self, user: str, about: Sequence[str], **env: str) -> Answer:
         self._forget_trial()
-        done = differential.run(
-            self.lab, "--json", "why", "--no-fixes", "job.sh", user=script.user, **script.env
-        )
+        done = differential.run(self.lab, "--json", "why", *about, user=user, **env)
         return Answer.of_why(done.stdout, done.stderr)
 
     def _snapshot(self, user: str, placement: object) -> str:

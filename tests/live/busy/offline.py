@@ -46,12 +46,14 @@ def judge(run: Run, *, with_dry_runs: bool = True) -> None:
             analysis = open_analysis(Source(replay=str(snapshot)))
             for case in (case for case in run.cases if case.snapshot == key):
                 script.write_bytes(case.script.text.encode())
-                analysis.runner = _Recorded(case.dry_run, analysis.captured_at) if with_dry_runs else None
+                is_tested = with_dry_runs and not case.about
+                analysis.runner = _Recorded(case.dry_run, analysis.captured_at) if is_tested else None
                 analysis.recorded_access = []
                 with (
                     mock.patch.dict(os.environ, case.script.env, NODETOP_ACCESS_TTL="0"),
                     redirect_stdout(io.StringIO()) as stdout,
                     redirect_stderr(io.StringIO()) as stderr,
                 ):
-                    main.run(["--json", "why", "--no-fixes", str(script)], Context(opened=analysis))
+                    about = case.about or ["--no-fixes", str(script)]
+                    main.run(["--json", "why", *about], Context(opened=analysis))
                 case.nodetop = Answer.of_why(stdout.getvalue(), stderr.getvalue())

@@ -1,0 +1,162 @@
+"""A waiting job's request as sbatch would take it, from what `scontrol show job` lists of it."""
+
+import re
+from math import prod
+
+from nodetop.collect.record import Row
+from nodetop.collect.slurm import flags, gres, layout, records
+from nodetop.collect.slurm.options import Options
+from nodetop.collect.slurm.records import Fields, value
+from nodetop.collect.slurm.script import HETEROGENEOUS
+from nodetop.collect.units import count
+
+_AS_LISTED = {
+    "Partition": "partition",
+    "Account": "account",
+    "QOS": "qos",
+    "Reservation": "reservation",
+    "Features": "constraint",
+    "Licenses": "licenses",
+    "ReqNodeList": "nodelist",
+    "ExcNodeList": "exclude",
+    "Dependency": "dependency",
+    "TimeMin": "time-min",
+    "Deadline": "deadline",
+    "Prefer": "prefer",
+    "BatchFeatures": "batch",
+    "ClusterFeatures": "cluster-constraint",
+    "Switches": "switches",
+    "SegmentSize": "segment",
+    "NtasksPerTRES": "ntasks-per-gpu",
+}
+# Each of these lists its counts between colons, with 0 or * for one that was not asked for.
+_COUNTS = {
+    "Socks/Node": ["sockets-per-node"],
+    "ReqB:S:C:T": ["", "", "cores-per-socket", "threads-per-core"],
+    "NtasksPerN:B:S:C": ["ntasks-per-node", "", "ntasks-per-socket", "ntasks-per-core"],
+    "CoreSpec": ["core-spec"],
+    "ThreadSpec": ["thread-spec"],
+}
+_SWITCHES = {
+    ("OverSubscribe", "YES"): "oversubscribe",
+    ("Contiguous", "1"): "contiguous",
+    ("Reboot", "1"): "reboot",
+    ("SpreadJob", "Yes"): "spread-job",
+    ("SpreadSegments", "Yes"): "spread-segments",
+    ("ConsolidateSegments", "Yes"): "consolidate-segments",
+}
+_GRES_FLAGS = {
+    ("GresEnforceBind", "Yes"): "enforce-binding",
+    ("GresEnforceBind", "No"): "disable-binding",
+    ("GresOneTaskPerSharing", "Yes"): "one-task-per-sharing",
+    ("GresOneTaskPerSharing", "No"): "multiple-tasks-per-sharing",
+}
+_GPUS = {"TresPerJob": "gpus", "TresPerTask": "gpus-per-task", "TresPerSocket": "gpus-per-socket"}
+
+
+def _words(*parts: object) -> str:
+    return ":".join(str(part) for part in parts if part is not None)
+
+
+def _devices(job: Fields) -> Options:
+    per_task = gres.read(job.get("TresPerTask"))
+    options = {
+        "gres": ",".join(dict.fromkeys(_words(*g[:3]) for g in gres.read(job.get("TresPerNode")))),
+        **{
+            name: ",".join(_words(g.kind, g.amount) for g in gres.read(job.get(key)) if g.name == "gpu")
+            for key, name in _GPUS.items()
+        },
+        "tres-per-task": ",".join(
+            f"gres/{_words(g.name, g.kind)}={g.amount}"
+            for g in per_task
+            if g.name not in ("cpu", "gpu") and "/" not in g.name
+        ),
+        "gres-flags": ",".join(word for (key, text), word in _GRES_FLAGS.items() if job.get(key) == text),
+    }
+    return {name: text for name, text in options.items() if text}
+
+
+def _memory(job: Fields) -> Options:
+    """Sizes are listed as 187.50G, which sbatch refuses. Before 23.02 a default is listed beside --mem-per-gpu."""
+    scratch = records.mebibytes(job.get("MinTmpDiskNode"))
+    options = {"tmp": flags.size(scratch)} if scratch else {}
+    if per_gpu := gres.read(job.get("MemPerTres")):
+        return options | {"mem-per-gpu": str(per_gpu[0].amount)}
+    for key, name in (("MinMemoryNode", "mem"), ("MinMemoryCPU", "mem-per-cpu")):
+        if (amount := records.mebibytes(job.get(key))) is not None:
+            options[name] = flags.size(amount)
+    return options
+
+
+def _node_range(job: Fields, row: Row) -> tuple[int, int | None]:
+    """Once backfill has planned a job, NumNodes begins with the planned count. The TRES keep what was asked."""
+    guess, _, most = job.get("NumNodes", "").partition("-")
+    least = row["node_count"] or count(guess) or 1
+    # From 23.11 a job that has not been tried, as when it is held, is listed with its guess for a most.
+    is_guessed = row["state"] == "held" and most == guess != str(least)
+    return least, None if is_guessed else count(most)
+
+
+def _nodes(job: Fields, least: int, most: int | None) -> Options:
+    if re.search("[,:]", job.get("NumNodes", "")):
+        return {"nodes": job["NumNodes"]}
+    return {"nodes": f"{least}-{most}" if most else str(least)} if most or least > 1 else {}
+
+
+def _tasks(job: Fields, least: int, most: int | None) -> Options:
+    options = {
+        name: text
+        for key, names in _COUNTS.items()
+        for name, text in zip(names, job.get(key, "").split(":"), strict=False)
+        if name and count(text)
+    }
+    tasks, each = (count(job.get(key)) or 1 for key in ("NumTasks", "CPUs/Task"))
+    per_node = int(options.get("ntasks-per-node", 1))
+    # A job that named no tasks is listed with those of its fewest nodes. Written out, they would cap its nodes.
+    is_default = tasks == least * per_node and (tasks == 1 or (most or 0) > least)
+    is_implied = prod(int(options.get(name, 1)) for name in layout.GEOMETRY) > 1
+    if count(job.get("NumTasks")) and (is_implied or not is_default):
+        options["ntasks"] = str(tasks)
+    if tasks > max(least, count(job.get("NumCPUs", "").partition("-")[0]) or tasks):
+        options["overcommit"] = ""
+    if per_gpu := gres.read(job.get("CpusPerTres")):
+        return options | {"cpus-per-gpu": str(per_gpu[0].amount)}
+    if (count(job.get("MinCPUsNode")) or 0) > each * per_node:
+        options["mincpus"] = job["MinCPUsNode"]
+    return options | ({"cpus-per-task": str(each)} if count(job.get("CPUs/Task")) else {})
+
+
+def _sharing(job: Fields, row: Row) -> Options:
+    """A label that the site would have given the job anyway was not asked for."""
+    word, label = (job.get("Exclusive") or job.get("OverSubscribe", "")).lower(), value(job, "MCS_label")
+    options = (
+        {} if label in (None, row["account"], row["user_name"], row["group_name"]) else {"mcs-label": label}
+    )
+    if word in ("user", "mcs", "topo") or row["sharing"] == "node":
+        options["exclusive"] = word if word in ("user", "mcs", "topo") else ""
+    return options
+
+
+def _conditions(job: Fields, row: Row) -> Options:
+    """What it waits for, room apart."""
+    reason = job.get("Reason")
+    options = {"hold": ""} if row["state"] == "held" else {}
+    if reason == "BeginTime":
+        options["begin"] = job.get("EligibleTime", "")
+    if reason == "JobArrayTaskLimit":
+        options["dependency"] = "array"
+    return options
+
+
+def of(job: Fields, row: Row) -> list[str]:
+    options = {name: text for key, name in _AS_LISTED.items() if (text := value(job, key))}
+    nodes = _node_range(job, row)
+    options |= _memory(job) | _devices(job) | _nodes(job, *nodes) | _tasks(job, *nodes) | _sharing(job, row)
+    options |= {name: "" for (key, word), name in _SWITCHES.items() if job.get(key) == word}
+    if job.get("Nice", "0") != "0":
+        options["nice"] = job["Nice"]
+    if row["walltime_seconds"]:
+        options["time"] = job["TimeLimit"]
+    if "HetJobId" in job:
+        options[HETEROGENEOUS] = ""
+    return flags.as_flags(options | _conditions(job, row))

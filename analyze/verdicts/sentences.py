@@ -23,7 +23,7 @@ def limit_sentence(check: Finding, units: str) -> str:
 
 def sentence(finding: Finding, header: Row, units: str) -> str:
     if finding.measure:
-        return limit_sentence(finding, units)
+        return "; ".join(filter(None, [limit_sentence(finding, units), finding.note]))
     if finding.step == "dry run" and finding.sentence is None:
         verb = "gave no answer that settles it" if finding.outcome == "unknown" else "refused it"
         return f"the dry run {verb}: {finding.note}"

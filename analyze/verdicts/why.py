@@ -77,11 +77,16 @@ def is_passed_over(job: Row) -> bool:
 
 def request_of(owner: Analysis, job: Row) -> Request:
     """What a waiting job asks for."""
-    request = owner.backend.read_flags(job["flags"], owner.settings)
+    queues = tuple(shape.listed([job["queue"] or ""]))
+    try:
+        request = owner.backend.read_flags(job["flags"], owner.settings)
+    except UsageError:
+        request = Request(
+            queues=queues, unmodelled=("its request, which could not be read from the listing,",)
+        )
     if job["state"] == "held" and not any(refusal.outcome == "waits" for refusal in request.refusals):
         request = replace(request, refusals=(*request.refusals, Refusal("HELD", "it is held", "waits")))
     if not job["flags"]:
-        queues = tuple(shape.listed([job["queue"] or ""]))
         request = replace(
             request, queues=queues, unmodelled=("its request, which this listing does not give,",)
         )

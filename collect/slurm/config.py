@@ -71,6 +71,11 @@ class Config:
         return self.values.get("SelectType", "").endswith("linear")
 
     @property
+    def caps_nodes_at_tasks(self) -> bool:
+        """These releases give every job without --nodes a most of one node for each task."""
+        return (26, 5) <= self.version <= (26, 5, 3)
+
+    @property
     def counts_gpus_by_job(self) -> bool:
         return self.values.get("SelectType", "cons_tres").endswith("cons_tres")
 

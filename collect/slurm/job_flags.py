@@ -1,15 +1,18 @@
 """A waiting job's request as sbatch would take it, from what `scontrol show job` lists of it."""
 
 import re
+from datetime import datetime, timedelta
 from math import prod
 
 from nodetop.collect.record import Row
 from nodetop.collect.slurm import flags, gres, layout, records
+from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.options import Options
 from nodetop.collect.slurm.records import Fields, value
 from nodetop.collect.slurm.script import HETEROGENEOUS
 from nodetop.collect.units import count
 
+_CLOCK_SKEW = timedelta(minutes=1)
 _AS_LISTED = {
     "Partition": "partition",
     "Account": "account",
@@ -23,6 +26,7 @@ _AS_LISTED = {
     "TimeMin": "time-min",
     "Deadline": "deadline",
     "Prefer": "prefer",
+    "ArrayTaskId": "array",
     "BatchFeatures": "batch",
     "ClusterFeatures": "cluster-constraint",
     "Switches": "switches",
@@ -46,10 +50,8 @@ _SWITCHES = {
     ("ConsolidateSegments", "Yes"): "consolidate-segments",
 }
 _GRES_FLAGS = {
-    ("GresEnforceBind", "Yes"): "enforce-binding",
-    ("GresEnforceBind", "No"): "disable-binding",
-    ("GresOneTaskPerSharing", "Yes"): "one-task-per-sharing",
-    ("GresOneTaskPerSharing", "No"): "multiple-tasks-per-sharing",
+    "GresEnforceBind": {"Yes": "enforce-binding", "No": "disable-binding"},
+    "GresOneTaskPerSharing": {"Yes": "one-task-per-sharing", "No": "multiple-tasks-per-sharing"},
 }
 _GPUS = {"TresPerJob": "gpus", "TresPerTask": "gpus-per-task", "TresPerSocket": "gpus-per-socket"}
 
@@ -71,9 +73,12 @@ def _devices(job: Fields) -> Options:
             for g in per_task
             if g.name not in ("cpu", "gpu") and "/" not in g.name
         ),
-        "gres-flags": ",".join(word for (key, text), word in _GRES_FLAGS.items() if job.get(key) == text),
     }
-    return {name: text for name, text in options.items() if text}
+    options = {name: text for name, text in options.items() if text}
+    # A site's defaults for these are listed with every job, though they bear only on some.
+    bears = {"GresEnforceBind": bool(options), "GresOneTaskPerSharing": "tres-per-task" in options}
+    words = [words[job[key]] for key, words in _GRES_FLAGS.items() if bears[key] and job.get(key) in words]
+    return options | ({"gres-flags": ",".join(words)} if words else {})
 
 
 def _memory(job: Fields) -> Options:
@@ -88,13 +93,16 @@ def _memory(job: Fields) -> Options:
     return options
 
 
-def _node_range(job: Fields, row: Row) -> tuple[int, int | None]:
+def _node_range(job: Fields, row: Row, config: Config) -> tuple[int, int | None]:
     """Once backfill has planned a job, NumNodes begins with the planned count. The TRES keep what was asked."""
     guess, _, most = job.get("NumNodes", "").partition("-")
     least = row["node_count"] or count(guess) or 1
     # From 23.11 a job that has not been tried, as when it is held, is listed with its guess for a most.
     is_guessed = row["state"] == "held" and most == guess != str(least)
-    return least, None if is_guessed else count(most)
+    # As a range, a most that Slurm added would have the job take as many nodes as it can.
+    is_added = config.caps_nodes_at_tasks or "SpreadJob" in job
+    is_added = is_added and least == 1 and most == job.get("NumTasks") != "1"
+    return least, None if is_guessed or is_added else count(most)
 
 
 def _nodes(job: Fields, least: int, most: int | None) -> Options:
@@ -137,20 +145,20 @@ def _sharing(job: Fields, row: Row) -> Options:
     return options
 
 
-def _conditions(job: Fields, row: Row) -> Options:
+def _conditions(job: Fields, row: Row, now: datetime) -> Options:
     """What it waits for, room apart."""
     reason = job.get("Reason")
     options = {"hold": ""} if row["state"] == "held" else {}
-    if reason == "BeginTime":
+    if reason == "BeginTime" or (row["eligible_at"] or now) > now + _CLOCK_SKEW:
         options["begin"] = job.get("EligibleTime", "")
     if reason == "JobArrayTaskLimit":
         options["dependency"] = "array"
     return options
 
 
-def of(job: Fields, row: Row) -> list[str]:
+def of(job: Fields, row: Row, config: Config, now: datetime) -> list[str]:
     options = {name: text for key, name in _AS_LISTED.items() if (text := value(job, key))}
-    nodes = _node_range(job, row)
+    nodes = _node_range(job, row, config)
     options |= _memory(job) | _devices(job) | _nodes(job, *nodes) | _tasks(job, *nodes) | _sharing(job, row)
     options |= {name: "" for (key, word), name in _SWITCHES.items() if job.get(key) == word}
     if job.get("Nice", "0") != "0":
@@ -159,4 +167,4 @@ def of(job: Fields, row: Row) -> list[str]:
         options["time"] = job["TimeLimit"]
     if "HetJobId" in job:
         options[HETEROGENEOUS] = ""
-    return flags.as_flags(options | _conditions(job, row))
+    return flags.as_flags(options | _conditions(job, row, now))

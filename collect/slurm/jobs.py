@@ -10,6 +10,7 @@ from nodetop.collect import hostlist
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import gres, job_flags, reasons, records, scheduling
+from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.preemption import Preemption
 from nodetop.collect.slurm.records import Fields, mebibytes, tres, value
@@ -22,6 +23,9 @@ _STATES = {"RUNNING": "running", "CONFIGURING": "running", "PENDING": "pending",
 _STATES |= {"STOPPED": "suspended", "REQUEUE_HOLD": "held", "SPECIAL_EXIT": "held", "RESV_DEL_HOLD": "held"}
 _ENDED = {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
 _ENDED |= {"OUT_OF_MEMORY", "REVOKED"}
+_NO_COUNT = (
+    2**32 - 1
+)  # Listed for the nodes of some jobs that fit no partition, and multiplied into their memory.
 _OWN_COLUMNS = ("cpus", "memory_bytes", "nodes", "accelerators")
 
 
@@ -42,6 +46,8 @@ def _sharing(job: Fields) -> str:
 @lru_cache(maxsize=4096)
 def _totals(text: str | None, licenses: str | None) -> Row:
     amounts = tres(text)
+    if amounts.get("nodes") == _NO_COUNT:
+        amounts = amounts | {"nodes": None, "memory_bytes": None}
     others = {name: amount for name, amount in amounts.items() if name not in _OWN_COLUMNS and amount}
     return {
         "cpus": amounts.get("cpus"),
@@ -105,7 +111,6 @@ def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | N
         "planned_nodes": planned,
         "job_count": records.indexes(job.get("ArrayTaskId", "").partition("%")[0]) or 1,
         "node_count": len(planned) or count(re.split("[-,]", job.get("NumNodes", ""))[0]),
-        "flags": list(map(sys.intern, job_flags.of(job, row))),
     }
 
 
@@ -127,7 +132,12 @@ def _times(job: Fields, row: Row, capture: Capture) -> Row:
 
 
 def add_jobs(
-    rows: Rows, text: str, preemption: Preemption, held: dict[str, list[Holding]], ended: scheduling.Ends
+    rows: Rows,
+    text: str,
+    config: Config,
+    preemption: Preemption,
+    held: dict[str, list[Holding]],
+    ended: scheduling.Ends,
 ) -> bool:
     """Add the unfinished jobs, and note what they hold and which others ended. Returns whether the listing was whole."""
     instant = records.clock_reader(rows.capture.zone, rows.capture.captured_at)
@@ -167,7 +177,10 @@ def add_jobs(
             **_totals(value(job, "AllocTRES") or job.get("ReqTRES") or job.get("TRES"), job.get("Licenses")),
         )
         if state in ("pending", "held"):
+            asked_nodes = row["node_count"]
             row |= _waiting(job, row, instant)
+            asked = job_flags.of(job, row | {"node_count": asked_nodes}, config, rows.capture.captured_at)
+            row["flags"] = list(map(sys.intern, asked))
             continue
         row |= _times(job, row, rows.capture)
         if state == "running":

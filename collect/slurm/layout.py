@@ -150,10 +150,10 @@ def spans_nodes(request: Request) -> bool:
 def implied_nodes(request: Request, partition: Row, settings: Settings) -> int | None:
     """With no --nodes, a most of one node for each task, which MaxNodes refuses.
 
-    --spread-job sets that, up to the size of the cluster. Slurm 26.05.0 to 26.05.3 set it for every job.
+    --spread-job sets that, up to the size of the cluster.
     """
     config, is_spread = Config(settings), "spread-job" in request.native
-    if request.nodes or not (is_spread or (26, 5) <= config.version <= (26, 5, 3)):
+    if request.nodes or not (is_spread or config.caps_nodes_at_tasks):
         return None
     gpus = request.accelerators_per_job or request.accelerators_per_node
     each = count(request.native.get("ntasks-per-gpu")) or 0

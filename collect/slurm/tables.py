@@ -61,7 +61,7 @@ def fill(capture: Capture, rows: Rows) -> None:
     whole = rows.read(
         "jobs",
         "jobs",
-        lambda t: jobs.add_jobs(rows, t, preemption, held, ended),
+        lambda t: jobs.add_jobs(rows, t, config, preemption, held, ended),
         absent="scontrol -d show job",
     )
     rows.read("end_times", "jobs", lambda text: jobs.add_end_times(rows, text), absent=None, decides=False)

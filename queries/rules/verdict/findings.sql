@@ -98,6 +98,10 @@ select
     l.is_beyond_test or (is_queue_bound and _test_skips_queue_limits(r)) as is_beyond_test,
     if(_refuses_time_min(l, r), 'rejected', _if_retried(r.is_retried, l.outcome, l.asked > l.capacity)) as outcome,
     case
+        when l.outcome = 'waits' and l.when_too_big != 'waits' and l.asked <= l.capacity and l.given > l.capacity
+            then 'it can start only if it is given fewer or smaller nodes'
+    end as note,
+    case
         when l.measure = 'job' then if(l.is_queues_own, c.queue_max, c.job_max)
         when l.measure in ('job_min', 'job_floor') then if(l.is_queues_own, c.queue_min, c.job_min)
         when l.measure = 'job_minutes' and l.is_queues_own then c.queue_minutes
@@ -137,7 +141,7 @@ where not (f.finding = 'user is not known' and c.answer is not distinct from 'ac
 union all by name
 select
     candidate_id, 'limits' as step, finding, outcome, subject, resource, measure, asked, used, capacity, is_checked_first,
-    is_queue_bound, is_beyond_test
+    is_queue_bound, is_beyond_test, note
 from _limit_findings
 union all by name
 select

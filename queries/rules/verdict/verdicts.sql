@@ -101,7 +101,7 @@ select b.candidate_id, arg_min(b.code, _severity(b)) as code from _blockers as b
 where b.candidate_id in (select _best.candidate_id from _best)
 group by b.candidate_id;
 
--- The same, with all of them.
+-- The same, with all of them. That the scheduler passed a job over is no news once we know what holds it.
 create view _best_blockers as
 select
     b.candidate_id,
@@ -109,8 +109,11 @@ select
         step: step, gate: gate, code: code, outcome: outcome, sentence: sentence, subject: subject, note: note,
         resource: resource, measure: measure, asked: asked, used: used, capacity: capacity
     } order by _severity(b)) as blockers
-from _blockers as b
-where candidate_id in (select _best.candidate_id from _best)
+from (
+    select * from _blockers
+    where candidate_id in (select _best.candidate_id from _best)
+    qualify code != 'PASSED_OVER' or not bool_or(code != 'PASSED_OVER' and outcome != 'unknown') over (partition by candidate_id)
+) as b
 group by candidate_id;
 
 -- One row per queue that `where` tried, in the order that it shows them. Whole cards that must be waited for come

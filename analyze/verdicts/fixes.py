@@ -123,7 +123,8 @@ def _unholding(analysis: Analysis, job: Row | None) -> list[Change]:
     if not (job and (unheld := analysis.backend.unheld(job))):
         return []
     freed = analysis.backend.read_flags(unheld[1], analysis.settings)
-    return [Change(("hold",), 0, (unheld[0],), {"refusals": freed.refusals, "native": freed.native})]
+    fields = {name: getattr(freed, name) for name in ("refusals", "native", "reservation")}
+    return [Change(("hold",), 0, (unheld[0],), fields)]
 
 
 def propose(

@@ -81,7 +81,7 @@ def _gets_other_memory(was: Request, wanted: Request, settings: Settings) -> boo
 
 
 def commands(job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
-    before, after = flags.to_options(was), flags.to_options(wanted)
+    before, after = flags.to_ask_for(was), flags.to_ask_for(wanted)
     dropped = before.keys() - after.keys() - ({"mem-per-cpu"} if "mem" in after else set())
     changed = {name: text for name, text in after.items() if before.get(name) != text}
     changed |= dict.fromkeys(sorted(dropped & _CLEARED_IF_EMPTY), "")

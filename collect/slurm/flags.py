@@ -317,9 +317,13 @@ def as_flags(options: Options) -> list[str]:
     return [f"--{name}={text}" if text or name in valued else f"--{name}" for name, text in options.items()]
 
 
-def write(request: Request) -> list[str]:
-    """The flags that bear on placement."""
+def to_ask_for(request: Request) -> Options:
+    """The options that bear on placement. A magnetic reservation need not be named."""
     options = to_options(request)
     if MAGNET in request.native and request.reservation == request.native[MAGNET]:
         del options["reservation"]
-    return as_flags({name: text for name, text in options.items() if not OPTIONS.ignored([name])})
+    return {name: text for name, text in options.items() if not OPTIONS.ignored([name])}
+
+
+def write(request: Request) -> list[str]:
+    return as_flags(to_ask_for(request))

@@ -65,6 +65,18 @@ def shared_among_tasks(request: Request, partition: Row, config: Config) -> Requ
     return replace(request, cpus_per_task=each, min_cpus_per_node=each * tasks // nodes)
 
 
+def _gets_whole_tasks(request: Request, partition: Row, config: Config) -> bool:
+    """Until then a node must have those CPUs free, and the job gets as many tasks as they hold."""
+    has_other_cpus = request.min_cpus_per_node or request.cpus_per_accelerator or request.all_memory_bytes
+    return (
+        config.is_before((24, 11, 4))
+        and (request.cpus_per_task or 1) > 1
+        and bool(request.memory_per_node_bytes)
+        and may_add_cpus(request, partition)
+        and not has_other_cpus
+    )
+
+
 def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings) -> Request:
     """--mem=0 counts as the memory of the partition's first node, whichever nodes the job gets."""
     per_cpu, per_node = _asked(request, partition)
@@ -74,6 +86,8 @@ def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], se
     if per_node == 0 and is_limited and nodes():
         request = replace(request, all_memory_bytes=nodes()[0]["memory_total_bytes"])
     request = shared_among_tasks(request, partition, Config(settings)) or request
+    if _gets_whole_tasks(request, partition, Config(settings)):
+        request = replace(request, gets_whole_tasks=True)
     if not is_capped:
         return request
     if per_cpu:

@@ -68,6 +68,7 @@ create table _requests (
     takes_whole_cores boolean default false, -- As asked.
     threads_per_core integer, -- As asked.
     min_cpus_per_node double default 0, -- As asked.
+    gets_whole_tasks boolean default false, -- As asked.
     may_share_cpus boolean default false, -- As asked.
     may_preempt boolean default true, -- As asked.
     cpus_per_accelerator double, -- As asked.

@@ -2,11 +2,11 @@
 
 -- One row per candidate of a job that no nodes with those features could hold, in any of its queues.
 -- With EnforcePartLimits=ANY, a queue whose own limits the job breaks is not tried.
--- A job that was submitted on hold is checked once it is released, and held again unless it names several queues.
+-- A job that was submitted on hold escaped the check. The main scheduler holds it again, unless backfill starts it first.
 -- @only_if from _requests where must_fit
--- @else candidate_id bigint
+-- @else candidate_id bigint, outcome varchar
 create view _unfit_preferences as
-select k.candidate_id from _placement_keys as k
+select k.candidate_id, if(r.job_id is null, 'rejected', 'unknown') as outcome from _placement_keys as k
 inner join _requests as r on k.row_id = r.row_id
 left join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
 left join _node_findings as f on k.placement_id = f.placement_id

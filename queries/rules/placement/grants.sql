@@ -10,9 +10,10 @@ with spread as (
         coalesce(p.taken.cpu_step, 1) as step,
         greatest(s.task_count, s.least_tasks * node_count) as tasks,
         greatest(
-            tasks * coalesce(p.taken.task_cpus, s.task_cpus) / node_count,
+            greatest(tasks, if(s.gets_whole_tasks, floor(s.memory_cpus * node_count / s.task_cpus), 0))
+            * coalesce(p.taken.task_cpus, s.task_cpus) / node_count,
             coalesce(p.taken.card_cpus, s.accelerator_cpus) * s.accelerators_per_job / node_count,
-            s.node_cpus, p.taken.node_cpus
+            s.node_cpus, if(s.gets_whole_tasks, 0, p.taken.node_cpus)
         )
             as cpus_each,
         a.cpus_asked, a.accelerators_asked,

@@ -32,7 +32,7 @@ with defaulted as (
     select
         r.row_id, r.snapshot_id, r.queue, r.tasks, r.tasks_per_node, r.cpus_per_task, r.memory_per_task_bytes,
         r.accelerators_per_node, r.accelerators_per_task, r.accelerators_per_job, r.accelerator_kind, r.takes_whole_cores,
-        r.min_cpus_per_node, r.all_memory_bytes, n.is_range, n.min_nodes, q.max_memory_per_cpu_bytes,
+        r.min_cpus_per_node, r.gets_whole_tasks, r.all_memory_bytes, n.is_range, n.min_nodes, q.max_memory_per_cpu_bytes,
         least(n.min_nodes, r.counted_nodes) as counted_nodes, if(r.any_machine, '', r.queue) as pool,
         case when 'node' in (r.sharing, q.sharing) then 'node' when 'user' in (r.sharing, q.sharing) then 'user' else 'shared' end
             as sharing,
@@ -63,7 +63,7 @@ select
     -- Asking more memory per CPU than the queue allows multiplies the CPUs instead.
     greatest(ceil(per_cpu / max_memory_per_cpu_bytes), 1) as cpu_factor,
     -- The CPUs that a node's memory then needs are shared out among its tasks, rounded up.
-    ceil(coalesce(all_memory_bytes, per_node) / max_memory_per_cpu_bytes) as memory_cpus,
+    ceil(coalesce(all_memory_bytes, per_node) / max_memory_per_cpu_bytes) as memory_cpus, gets_whole_tasks,
     greatest(coalesce(cpus_per_task, 1) * cpu_factor, accelerator_cpus * accelerators_per_task, ceil(memory_cpus / tasks_per_node))
         as task_cpus,
     greatest(accelerator_cpus * node_accelerators, min_cpus_per_node) as node_cpus,

@@ -152,7 +152,7 @@ select
 from tested as c
 inner join _node_findings as f on c.placement_id = f.placement_id
 union all by name
-select candidate_id, 'nodes' as step, 'no preferred node is right' as finding from _unfit_preferences
+select candidate_id, 'nodes' as step, 'no preferred node is right' as finding, outcome from _unfit_preferences
 union all by name
 select c.candidate_id, 'order' as step, 'jobs ahead take the room' as finding, f.jobs_ahead as used from tested as c
 inner join _contested as f on c.placement_id = f.placement_id

@@ -142,9 +142,10 @@ class Question:
             ):
                 continue
             own = {key: row[key] for key in ("queue", "account", "row_id", "rank", "outcome", "verdict")}
-            trial = Trial(
-                _as_submitted(prepared, row), qos=row["asked_qos"], is_search=prepared.ask.is_search, **own
-            )
+            request = _as_submitted(prepared, row)
+            # A waiting array already counts among the submitted jobs, so one task is tested for all.
+            request = replace(request, job_count=1) if prepared.ask.job_id else request
+            trial = Trial(request, qos=row["asked_qos"], is_search=prepared.ask.is_search, **own)
             found.setdefault((row["request_id"], row["queue"]), []).append(trial)
         return list(found.values())
 

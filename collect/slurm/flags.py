@@ -297,6 +297,8 @@ def to_options(request: Request) -> Options:
     options, given = _neutral(request), request.native
     is_stale = {
         "account": given.get("account", "").lower() != request.account,
+        "array": "array" in given
+        and _shape({"array": given["array"]}).get("job_count", 1) != request.job_count,
         "exclusive": _sharing(given) != request.sharing,
         "gpus-per-node": not request.accelerators_per_node,
         "gres": "gres" in given and _respelt(given["gres"]) != _gres(request),

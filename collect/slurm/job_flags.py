@@ -1,8 +1,10 @@
 """A waiting job's request as sbatch would take it, from what `scontrol show job` lists of it."""
 
 import re
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from math import prod
+from typing import NamedTuple
 
 from nodetop.collect.record import Row
 from nodetop.collect.slurm import flags, gres, layout, records
@@ -54,6 +56,13 @@ _GRES_FLAGS = {
     "GresOneTaskPerSharing": {"Yes": "one-task-per-sharing", "No": "multiple-tasks-per-sharing"},
 }
 _GPUS = {"TresPerJob": "gpus", "TresPerTask": "gpus-per-task", "TresPerSocket": "gpus-per-socket"}
+_TRES = (*_GPUS, "TresPerNode")
+
+
+class Site(NamedTuple):
+    config: Config
+    now: datetime
+    default_memory: Mapping[str, Collection[int | None]]  # By partition: for each CPU, and for each node.
 
 
 def _words(*parts: object) -> str:
@@ -81,16 +90,30 @@ def _devices(job: Fields) -> Options:
     return options | ({"gres-flags": ",".join(words)} if words else {})
 
 
-def _memory(job: Fields) -> Options:
-    """Sizes are listed as 187.50G, which sbatch refuses. Before 23.02 a default is listed beside --mem-per-gpu."""
-    scratch = records.mebibytes(job.get("MinTmpDiskNode"))
-    options = {"tmp": flags.size(scratch)} if scratch else {}
-    if per_gpu := gres.read(job.get("MemPerTres")):
-        return options | {"mem-per-gpu": str(per_gpu[0].amount)}
-    for key, name in (("MinMemoryNode", "mem"), ("MinMemoryCPU", "mem-per-cpu")):
-        if (amount := records.mebibytes(job.get(key))) is not None:
-            options[name] = flags.size(amount)
-    return options
+def _wants_gpus(job: Fields) -> bool:
+    return any(item.name == "gpu" for key in _TRES for item in gres.read(job.get(key)))
+
+
+def _own_per_gpu(job: Fields, key: str) -> int | None:
+    """A partition's default is listed too. From 21.08 it lacks the `gres` that begins all that the job asked for."""
+    is_marked = any("gres" in job.get(name, "") for name in _TRES)
+    found = gres.read(job.get(key))
+    return found[0].amount if found and (job[key].startswith("gres") or not is_marked) else None
+
+
+def _memory(job: Fields, row: Row, defaults: Collection[int | None]) -> Options:
+    """Sizes are listed as 187.50G, which sbatch refuses. `defaults` are those of its partitions."""
+    if each := _own_per_gpu(job, "MemPerTres"):
+        return {"mem-per-gpu": str(each)}
+    if "MinMemoryTRES" in job:  # Newer releases then list only the total of a job that named its memory.
+        by_default = (records.mebibytes(job["MinMemoryTRES"]) or 0) * row["accelerators"]
+        total = row["memory_bytes"] if by_default and row["memory_bytes"] != by_default else None
+        return {"mem": flags.size(total // (row["node_count"] or 1))} if total else {}
+    name, key = ("mem-per-cpu", "MinMemoryCPU") if "MinMemoryCPU" in job else ("mem", "MinMemoryNode")
+    amount = records.mebibytes(job.get(key))
+    # Written out, the default that is listed would switch DefMemPerGPU off.
+    is_default = amount in defaults or (amount == 0 and "MemPerTres" in job)
+    return {} if amount is None or (is_default and _wants_gpus(job)) else {name: flags.size(amount)}
 
 
 def _node_range(job: Fields, row: Row, config: Config) -> tuple[int, int | None]:
@@ -123,15 +146,19 @@ def _tasks(job: Fields, least: int, most: int | None) -> Options:
     # A job that named no tasks is listed with those of its fewest nodes. Written out, they would cap its nodes.
     is_default = tasks == least * per_node and (tasks == 1 or (most or 0) > least)
     is_implied = prod(int(options.get(name, 1)) for name in layout.GEOMETRY) > 1
-    if count(job.get("NumTasks")) and (is_implied or not is_default):
+    is_needed = "gpu" in job.get("TresPerTask", "")  # sbatch refuses --gpus-per-task without it.
+    if count(job.get("NumTasks")) and (is_implied or is_needed or not is_default):
         options["ntasks"] = str(tasks)
     if tasks > max(least, count(job.get("NumCPUs", "").partition("-")[0]) or tasks):
         options["overcommit"] = ""
-    if per_gpu := gres.read(job.get("CpusPerTres")):
-        return options | {"cpus-per-gpu": str(per_gpu[0].amount)}
+    if "CpusPerTres" in job:
+        per_gpu = _own_per_gpu(job, "CpusPerTres")
+        return options | ({"cpus-per-gpu": str(per_gpu)} if per_gpu else {})
     if (count(job.get("MinCPUsNode")) or 0) > each * per_node:
         options["mincpus"] = job["MinCPUsNode"]
-    return options | ({"cpus-per-task": str(each)} if count(job.get("CPUs/Task")) else {})
+    # Written out, the one CPU that is listed for each task would switch DefCpuPerGPU off.
+    is_own = each > 1 or "cpu=" in job.get("TresPerTask", "") or not _wants_gpus(job)
+    return options | ({"cpus-per-task": str(each)} if is_own and count(job.get("CPUs/Task")) else {})
 
 
 def _sharing(job: Fields, row: Row) -> Options:
@@ -156,15 +183,20 @@ def _conditions(job: Fields, row: Row, now: datetime) -> Options:
     return options
 
 
-def of(job: Fields, row: Row, config: Config, now: datetime) -> list[str]:
+def of(job: Fields, row: Row, site: Site) -> list[str]:
+    """`row` has the nodes that the job asked for, not those planned for it."""
     options = {name: text for key, name in _AS_LISTED.items() if (text := value(job, key))}
-    nodes = _node_range(job, row, config)
-    options |= _memory(job) | _devices(job) | _nodes(job, *nodes) | _tasks(job, *nodes) | _sharing(job, row)
+    nodes = _node_range(job, row, site.config)
+    defaults = [size for name in records.names(row["queue"]) for size in site.default_memory.get(name, ())]
+    options |= _memory(job, row, defaults) | _devices(job) | _sharing(job, row)
+    options |= _nodes(job, *nodes) | _tasks(job, *nodes)
     options |= {name: "" for (key, word), name in _SWITCHES.items() if job.get(key) == word}
+    if scratch := records.mebibytes(job.get("MinTmpDiskNode")):
+        options["tmp"] = flags.size(scratch)
     if job.get("Nice", "0") != "0":
         options["nice"] = job["Nice"]
     if row["walltime_seconds"]:
         options["time"] = job["TimeLimit"]
     if "HetJobId" in job:
         options[HETEROGENEOUS] = ""
-    return flags.as_flags(options | _conditions(job, row, now))
+    return flags.as_flags(options | _conditions(job, row, site.now))

@@ -10,7 +10,6 @@ from nodetop.collect import hostlist
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import gres, job_flags, reasons, records, scheduling
-from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.preemption import Preemption
 from nodetop.collect.slurm.records import Fields, mebibytes, tres, value
@@ -134,7 +133,7 @@ def _times(job: Fields, row: Row, capture: Capture) -> Row:
 def add_jobs(
     rows: Rows,
     text: str,
-    config: Config,
+    site: job_flags.Site,
     preemption: Preemption,
     held: dict[str, list[Holding]],
     ended: scheduling.Ends,
@@ -179,7 +178,7 @@ def add_jobs(
         if state in ("pending", "held"):
             asked_nodes = row["node_count"]
             row |= _waiting(job, row, instant)
-            asked = job_flags.of(job, row | {"node_count": asked_nodes}, config, rows.capture.captured_at)
+            asked = job_flags.of(job, row | {"node_count": asked_nodes}, site)
             row["flags"] = list(map(sys.intern, asked))
             continue
         row |= _times(job, row, rows.capture)

@@ -40,7 +40,7 @@ def unix_groups(partitions: list[Fields]) -> set[str]:
     return {group for partition in partitions for group in names(partition.get("AllowGroups"))} - {"ALL"}
 
 
-def _memory(partition: Fields, config: Config, prefix: str) -> tuple[int | None, int | None]:
+def memory_setting(partition: Fields, config: Config, prefix: str) -> tuple[int | None, int | None]:
     """Per CPU and per node. The partition's setting wins over the cluster's."""
     for source in (partition, config.values):
         per_cpu, per_node = (mebibytes(source.get(f"{prefix}MemPer{unit}")) for unit in ("CPU", "Node"))
@@ -50,7 +50,7 @@ def _memory(partition: Fields, config: Config, prefix: str) -> tuple[int | None,
 
 
 def caps_node_memory(partition: Fields, config: Config) -> bool:
-    return bool(_memory(partition, config, "Max")[1])
+    return bool(memory_setting(partition, config, "Max")[1])
 
 
 def _billing(partition: Fields, config: Config) -> Row:
@@ -85,7 +85,7 @@ def _doubts(partition: Fields, config: Config) -> Row:
 
 def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     accepts, starts = _ACCEPTS_AND_STARTS.get(partition.get("State", ""), (None, None))
-    per_cpu, per_node = _memory(partition, config, "Def")
+    per_cpu, per_node = memory_setting(partition, config, "Def")
     defaults = records.fields(
         f"{partition.get('JobDefaults')} {config.values.get('JobDefaults')}".replace(",", " ")
     )
@@ -96,7 +96,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
     one_user = partition.get("ExclusiveUser") == "YES" or partition.get("Exclusive") == "USER"
     if not per_cpu and not per_node and config.enforces_memory:
         # The job gets all of a node's. If the cluster's default is not known, it is at most the maximum.
-        per_cpu, per_node = (None, None) if config.values else _memory(partition, config, "Max")
+        per_cpu, per_node = (None, None) if config.values else memory_setting(partition, config, "Max")
         per_node = None if per_cpu else per_node or 0
     return {
         "queue": partition["PartitionName"],
@@ -121,7 +121,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "default_cpus_per_accelerator": count(defaults.get("DefCpuPerGPU")),
         "default_min_nodes": count(partition.get("MinNodes")),
         "default_max_nodes": count(partition.get("MaxNodes")),
-        "max_memory_per_cpu_bytes": _memory(partition, config, "Max")[0],
+        "max_memory_per_cpu_bytes": memory_setting(partition, config, "Max")[0],
         "priority_tier": count(partition.get("PriorityTier")),
         "preempts_lower_tiers": config.preempts_by("partition_prio"),
         "keeps_order": config.values.get("SchedulerType") == "sched/builtin",
@@ -178,7 +178,7 @@ def _add_limits(rows: Rows, partition: Fields, config: Config, accounting: Accou
         ("MaxTime", "walltime_seconds", "job", clock(partition.get("MaxTime")), "PartitionTimeLimit"),
         ("MaxNodes", "nodes", "job", count(partition.get("MaxNodes")), "PartitionMaxNodes"),
         ("MinNodes", "nodes", "job_min", least_nodes if least_nodes != 1 else None, "PartitionMinNodes"),
-        ("MaxMemPerNode", "memory_bytes", "node", _memory(partition, config, "Max")[1], skips_memory),
+        ("MaxMemPerNode", "memory_bytes", "node", memory_setting(partition, config, "Max")[1], skips_memory),
     ]
     for key, resource, measure, amount, waiver in limits:
         unreadable = key == "MaxTime" and amount is None and value(partition, key) not in (None, "UNLIMITED")

@@ -6,6 +6,7 @@ from nodetop.collect.slurm import (
     estimate,
     hidden_limits,
     hidden_reservations,
+    job_flags,
     jobs,
     licenses,
     limits,
@@ -58,10 +59,12 @@ def fill(capture: Capture, rows: Rows) -> None:
     held: dict[str, list[Holding]] = {}
     ended: scheduling.Ends = []
     preemption = Preemption(config, queues, accounting.qos)
+    default_memory = {q["PartitionName"]: partitions.memory_setting(q, config, "Def") for q in queues}
+    site = job_flags.Site(config, capture.captured_at, default_memory)
     whole = rows.read(
         "jobs",
         "jobs",
-        lambda t: jobs.add_jobs(rows, t, config, preemption, held, ended),
+        lambda t: jobs.add_jobs(rows, t, site, preemption, held, ended),
         absent="scontrol -d show job",
     )
     rows.read("end_times", "jobs", lambda text: jobs.add_end_times(rows, text), absent=None, decides=False)

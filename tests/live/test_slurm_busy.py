@@ -7,6 +7,7 @@ from tests.labs.slurm.cluster import version_in
 from tests.labs.slurm.sites import scripts
 from tests.labs.slurm.sites.dice import Dice
 from tests.live.busy import duel
+from tests.live.busy.by_id import ById
 from tests.live.busy.recipe import FOLDER, Recipe
 
 pytestmark = pytest.mark.live
@@ -30,3 +31,13 @@ def test_a_fixed_sample_of_a_generated_site():
     steady = [case for case in cases if case.is_steady]
     assert not [str(case) for case in steady if case.miss]
     assert {"started", "pending"} <= {case.truth["outcome"] for case in steady}
+
+
+def test_jobs_of_a_generated_site_by_their_ids():
+    version = version_in(None)
+    site = sites.busy("generated", 1, version)
+    with duel.started(site) as lab:
+        drawn = scripts.draw(Dice("scripts generated 1", version), site, 3)
+        cases = ById(lab.lab, site).run("sample", drawn).cases
+    assert not [str(case) for case in cases if case.miss]
+    assert {"started", "pending"} <= {case.truth["outcome"] for case in cases}

@@ -52,6 +52,11 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
         found.append("ONE_TASK_PER_SHARING_GRES")
     if request.wants_accelerators and shape.tasks_per_socket and shape.binds_gpus:
         found.append("--ntasks-per-socket with bound GPUs")  # It also bounds the sockets that they come from.
+    needs_more = gpu_cpus.bring_cpus(request, partition) or (
+        "mincpus" in request.native and not shape.mincpus_of_tasks
+    )
+    if shape.tasks_per_socket and needs_more:  # It also bounds a node's CPUs, which may then be too few.
+        found.append("--ntasks-per-socket with --mincpus or CPUs for each GPU")
     if _is_for_label(request) and Config(settings).has_mcs and not Config(settings).mcs_labels:
         found.append("--exclusive")
     if "gpus-per-socket" in request.native and not sockets.keeps_to_sockets(request, partition, settings):

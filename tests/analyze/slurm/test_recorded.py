@@ -162,3 +162,10 @@ def test_tasks_that_do_not_fit_beside_their_gpus_are_in_doubt_without_a_count_of
         case.truth["outcome"] for case in run.cases
     ] == "started pending started started started pending".split()
     assert [case.nodetop.outcome for case in run.cases] == said.split()
+
+
+def test_tasks_on_a_socket_leave_the_cpus_for_gpus_in_doubt_without_a_dry_run():
+    run = Run.read(FIXTURES / "slurm-26.05-busy" / "socket-tasks-26.05.json.gz")
+    offline.judge(run, with_dry_runs=False)
+    assert [case.truth["outcome"] for case in run.cases] == ["started", "rejected", "rejected"]
+    assert {case.nodetop.outcome for case in run.cases} == {"unknown"}

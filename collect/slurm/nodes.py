@@ -232,6 +232,8 @@ def add_nodes(
         holdings = held.get(name, [])
         if row["sockets"] > 1 and 0 < (row["cpus_allocated"] or 0) < (row["cpus_total"] or 0):
             row["socket_cpus_free"] = cores.free_by_socket(row, holdings)
+        elif row["sockets"] > 1 and (victims := [holding for holding in holdings if holding.can_be_ended]):
+            row["socket_cpus_preemptible"] = cores.used_by_socket(row, victims)
         if row["accelerators_total"]:
             row |= cores.restricted(row, node.get("RestrictedCoresPerGPU", ""), holdings)
             row |= cores.gpus_by_socket(row, node["Gres"], node.get("GresUsed", ""))

@@ -132,6 +132,8 @@ def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, st
         return "select/linear needs a GPU of the job's on each socket", None
     if reason := _misfit(request, layout, node, empty, gpus):
         return reason, None
+    if node["socket_cpus_preemptible"]:
+        return None, _misfit(request, layout, node, node["socket_cpus_preemptible"], ())
     cpus = node["socket_cpus_free"] or (empty if not node["cpus_allocated"] else None)
     if node["sockets"] == 1:
         cpus = [max(empty[0] - int(node["cpus_allocated"] or 0), 0)]

@@ -45,7 +45,8 @@ delete from reported_holders where job_id in (select unnest(getvariable('jobs'))
 
 -- A share that is not known comes back only with the node's last job.
 update nodes set
-    freed_at = f.captured_at, socket_cpus_free = null, socket_accelerators_free = if(f.is_last, socket_accelerators, null),
+    freed_at = f.captured_at, socket_cpus_free = null, socket_cpus_preemptible = null,
+    socket_accelerators_free = if(f.is_last, socket_accelerators, null),
     cpus_allocated = if(f.is_last and f.cpus is null, 0, _free(cpus_allocated, coalesce(f.cpus, 0))),
     memory_allocated_bytes = if(f.is_last and f.memory is null, 0, _free(memory_allocated_bytes, coalesce(f.memory, 0))),
     accelerators_allocated = if(f.is_last and f.cards is null, 0, _free(accelerators_allocated, coalesce(f.cards, 0))),

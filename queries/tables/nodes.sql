@@ -21,6 +21,7 @@ create table nodes (
     cores_per_socket integer, -- The cores of each.
     threads_per_core integer, -- The CPUs that a core counts for.
     socket_cpus_free integer[], -- The unallocated CPUs of each socket, where the node is partly allocated.
+    socket_cpus_preemptible integer[], -- Where it is full, those that preempting jobs could free, if any.
     socket_accelerators integer[], -- The accelerators next to each socket, where they are bound to one.
     socket_accelerators_free integer[], -- Those that no job holds.
     topology varchar[] default [], -- Its place in each of the scheduler's topologies, as TOPOLOGY:BLOCK.

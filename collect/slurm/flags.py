@@ -31,6 +31,7 @@ _GPUS = {
 }
 # A neutral field says all that these do. Any other is kept as it was given, in `native`, for `prepare` to read.
 _NEUTRAL = {*_COUNTS, *_SIZES, *_GPUS, *"account exclude gres nodelist partition time".split()}
+_VALUED = OPTIONS.names - SWITCHES
 _OTHER_COUNTS = "cores-per-socket mincpus ntasks-per-core ntasks-per-gpu ntasks-per-socket sockets-per-node threads-per-core"
 _MAILS = "all|array_tasks|begin|end|fail|invalid_depend|none|requeue|stage_out|time_limit(?:_[589]0)?"
 _SIGNALS = "abrt|alrm|chld|cont|hup|int|kill|pipe|quit|stop|term|tstp|ttin|ttou|urg|usr[12]|xcpu"
@@ -315,8 +316,7 @@ def to_options(request: Request) -> Options:
 
 def as_flags(options: Options) -> list[str]:
     """One word each. An option that needs a value keeps its `=`, or it would take the next word."""
-    valued = OPTIONS.names - SWITCHES
-    return [f"--{name}={text}" if text or name in valued else f"--{name}" for name, text in options.items()]
+    return [f"--{name}={text}" if text or name in _VALUED else f"--{name}" for name, text in options.items()]
 
 
 def to_ask_for(request: Request) -> Options:

@@ -57,12 +57,20 @@ _GRES_FLAGS = {
 }
 _GPUS = {"TresPerJob": "gpus", "TresPerTask": "gpus-per-task", "TresPerSocket": "gpus-per-socket"}
 _TRES = (*_GPUS, "TresPerNode")
+# All that `_shape` is shown of a job. A long queue has few shapes, so each is worked out once.
+_SHAPE_COLUMNS = ("state", "queue", "node_count", "accelerators", "memory_bytes")
+_SHAPE_FIELDS = (
+    *"NumNodes NumCPUs NumTasks CPUs/Task MinCPUsNode CpusPerTres MinTmpDiskNode".split(),
+    *"MinMemoryNode MinMemoryCPU MinMemoryTRES MemPerTres".split(),
+    *(*_TRES, *_COUNTS, *_GRES_FLAGS, *(key for key, _ in _SWITCHES)),
+)
 
 
 class Site(NamedTuple):
     config: Config
     now: datetime
     default_memory: Mapping[str, Collection[int | None]]  # By partition: for each CPU, and for each node.
+    shapes: dict[tuple[object, ...], Options]
 
 
 def _words(*parts: object) -> str:
@@ -183,16 +191,23 @@ def _conditions(job: Fields, row: Row, now: datetime) -> Options:
     return options
 
 
-def of(job: Fields, row: Row, site: Site) -> list[str]:
-    """`row` has the nodes that the job asked for, not those planned for it."""
-    options = {name: text for key, name in _AS_LISTED.items() if (text := value(job, key))}
+def _shape(job: Fields, row: Row, site: Site) -> Options:
     nodes = _node_range(job, row, site.config)
     defaults = [size for name in records.names(row["queue"]) for size in site.default_memory.get(name, ())]
-    options |= _memory(job, row, defaults) | _devices(job) | _sharing(job, row)
-    options |= _nodes(job, *nodes) | _tasks(job, *nodes)
-    options |= {name: "" for (key, word), name in _SWITCHES.items() if job.get(key) == word}
+    options = _memory(job, row, defaults) | _devices(job) | _nodes(job, *nodes) | _tasks(job, *nodes)
     if scratch := records.mebibytes(job.get("MinTmpDiskNode")):
         options["tmp"] = flags.size(scratch)
+    return options | {name: "" for (key, word), name in _SWITCHES.items() if job.get(key) == word}
+
+
+def of(job: Fields, row: Row, site: Site) -> list[str]:
+    """`row` has the nodes that the job asked for, not those planned for it."""
+    key = (*map(job.get, _SHAPE_FIELDS), *map(row.get, _SHAPE_COLUMNS))
+    if key not in site.shapes:
+        listed = {name: job[name] for name in _SHAPE_FIELDS if name in job}
+        site.shapes[key] = _shape(listed, {name: row[name] for name in _SHAPE_COLUMNS}, site)
+    options = {name: text for key, name in _AS_LISTED.items() if key in job and (text := value(job, key))}
+    options |= site.shapes[key] | _sharing(job, row)
     if job.get("Nice", "0") != "0":
         options["nice"] = job["Nice"]
     if row["walltime_seconds"]:

@@ -22,9 +22,8 @@ _STATES = {"RUNNING": "running", "CONFIGURING": "running", "PENDING": "pending",
 _STATES |= {"STOPPED": "suspended", "REQUEUE_HOLD": "held", "SPECIAL_EXIT": "held", "RESV_DEL_HOLD": "held"}
 _ENDED = {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"}
 _ENDED |= {"OUT_OF_MEMORY", "REVOKED"}
-_NO_COUNT = (
-    2**32 - 1
-)  # Listed for the nodes of some jobs that fit no partition, and multiplied into their memory.
+# Listed for the nodes of some jobs that fit no partition, and multiplied into their memory.
+_NO_COUNT = 2**32 - 1
 _OWN_COLUMNS = ("cpus", "memory_bytes", "nodes", "accelerators")
 
 

@@ -60,7 +60,7 @@ def fill(capture: Capture, rows: Rows) -> None:
     ended: scheduling.Ends = []
     preemption = Preemption(config, queues, accounting.qos)
     default_memory = {q["PartitionName"]: partitions.memory_setting(q, config, "Def") for q in queues}
-    site = job_flags.Site(config, capture.captured_at, default_memory)
+    site = job_flags.Site(config, capture.captured_at, default_memory, shapes={})
     whole = rows.read(
         "jobs",
         "jobs",

@@ -74,10 +74,22 @@ def _gets_other_memory(was: Request, wanted: Request, settings: Settings) -> boo
         }
         for request in (was, wanted)
     )
-    may_be_default = any(
+    may_be_default = set(amounts) == {None} or any(
         own is not None and own == given for row in old for own, given in zip(amounts, row, strict=True)
     )
     return may_be_default and old != new
+
+
+def _follows_gpus(request: Request, settings: Settings) -> bool:
+    """With CPUs or memory for each GPU, a job's totals follow from counts that scontrol cannot set."""
+    has_own = (
+        request.cpus_per_accelerator or request.memory_per_accelerator_bytes or request.accelerators_per_task
+    )
+    return bool(has_own) or any(
+        request.wants_accelerators
+        and (row["default_cpus_per_accelerator"] or row["default_memory_per_accelerator_bytes"])
+        for row in named_partitions(request, settings)
+    )
 
 
 def commands(job: Row, was: Request, wanted: Request, settings: Settings) -> list[list[str]]:
@@ -87,11 +99,7 @@ def commands(job: Row, was: Request, wanted: Request, settings: Settings) -> lis
     changed |= dict.fromkeys(sorted(dropped & _CLEARED_IF_EMPTY), "")
     if HETEROGENEOUS in before or dropped - _CLEARED_IF_EMPTY - {"hold"} or changed.keys() - _FIELDS.keys():
         return []
-    # With CPUs or memory for each GPU, the job's totals follow from counts that scontrol cannot set.
-    if {"cpus-per-gpu", "mem-per-gpu", "gpus-per-task"} & after.keys() and changed.keys() & {
-        "gres",
-        *_CPU_OPTIONS,
-    }:
+    if changed.keys() & {"gres", *_CPU_OPTIONS} and _follows_gpus(wanted, settings):
         return []
     if _gets_other_memory(was, wanted, settings):
         return []

@@ -122,6 +122,7 @@ def test_scontrol_update_makes_the_whole_change_or_is_not_offered(slurm, was, wa
         ("campus-22.05", 66, "Partition=himem$"),
         ("national-26.05", 20, "JobId=20 NumTasks="),
         ("national-26.05", 48, r"QOS=low( MinMemoryNode=\d+)?$"),
+        ("gpu-26.05", 44, "JobId=44 Partition=train$"),
     ],
 )
 def test_a_line_that_did_not_start_a_waiting_job_is_not_offered(name, job_id, fault, tmp_path):

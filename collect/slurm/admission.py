@@ -36,6 +36,14 @@ def _is_for_label(request: Request) -> bool:
     return request.native.get("exclusive", "").lower() == "mcs"
 
 
+def _may_lack_cpus(request: Request, shape: layout.Layout, partition: Row, settings: Settings) -> bool:
+    """--ntasks-per-socket bounds a node's CPUs too. Those of GPUs can be more, as can --mincpus on cores with threads."""
+    if "mincpus" not in request.native or shape.mincpus_of_tasks:
+        return gpu_cpus.bring_cpus(request, partition)
+    nodes = nodes_of(partition.get("queue", ""), settings)
+    return gpu_cpus.bring_cpus(request, partition) or any(node["threads_per_core"] > 1 for node in nodes)
+
+
 def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Settings) -> list[str]:
     """What is not modelled, and bears on this job on this cluster."""
     found = []
@@ -52,10 +60,7 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
         found.append("ONE_TASK_PER_SHARING_GRES")
     if request.wants_accelerators and shape.tasks_per_socket and shape.binds_gpus:
         found.append("--ntasks-per-socket with bound GPUs")  # It also bounds the sockets that they come from.
-    needs_more = gpu_cpus.bring_cpus(request, partition) or (
-        "mincpus" in request.native and not shape.mincpus_of_tasks
-    )
-    if shape.tasks_per_socket and needs_more:  # It also bounds a node's CPUs, which may then be too few.
+    if shape.tasks_per_socket and _may_lack_cpus(request, shape, partition, settings):
         found.append("--ntasks-per-socket with --mincpus or CPUs for each GPU")
     if _is_for_label(request) and Config(settings).has_mcs and not Config(settings).mcs_labels:
         found.append("--exclusive")

@@ -168,4 +168,4 @@ def test_tasks_on_a_socket_leave_the_cpus_for_gpus_in_doubt_without_a_dry_run():
     run = Run.read(FIXTURES / "slurm-26.05-busy" / "socket-tasks-26.05.json.gz")
     offline.judge(run, with_dry_runs=False)
     assert [case.truth["outcome"] for case in run.cases] == ["started", "rejected", "rejected"]
-    assert {case.nodetop.outcome for case in run.cases} == {"unknown"}
+    assert [case.nodetop.outcome for case in run.cases] == ["unknown", "unknown", "rejected"]

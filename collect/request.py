@@ -62,9 +62,8 @@ class Request:
     takes_whole_cores: bool = False  # No two tasks share a core.
     threads_per_core: int | None = None  # The most that it uses of a core. It holds the others too.
     min_cpus_per_node: int = 0
-    gets_whole_tasks: bool = (
-        False  # Of the CPUs that its memory calls for, it is given only those that make up tasks.
-    )
+    # Of the CPUs that its memory calls for, it is given only those that make up tasks.
+    gets_whole_tasks: bool = False
     may_share_cpus: bool = False  # It agrees to run on CPUs that other jobs hold, where a queue allows that.
     may_preempt: bool = True
     cpus_per_accelerator: float | None = None

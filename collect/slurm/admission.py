@@ -38,9 +38,8 @@ def _is_for_label(request: Request) -> bool:
 
 def _may_lack_cpus(request: Request, shape: layout.Layout, partition: Row, settings: Settings) -> bool:
     """--ntasks-per-socket bounds a node's CPUs too. Those of GPUs can be more, as can --mincpus on cores with threads."""
-    if "mincpus" not in request.native or shape.mincpus_of_tasks:
-        return gpu_cpus.bring_cpus(request, partition)
-    nodes = nodes_of(partition.get("queue", ""), settings)
+    is_unchecked = "mincpus" in request.native and not shape.mincpus_of_tasks
+    nodes = nodes_of(partition.get("queue", ""), settings) if is_unchecked else []
     return gpu_cpus.bring_cpus(request, partition) or any(node["threads_per_core"] > 1 for node in nodes)
 
 

@@ -94,7 +94,7 @@ def _devices(job: Fields) -> Options:
     options = {name: text for name, text in options.items() if text}
     # A site's defaults for these are listed with every job, though they bear only on some.
     bears = {"GresEnforceBind": bool(options), "GresOneTaskPerSharing": "tres-per-task" in options}
-    words = [words[job[key]] for key, words in _GRES_FLAGS.items() if bears[key] and job.get(key) in words]
+    words = [said[job[key]] for key, said in _GRES_FLAGS.items() if bears[key] and job.get(key) in said]
     return options | ({"gres-flags": ",".join(words)} if words else {})
 
 
@@ -175,8 +175,10 @@ def _sharing(job: Fields, row: Row) -> Options:
     options = (
         {} if label in (None, row["account"], row["user_name"], row["group_name"]) else {"mcs-label": label}
     )
-    if word in ("user", "mcs", "topo") or row["sharing"] == "node":
-        options["exclusive"] = word if word in ("user", "mcs", "topo") else ""
+    if word in ("user", "mcs", "topo"):
+        options["exclusive"] = word
+    elif row["sharing"] == "node":
+        options["exclusive"] = ""
     return options
 
 
@@ -202,12 +204,12 @@ def _shape(job: Fields, row: Row, site: Site) -> Options:
 
 def of(job: Fields, row: Row, site: Site) -> list[str]:
     """`row` has the nodes that the job asked for, not those planned for it."""
-    key = (*map(job.get, _SHAPE_FIELDS), *map(row.get, _SHAPE_COLUMNS))
-    if key not in site.shapes:
+    alike = (*map(job.get, _SHAPE_FIELDS), *map(row.get, _SHAPE_COLUMNS))
+    if alike not in site.shapes:
         listed = {name: job[name] for name in _SHAPE_FIELDS if name in job}
-        site.shapes[key] = _shape(listed, {name: row[name] for name in _SHAPE_COLUMNS}, site)
+        site.shapes[alike] = _shape(listed, {name: row[name] for name in _SHAPE_COLUMNS}, site)
     options = {name: text for key, name in _AS_LISTED.items() if key in job and (text := value(job, key))}
-    options |= site.shapes[key] | _sharing(job, row)
+    options |= site.shapes[alike] | _sharing(job, row)
     if job.get("Nice", "0") != "0":
         options["nice"] = job["Nice"]
     if row["walltime_seconds"]:

@@ -66,7 +66,7 @@ def shared_among_tasks(request: Request, partition: Row, config: Config) -> Requ
 
 
 def _gets_whole_tasks(request: Request, partition: Row, config: Config) -> bool:
-    """Until then a node must have those CPUs free, and the job gets as many tasks as they hold."""
+    """Before 24.11.4 a node must have the CPUs that MaxMemPerCPU calls for, and gives as many tasks as they hold."""
     has_other_cpus = request.min_cpus_per_node or request.cpus_per_accelerator or request.all_memory_bytes
     return (
         config.is_before((24, 11, 4))

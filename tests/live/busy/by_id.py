@@ -17,8 +17,9 @@ class ById(Duel):
         site, self._asks, self._records = self.site, ask, record
         cases = [case for script in scripts for case in self._submitted(script)]
         queue = {task.job: task for task in passes.queue(self._cluster)}
-        for job_id, job in list(Workload.load(self._cluster).pending.items())[: len(scripts)]:
-            script = Script(job.user, Workload.load(self._cluster).fill_in(job.flags).split())
+        workload = Workload.load(self._cluster)
+        for job_id, job in list(workload.pending.items())[: len(scripts)]:
+            script = Script(job.user, workload.fill_in(job.flags).split())
             pending = {"outcome": "pending", "reason": queue[job_id].reason, "nodes": None}
             cases.append(replace(self._case(script, ["--no-fixes", job_id]), truth=pending))
         self.empty_for(cases, most=len(cases))
@@ -33,8 +34,7 @@ class ById(Duel):
         return Case(script, DryRun(1, "not made", time.time()), {}, answer, snapshot, about=about)
 
     def _submitted(self, script: Script) -> Iterator[Case]:
-        script = replace(script, flags=list(map(Workload.load(self._cluster).fill_in, script.flags)))
-        self._write(script)
+        script = self._prepared(script)
         held = [] if "--hold" in script.flags else list(self._waiting(script, is_held=True))
         yield from held
         if not any(case.truth["outcome"] == "started" for case in held):

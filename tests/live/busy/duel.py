@@ -57,9 +57,7 @@ class Duel:
 
     def play(self, script: Script, *, ask: bool = True, record: bool = False, twice: bool = False) -> Case:
         """A miss is submitted a second time, as is everything with `twice`."""
-        workload = Workload.load(self._cluster)
-        script = replace(script, flags=[workload.fill_in(flag) for flag in script.flags])
-        self._write(script)
+        workload, script = Workload.load(self._cluster), self._prepared(script)
         before = passes.queue(self._cluster).placement()
         snapshot = self._snapshot(script.user, before) if record else None
         answer = self._ask(script.user, ["--no-fixes", "job.sh"], **script.env) if ask else None
@@ -104,6 +102,12 @@ class Duel:
         if self._is_plan_stale:
             passes.await_pass(self._cluster)
         self._is_plan_stale = False
+
+    def _prepared(self, script: Script) -> Script:
+        """With this run's job ids filled in, and written as its user's job.sh."""
+        script = replace(script, flags=list(map(Workload.load(self._cluster).fill_in, script.flags)))
+        self._write(script)
+        return script
 
     def _write(self, script: Script) -> None:
         (self.lab.lab_dir / "home" / script.user / "job.sh").write_bytes(script.text.encode())

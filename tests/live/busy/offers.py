@@ -38,9 +38,7 @@ class Offers(Duel):
         return DryRun(done.returncode, done.stderr, time.time())
 
     def _submit_offers(self, script: Script, record: bool) -> Iterator[Case]:
-        workload, user = Workload.load(self._cluster), script.user
-        script = replace(script, flags=[workload.fill_in(flag) for flag in script.flags])
-        self._write(script)
+        script, user = self._prepared(script), script.user
         before = passes.queue(self._cluster).placement()
         snapshot = self._snapshot(user, before) if record else None
         why, where = (self._said(user, verb, "job.sh", **script.env) for verb in ("why", "where"))

@@ -29,11 +29,13 @@ _MARK = "--nodetop-output--"
 
 _running: set[subprocess.Popen[bytes]] = set()
 _lock = threading.RLock()
+_exiting = threading.Event()
 
 
 def end_children() -> None:
-    """End every command that is still running, for a process that is about to exit."""
+    """For a process that is about to exit: end every command, and let no worker go on to its next one."""
     with _lock:
+        _exiting.set()
         for child in _running:
             _end(child)
 
@@ -103,7 +105,7 @@ class Runner:
         timeout, pipe = _timeout(query), subprocess.PIPE
         stdin = subprocess.DEVNULL if query.stdin is None else pipe
         with _lock:
-            if self._stopped:
+            if self._stopped or _exiting.is_set():
                 return NOT_STARTED, b"", b"interrupted"
             try:
                 child = subprocess.Popen(

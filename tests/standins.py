@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 from nodetop.collect import snapshot_file
 from tests.support import FIXTURES
@@ -24,6 +25,13 @@ for words, code, stdout, stderr in json.load(open(folder + "/answers")):
 sys.exit("stand-in: not recorded")
 """
 ACCEPTED = "sbatch: Job 1 to start at 2026-01-01T00:00:00 using 1 processors on nodes n in partition p\n"
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
 
 
 class StandIns:
@@ -52,9 +60,12 @@ class StandIns:
         self._answers.insert(0, [list(words), code, stdout, stderr])
         self._save()
 
+    def calls(self):
+        """The process id and argv of each call since they were last taken."""
+        return [json.loads(line) for line in (self.folder / "calls").read_text().splitlines()]
+
     def take_calls(self):
-        """The process id and argv of each call since the last look."""
-        calls = [json.loads(line) for line in (self.folder / "calls").read_text().splitlines()]
+        calls = self.calls()
         (self.folder / "calls").write_text("")
         return calls
 

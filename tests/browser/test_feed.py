@@ -1,12 +1,15 @@
 """A live cluster of stand-in programs, under a clock that the test turns."""
 
+import contextlib
+import os
+import signal
+
 import pytest
 
-from nodetop.collect.runner import end_children
 from nodetop.collect.source import Source
 from tests.browser.driving import browser, piloted
 from tests.library.stores import with_gn07_down
-from tests.standins import StandIns
+from tests.standins import StandIns, is_alive
 
 
 class Clock:
@@ -27,6 +30,13 @@ async def wait(screen, clock, seconds):
     await screen.settle()
 
 
+def kill_dry_runs(slurm, flag):
+    for pid, argv in slurm.calls():
+        if flag in argv and is_alive(pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
 def readings(slurm):
     return sum(argv[-2:] == ["show", "node"] for _, argv in slurm.take_calls())
 
@@ -40,7 +50,7 @@ async def test_it_draws_and_moves_before_the_dry_runs_return(slurm):
         screen.type("down", "enter")
         await screen.until(lambda: "op-03" in screen.words)
         await screen.until(lambda: "--partition=quiet" in (slurm.folder / "calls").read_text())
-        await screen.until(lambda: end_children() or not screen.app.feed.is_busy)
+        await screen.until(lambda: kill_dry_runs(slurm, "--partition=quiet") or not screen.app.feed.is_busy)
         await screen.press("escape")
         assert screen.pointed.startswith("open") and "confirming access" not in screen.words
         assert "unconfirmed" in screen.words

@@ -14,7 +14,7 @@ import time
 import pytest
 
 from tests.browser.driving import LAB
-from tests.standins import StandIns
+from tests.standins import StandIns, is_alive
 
 ENTERED, LEFT = b"\x1b[?1049h", b"\x1b[?1049l"
 _PATIENCE_SECONDS = 120
@@ -91,14 +91,6 @@ def terminal():
             os.close(descriptor)
 
 
-def is_running(pid):
-    try:
-        with open(f"/proc/{pid}/stat") as stat:
-            return stat.read().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
 def test_arrows_the_mouse_and_ctrl_z(terminal):
     tty = terminal("--replay", LAB.replay)
     tty.expect(b"gpu-strict")
@@ -137,7 +129,7 @@ def test_every_ending_restores_the_terminal_and_ends_a_hung_dry_run(
     (tty.send if isinstance(ending, bytes) else tty.process.send_signal)(ending)
     assert tty.finish() == status and tty.is_restored and b"Traceback" not in tty.seen
     dry_runs = [pid for pid, argv in slurm.take_calls() if argv[0] == "sbatch"]
-    tty.until(lambda: not any(map(is_running, dry_runs)))
+    tty.until(lambda: not any(map(is_alive, dry_runs)))
 
 
 def test_it_ends_when_the_connection_drops(terminal):

@@ -9,8 +9,7 @@ import time
 
 import pytest
 
-from tests.collect.test_runner import is_alive
-from tests.standins import StandIns
+from tests.standins import StandIns, is_alive
 
 NODETOP = [sys.executable, "-m", "nodetop"]
 

@@ -1,17 +1,12 @@
 import os
+import subprocess
+import sys
 import time
-from pathlib import Path
 
 from nodetop.collect.record import NOT_STARTED, TIMED_OUT, Query
 from nodetop.collect.runner import Runner
 from nodetop.collect.slurm import BACKEND
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
+from tests.standins import is_alive
 
 
 def test_a_timeout_ends_the_whole_process_group(tmp_path):
@@ -55,3 +50,22 @@ def test_a_missing_program_is_a_failed_query():
 
 def test_bytes_that_are_not_utf8_are_kept():
     assert Runner().run(Query("q", ("printf", r"a\377b"))).stdout == r"a\xffb"
+
+
+# A worker goes on to its next command as soon as its last one is killed, and the process lives a moment longer.
+_EXITING = """import os, threading, time
+from nodetop.collect.record import Query
+from nodetop.collect.runner import Runner, end_children
+def work():
+    Runner().run(Query("hung", ("sh", "-c", "touch hung; sleep 600")))
+    Runner().run(Query("next", ("touch", "next")))
+(worker := threading.Thread(target=work)).start()
+while not os.path.exists("hung"):
+    time.sleep(0.01)
+end_children()
+worker.join()"""
+
+
+def test_an_exiting_process_starts_no_more_commands(tmp_path):
+    subprocess.run([sys.executable, "-c", _EXITING], cwd=tmp_path, timeout=120, check=True)
+    assert os.listdir(tmp_path) == ["hung"]

@@ -19,6 +19,7 @@ from tests.live.busy.cases import Run, score
 from tests.live.busy.offers import Offers
 from tests.live.busy.recipe import Recipe
 from tests.live.busy.shrink import shrink
+from tests.live.busy.starts import with_exact_plans, without_backlog
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -33,6 +34,11 @@ def _parser() -> argparse.ArgumentParser:
     live.add_argument("--edges", action="store_true", help="rare options together, on sites with no backlog")
     live.add_argument(
         "--offers", action="store_true", help="submit the fixes and the lines of `where` instead"
+    )
+    live.add_argument(
+        "--starts",
+        choices=("alone", "behind"),
+        help="compare start times with backfill's, without or with the backlog",
     )
     live.add_argument(
         "--setting", action="append", default=[], metavar="NAME=VALUE", help="of slurm.conf, for every site"
@@ -80,6 +86,9 @@ def _run(options: argparse.Namespace) -> Iterator[Run]:
             drawn = draw(Dice(f"scripts {kind} {seed}", version), site, options.count)
             if options.edges:
                 name, site = f"edges-{name}", replace(site, pending=[], running=site.running[::2])
+            if options.starts:
+                name, site = f"starts-{options.starts}-{name}", with_exact_plans(site)
+                site = without_backlog(site) if options.starts == "alone" else site
             how = {"ask": not options.no_ask, "record": bool(options.save), "twice": options.twice}
             try:
                 with duel.started(site, options.slurm) as lab:

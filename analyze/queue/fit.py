@@ -64,6 +64,14 @@ class Fit:
                     return True
         return False
 
+    def needs_several(self, allowed: int) -> bool:
+        """Whether no one of these nodes would hold the whole job."""
+        shape = self.shape
+        return shape.min_nodes > 1 or not any(
+            alike.nodes & allowed and alike.tasks >= shape.tasks and alike.accelerators >= shape.accelerators
+            for alike in self.classes
+        )
+
     def less(self, taken: Mapping[int, Room], nodes: Nodes) -> "Fit":
         """What remains once other jobs have taken these shares of nodes."""
         if not taken:

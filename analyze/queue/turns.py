@@ -25,6 +25,7 @@ class Held(NamedTuple):
     job_ids: list[str]
     setting: str | None = None
     amount: int | None = None
+    nodes: list[str] | None = None
 
 
 class Turn(NamedTuple):
@@ -58,6 +59,10 @@ class Turns:
             return Turn(Held("passed over", []))
         if not turn.held and self.passes.settings.marked_plans and not fit.is_enough(self._unmarked):
             return Turn(Held("hidden jobs may be ahead", []), turn.kept)
+        # The dry run knows of no plans, so it does not show that what is left is a set of nodes that will do.
+        if not turn.held and job["is_unmodelled"] and turn.kept and fit.needs_several(~_union(turn.kept)):
+            nodes = self.passes.nodes.names(_union(turn.kept))
+            return Turn(Held("tested on planned nodes", [], nodes=nodes), turn.kept)
         return turn
 
     @cached_property

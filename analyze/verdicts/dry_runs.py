@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from nodetop.analyze import wording
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.verdicts.access_cache import AccessCache, digest
+from nodetop.collect import hostlist
 from nodetop.collect.backend import ACCESS_REFUSALS, REQUEST_REFUSALS, DryRun
 from nodetop.collect.record import Output, Query, Row, zone_named
 from nodetop.collect.request import Request
@@ -228,8 +229,9 @@ class DryRuns:
         if not is_elsewhere:
             row |= {
                 key: getattr(said, key)
-                for key in ("predicted_start", "predicted_nodes", "has_room", "preempts", "is_conclusive")
+                for key in ("predicted_start", "has_room", "preempts", "is_conclusive")
             }
+            row["predicted_nodes"] = hostlist.expand(said.predicted_nodes or "")
             row["moved_to"] = said.queue if said.queue != trial.queue else None
         self._keep(trial, row, said)
         return row

@@ -42,7 +42,7 @@ _CATEGORIES = (
         r"unable to contact|connect failure|timed out|no answer within|temporarily un|rate limit",
     ),
     ("NOT_SUPPORTED", r"cannot run sbatch|unrecognized option '--(?:test-only|wrap)"),
-    ("POLICY_DENIED", r"unrecognized option|dependency problem|submissions disabled"),
+    ("POLICY_DENIED", r"unrecognized option|dependency problem|submissions disabled|gres option unsupported"),
     ("NOT_ENTITLED", r"invalid membership|not a member|not authori[sz]ed|not entitled"),
     ("ACCOUNT_MISMATCH", r"invalid account"),
     (

@@ -66,9 +66,8 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
         yield "--mem-per-gpu and --cpus-per-gpu need a request for GPUs"
     if wants_gpus and shards.asked(request):
         yield "a job cannot have both whole GPUs and shares of one"
-    if (
-        per_gpu or request.accelerators_per_job or request.accelerators_per_task
-    ) and not config.counts_gpus_by_job:
+    by_job = request.accelerators_per_job or request.accelerators_per_task or "gpus-per-socket" in given
+    if (per_gpu or by_job) and not config.counts_gpus_by_job:
         yield f"under {config.values['SelectType']}, GPUs can be asked only for each node, with --gres"
     if (request.min_walltime_seconds or 0) > (request.walltime_seconds or float("inf")):
         yield "--time-min is longer than --time"

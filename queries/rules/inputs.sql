@@ -131,7 +131,7 @@ create table _dry_runs (
     reason varchar, -- What the scheduler said.
     outcome varchar default 'rejected', -- What a real submission does after this refusal.
     predicted_start timestamptz, -- The scheduler's estimate.
-    predicted_nodes varchar, -- The nodes that it names.
+    predicted_nodes varchar[], -- The nodes that it names.
     has_room boolean, -- Whether the scheduler's own placement finds room now, waiting jobs aside; null if it does not say.
     preempts boolean default false, -- Whether it names jobs that would have to make way.
     is_conclusive boolean default false, -- Whether a real submission would be accepted or refused just as this was.

@@ -58,4 +58,4 @@ select k.candidate_id, n.instance_id from _nodes_added as n
 inner join _placement_keys as k on n.placement_id = k.placement_id
 inner join _answers as a on k.candidate_id = a.candidate_id
 inner join _requests as r on k.row_id = r.row_id
-where list_contains(n.open_nodes, a.predicted_nodes) and r.reservation is null;
+where len(a.predicted_nodes) = 1 and list_has_all(n.open_nodes, a.predicted_nodes) and r.reservation is null;

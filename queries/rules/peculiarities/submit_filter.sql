@@ -34,7 +34,7 @@ with broken as (
     union all by name
     select c.candidate_id from _candidates as c
     inner join _access_findings as f on c.policy_id = f.policy_id
-    where f.code in ('QOS_NOT_ALLOWED', 'INVALID_QOS')
+    where f.code in ('QOS_NOT_ALLOWED', 'INVALID_QOS') and f.outcome = 'rejected'
 )
 
 select v.row_id, v.account, v.qos, list(b.resource) as resources from broken as b

@@ -20,7 +20,8 @@ select
     k.preempts, k.walltime_seconds, r.min_walltime_seconds, r.demands, l.jobs_before, r.is_altered,
     coalesce(c.account = me.default_account, false) as is_default_account,
     r.needs_backfill or r.part_count > 1 or c.candidate_id in (select s.candidate_id from _cut_short as s) as needs_backfill,
-    len(r.queues) > 1 as has_other_queues, r.tries, r.earlier_tries, r.part_count
+    len(r.queues) > 1 as has_other_queues, r.tries, r.earlier_tries, r.part_count,
+    len(list_concat(r.unmodelled, q.unmodelled)) > 0 as is_unmodelled
 from _candidates as c
 inner join _played as p on c.snapshot_id = p.snapshot_id
 inner join _placement_keys as k on c.candidate_id = k.candidate_id
@@ -28,6 +29,7 @@ inner join _grants as g on k.placement_id = g.placement_id
 inner join _requests as r on c.row_id = r.row_id
 inner join _me as me on c.snapshot_id = me.snapshot_id
 inner join _places_in_line as l on c.candidate_id = l.candidate_id
+left join queues as q on c.snapshot_id = q.snapshot_id and r.queue = q.queue
 where g.has_room;
 
 -- One row per placement of an arrival: its shape, and the nodes with room, by the tasks and accelerators that each takes.
@@ -59,7 +61,8 @@ create table _turns (
     finding varchar, -- Why not, as in findings.csv.
     job_ids varchar[], -- The waiting jobs that are in its way, in their order.
     setting varchar, -- The limit on backfill's depth that it meets, or its other queues that are in the way.
-    amount integer -- That limit's value.
+    amount integer, -- That limit's value.
+    nodes varchar[] -- If given, the finding holds only where the dry run names one of these.
 );
 
 -- One row per best candidate and job ahead that gets some of the nodes that have room for it.

@@ -158,9 +158,12 @@ select c.candidate_id, 'order' as step, 'jobs ahead take the room' as finding, f
 inner join _contested as f on c.placement_id = f.placement_id
 union all by name
 select
-    candidate_id, 'order' as step, finding, len(job_ids) as used, amount as capacity, coalesce(setting, job_ids[1]) as subject
-from _turns
-where finding != 'hidden jobs may be ahead' or candidate_id not in (select a.candidate_id from _answers as a where a.is_predicted_now)
+    t.candidate_id, 'order' as step, t.finding, len(t.job_ids) as used, t.amount as capacity, coalesce(t.setting, t.job_ids[1]) as subject
+from _turns as t
+inner join _answers as a on t.candidate_id = a.candidate_id
+where
+    not (t.finding = 'hidden jobs may be ahead' and a.is_predicted_now)
+    and (t.nodes is null or (a.has_room and list_has_any(t.nodes, a.predicted_nodes)))
 union all by name
 select candidate_id, 'dry run' as step, finding, outcome, note from _dry_run_findings
 union all by name

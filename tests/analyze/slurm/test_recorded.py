@@ -45,7 +45,7 @@ def test_cases_from_busy_sites(path):
 
 @pytest.mark.parametrize(
     "name",
-    """assoc capped empty-values feat gpu-mincpus gres held-for least-cpus list-limits lone-task lost-label order per-gpu
+    """assoc capped empty-values feat gpu-mincpus gres held-for least-cpus linear-gpus list-limits lone-task lost-label order per-gpu
     power preempt prefer shard-preempt sharing shut-list socket-cap sole-user syntax task-counts task-mincpus typed
     unheld-memory walls""".split(),
 )
@@ -169,3 +169,9 @@ def test_tasks_on_a_socket_leave_the_cpus_for_gpus_in_doubt_without_a_dry_run():
     offline.judge(run, with_dry_runs=False)
     assert [case.truth["outcome"] for case in run.cases] == ["started", "rejected", "rejected"]
     assert [case.nodetop.outcome for case in run.cases] == ["unknown", "unknown", "rejected"]
+
+
+def test_room_on_planned_nodes_lifts_no_doubt_from_a_job_that_needs_several_others():
+    run = Run.read(FIXTURES / "slurm-22.05-hidden" / "contiguous-22.05.json.gz")
+    offline.judge(run)
+    assert [(case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [("pending", "unknown")]

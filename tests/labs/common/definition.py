@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, NoReturn, TypedDict, TypeVar
+from typing import Generic, Literal, NoReturn, NotRequired, TypedDict, TypeVar
 
 from tests.labs.common.cluster import Cluster
 from tests.labs.common.errors import LabError
@@ -19,6 +19,7 @@ class Truth(TypedDict):
     reason: str | None
     stderr: str
     nodes: str | list[str] | None
+    planned_start: NotRequired[str]
 
 
 class OptionParser(argparse.ArgumentParser):

@@ -19,6 +19,7 @@ class Task(NamedTuple):
     state: str
     nodes: str
     is_preempted: bool
+    start: str
     reason: str
 
 
@@ -35,9 +36,11 @@ class Queue(list[Task]):
 
 
 def queue(cluster: Slurm) -> Queue:
-    listing = cluster.call("squeue", "-ah", "-O", "ArrayJobID:|,State:|,NodeList:|,PreemptTime:|,Reason:")
-    rows = (line.split("|", 4) for line in listing.stdout.splitlines())
-    return Queue(Task(job, state, nodes, at[:1].isdigit(), why) for job, state, nodes, at, why in rows)
+    listing = cluster.call(
+        "squeue", "-ah", "-O", "ArrayJobID:|,State:|,NodeList:|,PreemptTime:|,StartTime:|,Reason:"
+    )
+    rows = (line.split("|", 5) for line in listing.stdout.splitlines())
+    return Queue(Task(job, state, nodes, at[:1].isdigit(), *rest) for job, state, nodes, at, *rest in rows)
 
 
 class _Counters(NamedTuple):

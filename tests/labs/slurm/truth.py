@@ -64,4 +64,7 @@ def fate(cluster: Slurm, job: str, stderr: str = "") -> Truth:
         return Truth(outcome="started", reason=None, stderr=stderr, nodes=running[0].nodes)
     if not tasks:
         return Truth(outcome="pending", reason=CANCELLED, stderr=stderr, nodes=None)
-    return Truth(outcome="pending", reason=tasks[0].reason, stderr=stderr, nodes=None)
+    found = Truth(outcome="pending", reason=tasks[0].reason, stderr=stderr, nodes=None)
+    if planned := [task.start for task in tasks if task.start[:1].isdigit()]:
+        found["planned_start"] = f"{min(planned)}+00:00"
+    return found

@@ -15,6 +15,7 @@ from tests.live.differential import OBSERVABLE
 
 START = re.compile(r"(?<=to start at )\S+")
 _NOW_SECONDS = 5
+_START_MINUTES = 3
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Answer:
 
     outcome: str
     detail: str = ""
+    start: str | None = None
+    """If every running job uses all its time."""
 
     @classmethod
     def of_why(cls, stdout: str, stderr: str) -> "Answer":
@@ -35,7 +38,8 @@ class Answer:
             fix for fix in why.get("fixes", []) if (fix["alter_line"] or "").startswith("scontrol release")
         ]
         outcome = released[0]["outcome"] if released else why["outcome"]
-        return cls(outcome, f"{why['verdict']} in {why.get('queue')}. {blockers}")
+        start = None if why.get("start_from_scheduler") else why.get("earliest_start")
+        return cls(outcome, f"{why['verdict']} in {why.get('queue')}. {blockers}", start)
 
 
 @dataclass
@@ -75,6 +79,8 @@ class Case:
     number: int = 0
     about: list[str] | None = None
     """The arguments of `why`, if it is asked about a waiting job and not about the script."""
+    is_timed: bool = False
+    """Whether backfill's plan for the job is exact."""
 
     @property
     def outcome(self) -> str:
@@ -89,6 +95,18 @@ class Case:
         return self.is_right(answer) and self.once_empty not in (None, answer.outcome)
 
     @property
+    def planned_start(self) -> str | None:
+        return self.truth.get("planned_start") if self.is_timed else None
+
+    @property
+    def minutes_late(self) -> float | None:
+        """How long after backfill's plan nodetop put the start, where both name one."""
+        if not (self.planned_start and self.nodetop and self.nodetop.start):
+            return None
+        ours, theirs = map(datetime.fromisoformat, (self.nodetop.start, self.planned_start))
+        return (ours - theirs).total_seconds() / 60
+
+    @property
     def miss(self) -> str | None:
         """What kind of miss nodetop made, if any."""
         if not (self.nodetop and self.is_steady):
@@ -96,7 +114,10 @@ class Case:
         said = self.nodetop.outcome
         if self.confuses_waiting(self.nodetop):
             return f"said {said}, really {self.once_empty}"
-        return None if self.is_right(self.nodetop) else f"said {said}, really {self.truth['outcome']}"
+        if not self.is_right(self.nodetop):
+            return f"said {said}, really {self.truth['outcome']}"
+        late = self.minutes_late or 0
+        return f"start off by {late:+.0f} minutes" if abs(late) > _START_MINUTES else None
 
     def __str__(self) -> str:
         rows = [
@@ -150,6 +171,10 @@ def score(title: str, cases: Sequence[Case]) -> str:
         emptied = [(case, answer) for case, answer in asked if case.once_empty and case.is_right(answer)]
         told = sum(not case.confuses_waiting(answer) for case, answer in emptied)
         rows.append(f"nodetop      {_tally(asked)}; waits or stuck right {told} of {len(emptied)}")
+    if planned := [case for case, _ in asked if case.planned_start]:
+        given = [case for case in planned if case.minutes_late is not None]
+        right = sum(not case.miss for case in given)
+        rows.append(f"starts       right {right} of {len(given)}; none given for {len(planned) - len(given)}")
     if tested := [(case, case.dry_run.answer) for case in steady if not case.about]:
         rows.append(f"--test-only  {_tally(tested)}")
     return "\n  ".join(rows)

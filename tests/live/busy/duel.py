@@ -15,6 +15,7 @@ from tests.labs.slurm.site import Job, Site, fields
 from tests.labs.slurm.sites.scripts import Script
 from tests.labs.slurm.workload import Workload
 from tests.live import differential
+from tests.live.busy import starts
 from tests.live.busy.cases import Answer, Case, DryRun, Run
 
 _SNAPSHOT_LIFE_SECONDS = 240
@@ -65,6 +66,7 @@ class Duel:
         dry_run = DryRun(tested.returncode, tested.stderr, time.time())
         has_moved = passes.queue(self._cluster).placement() != before
         case = Case(script, dry_run, self._submit(script), answer, snapshot, is_steady=not has_moved)
+        case.is_timed = starts.has_exact_plans(self._site)
         if case.truth["reason"] == truth.CANCELLED:
             case.once_empty = "stuck"
         if has_moved:

@@ -1,11 +1,12 @@
-"""Fills `_turns` and `_kept_nodes`. Each kind of row is read once for all snapshots, when it is first needed."""
+"""Fills `_turns`, `_kept_nodes` and `_played_plans`. Each kind of row is read once for all snapshots, when first needed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 from weakref import WeakKeyDictionary, proxy
 
+from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.depth import Depth
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.jobs import YEAR
@@ -63,6 +64,10 @@ class Played:
 _played: "WeakKeyDictionary[Database, Played]" = WeakKeyDictionary()
 
 
+def _of(database: Database) -> Played:
+    return _played.setdefault(database, Played(proxy(database)))
+
+
 def _earlier(database: Database) -> dict[int, list[Row]]:
     found = defaultdict(list)
     for row in database.rows("select * from _earlier_queues order by jobs_before, queue"):
@@ -71,7 +76,7 @@ def _earlier(database: Database) -> dict[int, list[Row]]:
 
 
 def turns(database: Database) -> list[Row]:
-    played = _played.setdefault(database, Played(proxy(database)))
+    played = _of(database)
     played.answers = {}
     if arrivals := database.rows("select * from _arrivals"):
         room = {row["placement_id"]: row for row in database.rows("select * from _arrival_room")}
@@ -91,17 +96,37 @@ def turns(database: Database) -> list[Row]:
 def kept_nodes(database: Database) -> list[Row]:
     answers = _played[database].answers if database in _played else {}
     best = [row["candidate_id"] for row in database.rows("select candidate_id from _best")] if answers else []
-    return [row for one in best if one in answers for row in _kept(one, *answers[one])]
+    return [
+        {"candidate_id": one, "is_deciding": plan is turn.deciding, **_as_row(plan, passes)}
+        for one in best
+        if one in answers
+        for passes, turn in [answers[one]]
+        for plan in turn.kept
+    ]
 
 
-def _kept(candidate_id: int, passes: Passes, turn: Turn) -> Iterator[Row]:
-    for plan in turn.kept:
-        job = passes.jobs[plan.place]
-        yield {
-            "candidate_id": candidate_id,
-            "job_id": job["job_id"],
-            "nodes": passes.nodes.names(plan.nodes),
-            "starts_at": datetime.fromtimestamp(plan.start, UTC),
-            "ends_at": datetime.fromtimestamp(plan.start + min(job["walltime_seconds"] or YEAR, YEAR), UTC),
-            "is_deciding": plan is turn.deciding,
-        }
+def plans(database: Database) -> list[Row]:
+    rows = []
+    for last in database.rows("select * from _awaited_places"):
+        queue = _of(database).of(last["snapshot_id"])
+        passes = queue.passes
+        passes.walk_to(queue.place(last))
+        rows += [
+            {
+                "snapshot_id": last["snapshot_id"],
+                "position": passes.jobs[plan.place]["position"],
+                **_as_row(plan, passes),
+            }
+            for plan in passes.backfill.plans
+        ]
+    return rows
+
+
+def _as_row(plan: Plan, passes: Passes) -> Row:
+    job = passes.jobs[plan.place]
+    return {
+        "job_id": job["job_id"],
+        "nodes": passes.nodes.names(plan.nodes),
+        "starts_at": datetime.fromtimestamp(plan.start, UTC),
+        "ends_at": datetime.fromtimestamp(plan.start + min(job["walltime_seconds"] or YEAR, YEAR), UTC),
+    }

@@ -44,15 +44,15 @@ class Turns:
             WeakKeyDictionary()
         )
 
-    def _place(self, job: Row) -> int:
+    def place(self, job: Row) -> int:
         return bisect_right(self._positions, job["jobs_before"])
 
     def of(self, job: Row, fit: Fit, earlier: Sequence[Row] = ()) -> Turn:
         """`job` is a row of `_arrivals`, and `earlier` has its rows of `_earlier_queues`."""
-        place = self._place(job)
+        place = self.place(job)
         # The job that now has this place can show that backfill ends before it.
         self.passes.walk_to(min(place + 1, len(self.passes.jobs)))
-        own = Earlier.of([(self._place(entry), entry) for entry in earlier], fit, self.passes)
+        own = Earlier.of([(self.place(entry), entry) for entry in earlier], fit, self.passes)
         elsewhere = len(earlier) * job["tries"] + job["part_count"] - 1
         turn = self._at(place, job, fit, own, (job["earlier_tries"], job["earlier_tries"] + elsewhere))
         if not (turn.held or job["is_altered"]) and self._was_passed_over(place, job, fit):

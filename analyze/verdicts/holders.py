@@ -30,14 +30,11 @@ def add(query: Query, places: Mapping[int, Row]) -> None:
     for candidate, blocker in blockers:
         resource = blocker["resource"] if blocker["limit"] else None
         if held := found.get((candidate, blocker["gate"], blocker["limit"], resource)):
-            is_room = blocker["code"] == "NO_ROOM" and not places[candidate].get("start_from_scheduler")
             blocker |= {
                 "holders": [job["job_id"] for job in held["jobs"]],
                 "holder_jobs": held["jobs"],
                 "holders_total": held["total"],
-                "enough_end_at": places[candidate].get("earliest_start")
-                if is_room
-                else held["enough_end_at"],
+                "enough_end_at": held["enough_end_at"] or blocker["enough_end_at"],
             }
 
 

@@ -188,4 +188,5 @@ class Inputs:
             "_request_nodes": self._nodes,
             "_turns": playing.turns,
             "_kept_nodes": playing.kept_nodes,
+            "_played_plans": playing.plans,
         }

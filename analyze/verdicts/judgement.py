@@ -90,6 +90,11 @@ class Judgement:
     free_cpu_sizes: list[float]
     free_memory_sizes: list[int]
 
+    @property
+    def awaits_release(self) -> bool:
+        """Nothing tells when a person or another job will let it go."""
+        return any(blocker.code in ("HELD", "DEPENDENCY") for blocker in self.blockers)
+
     @classmethod
     def of(cls, row: Row, request: Request) -> "Judgement":
         typed: Row = row | {

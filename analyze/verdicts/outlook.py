@@ -12,8 +12,6 @@ from nodetop.collect.record import Row
 from nodetop.queries import catalog
 
 _WAITS = ("wait_p50_seconds", "wait_p90_seconds")
-# Past waits say nothing of when a person or another job will let it go.
-_UNTIMED = {"HELD", "DEPENDENCY"}
 
 
 class Outlook:
@@ -26,7 +24,7 @@ class Outlook:
 
     def _can_be_timed(self, best: Judgement) -> bool:
         codes = {blocker.code for blocker in best.blockers}
-        if best.outcome != "waits" or codes & _UNTIMED:
+        if best.outcome != "waits" or best.awaits_release:
             return False
         return "BEGIN_TIME" not in codes or self._begins_at(best) is not None
 

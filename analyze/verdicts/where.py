@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.verdicts import dry_runs, fixes, holders, judge, lines, sentences, shape
@@ -23,11 +22,11 @@ def searches(analysis: Analysis, request: Request, accounts: Sequence[str] = ())
     return [Ask(replace(request, queues=(name,)), is_search=True, accounts=accounts) for name in names]
 
 
-def estimates(question: Question, judged: Sequence[Judgement]) -> dict[int, datetime | None]:
-    """By candidate: when it would start if every running job used all its time."""
+def estimates(question: Question, judged: Sequence[Judgement]) -> dict[int, Row]:
+    """The rows of `_estimates`, by candidate."""
     if not any(best.outcome == "waits" and best.verdict == "QUEUE" for best in judged):
         return {}
-    return {row["candidate_id"]: row["earliest_start"] for row in question.rows("select * from _estimates")}
+    return {row["candidate_id"]: row for row in question.rows("select * from _estimates")}
 
 
 def describe_blocker(analysis: Analysis, blocker: Finding) -> Row:
@@ -44,8 +43,13 @@ def describe_blocker(analysis: Analysis, blocker: Finding) -> Row:
     }
 
 
-def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
+def describe(analysis: Analysis, best: Judgement, estimate: Row | None) -> Row:
     """What `where` and `why` both say of a judged request."""
+    ours = estimate["earliest_start"] if estimate and not best.awaits_release else None
+    blockers = [describe_blocker(analysis, blocker) for blocker in best.blockers]
+    for blocker in blockers:
+        if estimate and blocker["code"] == "NO_ROOM":
+            blocker["enough_end_at"] = estimate["room_at"]
     # A dry run's estimate knows nothing of limits, and one of "now" for a job that waits is plainly wrong.
     theirs = (
         best.predicted_start if best.verdict in ("QUEUE", "NO ANSWER") and best.outcome not in NEVER else None
@@ -62,7 +66,7 @@ def describe(analysis: Analysis, best: Judgement, ours: datetime | None) -> Row:
         "account": best.account,
         "qos": best.qos,
         "starts_now": best.outcome == "starts",
-        "blockers": [describe_blocker(analysis, blocker) for blocker in best.blockers],
+        "blockers": blockers,
         "nodes_free": best.nodes_free,
         "some_free_nodes": best.some_free_nodes,
         "nodes_capable": best.nodes_capable,

@@ -88,6 +88,7 @@ create table _requests (
     needs varchar[], -- As asked.
     walltime_seconds bigint, -- As asked.
     min_walltime_seconds bigint, -- As asked.
+    begins_at timestamptz, -- As asked.
     nice bigint default 0, -- As asked.
     demands struct(resource varchar, per_node double, per_task double, per_job double)[], -- As asked.
     selector struct(any_of varchar[], negated boolean)[][], -- As asked.

@@ -27,6 +27,9 @@ least(_tasks_in(memory, need.node_memory, need.task_memory), _tasks_in(memory, n
 
 create macro _by_accelerators(need, accelerators) as _tasks_in(accelerators, need.node_accelerators, need.task_accelerators);
 
+create macro _by_all(need, cpus, memory, accelerators) as
+least(_by_cpus(need, cpus, memory), _by_memory(need, memory), _by_accelerators(need, accelerators));
+
 -- An accelerator is of use only with the CPUs and memory that go with it.
 create macro _usable_cards(need, accelerators, cpus, memory) as
 least(coalesce(accelerators, 0), floor(cpus / need.card_cpus), floor(memory / need.card_memory));

@@ -37,14 +37,18 @@ left join booked_shares as b
         k.snapshot_id = b.snapshot_id and k.node = b.node
         and k.reservation is not distinct from b.reservation and k.job_id is not distinct from b.job_id;
 
--- Whether a job that starts now is still running when a window opens. There is a minute's margin: the job is
--- submitted a little later, and planners round to the minute.
+-- Whether the window `w` is closed to a job: it is not its own reservation, nor the plan of a job behind it.
+create macro _keeps_out(w, own_queue, own_reservation, may_overlap, jobs_ahead) as
+(w.reservation is not null and (w.reservation = own_reservation or may_overlap)) is not true
+and coalesce(w.queue = own_queue, true) and coalesce(w.position <= jobs_ahead, true);
+
+-- A job that starts after this instant, in seconds since 1970, is still running when a window opens. There is a
+-- minute's margin: the job is submitted a little later, and planners round to the minute.
+create macro _kept_from(starts_at, holds_back, walltime_seconds) as
+coalesce(if(walltime_seconds is null and holds_back != 'all', epoch(starts_at), epoch(starts_at) - walltime_seconds - 60), '-infinity');
+
 create macro _runs_into(starts_at, holds_back, captured_at, walltime_seconds) as
-case
-    when coalesce(starts_at <= captured_at, true) then true
-    when walltime_seconds is null then holds_back = 'all'
-    else epoch(starts_at) < epoch(captured_at) + walltime_seconds + 60
-end;
+coalesce(starts_at <= captured_at, true) or _kept_from(starts_at, holds_back, walltime_seconds) < epoch(captured_at);
 
 -- One row per placement and class of nodes with room for it: how many tasks a node takes for the job's whole time.
 -- @stage
@@ -75,9 +79,7 @@ crossed as (
     inner join _windows as w on f.snapshot_id = w.snapshot_id and f.node = w.node
     left join reservations as own on f.snapshot_id = own.snapshot_id and f.reservation = own.reservation
     where
-        (w.reservation is not null and (w.reservation = f.reservation or own.overlaps_others)) is not true
-        and coalesce(w.queue = f.queue, true)
-        and coalesce(w.position <= f.jobs_before, true)
+        _keeps_out(w, f.queue, f.reservation, own.overlaps_others, f.jobs_before)
         and _runs_into(w.starts_at, w.holds_back, f.captured_at, f.walltime_seconds)
     group by f.placement_id, f.class_id
 ),
@@ -97,6 +99,6 @@ select
     case
         when is_asleep or takes_node then 0
         when first_window is null then tasks_beside
-        else least(tasks_beside, _by_cpus(need, cpus, memory), _by_memory(need, memory), _by_accelerators(need, accelerators))
+        else least(tasks_beside, _by_all(need, cpus, memory, accelerators))
     end as tasks_in_time
 from left_over;

@@ -14,6 +14,7 @@ from tests.labs.slurm.sites.scripts import Script
 from tests.live.differential import OBSERVABLE
 
 START = re.compile(r"(?<=to start at )\S+")
+_AWAITS_NODES = re.compile("None|Resources|Priority|ReqNodeNotAvail|Nodes required|Reservation")
 _NOW_SECONDS = 5
 _START_MINUTES = 3
 
@@ -96,7 +97,9 @@ class Case:
 
     @property
     def planned_start(self) -> str | None:
-        return self.truth.get("planned_start") if self.is_timed else None
+        """Slurm names a time for a job that a limit or a list holds too, but has made no plan for it."""
+        is_planned = self.is_timed and self.truth["reason"] and _AWAITS_NODES.match(self.truth["reason"])
+        return self.truth.get("planned_start") if is_planned else None
 
     @property
     def minutes_late(self) -> float | None:

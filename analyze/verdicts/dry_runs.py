@@ -217,7 +217,7 @@ class DryRuns:
         self._is_down = self._is_down or said.category == "CONTROL_PLANE_DOWN"
         # Of the queues that a request lists, the answer describes one.
         is_elsewhere = said.queue != trial.queue and said.queue in trial.request.queues
-        row = {
+        row: Row = {
             "answer": _answer(said.category) if outputs else "unasked",
             "category": said.category,
             "reason": printable(said.reason),

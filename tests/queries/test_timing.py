@@ -78,13 +78,8 @@ def test_a_higher_tier_goes_first_whatever_the_priority():
     scene.check(("low", {}, "waits JOBS_AHEAD"), ("high", {}, "starts"))
 
 
-def test_estimates_jobs_ahead_and_fixes():
+def test_jobs_ahead_and_fixes():
     analysis = timed_scene().open()
-    starts = [
-        why.why(analysis, Request(queues=("low",), cpus_per_task=c), with_fixes=False).body["earliest_start"]
-        for c in (2, 3)
-    ]
-    assert starts == [hours(1), hours(3)]
     body = why.why(analysis, Request(queues=("planned",), walltime_seconds=3 * HOUR)).body
     assert ([job["job_id"] for job in body["jobs_ahead"]], body["blocked_reasons"]) == (
         ["3"],

@@ -9,7 +9,8 @@ create view _awaited_nodes as
 select
     b.candidate_id as best_id, k.candidate_id, k.snapshot_id, k.row_id, l.jobs_before, unnest(c.nodes) as node,
     least(k.walltime_seconds, k.shortest_seconds) as walltime_seconds,
-    f.need, f.takes_node, f.is_required, f.can_preempt, f.tasks_up, f.tasks_free, f.cards_ever,
+    f.need, f.takes_node, f.is_required, f.can_preempt, f.tasks_up, f.cards_ever,
+    if(f.out_cause is null, f.tasks_free, f.tasks_up) as tasks_free,
     f.cpus_now, f.memory_now, f.accelerators_now, n.cpus_total - n.cpus_free as cpus_held,
     f.takes_node or n.held_by is not null or (s.sharing = 'user' and n.has_other_users)
     or coalesce(d.tasks_now < f.least_tasks, false) as needs_emptying
@@ -23,7 +24,9 @@ inner join _node_classes as c on f.class_id = c.class_id
 inner join _node_facts as n on k.snapshot_id = n.snapshot_id and f.node = n.node
 left join _demanded_room as d on f.fit_id = d.fit_id and f.class_id = d.class_id
 where
-    b.outcome = 'waits' and b.verdict = 'QUEUE' and f.tasks_up >= f.least_tasks and f.out_cause is null
+    b.outcome = 'waits' and b.verdict = 'QUEUE' and f.tasks_up >= f.least_tasks
+    -- Of the outages, only maintenance has a known end.
+    and (f.out_cause is null or (f.out_cause = 'maintenance' and n.reservations is not null))
     and (r.outcome, r.verdict, r.account, r.asked_qos) is not distinct from (b.outcome, b.verdict, b.account, b.asked_qos);
 
 -- One row per such node and instant at which running jobs leave it. A share that is not known is the whole node.
@@ -151,31 +154,34 @@ gains as (
     from counted as c
 ),
 
+asked as (
+    select
+        r.row_id, r.required_count, epoch(s.captured_at) as now,
+        nullif(epoch(greatest(s.captured_at, r.begins_at, if(v.allows_other_times, null, v.starts_at))), now) as not_before
+    from _requests as r
+    inner join snapshots as s on r.snapshot_id = s.snapshot_id
+    left join reservations as v on r.snapshot_id = v.snapshot_id and r.reservation = v.reservation
+),
+
 totals as (
     select
-        g.best_id, g.heeds_windows, g.instant, epoch(greatest(r.begins_at, if(v.allows_other_times, null, v.starts_at))) as not_before,
-        epoch(m.captured_at) as now,
-        lead(g.instant, 1, 'infinity') over so_far as lasts_to,
+        g.best_id, g.heeds_windows, g.instant, r.not_before,
+        lead(g.instant, 1, 'infinity') over so_far > greatest(r.now, r.not_before) as is_to_come,
         sum(sum(g.room[1] - g.before[1])) over so_far >= s.min_nodes and sum(sum(g.room[2] - g.before[2])) over so_far >= s.task_count
         and sum(sum(g.room[3] - g.before[3])) over so_far >= s.accelerators_per_job
         and sum(sum(if(g.is_required, g.room[1] - g.before[1], 0))) over so_far = r.required_count as is_enough
     from gains as g
     inner join _shapes as s on g.row_id = s.row_id
-    inner join _requests as r on g.row_id = r.row_id
-    inner join snapshots as m on r.snapshot_id = m.snapshot_id
-    left join reservations as v on r.snapshot_id = v.snapshot_id and r.reservation = v.reservation
+    inner join asked as r on g.row_id = r.row_id
     group by
-        g.best_id, g.candidate_id, g.heeds_windows, g.instant, not_before, now, s.min_nodes, s.task_count, s.accelerators_per_job,
+        g.best_id, g.candidate_id, g.heeds_windows, g.instant, r.not_before, r.now, s.min_nodes, s.task_count, s.accelerators_per_job,
         r.required_count
     window so_far as (partition by g.candidate_id, g.heeds_windows order by g.instant)
 )
 
 select
     best_id as candidate_id,
-    to_timestamp(nullif(
-        min(if(not_before > now, greatest(instant, not_before), instant)) filter (where heeds_windows and lasts_to > greatest(now, not_before)),
-        '-infinity'
-    )) as earliest_start,
+    to_timestamp(nullif(min(greatest(instant, not_before)) filter (where heeds_windows and is_to_come), '-infinity')) as earliest_start,
     to_timestamp(nullif(min(instant) filter (where not heeds_windows), '-infinity')) as room_at
 from totals
 where is_enough

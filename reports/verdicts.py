@@ -168,7 +168,7 @@ def where_legend(page: Page, places: list[Row]) -> None:
         (f"{v}: {_VERDICTS[v][2]}", QUIET) for v in _VERDICTS if any(p["verdict"] == v for p in places)
     ]
     if any(p["earliest_start"] and not p["starts_now"] and not p["start_from_scheduler"] for p in places):
-        legend.append(("* if every running job used all its time", QUIET))
+        legend.append(("* if every job used all its time", QUIET))
     if any(place["start_from_scheduler"] for place in places):
         legend.append(("unmarked starts are the scheduler's", QUIET))
     page.items([*legend, ("free and capable count nodes", QUIET)] if places else [])
@@ -274,9 +274,7 @@ def why(page: Page, result: Result) -> None:
     if body["may_preempt"]:
         page.prose("It may start by preempting another job.")
     if body["earliest_start"] and not body["starts_now"] and not body["start_from_scheduler"]:
-        page.prose(
-            f"Its start if every running job used all its time: {until(result, body['earliest_start'])}."
-        )
+        page.prose(f"Its start if every job used all its time: {until(result, body['earliest_start'])}.")
     theirs = body["scheduler_estimate"] or (job and body["outcome"] != "stuck" and job["expected_start_at"])
     if theirs:
         page.prose(f"The scheduler's own estimate: {until(result, theirs)}.")

@@ -66,7 +66,7 @@ class Placement:
     """Nodes that cannot hold it now, by reason."""
     earliest_start: datetime | None
     start_from_scheduler: bool
-    """If false, `earliest_start` is the start if every running job used all its time."""
+    """If false, `earliest_start` is the start if every job, running or ahead of it, used all its time."""
     submit_flags: tuple[str, ...]
     submit_line: str | None
     caveats: tuple[str, ...]

@@ -1,5 +1,5 @@
 -- One row per best candidate in whose queue no other job waits for its turn, or none of higher priority than the
--- queued job $job_id: when it starts if every running job uses all its time.
+-- queued job $job_id: when it starts if every job uses all its time.
 select
     e.candidate_id,
     e.earliest_start

@@ -1,33 +1,48 @@
 -- When a job that waits would start if every job used all its time. Each node's room is followed through time, as
 -- running jobs end, and as reservations and the plans of jobs ahead begin and end.
 
--- One row per candidate that waits for its turn, and node that would suit it. It counts for the best of its request,
--- `best_id`; the others are the rest of a list of queues, or other choices of nodes.
--- A node that `needs_emptying` gains no room until its last job has ended.
+-- One row per candidate that waits for nodes or for a time. It counts for the best of its request, `best_id`; the others
+-- are the rest of a list of queues, or other choices of nodes.
+-- @stage
+create view _awaiting as
+select
+    b.candidate_id as best_id, k.candidate_id, k.snapshot_id, k.row_id, k.fit_id, l.jobs_before,
+    least(k.walltime_seconds, k.shortest_seconds) as walltime_seconds, epoch(s.captured_at) as now,
+    nullif(epoch(greatest(s.captured_at, r.begins_at, if(v.allows_other_times, null, v.starts_at))), now) as not_before
+from _best as b
+inner join _ranked as o on b.snapshot_id = o.snapshot_id and b.request_id = o.request_id
+inner join _placement_keys as k on o.candidate_id = k.candidate_id
+inner join _places_in_line as l on k.candidate_id = l.candidate_id
+inner join _grants as g on k.placement_id = g.placement_id
+inner join _requests as r on k.row_id = r.row_id
+inner join snapshots as s on k.snapshot_id = s.snapshot_id
+left join reservations as v on r.snapshot_id = v.snapshot_id and r.reservation = v.reservation
+where
+    b.outcome = 'waits' and b.verdict = 'QUEUE'
+    and (o.outcome, o.verdict, o.account, o.asked_qos) is not distinct from (b.outcome, b.verdict, b.account, b.asked_qos)
+    and (
+        g.failed_test in ('free', 'time') or not_before is not null
+        or k.candidate_id in (select p.candidate_id from _kept_nodes as p where p.is_deciding)
+    );
+
+-- One row per such candidate and node that would suit it. One that `needs_emptying` gains no room until its last job ends.
 -- @stage
 create view _awaited_nodes as
 select
-    b.candidate_id as best_id, k.candidate_id, k.snapshot_id, k.row_id, l.jobs_before, unnest(c.nodes) as node,
-    least(k.walltime_seconds, k.shortest_seconds) as walltime_seconds,
+    a.candidate_id, a.snapshot_id, a.row_id, a.jobs_before, a.walltime_seconds, unnest(c.nodes) as node,
     f.need, f.takes_node, f.is_required, f.can_preempt, f.tasks_up, f.cards_ever,
     if(f.out_cause is null, f.tasks_free, f.tasks_up) as tasks_free,
     f.cpus_now, f.memory_now, f.accelerators_now, n.cpus_total - n.cpus_free as cpus_held,
     f.takes_node or n.held_by is not null or (s.sharing = 'user' and n.has_other_users)
     or coalesce(d.tasks_now < f.least_tasks, false) as needs_emptying
-from _best as b
-inner join _ranked as r on b.snapshot_id = r.snapshot_id and b.request_id = r.request_id
-inner join _placement_keys as k on r.candidate_id = k.candidate_id
-inner join _places_in_line as l on k.candidate_id = l.candidate_id
-inner join _shapes as s on k.row_id = s.row_id
-inner join _fits as f on k.fit_id = f.fit_id
+from _awaiting as a
+inner join _shapes as s on a.row_id = s.row_id
+inner join _fits as f on a.fit_id = f.fit_id
 inner join _node_classes as c on f.class_id = c.class_id
-inner join _node_facts as n on k.snapshot_id = n.snapshot_id and f.node = n.node
+inner join _node_facts as n on a.snapshot_id = n.snapshot_id and f.node = n.node
 left join _demanded_room as d on f.fit_id = d.fit_id and f.class_id = d.class_id
-where
-    b.outcome = 'waits' and b.verdict = 'QUEUE' and f.tasks_up >= f.least_tasks
-    -- Of the outages, only maintenance has a known end.
-    and (f.out_cause is null or (f.out_cause = 'maintenance' and n.reservations is not null))
-    and (r.outcome, r.verdict, r.account, r.asked_qos) is not distinct from (b.outcome, b.verdict, b.account, b.asked_qos);
+-- Of the outages, only maintenance has a known end.
+where f.tasks_up >= f.least_tasks and (f.out_cause is null or (f.out_cause = 'maintenance' and n.reservations is not null));
 
 -- One row per such node and instant at which running jobs leave it. A share that is not known is the whole node.
 -- What a job that may be preempted holds is free already.
@@ -54,7 +69,7 @@ window on_node as (partition by candidate_id, node);
 
 -- One row per snapshot whose passes are played: how far down the queue they must go.
 create view _awaited_places as
-select snapshot_id, max(jobs_before) as jobs_before from _awaited_nodes
+select snapshot_id, max(jobs_before) as jobs_before from _awaiting
 where snapshot_id in (select p.snapshot_id from _played as p)
 group by snapshot_id;
 
@@ -122,7 +137,7 @@ states as (
 )
 
 select
-    n.best_id, n.candidate_id, n.row_id, n.node, n.is_required, n.tasks_up, t.heeds_windows, t.instant,
+    n.candidate_id, n.row_id, n.node, n.is_required, n.tasks_up, t.heeds_windows, t.instant,
     if(t.is_empty or (t.has_ended and not n.needs_emptying), n.tasks_up, n.tasks_free) as most_tasks,
     n.cpus_now + t.cpus as cpus_then, n.memory_now + t.memory as memory_then, n.accelerators_now + t.accelerators as accelerators_then,
     case
@@ -140,7 +155,7 @@ inner join _awaited_nodes as n on t.candidate_id = n.candidate_id and t.node = n
 create view _estimates as
 with counted as (
     select
-        t.best_id, t.candidate_id, t.row_id, t.node, t.heeds_windows, t.instant, t.is_required,
+        t.candidate_id, t.node, t.heeds_windows, t.instant, t.is_required,
         t.tasks >= greatest(s.least_tasks, least(ceil(s.task_count / s.max_nodes), t.tasks_up)) as is_usable,
         if(is_usable, [1, t.tasks, t.cards], [0, 0, 0]) as room
     from _room_in_time as t
@@ -149,32 +164,24 @@ with counted as (
 
 gains as (
     select
-        c.best_id, c.candidate_id, c.row_id, c.heeds_windows, c.instant, c.is_required, c.room,
+        c.candidate_id, c.heeds_windows, c.instant, c.is_required, c.room,
         lag(c.room, 1, [0, 0, 0]) over (partition by c.candidate_id, c.node, c.heeds_windows order by c.instant) as before
     from counted as c
 ),
 
-asked as (
-    select
-        r.row_id, r.required_count, epoch(s.captured_at) as now,
-        nullif(epoch(greatest(s.captured_at, r.begins_at, if(v.allows_other_times, null, v.starts_at))), now) as not_before
-    from _requests as r
-    inner join snapshots as s on r.snapshot_id = s.snapshot_id
-    left join reservations as v on r.snapshot_id = v.snapshot_id and r.reservation = v.reservation
-),
-
 totals as (
     select
-        g.best_id, g.heeds_windows, g.instant, r.not_before,
-        lead(g.instant, 1, 'infinity') over so_far > greatest(r.now, r.not_before) as is_to_come,
+        a.best_id, g.heeds_windows, g.instant, a.not_before,
+        lead(g.instant, 1, 'infinity') over so_far > greatest(a.now, a.not_before) as is_to_come,
         sum(sum(g.room[1] - g.before[1])) over so_far >= s.min_nodes and sum(sum(g.room[2] - g.before[2])) over so_far >= s.task_count
         and sum(sum(g.room[3] - g.before[3])) over so_far >= s.accelerators_per_job
         and sum(sum(if(g.is_required, g.room[1] - g.before[1], 0))) over so_far = r.required_count as is_enough
     from gains as g
-    inner join _shapes as s on g.row_id = s.row_id
-    inner join asked as r on g.row_id = r.row_id
+    inner join _awaiting as a on g.candidate_id = a.candidate_id
+    inner join _shapes as s on a.row_id = s.row_id
+    inner join _requests as r on a.row_id = r.row_id
     group by
-        g.best_id, g.candidate_id, g.heeds_windows, g.instant, r.not_before, r.now, s.min_nodes, s.task_count, s.accelerators_per_job,
+        a.best_id, g.candidate_id, g.heeds_windows, g.instant, a.not_before, a.now, s.min_nodes, s.task_count, s.accelerators_per_job,
         r.required_count
     window so_far as (partition by g.candidate_id, g.heeds_windows order by g.instant)
 )

@@ -26,7 +26,7 @@ class Answer:
     outcome: str
     detail: str = ""
     start: str | None = None
-    """If every running job uses all its time."""
+    """If every job uses all its time."""
 
     @classmethod
     def of_why(cls, stdout: str, stderr: str) -> "Answer":
@@ -97,9 +97,13 @@ class Case:
 
     @property
     def planned_start(self) -> str | None:
-        """Slurm names a time for a job that a limit or a list holds too, but has made no plan for it."""
+        """Slurm names a time for a job that a limit holds too, but has made no plan for it.
+
+        Of an array it lists the last task's.
+        """
         is_planned = self.is_timed and self.truth["reason"] and _AWAITS_NODES.match(self.truth["reason"])
-        return self.truth.get("planned_start") if is_planned else None
+        is_array = re.search(r"--array| -a|SBATCH_ARRAY_INX", str(self.script))
+        return self.truth.get("planned_start") if is_planned and not is_array else None
 
     @property
     def minutes_late(self) -> float | None:

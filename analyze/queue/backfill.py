@@ -40,7 +40,7 @@ class Backfill:
         self.table = self._empty_table()
         self.table.slots_made += settings.slots_of_running_jobs
         self.plans: list[Plan] = []
-        self.reach = Reach(settings, jobs, depth)
+        self.reach = Reach(settings, jobs, depth, self._nodes)
 
     def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
         """`is_calm`: no job ahead is about to start."""
@@ -48,7 +48,8 @@ class Backfill:
         self._plan_tasks(place, job, tasks, is_calm)
         if len(self.plans) <= made + 1 or self.reach.is_new(place, job):
             return
-        # An array lists its last plan. Where ours is that one, those that led up to it are right too.
+        # An array lists its last plan, but from 23.02 with its first start.
+        # Where our last plan is the listed one, those that led up to it are right too.
         listed, last = self._listed_plan(job), self.plans[-1]
         possible = list(self._unlisted.in_gaps(place, self.table))
         if listed and (self._settings.rounded(listed[0]), listed[1]) == (last.start, last.nodes):
@@ -73,9 +74,7 @@ class Backfill:
             if found or is_listed or self._is_tried(job):
                 self.reach.count_try(place, job)
             if not found:
-                # Where a task fits only at the very end of the window, it is listed there and the next is tried.
-                for _ in range(task + 1, most) if self._is_listed_at_the_end(job) else ():
-                    self.reach.count_try(place, job)
+                self._count_the_rest(place, job, most - task - 1)
                 return
             if self.reach.ends_at_full_table(place, job, self.table.slots_made):
                 return
@@ -83,6 +82,20 @@ class Backfill:
             self.plans.append(Plan(place, found[1], self._keep(self.table, job, *found), earliest))
             self._planned.add(job["job_id"])
             depth.count("plans", job, place)
+
+    def _count_the_rest(self, place: int, job: Row, tasks: int) -> None:
+        """We found no plan for a task. The array's listed start can show that Slurm went on to these."""
+        settings, listed = self._settings, self._listed_plan(job)
+        own = [plan.start for plan in self.plans[bisect_left(self.plans, (place,)) :]]
+        had_more_room = listed and own and listed[0] + settings.resolution_seconds < min(own)
+        # Where a task fits only at the very end of the window, it is listed there and the next is tried.
+        end = settings.now + settings.window_seconds - settings.resolution_seconds
+        for _ in range(tasks if had_more_room or (job["listed_start"] or 0) >= end else 0):
+            if had_more_room:
+                if self._depth.reached("seen", job, place + 1):
+                    return
+                self._depth.count("seen", job, place)
+            self.reach.count_try(place, job)
 
     def plan_for_new(self, place: int, job: Row) -> list[Plan]:
         """The plan, if any, that a job would get if it were put in before this place."""
@@ -146,11 +159,6 @@ class Backfill:
         is_blocked = nodes & ~placing.clear_of([table], ready, self._settings.backfill_seconds(job))
         return inf if is_blocked else self._settings.rounded(ready)
 
-    def _is_listed_at_the_end(self, job: Row) -> bool:
-        settings = self._settings
-        end = settings.now + settings.window_seconds - settings.resolution_seconds
-        return bool(job["listed_start"] and job["listed_start"] >= end)
-
     def _may_get_plan(self, place: int, job: Row) -> bool:
         return (
             (job["turn"] in ("room", "nodes") or bool(job["listed_nodes"]))
@@ -183,7 +191,8 @@ class Backfill:
     def _listed_plan(self, job: Row) -> tuple[float, int] | None:
         """An array lists the nodes of its last plan only, and a job in several queues those of its earliest."""
         nodes = self._nodes.named(job["listed_nodes"])
-        if nodes and job["listed_start"] and not nodes & ~self._nodes.of_queue.get(job["queue"], 0):
+        is_in_queue = nodes and not nodes & ~self._nodes.of_queue.get(job["queue"], 0)
+        if is_in_queue and self._nodes.is_listed_here(job):
             return job["listed_start"], nodes
         return None
 

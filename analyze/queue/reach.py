@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from nodetop.analyze.queue.depth import Depth
+from nodetop.analyze.queue.nodes import Nodes
 from nodetop.analyze.queue.settings import Settings
 from nodetop.collect.record import Row
 
@@ -24,12 +25,12 @@ def _used_short_of(limit: Row | None) -> float:
 
 
 class Reach:
-    def __init__(self, settings: Settings, jobs: Sequence[Row], depth: Depth) -> None:
+    def __init__(self, settings: Settings, jobs: Sequence[Row], depth: Depth, nodes: Nodes) -> None:
         self._settings, self._depth = settings, depth
         self._tries, self._slots = depth.least("tried"), depth.least("slots")
         self._tries_left = _used_short_of(self._tries)
         # A job that names several queues may have got its start in the first of them.
-        firsts = {job["job_id"]: n for n, job in reversed(list(enumerate(jobs))) if job["listed_start"]}
+        firsts = {job["job_id"]: n for n, job in reversed(list(enumerate(jobs))) if nodes.is_listed_here(job)}
         self.last_listed = max(firsts.values(), default=-1)  # The last pass got at least this far.
         listed = (job["eligible"] for job in jobs if job["listed_start"] and settings.has_backfill)
         self._began_after = max((time for time in listed if time <= settings.now), default=-inf)

@@ -111,6 +111,25 @@ def add_reservations(
             _add_share(rows, name, known[node], own, gpus, held.get(node, ()))
 
 
+def _admits(reservation: Row, rule: Row, job: Row) -> bool:
+    """Other users' groups are not known, so a job's plan must show that it is in one."""
+    if "groups" in rule:
+        return bool(job.get("planned_nodes")) and set(job["planned_nodes"]) <= set(reservation["nodes"])
+    own = {"users": job["user_name"], "accounts": job["account"], "qos": job["qos"]}
+    return any(name in rule.get(column, ()) for column, name in own.items()) == (rule["effect"] == "allow")
+
+
+def draw_in(rows: Rows) -> None:
+    """Name the magnetic reservations that each waiting job is tried in."""
+    loose = [job for job in rows.tables["jobs"] if job.get("turn") and not job.get("reservation")]
+    for reservation in (row for row in rows.tables["reservations"] if row["is_magnetic"]):
+        name = reservation["reservation"]
+        rules = [rule for rule in rows.tables["access_rules"] if rule.get("reservation") == name]
+        for job in loose:
+            if "+" not in job["job_id"] and all(_admits(reservation, rule, job) for rule in rules):
+                job.setdefault("drawn_into", []).append(name)
+
+
 def closed_to(name: str | None, seconds: int | None, nodes: list[Row], settings: Settings) -> dict[str, str]:
     """The nodes of other reservations that a job in this one would run into, each with the reason.
 

@@ -16,6 +16,7 @@ from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.hidden_reservations import runs_until
 from nodetop.collect.slurm.last_pass import LastPass
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
+from nodetop.collect.slurm.reservations import draw_in
 from nodetop.collect.slurm.usage import Usage
 from nodetop.collect.units import LARGEST_COUNT, clock, count
 
@@ -229,6 +230,8 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         runs_until=runs_until(accounting, config, rows.capture.captured_at) if hides_jobs else None,
     )
     _bar_queues(rows)
+    if "bf_allow_magnetic_slot" in given and config.version >= (24, 11):
+        draw_in(rows)
     if config.enforces("limits"):
         _set_thresholds(rows, partitions, accounting)
     if "assoc_limit_stop" in given:

@@ -41,6 +41,7 @@ create table jobs (
     eligible_at timestamptz, -- When a waiting job became free to start, or will.
     turn varchar, -- What it waits for in the passes: room, nodes (down or reserved), licenses, limit, or a shared QOS limit or queue limit.
     barred_queues varchar[], -- Those of its several queues that the passes skip, as their own limits or lists rule it out.
+    drawn_into varchar[], -- The magnetic reservations in which it also waits, where backfill keeps nodes for it there.
     least_priority_to_hold double, -- The priority below which it holds no nodes while it waits; null for the scheduler's own.
     tries integer default 1, -- How often a pass looks at it in each queue, as once more for preferred nodes.
     min_walltime_seconds bigint, -- The least time that it would start with; null for its time limit.

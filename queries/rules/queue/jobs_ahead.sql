@@ -42,7 +42,7 @@ with before as (
     inner join _line as l on b.snapshot_id = l.snapshot_id and p.jobs_before >= l.position
     inner join jobs as j on l.snapshot_id = j.snapshot_id and l.job_id = j.job_id
     where
-        (j.is_contending or len(j.planned_nodes) > 0 or j.turn = 'room') and j.reservation is not distinct from r.reservation
+        (j.is_contending or len(j.planned_nodes) > 0 or j.turn = 'room') and l.reservation is not distinct from r.reservation
         and _whole_job(j.job_id) is distinct from _whole_job(r.job_id)
 ),
 

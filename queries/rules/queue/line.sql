@@ -10,18 +10,22 @@ create_sort_key(
 create macro _turn_after(turn, last_preemptor) as
 if(last_preemptor > turn, last_preemptor || turn, turn);
 
--- One row per pending job and queue that it is tried in, with its priority there.
+-- One row per pending job, and queue and reservation that it is tried in, with its priority there.
 -- Slurm lists the priority in the queue that it tried last, which is the job's lowest.
 -- @stage
 create view _waiting as
-with listed as (
-    select snapshot_id, job_id, account, qos, reservation, priority, submitted_at, barred_queues, unnest(string_split(queue, ',')) as queue
+with reserved as (
+    select
+        snapshot_id, job_id, account, qos, priority, submitted_at, barred_queues, queue, drawn_into,
+        unnest(list_prepend(reservation, drawn_into)) as reservation
     from jobs
     where state = 'pending'
-)
+),
+
+listed as (select * replace (unnest(string_split(queue, ',')) as queue) from reserved)
 
 select
-    j.snapshot_id, j.job_id, j.queue, j.account, j.qos,
+    j.snapshot_id, j.job_id, j.queue, j.account, j.qos, j.reservation, j.drawn_into,
     j.priority + coalesce(t.points, 0) - min(coalesce(t.points, 0)) over same_job as queue_priority,
     count(*) over same_job as queue_count,
     _turn(j.reservation, q.priority_tier, queue_priority, j.submitted_at, j.job_id) as turn
@@ -43,8 +47,9 @@ group by w.snapshot_id, o.victim;
 -- @stage
 create view _line as
 select
-    w.snapshot_id, w.job_id, w.queue, w.account, w.qos, w.queue_priority as priority, w.queue_count, _turn_after(w.turn, p.turn) as turn,
-    row_number() over (partition by w.snapshot_id order by _turn_after(w.turn, p.turn), w.queue) as position
+    w.snapshot_id, w.job_id, w.queue, w.account, w.qos, w.reservation, w.drawn_into, w.queue_priority as priority, w.queue_count,
+    _turn_after(w.turn, p.turn) as turn,
+    row_number() over (partition by w.snapshot_id order by _turn_after(w.turn, p.turn), w.queue, w.reservation) as position
 from _waiting as w
 left join _last_preemptors as p on w.snapshot_id = p.snapshot_id and w.qos = p.qos;
 
@@ -63,6 +68,7 @@ with turns as (
     left join _line as l
         on
             c.snapshot_id = l.snapshot_id and r.job_id = l.job_id and c.queue = l.queue
+            and (l.drawn_into is null or l.reservation is not distinct from r.reservation)
             -- Another account or QOS gives it another priority. Its age is left out of that.
             and not (r.is_altered and n.priority > 0 and (c.account, c.qos) is distinct from (l.account, l.qos))
 )

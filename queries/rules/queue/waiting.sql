@@ -16,13 +16,13 @@ with depths as (
 
 looked_at as materialized (
     select
-        l.snapshot_id, l.position, hash(l.queue, j.user_name, j.account) as counter, hash(l.queue, j.reservation) as line,
+        l.snapshot_id, l.position, hash(l.queue, j.user_name, j.account) as counter, hash(l.queue, l.reservation) as line,
         j.turn = 'room' as wants_room, j.expected_start_at is not null or j.required_nodes is not null or j.turn = 'licenses' as holds_nodes
     from _line as l
     inner join jobs as j on l.snapshot_id = j.snapshot_id and l.job_id = j.job_id
     inner join snapshots as s on l.snapshot_id = s.snapshot_id
     inner join queues as q on l.snapshot_id = q.snapshot_id and l.queue = q.queue
-    left join reservations as r on j.snapshot_id = r.snapshot_id and j.reservation = r.reservation
+    left join reservations as r on l.snapshot_id = r.snapshot_id and l.reservation = r.reservation
     where j.turn is not null and q.starts_jobs is not false and coalesce(r.starts_at <= s.captured_at or r.allows_other_times, true)
 ),
 
@@ -52,7 +52,7 @@ inner join reached as r on k.snapshot_id = r.snapshot_id;
 create view _queued_jobs as
 select
     w.snapshot_id, w.job_id, w.queue, w.position, k.is_deep, w.queue_count, coalesce(w.priority, 0) as priority,
-    j.user_name, j.account, j.qos, j.reservation, j.turn, j.tries, j.least_priority_to_hold, o.preempts, j.resources,
+    j.user_name, j.account, j.qos, w.reservation, j.turn, j.tries, j.least_priority_to_hold, o.preempts, j.resources,
     coalesce(j.account = m.account, false) as is_default_account,
     if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
     coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible, least(j.job_count, j.max_running) as job_count,
@@ -137,6 +137,7 @@ select
     coalesce(epoch(starts_at), 0) as starts,
     coalesce(epoch(ends_at), 'infinity') as ends,
     cpus_per_node is null as is_whole,
+    is_magnetic,
     allows_other_nodes
 from reservations;
 

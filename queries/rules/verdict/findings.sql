@@ -173,8 +173,11 @@ left join scheduling as s on c.snapshot_id = s.snapshot_id
 where
     g.prevents_start and coalesce(g.queue = c.queue, true)
     -- Only where the queue is hidden from us does the scheduler's own estimate decide.
-    and not (g.cause = 'hidden' and g.fact in ('jobs', 'reservations') and c.is_predicted_now)
-    and not (g.cause = 'hidden' and g.fact = 'reservations' and c.has_room is true)
+    and not (g.cause = 'hidden' and g.fact = 'jobs' and c.is_predicted_now)
+    and not (
+        g.cause = 'hidden' and g.fact = 'reservations' and (c.is_predicted_now or c.has_room is true)
+        and c.candidate_id not in (select t.candidate_id from _tested_on_closed_nodes as t)
+    )
     -- Or else the marks on nodes do, in _turns.
     and not (g.cause = 'hidden' and g.fact = 'jobs' and s.marked_plans is not null);
 

@@ -116,7 +116,8 @@ def _admits(reservation: Row, rule: Row, job: Row) -> bool:
     if "groups" in rule:
         return bool(job.get("planned_nodes")) and set(job["planned_nodes"]) <= set(reservation["nodes"])
     own = {"users": job["user_name"], "accounts": job["account"], "qos": job["qos"]}
-    return any(name in rule.get(column, ()) for column, name in own.items()) == (rule["effect"] == "allow")
+    is_named = any(name in rule.get(column, ()) for column, name in own.items())
+    return is_named if rule["effect"] == "allow" else not is_named
 
 
 def draw_in(rows: Rows) -> None:

@@ -36,8 +36,9 @@ def test_no_answer_is_wrong(scene, total, unknown):
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("slurm-*-busy/*.json.gz")), ids=lambda path: path.name)
 def test_cases_from_busy_sites(path):
     run = Run.read(path)
-    # What a heterogeneous script's dry run said is no answer for its components.
-    offline.judge(run, with_dry_runs="hetjob" not in path.name)
+    # What a heterogeneous script's dry run said is no answer for its components, nor is a script's for a
+    # reservation that it does not name.
+    offline.judge(run, with_dry_runs=not re.search("hetjob|magnetic-plans", path.name))
     assert run.cases
     assert all(case.is_steady for case in run.cases)
     assert [str(case) for case in run.cases if case.miss] == []
@@ -115,6 +116,13 @@ def test_what_private_data_leaves_open_is_unknown(name, done, said):
     offline.judge(run)
     assert [case.truth["outcome"] for case in run.cases] == done.split()
     assert [case.nodetop.outcome for case in run.cases] == said.split()
+
+
+def test_a_dry_run_on_an_owned_node_does_not_rule_out_hidden_reservations():
+    run = Run.read(FIXTURES / "slurm-22.05-hidden" / "owned-nodes-22.05.json.gz")
+    offline.judge(run)
+    assert [case.truth["outcome"] for case in run.cases] == "pending started started pending started".split()
+    assert [case.nodetop.outcome for case in run.cases] == "unknown starts starts unknown starts".split()
 
 
 def test_a_dry_run_does_not_vouch_for_extra_constraints():

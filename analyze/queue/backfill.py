@@ -125,8 +125,9 @@ class Backfill:
         was_passed = not is_new and (
             place <= self.reach.last_listed or job["listed_nodes"] or job["listed_start"]
         )
-        # Nodes are listed only for a try that starts sooner than the one before, as that with --prefer.
-        has_plan = job["listed_nodes"] or (job["listed_start"] and job["tries"] > 1)
+        # Nodes are listed only for a try that starts sooner than those before, even if a limit held them.
+        is_later_try = job["tries"] > 1 or self._first_places[job["job_id"]] < place
+        has_plan = job["listed_nodes"] or (job["listed_start"] and is_later_try)
         if not self._may_get_plan(place, job) or (was_passed and not has_plan):
             return listed
         if self._placer.effort < 0 or job["is_deep"]:
@@ -195,6 +196,10 @@ class Backfill:
         if is_in_queue and self._nodes.is_listed_here(job):
             return job["listed_start"], nodes
         return None
+
+    @cached_property
+    def _first_places(self) -> dict[str, int]:
+        return {job["job_id"]: place for place, job in reversed(list(enumerate(self._jobs)))}
 
     @cached_property
     def _listed(self) -> Plans:

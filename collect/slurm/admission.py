@@ -175,6 +175,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = _under_linear(request, partition, nodes())
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, partition, nodes())
+    request = gpu_cpus.with_share_of_tasks(request, partition, settings)
     request = memory.unallocated(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
         request = request.barred_from(closed_to(request.reservation, seconds, nodes(), settings))

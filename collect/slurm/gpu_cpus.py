@@ -93,6 +93,25 @@ def misses_mincpus(request: Request, partition: Row, settings: Settings) -> bool
     return 0 < ceil(_each(request, partition) * gpus / core) * core < request.min_cpus_per_node
 
 
+def with_share_of_tasks(request: Request, partition: Row, settings: Settings) -> Request:
+    """With --ntasks-per-gpu and a fixed --nodes, each node needs the CPUs for an even share of the tasks.
+
+    Before 23.02.3 the share is that of the fewest nodes allowed, so all of them with no --nodes.
+    """
+    overriding = request.native.keys() & {"ntasks-per-socket", "ntasks-per-core", "overcommit"}
+    if "ntasks-per-gpu" not in request.native or overriding or not layout.spans_nodes(request):
+        return request
+    fewest = request.nodes or 1
+    if request.tasks_per_node or not (request.max_nodes == fewest or Config(settings).is_before((23, 2, 3))):
+        return request
+    share = (request.tasks or 0) // fewest * (request.cpus_per_task or 1)
+    nodes = [node for node in nodes_of(partition.get("queue", ""), settings) if node["cpus_total"]]
+    small = {node["node"]: "too few CPUs for its tasks" for node in nodes if node["cpus_total"] < share}
+    free = {node["node"]: node["cpus_total"] - (node["cpus_allocated"] or 0) for node in nodes}
+    busy = [(name, "CPUs in use") for name, cpus in free.items() if 0 < cpus < share]
+    return replace(request.barred_from(small), busy_nodes=(*request.busy_nodes, *busy))
+
+
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
     if request.cpus_per_task or request.sharing == "node":
         return request

@@ -48,7 +48,7 @@ def test_cases_from_busy_sites(path):
     "name",
     """assoc capped empty-values feat gpu-mincpus gres held-for least-cpus linear-gpus list-limits lone-task lost-label
     order per-gpu power preempt prefer shard-preempt sharing shut-list socket-cap sole-user syntax task-counts
-    task-mincpus typed unheld-memory walls""".split(),
+    task-mincpus task-share typed unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]

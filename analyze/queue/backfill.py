@@ -125,9 +125,7 @@ class Backfill:
         was_passed = not is_new and (
             place <= self.reach.last_listed or job["listed_nodes"] or job["listed_start"]
         )
-        # Nodes are listed only for a try that starts sooner than those before, even if a limit held them.
-        is_later_try = job["tries"] > 1 or self._first_places[job["job_id"]] < place
-        has_plan = job["listed_nodes"] or (job["listed_start"] and is_later_try)
+        has_plan = job["listed_nodes"] or (job["listed_start"] and self._follows_a_start(place, job))
         if not self._may_get_plan(place, job) or (was_passed and not has_plan):
             return listed
         if self._placer.effort < 0 or job["is_deep"]:
@@ -148,6 +146,15 @@ class Backfill:
         if found and not (is_new or was_passed) and self.reach.ends_at_unlisted_plan(place):
             return None
         return found or listed
+
+    def _follows_a_start(self, place: int, job: Row) -> bool:
+        """Nodes are listed only for a try that starts sooner than those before, even if a limit held them."""
+        if job["tries"] > 1:
+            return True
+        first = self._first_places[job["job_id"]]
+        if first == place or self._placer.effort < 0:
+            return False
+        return bool(self._search(self._jobs[first], [self._empty_table()]).plan(-1))
 
     def _ready_at(self, job: Row, nodes: int, table: Plans) -> float:
         """Before 24.11 a start falls at the end of a batch of job ends, and a second can change those batches."""

@@ -34,7 +34,8 @@ with broken as (
     union all by name
     select c.candidate_id from _candidates as c
     inner join _access_findings as f on c.policy_id = f.policy_id
-    where f.code in ('QOS_NOT_ALLOWED', 'INVALID_QOS') and f.outcome = 'rejected'
+    -- Under EnforcePartLimits=NO a QOS that is shut out passes anyway. Filters tend to replace only the default one.
+    where f.code in ('QOS_NOT_ALLOWED', 'INVALID_QOS') and (f.outcome = 'rejected' or c.asked_qos = c.default_qos)
 )
 
 select v.row_id, v.account, v.qos, list(b.resource) as resources from broken as b

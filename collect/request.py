@@ -129,5 +129,9 @@ class Request:
         """A node that is ruled out already keeps its reason."""
         return replace(self, barred_nodes=tuple((reasons | dict(self.barred_nodes)).items()))
 
+    def waiting_for(self, reasons: dict[str, str]) -> "Request":
+        """With these nodes busy. One that is busy already takes the new reason."""
+        return replace(self, busy_nodes=tuple((dict(self.busy_nodes) | reasons).items()))
+
     def demanding(self, demands: Iterable[Demand]) -> "Request":
         return replace(self, demands=(*self.demands, *demands))

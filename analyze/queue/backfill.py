@@ -61,10 +61,7 @@ class Backfill:
     def _plan_tasks(self, place: int, job: Row, tasks: int, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan."""
         depth, most = self._depth, min(tasks, max(self._settings.plans_per_array, 1))
-        for _ in range(1, job["tries"]):
-            if not depth.reached("seen", job, place + 1):
-                depth.count("seen", job, place)
-                self.reach.count_try(place, job)
+        self._count_looks(place, job, job["tries"] - 1)
         for task in range(most):
             is_listed = task == 0 and job["listed_start"] and job["queue_count"] == 1
             if depth.reached("seen", job, place + 1) and not is_listed:
@@ -85,16 +82,23 @@ class Backfill:
 
     def _count_the_rest(self, place: int, job: Row, tasks: int) -> None:
         """We found no plan for a task. The array's listed start can show that Slurm went on to these."""
-        settings, listed = self._settings, self._listed_plan(job)
+        settings, start = self._settings, job["listed_start"]
+        if not (tasks and start):
+            return
         own = [plan.start for plan in self.plans[bisect_left(self.plans, (place,)) :]]
-        had_more_room = listed and own and listed[0] + settings.resolution_seconds < min(own)
-        # Where a task fits only at the very end of the window, it is listed there and the next is tried.
-        end = settings.now + settings.window_seconds - settings.resolution_seconds
-        for _ in range(tasks if had_more_room or (job["listed_start"] or 0) >= end else 0):
-            if had_more_room:
-                if self._depth.reached("seen", job, place + 1):
-                    return
-                self._depth.count("seen", job, place)
+        if own and start + settings.resolution_seconds < min(own) and self._listed_plan(job):
+            self._count_looks(place, job, tasks)  # It had more room than we found.
+        elif start >= settings.now + settings.window_seconds - settings.resolution_seconds:
+            # Where a task fits only at the very end of the window, it is listed there and the next is tried.
+            for _ in range(tasks):
+                self.reach.count_try(place, job)
+
+    def _count_looks(self, place: int, job: Row, looks: int) -> None:
+        """Count tries that we make no plan for, as far as backfill's limits let it make them."""
+        for _ in range(looks):
+            if self._depth.reached("seen", job, place + 1):
+                return
+            self._depth.count("seen", job, place)
             self.reach.count_try(place, job)
 
     def plan_for_new(self, place: int, job: Row) -> list[Plan]:
@@ -125,10 +129,9 @@ class Backfill:
         was_passed = not is_new and (
             place <= self.reach.last_listed or job["listed_nodes"] or job["listed_start"]
         )
-        has_plan = job["listed_nodes"] or (job["listed_start"] and self._follows_a_start(place, job))
-        if not self._may_get_plan(place, job) or (was_passed and not has_plan):
+        if not self._may_get_plan(place, job) or self._placer.effort < 0 or job["is_deep"]:
             return listed
-        if self._placer.effort < 0 or job["is_deep"]:
+        if was_passed and not self._shows_a_plan(place, job):
             return listed
         tables = [self.table, self._listed] if was_passed else [self.table]
         within = ~self._never_planned if was_passed and job["queue_count"] == 1 else -1
@@ -147,14 +150,14 @@ class Backfill:
             return None
         return found or listed
 
-    def _follows_a_start(self, place: int, job: Row) -> bool:
+    def _shows_a_plan(self, place: int, job: Row) -> bool:
         """Nodes are listed only for a try that starts sooner than those before, even if a limit held them."""
+        if job["listed_nodes"] or not job["listed_start"]:
+            return bool(job["listed_nodes"])
         if job["tries"] > 1:
             return True
         first = self._first_places[job["job_id"]]
-        if first == place or self._placer.effort < 0:
-            return False
-        return bool(self._search(self._jobs[first], [self._empty_table()]).plan(-1))
+        return first < place and bool(self._search(self._jobs[first], [self._empty_table()]).plan(-1))
 
     def _ready_at(self, job: Row, nodes: int, table: Plans) -> float:
         """Before 24.11 a start falls at the end of a batch of job ends, and a second can change those batches."""

@@ -105,12 +105,13 @@ class Nodes:
     def is_listed_here(self, job: Row) -> bool:
         """Whether a start is listed for this try of a job. It is tried in magnetic reservations first."""
         start = job["listed_start"]
-        is_drawn_in = any(
+        if not start or job["reservation"]:
+            return bool(start)
+        return not any(
             row["starts"] <= start < row["ends"] and not self.named(job["listed_nodes"]) & ~row["nodes"]
             for row in self.reservations.values()
-            if start and row["is_magnetic"] and row["is_whole"]
+            if row["is_magnetic"] and row["is_whole"]
         )
-        return bool(start and (job["reservation"] or not is_drawn_in))
 
     def reserved(self, start: float, end: float, own: str | None) -> int:
         """The nodes that a reservation, other than the job's own, holds whole at any time in a period."""

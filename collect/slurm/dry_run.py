@@ -173,11 +173,11 @@ def _as_placed(request: Request, start: re.Match[str], settings: Settings, *, is
     placed = replace(held, spread_nodes=nodes) if is_spread and not held.tasks_per_node else held
     each = int(start["cpus"]) // nodes
     asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    # A socket is given whole even past MaxCPUsPerNode, but a job that asked for that much would not fit.
-    cap = min((node.get("cpus_limit", each) for node in nodes_of(start["partition"], settings)), default=each)
     if (
         (held.wants_accelerators or by_socket)
-        and 2 * asked < each <= cap
+        and each > 2 * asked
+        # A socket is given whole even past MaxCPUsPerNode, but a job that asked for that much would not fit.
+        and all(each <= node.get("cpus_limit", each) for node in nodes_of(start["partition"], settings))
         and blind_spots.knows_cores(start["nodes"], settings)
     ):
         placed = replace(placed, min_cpus_per_node=each)

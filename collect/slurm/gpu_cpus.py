@@ -108,8 +108,8 @@ def with_share_of_tasks(request: Request, partition: Row, settings: Settings) ->
     nodes = [node for node in nodes_of(partition.get("queue", ""), settings) if node["cpus_total"]]
     small = {node["node"]: "too few CPUs for its tasks" for node in nodes if node["cpus_total"] < share}
     free = {node["node"]: node["cpus_total"] - (node["cpus_allocated"] or 0) for node in nodes}
-    busy = [(name, "CPUs in use") for name, cpus in free.items() if 0 < cpus < share]
-    return replace(request.barred_from(small), busy_nodes=(*request.busy_nodes, *busy))
+    busy = {name: "CPUs in use" for name, cpus in free.items() if 0 < cpus < share}
+    return request.barred_from(small).waiting_for(busy)
 
 
 def applied(request: Request, partition: Row, settings: Settings) -> Request:

@@ -120,4 +120,4 @@ def unallocated(
         return request
     small = (node["node"] for node in nodes() if (node["memory_total_bytes"] or least) < least)
     passed_over = dict.fromkeys(small, "too little memory for backfill to use it")
-    return replace(request, busy_nodes=(*request.busy_nodes, *passed_over.items()))
+    return request.waiting_for(passed_over)

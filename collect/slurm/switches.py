@@ -122,4 +122,4 @@ def is_modelled(request: Request, queue: str, settings: Settings) -> bool:
 def under_leaf(request: Request, queue: str, settings: Settings) -> Request:
     """The other nodes are out of reach only until its wait for a switch is over."""
     others = dict.fromkeys(_outside(request.native[LEAF], _leaves(queue, settings)), "under another switch")
-    return replace(request, busy_nodes=tuple((dict(request.busy_nodes) | others).items()))
+    return request.waiting_for(others)

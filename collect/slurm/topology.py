@@ -155,4 +155,4 @@ def placed(
         best = _groups(request, blocks)[: int(request.native.get(_GROUP, 0)) + 1][-1]
         idle = (node["node"] for node in nodes if node["node"] not in best and not node["out_cause"])
         busy = dict.fromkeys(idle, "too few nodes of its block are free") | busy
-    return replace(request, busy_nodes=(*request.busy_nodes, *busy.items()))
+    return request.waiting_for(busy)

@@ -99,7 +99,7 @@ class Case:
     def planned_start(self) -> str | None:
         """Slurm names a time for a job that a limit holds too, but has made no plan for it.
 
-        Of an array it lists the last task's.
+        Of an array, older releases list the last task's.
         """
         is_planned = self.is_timed and self.truth["reason"] and _AWAITS_NODES.match(self.truth["reason"])
         is_array = re.search(r"--array| -a|SBATCH_ARRAY_INX", str(self.script))

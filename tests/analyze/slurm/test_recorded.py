@@ -38,7 +38,7 @@ def test_cases_from_busy_sites(path):
     run = Run.read(path)
     # What a heterogeneous script's dry run said is no answer for its components, nor is a script's for a
     # reservation that it does not name.
-    offline.judge(run, with_dry_runs=not re.search("hetjob|magnetic-plans", path.name))
+    offline.judge(run, with_dry_runs=not re.search("hetjob|magnetic-plans", path.name), together=True)
     assert run.cases
     assert all(case.is_steady for case in run.cases)
     assert [str(case) for case in run.cases if case.miss] == []
@@ -53,7 +53,7 @@ def test_cases_from_busy_sites(path):
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]
     for run in runs:
-        offline.judge(run, with_dry_runs=False)
+        offline.judge(run, with_dry_runs=False, together=True)
     assert runs
     assert [str(case) for run in runs for case in run.cases if case.miss] == []
 

@@ -96,10 +96,12 @@ def _under_linear(request: Request, partition: Row, nodes: list[Row]) -> Request
         None if request.memory_per_node_bytes is not None else partition.get("default_memory_per_cpu_bytes")
     )
     each = request.memory_per_cpu_bytes or default or 0
+    barred = {*dict(request.barred_nodes), *request.excluded_nodes}
     sizes = [
         (node["cpus_total"] or 0, node["memory_total_bytes"] or inf)
         for node in nodes
-        if not request.selector or constraint.matches(request.selector, node["labels"])
+        if node["node"] not in barred
+        and (not request.selector or constraint.matches(request.selector, node["labels"]))
     ]
     passed, able = (sum(each * min(cpus, most) <= memory for cpus, memory in sizes) for most in (1, inf))
     if passed >= (request.nodes or 1) > able:
@@ -171,10 +173,10 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)
     request = carried.memory(request, partition, settings)
-    if config.gives_whole_nodes and config.enforces_memory:
-        request = _under_linear(request, partition, nodes())
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, partition, nodes())
+    if config.gives_whole_nodes and config.enforces_memory:
+        request = _under_linear(request, partition, nodes())
     request = gpu_cpus.with_share_of_tasks(request, partition, settings)
     request = memory.unallocated(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):

@@ -145,21 +145,22 @@ PARAMETERS = {
         ignore_case=True,
         modelled="""
         assoc_limit_stop bf_* default_queue_depth ignore_constraint_validation ignore_prefer_validation
-        max_array_tasks max_switch_wait partition_job_depth time_min_as_soft_limit
+        max_array_tasks max_switch_wait partition_job_depth preempt_youngest_first
+        time_min_as_soft_limit
         """,
         no_bearing="""
         allow_zero_lic batch_sched_delay bb_array_stage_cnt build_queue_timeout correspond_after_task_cnt defer
         defer_batch delay_boot disable_* enable_* extra_constraints Ignore_NUMA inventory_interval
         kill_invalid_depend max_depend_depth max_rpc_cnt max_sched_time max_script_size
         max_submit_line_size no_backup_scheduling no_env_cache nohold_on_prolog_fail
-        pack_serial_at_end permit_job_expansion preempt_* reduce_completing_frag requeue_* salloc_wait_nodes
-        sbatch_wait_nodes sched_interval sched_max_job_start sched_min_interval spec_cores_first step_retry_*
-        whole_hetjob whole_pack
+        pack_serial_at_end permit_job_expansion preempt_reorder_count preempt_strict_order
+        reduce_completing_frag requeue_* salloc_wait_nodes sbatch_wait_nodes sched_interval sched_max_job_start
+        sched_min_interval spec_cores_first step_retry_* whole_hetjob whole_pack
         """,
     ),
     "PreemptParameters": Coverage(
-        modelled="min_exempt_priority",
-        no_bearing="reorder_count send_user_signal strict_order suspend_grace_time youngest_first",
+        modelled="min_exempt_priority youngest_first",
+        no_bearing="reorder_count send_user_signal strict_order suspend_grace_time",
         not_modelled="reclaim_licenses",
     ),
 }

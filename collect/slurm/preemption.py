@@ -8,6 +8,8 @@ from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.records import Fields, names, unsigned
 from nodetop.collect.units import clock, count
 
+_WORD = 0xFFFF
+
 
 class Preemption:
     """PreemptMode and GraceTime come from a job's QOS under preempt/qos, and from its partition otherwise."""
@@ -21,7 +23,12 @@ class Preemption:
             count(config.values.get(name, "").partition(" ")[0]) for name in ("KillWait", "MessageTimeout")
         )
         self._retry = timedelta(seconds=min(sum(filter(None, waits)), 3600))
+        self._is_youngest_first = (
+            config.parameter("PreemptParameters", "youngest_first") is not None
+            or config.parameter("SchedulerParameters", "preempt_youngest_first") is not None
+        )
         settings: dict[str, tuple[str, int | None]] = {}
+        self._priorities: dict[str, int | None] = {}
         if config.preempts_by("qos"):
             victims = {name for q in qos for name in names(q.get("Preempt"))}
             settings = {
@@ -29,11 +36,14 @@ class Preemption:
                 for q in qos
                 if q["Name"] in victims
             }
+            self._priorities = {q["Name"]: count(q.get("Priority")) for q in qos}
         elif config.preempts_by("partition_prio"):
             settings = {
                 p["PartitionName"]: (p.get("PreemptMode", cluster), count(p.get("GraceTime")))
                 for p in partitions
             }
+            self._priorities = {p["PartitionName"]: count(p.get("PriorityTier")) for p in partitions}
+        self._has_grace = any(grace for _, grace in settings.values())
         self._columns: dict[str, Row] = {}
         for name, (mode, grace) in settings.items():
             words = set(names(mode.upper().replace("CLUSTER", cluster)))
@@ -50,7 +60,17 @@ class Preemption:
         columns = self._columns.get(job[self._key], {})
         # By QOS, the job that suspends it goes in a spare row of CPUs, which only OverSubscribe=FORCE keeps.
         lacks_row = self._key == "qos" and "yields_only_cpus" in columns and job["queue"] not in self._forced
-        return {} if lacks_row else columns
+        if lacks_row or not columns:
+            return {}
+        return columns | {"victim_rank": self._rank(job) if self._has_grace else None}
+
+    def _rank(self, job: Row) -> float:
+        """Slurm sorts its victims by 16 bits of tier or QOS priority, and then 16 of their count of nodes."""
+        if self._is_youngest_first:
+            return -job["started_at"].timestamp() if job["started_at"] else 0
+        return min(self._priorities[job[self._key]] or 0, _WORD) * (_WORD + 1) + min(
+            job["node_count"] or 1, _WORD
+        )
 
     def contested_until(self, job: Row, now: datetime) -> datetime | None:
         """A job that has just started may have slipped into room that a waiting job had cleared for itself.

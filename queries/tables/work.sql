@@ -21,6 +21,7 @@ create table jobs (
     is_contending boolean default false, -- Whether it waits only for its turn, and would take room that fits.
     is_preemptible boolean default false, -- Whether a job that may displace it gets its room.
     grace_seconds bigint, -- How long it runs on after it is told to give way.
+    victim_rank double, -- The lowest gives way first. Null unless some job could have a grace time.
     yields_only_cpus boolean default false, -- Whether it gives way by being suspended, and so keeps all but its CPUs.
     sharing varchar default 'shared', -- shared, node or user, as in queues.
     node_count integer, -- Nodes that it holds or asks for.

@@ -1,16 +1,16 @@
--- One row per node and kind of preemptible job there: what those would give up at once.
--- A job with a grace time runs on for that long, and one that is suspended keeps all but its CPUs.
+-- One row per node and kind of preemptible job there: what those would give up.
+-- A job that is suspended keeps all but its CPUs.
 -- @stage
 create view _preemptible as
 select
-    a.snapshot_id, a.node, q.priority_tier as tier, j.qos, a.accelerator_kind,
-    if(j.yields_only_cpus, j.queue, null) as suspended_within,
+    a.snapshot_id, a.node, q.priority_tier as tier, j.qos, a.accelerator_kind, j.victim_rank,
+    coalesce(j.grace_seconds, 0) > 0 as has_grace, if(j.yields_only_cpus, j.queue, null) as suspended_within,
     sum(a.cpus) as cpus, sum(if(j.yields_only_cpus, 0, a.memory_bytes)) as memory,
     sum(if(j.yields_only_cpus, 0, a.accelerators)) as accelerators
 from allocations as a
 inner join jobs as j on a.snapshot_id = j.snapshot_id and a.job_id = j.job_id
 inner join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue
-where j.is_preemptible and coalesce(j.grace_seconds, 0) = 0
+where j.is_preemptible
 group by all;
 
 -- One row per node: a digest of what other tables say of it, and the windows that it has.
@@ -19,8 +19,8 @@ with details as (
     select snapshot_id, node, hash(kind, model, memory_bytes, is_generic, total, allocated) as digest from node_accelerators
     union all by name
     select
-        snapshot_id, node, hash(tier, qos, accelerator_kind, suspended_within, cpus, memory, accelerators) as digest,
-        true as is_preemptible
+        snapshot_id, node, true as is_preemptible,
+        hash(tier, qos, accelerator_kind, victim_rank, has_grace, suspended_within, cpus, memory, accelerators) as digest
     from _preemptible
     union all by name
     select

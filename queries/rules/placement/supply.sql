@@ -29,24 +29,6 @@ select
 from cards
 group by fit_id, class_id;
 
--- One row per fit and class of nodes where it may preempt: the room that this would free.
--- @only_if from _preemptible
--- @else fit_id bigint, class_id bigint, cpus double, memory hugeint, accelerators hugeint, of_its_kind hugeint
-create view _preempted_room as
-select
-    e.fit_id, e.class_id, sum(p.cpus) as cpus, sum(p.memory) as memory, sum(p.accelerators) as accelerators,
-    sum(p.accelerators) filter (where p.accelerator_kind = r.accelerator_kind) as of_its_kind
-from _distinct_fits as f
-inner join _requests as r on f.row_id = r.row_id and r.may_preempt
-inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
-inner join _eligibility as e on f.fit_id = e.fit_id
-inner join _preemptible as p on e.snapshot_id = p.snapshot_id and e.node = p.node
-where
-    (q.preempts_lower_tiers and p.tier < q.priority_tier)
-    -- By QOS, a job suspends only those of its own queue.
-    or (list_contains(f.preempts, p.qos) and coalesce(p.suspended_within = r.queue, true))
-group by e.fit_id, e.class_id;
-
 -- One row per fit that demands other resources and class of nodes: how many tasks the scarcest leaves room for.
 -- @only_if from _requests where len(demands) > 0
 -- @else fit_id bigint, class_id bigint, tasks_ever double, tasks_now double, is_unknown boolean, scarcest_ever text, scarcest_now text

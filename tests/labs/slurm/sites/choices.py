@@ -25,7 +25,7 @@ SETTINGS = lines("""
     DisableRootJobs=YES
     MaxMemPerNode=120000
     CliFilterPlugins=user_defaults
-    PreemptParameters=min_exempt_priority=9000|reclaim_licenses @23.02
+    PreemptParameters=min_exempt_priority=9000|youngest_first|reclaim_licenses @23.02
     LicenseParameters=RemoteFuzzyMatch @26.05
 """)
 SCHEDULER = lines("""
@@ -55,6 +55,7 @@ SCHEDULER = lines("""
     max_array_tasks=50
     max_switch_wait=60|86400
     ignore_prefer_validation
+    preempt_youngest_first
     ignore_constraint_validation @24.05
     time_min_as_soft_limit @24.05
 """)

@@ -108,6 +108,7 @@ class Request:
     needs_backfill: bool = False  # An earlier form of it stops the main scheduler.
     must_fit: bool = False  # The job is refused unless some nodes could hold one of its forms with this mark.
     most_at_once: int | None = None  # How many of them it lets run at a time.
+    first_checked: str | None = None  # Which of several queues is checked first at submission.
     is_verified: bool = False  # Checked against an empty cluster at submission: stuck becomes rejected.
     is_retried: bool = False  # Accepted whole, then retried: a limit that would reject holds it instead.
     traits: tuple[str, ...] = ()  # What access rules and limits can match on.

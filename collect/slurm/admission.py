@@ -143,6 +143,17 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     return request.barred_from(dict.fromkeys(larger, detail))
 
 
+def _in_list(request: Request, settings: Settings) -> Request:
+    """The first partition gives the default time. From 24.11 the list is then sorted by falling tier."""
+    listed = {name: partition_named(name, settings) for name in request.queues}
+    first = request.queues[0]
+    seconds = request.walltime_seconds or listed[first].get("default_walltime_seconds")
+    if not Config(settings).is_before((24, 11)):
+        first = max(listed, key=lambda name: listed[name].get("priority_tier") or 0)
+    traits = (*request.traits, *(f"listed with {name}" for name in listed))
+    return replace(request, walltime_seconds=seconds, first_checked=first, traits=traits)
+
+
 def prepare(request: Request, queue: str, settings: Settings) -> Request:
     config, partition = Config(settings), partition_named(queue, settings)
     nodes = partial(nodes_of, queue, settings)  # Most requests never need them.
@@ -151,12 +162,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = replace(request, bounded_nodes=implied)
     written = request
     if len(request.queues) > 1:
-        request = replace(
-            request, traits=(*request.traits, *(f"listed with {name}" for name in request.queues))
-        )
-    if len(request.queues) > 1 and not request.walltime_seconds:
-        first = partition_named(request.queues[0], settings)
-        request = replace(request, walltime_seconds=first.get("default_walltime_seconds"))
+        request = _in_list(request, settings)
     seconds = request.walltime_seconds or partition.get("default_walltime_seconds")
     held = (*request.refusals, *refusals.of(written, seconds, settings))
     request = replace(request, refusals=held, begins_at=refusals.instant(request, "begin", settings))

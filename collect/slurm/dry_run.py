@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from datetime import datetime, tzinfo
 
-from nodetop.collect import hostlist
 from nodetop.collect.backend import DryRun, Settings
 from nodetop.collect.record import Output, Query, Row
 from nodetop.collect.request import Request
@@ -14,14 +13,15 @@ from nodetop.collect.slurm import (
     estimate,
     flags,
     hidden_reservations,
-    layout,
     records,
     script,
+    switches,
+    tested_size,
     victims,
 )
 from nodetop.collect.slurm.choices import named_partitions
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import nodes_of, partition_named
+from nodetop.collect.slurm.members import partition_named
 
 _START = re.compile(
     r"Job \d+ to start at (?P<time>\S+)(?: on cluster (?P<cluster>\S+))?(?: a)? using (?P<cpus>[0-9]{1,9}) processors"
@@ -153,43 +153,14 @@ def _has_room(
     return None if is_blind else has_room
 
 
-def _as_placed(request: Request, start: re.Match[str], settings: Settings, *, is_now: bool) -> Request | None:
-    """The job with what the test gave it beyond its request, as limits count all of that.
-
-    With no -N it can be spread over more nodes than it needs. With whole sockets, or bound to its GPUs', it can get
-    far more CPUs than it asks for, and under CR_ONE_TASK_PER_CORE a core for each CPU of its GPUs.
-    """
-    config, nodes = Config(settings), max(len(hostlist.expand(start["nodes"])), 1)
-    by_socket = config.selects_by("cr_socket")
-    is_spread = is_now and nodes > 1 and blind_spots.knows_spread(request, settings)
-    may_get_more = (
-        by_socket or config.selects_by("cr_one_task_per_core") or layout.read(request, config).binds_gpus
-    )
-    if len(request.queues) > 1 or not (is_spread or may_get_more):
-        return None
-    if not any(row["queue"] == start["partition"] for row in named_partitions(request, settings)):
-        return None
-    held = admission.prepare(request, start["partition"], settings)
-    placed = replace(held, spread_nodes=nodes) if is_spread and not held.tasks_per_node else held
-    each = int(start["cpus"]) // nodes
-    asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
-    if (
-        (held.wants_accelerators or by_socket)
-        and each > 2 * asked
-        # A socket is given whole even past MaxCPUsPerNode, but a job that asked for that much would not fit.
-        and all(each <= node.get("cpus_limit", each) for node in nodes_of(start["partition"], settings))
-        and blind_spots.knows_cores(start["nodes"], settings)
-    ):
-        placed = replace(placed, min_cpus_per_node=each)
-    return None if placed is held else placed
-
-
 def _accepted(
     request: Request, start: re.Match[str], output: Output, settings: Settings, zone: tzinfo
 ) -> DryRun:
     accepted = DryRun("OK", "", "", left_out=tuple(f"--{name}" for name in _left_out(request)))
     if Config(settings).is_elsewhere(start["cluster"]):
         return replace(accepted, reason=f"the federation would run it on {start['cluster']}")
+    if switches.spans_trees(start["nodes"], start["partition"], settings):
+        return accepted  # No real job is placed so.
     moment = records.local_time(start["time"], zone, output.started_at)
     if accepted.left_out or moment is None or output.started_at is None:
         return accepted  # Its estimate is for another job, or cannot be placed in time.
@@ -200,7 +171,8 @@ def _accepted(
         victims.behind_released(request, output.stderr, partition, settings) if has_room is None else None
     )
     if not admitted and has_room is not False:
-        admitted = _as_placed(request, start, settings, is_now=bool(has_room))
+        placement = tested_size.Placement(start["partition"], start["nodes"], int(start["cpus"]))
+        admitted = tested_size.applied(request, placement, settings, is_now=bool(has_room))
     return replace(
         accepted,
         queue=_partition(request, start["partition"], settings),

@@ -59,6 +59,12 @@ def trees(queues: Iterable[str], settings: Settings) -> list[str]:
     )
 
 
+def spans_trees(hosts: str, queue: str, settings: Settings) -> bool:
+    """A dry run can name nodes of several."""
+    named = set(hostlist.expand(hosts))
+    return sum(not named.isdisjoint(hostlist.expand(tree)) for tree in trees([queue], settings)) > 1
+
+
 def in_tree(request: Request, queue: str, settings: Settings) -> Request:
     others = _outside(request.native[TREE], trees([queue], settings))
     return request.barred_from(dict.fromkeys(others, "in another tree of switches"))

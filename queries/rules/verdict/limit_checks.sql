@@ -116,7 +116,8 @@ select
     -- A limit on each job's count of jobs bars it outright, as a UsageThreshold does.
     if(asked > capacity, is_implied or (resource, measure) = ('jobs', 'job'), least_nodes > capacity) as is_beyond_test,
     case
-        when measure = 'job_floor' then if(asked < capacity, when_too_big, null)
+        -- Memory that is not allocated counts as none once the job is placed.
+        when measure = 'job_floor' then case when asked < capacity then when_too_big when given = 0 and capacity > 0 then 'stuck' end
         when capacity is null then 'unknown'
         when measure = 'job_min' then case when asked < capacity then if(may_not_bind, 'unknown', when_too_big) end
         when may_not_bind then case when given + coalesce(used_at_most, used, capacity) > capacity then 'unknown' end

@@ -22,6 +22,7 @@ from nodetop.collect.slurm import (
     redaction,
     script,
     tables,
+    tested_size,
     topology,
 )
 from nodetop.collect.slurm import flags as sbatch
@@ -131,7 +132,7 @@ class Slurm(Backend):
     def on_predicted_nodes(
         self, request: Request, queue: str, said: DryRun, settings: Settings
     ) -> Request | None:
-        return admission.on_smaller_nodes(request, queue, said.predicted_nodes or "", settings)
+        return tested_size.on_smaller_nodes(request, queue, said.predicted_nodes or "", settings)
 
     def read_dry_run(
         self, request: Request, outputs: Sequence[Output], settings: Settings, zone: tzinfo

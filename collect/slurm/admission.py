@@ -4,7 +4,6 @@ import re
 from functools import partial
 from math import inf
 
-from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
@@ -200,25 +199,3 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
     return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, shape, partition, settings)))
-
-
-def on_smaller_nodes(request: Request, queue: str, hosts: str, settings: Settings) -> Request | None:
-    """A job that takes all of a node's CPUs or memory is charged by the nodes that it gets, here `hosts`."""
-    held, named = prepare(request, queue, settings), set(hostlist.expand(hosts))
-    is_whole = held.sharing == "node"
-    if not is_whole and not memory.takes_all(held, partition_named(queue, settings)):
-        return None
-    nodes = nodes_of(queue, settings)
-    sizes = (
-        ("cpus_total", "accelerators_total", "memory_total_bytes") if is_whole else ("memory_total_bytes",)
-    )
-    most = {
-        key: max((n[key] or 0 for n in nodes if n["node"] in named), default=inf)
-        for key in (*sizes, "weight")
-    }
-    larger = [node for node in nodes if any((node[key] or 0) > most[key] for key in sizes)]
-    # Among whole nodes of one weight, a real submission does not choose as the dry run does.
-    if not larger or (is_whole and any((node["weight"] or 0) <= most["weight"] for node in larger)):
-        return None
-    passed = {node["node"]: "the scheduler chooses a smaller node" for node in larger}
-    return replace(held, busy_nodes=tuple((passed | dict(held.busy_nodes)).items()))

@@ -1,16 +1,16 @@
-"""What a dry run gave a job beyond its request. Limits count all of that."""
+"""The size of a job as its dry run placed it, which is what limits count."""
 
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import admission, blind_spots, layout
+from nodetop.collect.slurm import admission, blind_spots, layout, memory
 from nodetop.collect.slurm.choices import named_partitions
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import nodes_of
+from nodetop.collect.slurm.members import nodes_of, partition_named
 
 
 class Placement(NamedTuple):
@@ -54,3 +54,25 @@ def applied(request: Request, placement: Placement, settings: Settings, *, is_no
     if may_get_more or held.wants_accelerators:
         placed = _with_cpus(placed, placement, hosts, settings)
     return None if placed is held else placed
+
+
+def on_smaller_nodes(request: Request, queue: str, hosts: str, settings: Settings) -> Request | None:
+    """A job that takes all of a node's CPUs or memory is charged by the nodes that it gets, here `hosts`."""
+    held, named = admission.prepare(request, queue, settings), set(hostlist.expand(hosts))
+    is_whole = held.sharing == "node"
+    if not is_whole and not memory.takes_all(held, partition_named(queue, settings)):
+        return None
+    nodes = nodes_of(queue, settings)
+    sizes = (
+        ("cpus_total", "accelerators_total", "memory_total_bytes") if is_whole else ("memory_total_bytes",)
+    )
+    most = {
+        key: max((n[key] or 0 for n in nodes if n["node"] in named), default=inf)
+        for key in (*sizes, "weight")
+    }
+    larger = [node for node in nodes if any((node[key] or 0) > most[key] for key in sizes)]
+    # Among whole nodes of one weight, a real submission does not choose as the dry run does.
+    if not larger or (is_whole and any((node["weight"] or 0) <= most["weight"] for node in larger)):
+        return None
+    passed = {node["node"]: "the scheduler chooses a smaller node" for node in larger}
+    return held.waiting_for(passed | dict(held.busy_nodes))

@@ -46,9 +46,9 @@ def test_cases_from_busy_sites(path):
 
 @pytest.mark.parametrize(
     "name",
-    """assoc capped empty-values feat gpu-mincpus grace gres held-for least-cpus least-memory linear-gpus list-limits list-order lone-task lost-label
-    order per-gpu power preempt prefer shard-preempt sharing shut-list socket-cap sole-user syntax task-counts
-    task-mincpus task-share typed unheld-memory walls""".split(),
+    """assoc capped empty-values feat gpu-mincpus grace gres held-for least-cpus least-memory linear-gpus
+    list-limits list-order lone-task lost-label order per-gpu power preempt prefer shard-preempt sharing
+    shut-list socket-cap sole-user syntax task-counts task-mincpus task-share typed unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]

@@ -150,6 +150,7 @@ class Inputs:
             request.barred_nodes,
             request.busy_nodes,
             request.node_caps,
+            request.accelerator_caps,
         )
         if not any(lists):
             return None
@@ -159,7 +160,7 @@ class Inputs:
             self._node_lists[key] = number, request  # The request is kept so that the ids stay its own.
             required, allowed = known.intersection(lists[0]), known.intersection(lists[1])
             barred = dict(request.barred_nodes) | dict.fromkeys(known.intersection(lists[2]), "excluded")
-            busy = dict(request.busy_nodes)
+            busy, cards = dict(request.busy_nodes), dict(request.accelerator_caps)
             caps = {node: {"tasks_ever": ever, "tasks_now": now} for node, ever, now in request.node_caps}
             self._nodes += [
                 {
@@ -169,9 +170,10 @@ class Inputs:
                     "is_allowed": node in allowed,
                     "barred_by": barred.get(node),
                     "held_by": busy.get(node),
+                    "accelerators_now": cards.get(node),
                     **caps.get(node, {}),
                 }
-                for node in sorted(required.union(allowed, barred, busy, caps))
+                for node in sorted(required.union(allowed, barred, busy, caps, cards))
             ]
         return self._node_lists[key][0]
 

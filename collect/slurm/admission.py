@@ -19,6 +19,7 @@ from nodetop.collect.slurm import (
     gpu_cpus,
     layout,
     memory,
+    near_gpus,
     refusals,
     shards,
     sockets,
@@ -67,6 +68,8 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
     # The controller drops the priority that an ordinary user asks for.
     if request.native.get("priority", "0") != "0" and refusals.is_operator(settings):
         found.append("--priority")
+    if gpu_cpus.may_not_hold_tasks(request, partition, Config(settings)):
+        found.append("--gpus with fewer CPUs than tasks")
     if sockets.may_spill(request, partition, settings):
         found.append("--ntasks-per-node without a fixed --nodes, for more CPUs than are beside its GPUs,")
     if Config(settings).is_elsewhere(request.native.get("clusters")):
@@ -183,6 +186,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if config.gives_whole_nodes and config.enforces_memory:
         request = _under_linear(request, partition, nodes())
     request = gpu_cpus.with_share_of_tasks(request, partition, settings)
+    request = near_gpus.applied(request, partition, nodes, config)
     request = memory.unallocated(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
         request = request.barred_from(closed_to(request.reservation, seconds, nodes(), settings))

@@ -9,14 +9,15 @@ from nodetop.collect.request import Request
 from nodetop.collect.slurm import layout
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.members import nodes_of
+from nodetop.collect.units import count
 
 
-def _each(request: Request, partition: Row) -> float:
+def each(request: Request, partition: Row) -> float:
     return request.cpus_per_accelerator or partition.get("default_cpus_per_accelerator") or 0
 
 
 def bring_cpus(request: Request, partition: Row) -> bool:
-    return bool(request.wants_accelerators and _each(request, partition) and not request.cpus_per_task)
+    return bool(request.wants_accelerators and each(request, partition) and not request.cpus_per_task)
 
 
 def _has_core_for_each(request: Request) -> bool:
@@ -31,7 +32,7 @@ def _threads(partition: Row, settings: Settings) -> set[int]:
 def may_lack_cores(request: Request, partition: Row, settings: Settings) -> bool:
     """Before 24.11, cores are set aside as if the job used all their threads. With too few, it is put on hold."""
     skips_threads = request.threads_per_core or _has_core_for_each(request)
-    is_liable = request.wants_accelerators and skips_threads and _each(request, partition)
+    is_liable = request.wants_accelerators and skips_threads and each(request, partition)
     return bool(is_liable) and Config(settings).is_before((24, 11))
 
 
@@ -43,7 +44,7 @@ def _with_too_few_cores(request: Request, partition: Row, settings: Settings) ->
         or request.tasks == 1
         or (has_tasks and request.nodes in (1, request.tasks or 0))
     )
-    cpus = _each(request, partition) * layout.gpus_on_a_node(request)
+    cpus = each(request, partition) * layout.gpus_on_a_node(request)
     if not is_fixed or cpus <= layout.tasks_on_a_node(request):
         return request
     has_more = {threads > (request.threads_per_core or 1) for threads in _threads(partition, settings)}
@@ -63,21 +64,36 @@ def _on_whole_cores(request: Request, partition: Row, settings: Settings) -> Req
     if request.accelerators_per_task or request.threads_per_core:
         return request
     threads = max(_threads(partition, settings), default=1)
-    return replace(request, cpus_per_accelerator=_each(request, partition) * threads)
+    return replace(request, cpus_per_accelerator=each(request, partition) * threads)
 
 
 def _within_their_cpus(request: Request, partition: Row, settings: Settings) -> Request:
-    """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks must fit in those."""
-    default, each = partition.get("default_cpus_per_accelerator") or 0, _each(request, partition)
-    most = int(each * request.accelerators_per_node)
+    """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks on several must fit in those."""
+    default, cpus = partition.get("default_cpus_per_accelerator") or 0, each(request, partition)
+    most = int(cpus * request.accelerators_per_node)
     is_per_task = request.accelerators_per_task and "ntasks-per-gpu" not in request.native
-    if is_per_task and request.accelerator_kind and each < default:
+    if is_per_task and request.accelerator_kind and cpus < default:
         # With a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.
         request, most = replace(request, cpus_per_accelerator=default), 1
-    elif request.tasks_per_node or not 0 < most < (request.tasks or 0):
+    elif (
+        layout.tasks_on_a_node(request) > most
+        or request.tasks_per_node
+        or not 0 < most < (request.tasks or 0)
+    ):
         return request
     nodes = nodes_of(partition.get("queue", ""), settings)
     return replace(request, node_caps=tuple((node["node"], most, most) for node in nodes))
+
+
+def may_not_hold_tasks(request: Request, partition: Row, config: Config) -> bool:
+    """With more tasks than all of --gpus bring CPUs for, Slurm refuses some jobs, by the order in which it takes nodes."""
+    per_gpu = count(request.native.get("ntasks-per-gpu"))
+    gpus = request.accelerators_per_job or (request.tasks or 0) * bool(per_gpu)
+    tasks = gpus * per_gpu if per_gpu else request.tasks or request.tasks_per_node or 0
+    if config.is_before((23, 11)):
+        return 0 < gpus * (request.cpus_per_accelerator or 0) < tasks
+    is_open = layout.spans_nodes(request) and not (request.tasks_per_node or per_gpu)
+    return is_open and bring_cpus(request, partition) and 0 < gpus * each(request, partition) < tasks
 
 
 def misses_mincpus(request: Request, partition: Row, settings: Settings) -> bool:
@@ -90,7 +106,7 @@ def misses_mincpus(request: Request, partition: Row, settings: Settings) -> bool
     in_all = request.accelerators_per_job or request.accelerators_per_task * (request.tasks or 0)
     gpus = request.accelerators_per_node or in_all / (request.nodes or 1)
     core = max(_threads(partition, settings), default=1)
-    return 0 < ceil(_each(request, partition) * gpus / core) * core < request.min_cpus_per_node
+    return 0 < ceil(each(request, partition) * gpus / core) * core < request.min_cpus_per_node
 
 
 def with_share_of_tasks(request: Request, partition: Row, settings: Settings) -> Request:

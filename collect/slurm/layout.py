@@ -25,7 +25,6 @@ class Layout(NamedTuple):
     binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
     binds_each_socket: bool  # Then, in 22.05 and with --gpus-per-task, each of `sockets` needs a GPU.
     needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
-    spreads_by_near_gpus: bool  # Its tasks are shared out among nodes by the GPUs beside a free core.
     mincpus_of_tasks: (
         int | None
     )  # From 23.02.5 the tasks on a node must use all of --mincpus, if it has no GRES.
@@ -59,7 +58,6 @@ def read(request: Request, config: Config) -> Layout:
         binds_gpus=binds,
         binds_each_socket=binds and request.accelerators_per_task > 0 and config.is_before((23, 2)),
         needs_every_socket=config.gives_whole_nodes and request.accelerators_per_node > 0,
-        spreads_by_near_gpus=request.accelerators_per_task > 0 and not config.is_before((23, 11)),
         mincpus_of_tasks=count(given.get("mincpus")) if is_by_tasks else None,
         most_tasks=request.tasks_per_node if "mincpus" in given else None,
     )

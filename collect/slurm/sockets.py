@@ -93,28 +93,17 @@ def _misfit(
     return None
 
 
-def _tasks_now(request: Request, layout: Layout, node: Row) -> int | None:
-    cpus, gpus = node["socket_cpus_free"] or (), node["socket_accelerators_free"] or ()
-    each, caps = request.cpus_per_task or 1, []
-    if layout.tasks_per_socket and cpus:
-        caps.append(int(sum(min(free, layout.tasks_per_socket * each) for free in cpus) // each))
-    near = sum(found for free, found in zip(cpus, gpus, strict=False) if free)
-    if layout.spreads_by_near_gpus and cpus and near < sum(gpus):
-        caps.append(max(near // request.accelerators_per_task, 1))
-    return min(caps, default=None)
-
-
 def task_caps(
     request: Request, layout: Layout, nodes: Sequence[Row], *, is_exclusive: bool
 ) -> Iterator[tuple[str, int, int | None]]:
     """The most tasks that each node's sockets take, ever and now, where the tasks may lie on several nodes."""
-    most = layout.tasks_per_socket
-    if not ((most or layout.spreads_by_near_gpus) and spans_nodes(request)) or request.tasks_per_node:
+    most, each = layout.tasks_per_socket, request.cpus_per_task or 1
+    if not (most and spans_nodes(request)) or request.tasks_per_node:
         return
     for node in (node for node in nodes if node["sockets"]):
-        now = None if is_exclusive else _tasks_now(request, layout, node)
-        if most or now is not None:
-            yield node["node"], most * node["sockets"] if most else request.tasks or 1, now
+        cpus = None if is_exclusive else node["socket_cpus_free"]
+        now = int(sum(min(free, most * each) for free in cpus) // each) if cpus else None
+        yield node["node"], most * node["sockets"], now
 
 
 def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, str | None]:

@@ -117,7 +117,8 @@ create table _request_nodes (
     barred_by varchar, -- Why the job cannot have it.
     held_by varchar, -- Why it cannot until the jobs there end.
     tasks_ever integer, -- The most tasks that the node's parts take when they are empty.
-    tasks_now integer -- The most that they take now.
+    tasks_now integer, -- The most that they take now.
+    accelerators_now integer -- The most of its free accelerators that the job would be given.
 );
 
 -- One row per dry run that this question made, or remembers.

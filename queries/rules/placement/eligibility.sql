@@ -14,7 +14,7 @@ with closed as (
 )
 
 select
-    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node, named.tasks_ever, named.tasks_now,
+    f.fit_id, f.row_id, f.snapshot_id, k.class_id, k.node, named.tasks_ever, named.tasks_now, named.accelerators_now,
     coalesce(named.held_by, closed.detail) as held_by,
     coalesce(named.is_required, false) as is_required,
     case

@@ -80,7 +80,8 @@ select
         when s.is_too_long then 'over its time limit'
         when l.tasks_alone < s.least_tasks then 'over the limit ' || l.name
         when coalesce(s.out_cause, s.held_by) is not null then coalesce(s.out_cause, s.held_by)
-        when t.accelerators_now < s.least_tasks then 'GPUs in use'
+        when t.accelerators_now < s.least_tasks
+            then if(s.accelerators_now < s.accelerators_found, 'too few free CPUs beside its free GPUs', 'GPUs in use')
         when s.cpus_now < greatest(s.need.task_cpus * s.least_tasks, s.need.node_cpus) then 'CPUs in use'
         when _lacks_spare_memory(s, s.memory_now) then 'less than DefMemPerGPU free; --mem-per-gpu lifts that'
         when least(t.memory_now, t.cpus_now) < s.least_tasks then 'memory in use'

@@ -103,7 +103,9 @@ asked as (
 named as (
     select
         node,
-        sum(hash(node_list_id, is_required, is_allowed, barred_by, held_by, tasks_ever, tasks_now, if(is_required, node, null))) as digest
+        sum(hash(
+            node_list_id, is_required, is_allowed, barred_by, held_by, tasks_ever, tasks_now, accelerators_now, if(is_required, node, null)
+        )) as digest
     from _request_nodes
     group by node
 ),

@@ -126,7 +126,8 @@ select
         when coalesce(a.is_every_card, s.accelerator_kind is null) then n.accelerators_free + coalesce(p.accelerators, 0)
         when a.fit_id is null then 0
         else a.free + coalesce(p.of_its_kind, 0)
-    end as accelerators_now
+    end as accelerators_found,
+    if(e.accelerators_now < accelerators_found and p.fit_id is null, e.accelerators_now, accelerators_found) as accelerators_now
 from _eligibility as e
 inner join _requests as r on e.row_id = r.row_id
 inner join _shapes as s on e.row_id = s.row_id

@@ -47,7 +47,7 @@ def test_cases_from_busy_sites(path):
 @pytest.mark.parametrize(
     "name",
     """assoc capped empty-values feat gpu-mincpus grace gres held-for least-cpus least-memory linear-gpus
-    list-limits list-order lone-task lost-label order per-gpu power preempt prefer shard-preempt sharing
+    list-limits list-order lone-task lost-label near-gpus order per-gpu power preempt prefer shard-preempt sharing
     shut-list socket-cap sole-user syntax task-counts task-mincpus task-share typed unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
@@ -177,6 +177,13 @@ def test_tasks_on_a_socket_leave_the_cpus_for_gpus_in_doubt_without_a_dry_run():
     offline.judge(run, with_dry_runs=False)
     assert [case.truth["outcome"] for case in run.cases] == ["started", "rejected", "rejected"]
     assert [case.nodetop.outcome for case in run.cases] == ["unknown", "unknown", "rejected"]
+
+
+@pytest.mark.parametrize("version", ["22.05", "26.05"])
+def test_more_tasks_than_the_gpus_bring_cpus_for_are_in_doubt_without_a_dry_run(version):
+    run = Run.read(FIXTURES / f"slurm-{version}-busy" / f"gpu-tasks-{version}.json.gz")
+    offline.judge(run, with_dry_runs=False, together=True)
+    assert {case.nodetop.outcome for case in run.cases if case.miss} == {"unknown"}
 
 
 def test_room_on_planned_nodes_lifts_no_doubt_from_a_job_that_needs_several_others():

@@ -1,0 +1,98 @@
+"""Jobs that Slurm keeps to the GPUs beside free cores, though they do not ask to be bound.
+
+It tries those GPUs first. Its second try should allow any, but for a job that counts its GPUs in all or for each task,
+the first leaves a bound on each node behind. The job then waits beside free GPUs.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
+from math import ceil
+
+from nodetop.collect.copying import replace
+from nodetop.collect.record import Row
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import gpu_cpus, layout
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.cores import socket_size
+
+
+def _is_per_task(request: Request) -> bool:
+    """--ntasks-per-gpu has been restated as a GPU for each task."""
+    return request.accelerators_per_task > 0 and "ntasks-per-gpu" not in request.native
+
+
+def _stated_cpus(request: Request, partition: Row) -> float:
+    """The CPUs that go with each GPU; 0 if none do."""
+    if gpu_cpus.bring_cpus(request, partition) or request.cpus_per_accelerator:
+        return gpu_cpus.each(request, partition)
+    return (request.cpus_per_task or 1) * ("ntasks-per-gpu" in request.native)
+
+
+def _estimated_cpus(request: Request) -> float:
+    """From 23.11 the tasks' CPUs are shared out among the GPUs, if they divide evenly."""
+    tasks, each = request.tasks or 0, request.cpus_per_task or 1
+    gpus = request.accelerators_per_job or tasks * request.accelerators_per_task
+    is_even = tasks and (not tasks % gpus or not (gpus % tasks or each % (gpus // tasks)))
+    return tasks * each / gpus if is_even else 0
+
+
+def _near(nodes: Sequence[Row], cpus_each: float) -> Iterator[tuple[Row, int, int]]:
+    """Where not every free GPU has so many free CPUs on its socket: how many have, and the free CPUs of their sockets."""
+    for node in nodes:
+        gpus = node["socket_accelerators_free"] or ()
+        cpus = node["socket_cpus_free"] if node["cpus_allocated"] else [socket_size(node)] * len(gpus)
+        if gpus and cpus:
+            near = [
+                min(found, free // cpus_each if cpus_each else found * free)
+                for free, found in zip(cpus, gpus, strict=True)
+            ]
+            if sum(near) < sum(gpus):
+                yield node, int(sum(near)), sum(compress(cpus, near))
+
+
+def _fixed_tasks(request: Request) -> int | None:
+    """How many each node must take, where Slurm knows that before it looks."""
+    if request.tasks_per_node or not request.tasks:
+        return request.tasks_per_node
+    if "ntasks-per-gpu" in request.native:
+        return request.tasks // (request.nodes or 1)
+    if not layout.spans_nodes(request):
+        return request.tasks
+    return 1 if request.tasks == request.nodes == request.max_nodes else None
+
+
+def _before_23_02_5(request: Request, cpus_each: float, nodes: Sequence[Row]) -> Iterator[tuple[str, int]]:
+    """The first try keeps the cores of the tasks or of the near GPUs, and the second only the GPUs that those can serve."""
+    tasks, step = _fixed_tasks(request), request.accelerators_per_task if _is_per_task(request) else 1
+    for node, near, beside in () if tasks and _is_per_task(request) else _near(nodes, cpus_each):
+        if _is_per_task(request):
+            cpus = near // step * step * cpus_each
+        else:
+            cpus = max(near * cpus_each, tasks * (request.cpus_per_task or 1)) if tasks else beside
+        if near >= step:
+            core = node["threads_per_core"]
+            yield node["node"], int(ceil(cpus / core) * core // cpus_each)
+
+
+def _from_23_11(request: Request, cpus_each: float, nodes: Sequence[Row]) -> Iterator[tuple[str, int]]:
+    """As seen on 26.05. Only a job that may lie on several nodes is bound."""
+    has_fixed_nodes = request.nodes and request.max_nodes in (None, request.nodes)
+    is_bound = not request.tasks_per_node if _is_per_task(request) else cpus_each and not has_fixed_nodes
+    if is_bound and layout.spans_nodes(request):
+        for node, near, _ in _near(nodes, cpus_each):
+            yield node["node"], max(near, request.accelerators_per_task, 1)
+
+
+def applied(request: Request, partition: Row, nodes: Callable[[], list[Row]], config: Config) -> Request:
+    counts_in_all = request.accelerators_per_job or request.accelerators_per_task
+    if not counts_in_all or request.accelerators_per_node or request.sharing == "node":
+        return request
+    cpus_each = _stated_cpus(request, partition)
+    if not config.is_before((23, 11)):
+        return replace(
+            request,
+            accelerator_caps=tuple(_from_23_11(request, cpus_each or _estimated_cpus(request), nodes())),
+        )
+    if cpus_each and config.is_before((23, 2, 5)):
+        return replace(request, accelerator_caps=tuple(_before_23_02_5(request, cpus_each, nodes())))
+    return request

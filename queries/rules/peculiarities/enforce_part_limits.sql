@@ -82,7 +82,9 @@ select
     case
         when
             f.denies_user and len(r.queues) > 1 and not (f.is_invalid or f.is_refused_sooner or f.is_over_quota)
-            and (_over_partition_limit(q.enforce_part_limits, q.starts_jobs) = 'rejected' or (c.queue = r.first_checked and r.nodes is null))
+            and (
+                _over_partition_limit(q.enforce_part_limits, q.starts_jobs) = 'rejected' or (c.queue = r.first_checked and r.nodes is null)
+            )
             then _over_partition_limit(q.enforce_part_limits, q.starts_jobs)
     end as outcome
 from refusals as f

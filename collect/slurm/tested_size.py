@@ -51,7 +51,7 @@ def applied(request: Request, placement: Placement, settings: Settings, *, is_no
         return None
     held = admission.prepare(request, placement.queue, settings)
     placed = replace(held, spread_nodes=len(hosts)) if is_spread and not held.tasks_per_node else held
-    if may_get_more or held.wants_accelerators:
+    if may_get_more:
         placed = _with_cpus(placed, placement, hosts, settings)
     return None if placed is held else placed
 

@@ -98,9 +98,8 @@ class Request:
     busy_nodes: tuple[tuple[str, str], ...] = ()  # Likewise, but only until the jobs on them end.
     # The most tasks that a node takes, when empty and now. A job that shares no node then needs only this room.
     node_caps: tuple[tuple[str, int, int | None], ...] = ()
-    accelerator_caps: tuple[
-        tuple[str, int], ...
-    ] = ()  # The most of a node's free ones that it would be given.
+    # The most of a node's free accelerators that it would be given.
+    accelerator_caps: tuple[tuple[str, int], ...] = ()
     excluded_nodes: tuple[str, ...] = ()
     sharing: str = "shared"  # Or node, or user.
     job_count: int = 1  # The tasks of an array.

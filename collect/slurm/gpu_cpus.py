@@ -20,6 +20,11 @@ def bring_cpus(request: Request, partition: Row) -> bool:
     return bool(request.wants_accelerators and each(request, partition) and not request.cpus_per_task)
 
 
+def is_per_task(request: Request) -> bool:
+    """By --gpus-per-task, and not because --ntasks-per-gpu has been restated as a GPU for each task."""
+    return request.accelerators_per_task > 0 and "ntasks-per-gpu" not in request.native
+
+
 def _has_core_for_each(request: Request) -> bool:
     return request.takes_whole_cores and "ntasks-per-core" in request.native
 
@@ -71,8 +76,7 @@ def _within_their_cpus(request: Request, partition: Row, settings: Settings) -> 
     """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks on several must fit in those."""
     default, cpus = partition.get("default_cpus_per_accelerator") or 0, each(request, partition)
     most = int(cpus * request.accelerators_per_node)
-    is_per_task = request.accelerators_per_task and "ntasks-per-gpu" not in request.native
-    if is_per_task and request.accelerator_kind and cpus < default:
+    if is_per_task(request) and request.accelerator_kind and cpus < default:
         # With a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.
         request, most = replace(request, cpus_per_accelerator=default), 1
     elif (

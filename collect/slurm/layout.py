@@ -162,6 +162,10 @@ def implied_nodes(request: Request, partition: Row, settings: Settings) -> int |
     return None if tasks <= (partition.get("default_max_nodes") or inf) else tasks
 
 
+def has_fixed_nodes(request: Request) -> bool:
+    return bool(request.nodes) and request.max_nodes in (None, request.nodes)
+
+
 def _has_one_node(request: Request) -> bool:
     return (request.max_nodes or request.nodes) == 1
 

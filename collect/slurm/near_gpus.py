@@ -16,11 +16,6 @@ from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.cores import socket_size
 
 
-def _is_per_task(request: Request) -> bool:
-    """--ntasks-per-gpu has been restated as a GPU for each task."""
-    return request.accelerators_per_task > 0 and "ntasks-per-gpu" not in request.native
-
-
 def _stated_cpus(request: Request, partition: Row) -> float:
     """The CPUs that go with each GPU; 0 if none do."""
     if gpu_cpus.bring_cpus(request, partition) or request.cpus_per_accelerator:
@@ -63,21 +58,29 @@ def _fixed_tasks(request: Request) -> int | None:
 
 def _before_23_02_5(request: Request, cpus_each: float, nodes: Sequence[Row]) -> Iterator[tuple[str, int]]:
     """The first try keeps the cores of the tasks or of the near GPUs, and the second only the GPUs that those can serve."""
-    tasks, step = _fixed_tasks(request), request.accelerators_per_task if _is_per_task(request) else 1
-    for node, near, beside in () if tasks and _is_per_task(request) else _near(nodes, cpus_each):
-        if _is_per_task(request):
+    tasks, is_per_task = _fixed_tasks(request), gpu_cpus.is_per_task(request)
+    if tasks and is_per_task:
+        return
+    step = request.accelerators_per_task if is_per_task else 1
+    for node, near, beside in _near(nodes, cpus_each):
+        if near < step:
+            continue
+        if is_per_task:
             cpus = near // step * step * cpus_each
+        elif tasks:
+            cpus = max(near * cpus_each, tasks * (request.cpus_per_task or 1))
         else:
-            cpus = max(near * cpus_each, tasks * (request.cpus_per_task or 1)) if tasks else beside
-        if near >= step:
-            core = node["threads_per_core"]
-            yield node["node"], int(ceil(cpus / core) * core // cpus_each)
+            cpus = beside
+        core = node["threads_per_core"]
+        yield node["node"], int(ceil(cpus / core) * core // cpus_each)
 
 
 def _from_23_11(request: Request, cpus_each: float, nodes: Sequence[Row]) -> Iterator[tuple[str, int]]:
     """As seen on 26.05. Only a job that may lie on several nodes is bound."""
-    has_fixed_nodes = request.nodes and request.max_nodes in (None, request.nodes)
-    is_bound = not request.tasks_per_node if _is_per_task(request) else cpus_each and not has_fixed_nodes
+    if gpu_cpus.is_per_task(request):
+        is_bound = not request.tasks_per_node
+    else:
+        is_bound = bool(cpus_each) and not layout.has_fixed_nodes(request)
     if is_bound and layout.spans_nodes(request):
         for node, near, _ in _near(nodes, cpus_each):
             yield node["node"], max(near, request.accelerators_per_task, 1)
@@ -89,10 +92,9 @@ def applied(request: Request, partition: Row, nodes: Callable[[], list[Row]], co
         return request
     cpus_each = _stated_cpus(request, partition)
     if not config.is_before((23, 11)):
-        return replace(
-            request,
-            accelerator_caps=tuple(_from_23_11(request, cpus_each or _estimated_cpus(request), nodes())),
-        )
-    if cpus_each and config.is_before((23, 2, 5)):
-        return replace(request, accelerator_caps=tuple(_before_23_02_5(request, cpus_each, nodes())))
-    return request
+        caps = _from_23_11(request, cpus_each or _estimated_cpus(request), nodes())
+    elif cpus_each and config.is_before((23, 2, 5)):
+        caps = _before_23_02_5(request, cpus_each, nodes())
+    else:
+        return request
+    return replace(request, accelerator_caps=tuple(caps))

@@ -68,9 +68,8 @@ class Preemption:
         """Slurm sorts its victims by 16 bits of tier or QOS priority, and then 16 of their count of nodes."""
         if self._is_youngest_first:
             return -job["started_at"].timestamp() if job["started_at"] else 0
-        return min(self._priorities[job[self._key]] or 0, _WORD) * (_WORD + 1) + min(
-            job["node_count"] or 1, _WORD
-        )
+        priority, nodes = self._priorities[job[self._key]] or 0, job["node_count"] or 1
+        return min(priority, _WORD) * (_WORD + 1) + min(nodes, _WORD)
 
     def contested_until(self, job: Row, now: datetime) -> datetime | None:
         """A job that has just started may have slipped into room that a waiting job had cleared for itself.

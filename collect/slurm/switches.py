@@ -13,6 +13,7 @@ from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
 from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
+from nodetop.collect.slurm import layout
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.units import count
 
@@ -100,7 +101,7 @@ def _most(request: Request, settings: Settings) -> int | None:
 
 def _needs_one_leaf(request: Request, settings: Settings) -> bool:
     """Slurm chooses the leaf by its count of usable nodes, which says nothing sure of a job of no fixed count."""
-    is_fixed = bool(request.nodes) and request.max_nodes in (None, request.nodes)
+    is_fixed = layout.has_fixed_nodes(request)
     is_spread = Config(settings).parameter("TopologyParam", "dragonfly") is not None
     return _most(request, settings) == 1 and is_fixed and not (is_spread or request.accelerators_per_job)
 

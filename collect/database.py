@@ -171,12 +171,12 @@ class Database:
 
         return self.run(sql, parameters, fetch)
 
-    def arrow(self, sql: str) -> "pyarrow.Table":
+    def arrow(self, sql: str, parameters: Sequence[Any] = ()) -> "pyarrow.Table":
         def fetch(cursor: "Connection") -> "pyarrow.Table":
             with duck.arrow_batches(cursor, 2**17) as reader:
                 return reader.read_all()
 
-        return self.run(sql, (), fetch)
+        return self.run(sql, parameters, fetch)
 
     def run(
         self, sql: str, parameters: Sequence[Any] | dict[str, Any], fetch: Callable[["Connection"], T]

@@ -147,6 +147,12 @@ def load_rows(
         )
 
 
+def load_arrow(connection: "Connection", name: str, rows: "pyarrow.Table") -> None:
+    connection.register("_arriving", rows)
+    connection.execute(f"create or replace table {name} as from _arriving")
+    connection.unregister("_arriving")
+
+
 def load_csv(connection: "Connection", name: str, columns: Sequence[Column], path: os.PathLike[str]) -> None:
     types = ", ".join(f'"{column.name}": {quote(column.type)}' for column in columns)
     connection.execute(

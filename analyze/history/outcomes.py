@@ -105,9 +105,7 @@ class _InMemory(TableSource):
             else f'null::{column.type} as "{column.name}"'
             for column in catalog.tables()[table].columns
         )
-        connection.register("_arriving", self.part.database.arrow(f"select {columns} from {table}"))
-        connection.execute(f"create or replace table {table} as from _arriving")
-        connection.unregister("_arriving")
+        duck.load_arrow(connection, table, self.part.database.arrow(f"select {columns} from {table}"))
 
 
 @contextmanager

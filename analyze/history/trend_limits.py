@@ -40,14 +40,15 @@ def limits(
     changed = [row for row in ranked[LIMITS:] if row["has_changed"]]
     chosen = ranked if show_all else ranked[:LIMITS] + changed[:LIMITS]
     found: list[Row] = []
+    query = catalog.select("trend/limit_use")
     for start in range(0, len(chosen), 2 * LIMITS):
         labels = {row["limit_id"]: row for row in chosen[start : start + 2 * LIMITS]}
-        use = trend_time.frame(database, catalog.select("trend/limit_use"), [queue, list(labels)])
-        for row in timeline.grouped(use, ["limit_id"], _FIGURES):
-            limit = labels[row["limit_id"]] | row
-            has_changed = limit.pop("has_changed")
-            limit["changes"] = _changes(use.filter(limit_id=row["limit_id"]), spans) if has_changed else []
-            limit["full_seconds"] = round(limit["mean"]["full_share"] * limit["observed_seconds"])
-            found.append(limit)
+        altered = [limit_id for limit_id, row in labels.items() if row.pop("has_changed")]
+        use = trend_time.frame(database, query, [queue, altered]) if altered else pl.DataFrame()
+        for row in timeline.grouped(query, ["limit_id"], _FIGURES, parameters=[queue, list(labels)]):
+            limit_id = row["limit_id"]
+            changes = _changes(use.filter(limit_id=limit_id), spans) if limit_id in altered else []
+            full_seconds = round(row["mean"]["full_share"] * row["observed_seconds"])
+            found.append(labels[limit_id] | row | {"changes": changes, "full_seconds": full_seconds})
     found.sort(key=lambda limit: (-limit["full_seconds"], -limit["peak"]["fraction"]))
     return {"limits": found, "limits_not_shown": len(ranked) - len(chosen)}

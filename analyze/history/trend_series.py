@@ -2,14 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from nodetop.analyze.history import trend_time
 from nodetop.analyze.history.trend_time import mean
 from nodetop.analyze.sources.history import History
+from nodetop.collect import duck
+from nodetop.collect.database import Database
 from nodetop.collect.record import Row
 from nodetop.collect.store.results import CATCHING_UP
+
+_BY_BUCKET = """
+select {keys}, s.bucket, {figures}
+from ({query}) as f inner join _slices as s using (snapshot_id) where {counted} group by all
+"""
+_FIGURE = """
+coalesce(sum(f.{name} * s.seconds), 0) as {name}, max(f.{name}) as "{name}:peak",
+sum(if(f.{name} is null, 0, s.seconds)) as "{name}:known"
+"""
 
 
 def rounded(value: float | None) -> float | None:
@@ -63,34 +75,31 @@ class Timeline:
             "series": {name: self._series(series["bucket"], series[name]) for name in names},
         }
 
+    @cached_property
+    def _database(self) -> Database:
+        """The history's, with the slices as a table."""
+        database = self.history.database
+        columns = self.slices.select("snapshot_id", "bucket", "seconds", "is_read", "has_jobs")
+        duck.load_arrow(database.connection, "_slices", columns.to_arrow())
+        return database
+
     def grouped(
         self,
-        query: str | pl.DataFrame,
+        query: str,
         keys: Sequence[str],
         names: Sequence[str],
         zero_when: str | None = None,
         parameters: Sequence[object] = (),
     ) -> list[Row]:
-        """A row for each group of a query or a frame. Where the column `zero_when` holds, no row means zero."""
-        slices = self.slices.filter(zero_when or True).select("snapshot_id", "bucket", "seconds")
-        sums = [(pl.col(name) * pl.col("seconds")).sum().alias(name) for name in names]
-        known = [
-            (pl.col(name).is_not_null() * pl.col("seconds")).sum().alias(f"{name}:known") for name in names
-        ]
-        peaks = [pl.col(name).max().alias(f"{name}:peak") for name in names]
-
-        def fold(batch: pl.DataFrame) -> pl.DataFrame:
-            joined = batch.lazy().join(slices.lazy(), on="snapshot_id")
-            return joined.group_by(*keys, "bucket").agg(*sums, *known, *peaks).collect()
-
-        if isinstance(query, pl.DataFrame):
-            parts = fold(query)
-        else:
-            parts = pl.concat(trend_time.folded(self.history.database, query, parameters, fold))
-        buckets = parts.group_by(*keys, "bucket").agg(
-            pl.exclude("^.*:peak$").sum(), pl.col("^.*:peak$").max()
+        """A row for each group of a query. Where the column `zero_when` holds, no row means zero."""
+        sums = _BY_BUCKET.format(
+            keys=", ".join(keys),
+            figures=", ".join(_FIGURE.format(name=name) for name in names),
+            query=query,
+            counted=zero_when or "true",
         )
-        whole = slices.group_by("bucket").agg(pl.col("seconds").sum())
+        buckets = trend_time.frame(self._database, sums, parameters)
+        whole = self.slices.filter(zero_when or True).group_by("bucket").agg(pl.col("seconds").sum())
         rows = []
         for key, group in sorted(
             buckets.partition_by(*keys, as_dict=True).items(), key=lambda pair: str(pair[0])

@@ -1,20 +1,13 @@
 """Means over time. A snapshot weighs as much as the time that it stands for, and a gap weighs nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
-from nodetop.collect import duck
 from nodetop.collect.database import Database
 from nodetop.collect.record import Row
 from nodetop.errors import UsageError
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection as Connection
-
-T = TypeVar("T")
 
 HOUR, DAY = 3600, 86400
 MOST_POINTS = 20_000
@@ -29,24 +22,10 @@ _STEPS = (
     *(HOUR * n for n in (1, 2, 3, 4, 6, 8, 12)),
     *(DAY * n for n in (1, 2, 4, 7, 14)),
 )
-_BATCH_ROWS = 2**18
-
-
-def folded(
-    database: Database, query: str, parameters: Sequence[object], fold: Callable[[pl.DataFrame], T]
-) -> list[T]:
-    """`fold` of each batch of a query's rows, so that a long history is never in memory whole."""
-
-    def fetch(cursor: "Connection") -> list[T]:
-        with duck.arrow_batches(cursor, _BATCH_ROWS) as reader:
-            parts = [fold(pl.DataFrame(batch)) for batch in reader]
-            return parts or [fold(pl.DataFrame(reader.schema.empty_table()))]
-
-    return database.run(query, parameters, fetch)
 
 
 def frame(database: Database, query: str, parameters: Sequence[object] = ()) -> pl.DataFrame:
-    return pl.concat(folded(database, query, parameters, lambda batch: batch))
+    return pl.DataFrame(database.arrow(query, parameters))
 
 
 def instant(seconds: float) -> datetime:

@@ -19,6 +19,7 @@ from nodetop.collect.slurm import (
     gpu_cpus,
     layout,
     memory,
+    miscounts,
     near_gpus,
     refusals,
     shards,
@@ -123,7 +124,6 @@ def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
 
 def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     is_partly = request.sharing == "user" or _is_for_label(request)
-    outcome = "rejected" if is_partly or request.sharing == "node" else "stuck"
     has_own_cores = request.native.keys() & {"core-spec", "thread-spec"}
     if has_own_cores and settings.get("AllowSpecResourcesUsage", "").lower() == "yes":
         request = replace(request, sharing="node")
@@ -141,7 +141,7 @@ def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
     nodes, detail = nodes_of(queue, settings), "a whole node is more than the partition's MaxCPUsPerNode"
     larger = [node["node"] for node in nodes if (node["cpus_total"] or 0) > node.get("cpus_limit", inf)]
     if nodes and len(larger) == len(nodes):
-        return request.refused("UNAVAILABLE_RESOURCE", detail, outcome)
+        return request.refused("UNAVAILABLE_RESOURCE", detail)
     return request.barred_from(dict.fromkeys(larger, detail))
 
 
@@ -177,7 +177,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = shards.on_one_gpu(request, queue, settings)
     request = few_tasks.applied(_whole_nodes(request, queue, settings), written, partition, config)
-    request = bookings.with_licenses(request, seconds, settings)
+    request = bookings.with_licenses(miscounts.applied(request, partition, settings), seconds, settings)
     request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)
     request = carried.memory(request, partition, settings)
@@ -202,4 +202,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     )
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
-    return replace(request, unmodelled=(*request.unmodelled, *_doubts(request, shape, partition, settings)))
+    doubts = _doubts(request, shape, partition, settings)
+    if miscounts.may_misplace_added_cpus(written, partition, settings):
+        doubts.append("memory over MaxMemPerCPU, with these GPU flags,")
+    return replace(request, unmodelled=(*request.unmodelled, *doubts))

@@ -15,6 +15,7 @@ from nodetop.collect.slurm import (
     gpu_cpus,
     layout,
     memory,
+    miscounts,
     shards,
     sockets,
 )
@@ -35,7 +36,7 @@ def misreads_size(request: Request, settings: Settings) -> str | None:
     """The flag for which the test places a job of another size than a real submission does.
 
     It looks only at the nodes of --nodelist, keeps to MinNodes and MaxNodes though a QOS may waive them, and keeps
-    the --cpus-per-task that MaxMemPerCPU replaces.
+    the --cpus-per-task and --mem-per-cpu that MaxMemPerCPU replaces.
     """
     by_tasks = ceil((request.tasks or 0) / (request.tasks_per_node or 1))
     most = request.max_nodes or request.nodes or by_tasks or request.accelerators_per_job
@@ -45,6 +46,8 @@ def misreads_size(request: Request, settings: Settings) -> str | None:
     for row in named_partitions(request, settings):
         if memory.shared_among_tasks(request, row, Config(settings)):
             return "--mem"
+        if request.memory_per_cpu_bytes and memory.may_add_cpus(request, row):
+            return "--mem-per-cpu"
         if nodes and not (row["default_min_nodes"] or 0) <= nodes <= (row["default_max_nodes"] or inf):
             return "--nodes" if request.nodes else "--nodelist"
     return None
@@ -83,6 +86,7 @@ def sees_less(request: Request, partition: Row, settings: Settings) -> bool:
         or _ties_nodes(request)
         or may_be_on_nodes
         or (bool(request.required_nodes) and sockets.may_spill(request, partition, settings))
+        or miscounts.may_misplace_added_cpus(request, partition, settings)
         or _skips_submit_hosts(request, partition, settings)
         or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})
     )

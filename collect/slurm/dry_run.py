@@ -13,6 +13,7 @@ from nodetop.collect.slurm import (
     estimate,
     flags,
     hidden_reservations,
+    miscounts,
     records,
     script,
     switches,
@@ -136,12 +137,15 @@ def _has_room_later(
 def _has_room(
     request: Request, start: datetime, hosts: str, output: Output, partition: Row, settings: Settings
 ) -> bool | None:
+    preempts = victims.named_in(output.stderr)
+    if not preempts and miscounts.lacks_last_thread(request, partition, hosts, settings):
+        return False
     # Of a list of partitions, the delay can be that of another.
     listed = named_partitions(request, settings) if len(request.queues) > 1 else []
     has_room = estimate.has_room(start, output, listed or [partition])
     if has_room is None:
         has_room = _has_room_later(request, start, hosts, output, partition, settings)
-    if has_room and victims.named_in(output.stderr) and blind_spots.may_be_held(request, partition, settings):
+    if has_room and preempts and blind_spots.may_be_held(request, partition, settings):
         return None
     if not has_room and blind_spots.mixes_defaults(listed):
         return None

@@ -22,7 +22,7 @@ def _otherwise(request: Request) -> str | None:
     tasks, each = request.tasks or 0, request.tasks_per_node or 1
     if not 0 < tasks < each or request.sharing == "node":
         return None
-    if request.accelerators_per_node or request.accelerators_per_job > 1:
+    if request.accelerators_per_node or request.accelerators_per_job * tasks > 1:
         return "rejected"
     if tasks > 1 or request.min_cpus_per_node >= each * (request.cpus_per_task or 1):
         return None

@@ -4,6 +4,7 @@ from nodetop.collect.copying import replace
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import gres
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.layout import nodes_of_tasks
 from nodetop.collect.units import count
 
 
@@ -74,8 +75,10 @@ def _implied(request: Request, config: Config) -> Request:
         request.accelerators_per_node,
         request.accelerators_per_task,
     )
-    if 0 < job < (request.nodes or 1):
+    if 0 < job < (request.nodes or nodes_of_tasks(request, config)):
         raise _Contradiction("--gpus gives fewer GPUs than there are nodes")
+    if 0 < job < (request.max_nodes or 0):
+        request = replace(request, max_nodes=job)
     tasks, named = _stated_tasks(request, config), request.nodes or len(request.required_nodes)
     if node and job:
         nearest = min(max(job // node, named or 1), request.max_nodes or job)

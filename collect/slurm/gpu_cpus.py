@@ -132,7 +132,19 @@ def with_share_of_tasks(request: Request, partition: Row, settings: Settings) ->
     return request.barred_from(small).waiting_for(busy)
 
 
+def _counted_at_submission(request: Request) -> Request:
+    """From 24.05 the checks at submission see the CPUs of --cpus-per-gpu, though not those of DefCpuPerGPU."""
+    nodes = request.nodes or request.counted_nodes or 1
+    tasks = request.tasks or (request.tasks_per_node or 1) * nodes
+    gpus = request.accelerators_per_job or max(
+        request.accelerators_per_node * nodes, request.accelerators_per_task * tasks
+    )
+    return replace(request, written_task_cpus=max((request.cpus_per_accelerator or 0) * gpus / tasks, 1))
+
+
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
+    if request.cpus_per_accelerator and not (request.cpus_per_task or Config(settings).is_before((24, 5))):
+        request = _counted_at_submission(request)
     if request.cpus_per_task or request.sharing == "node":
         return request
     if misses_mincpus(request, partition, settings):

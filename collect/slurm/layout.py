@@ -130,12 +130,17 @@ def overcommitted(request: Request) -> Request:
     )
 
 
+def nodes_of_tasks(request: Request, config: Config) -> int:
+    """From 23.11, sbatch divides --ntasks by --ntasks-per-node."""
+    each = None if config.is_before((23, 11)) else request.tasks_per_node
+    return -(-request.tasks // each) if request.tasks and each else 1
+
+
 def counted(request: Request, written: Request, partition: Row, config: Config) -> Request:
-    """Without -N, the nodes that a job needs are found only as it is placed. From 23.11, sbatch divides the tasks."""
+    """Without -N, the nodes that a job needs are found only as it is placed."""
     if request.nodes or not spans_nodes(request):
         return request
-    each = None if config.is_before((23, 11)) else written.tasks_per_node
-    divided = -(-written.tasks // each) if written.tasks and each else 1
+    divided = nodes_of_tasks(written, config)
     least = max(divided, len(request.required_nodes), partition.get("default_min_nodes") or 1)
     return replace(request, counted_nodes=least)
 

@@ -14,7 +14,7 @@ CAPPED = "_max_mem_per_node"  # A setting of ours: the partitions that have a Ma
 ALLOCATED = "_allocates_memory"  # Another: those whose own SelectTypeParameters allocate memory.
 
 
-def _asked(request: Request, partition: Row) -> tuple[int | None, int | None]:
+def asked(request: Request, partition: Row) -> tuple[int | None, int | None]:
     """Per CPU and per node. The default stands beside --mem-per-gpu, which these limits do not see."""
     if request.memory_per_cpu_bytes or request.memory_per_node_bytes is not None:
         return request.memory_per_cpu_bytes, request.memory_per_node_bytes
@@ -23,17 +23,24 @@ def _asked(request: Request, partition: Row) -> tuple[int | None, int | None]:
 
 
 def takes_all(request: Request, partition: Row) -> bool:
-    return _asked(request, partition)[1] == 0
+    return asked(request, partition)[1] == 0
 
 
 def least_on_a_node(request: Request, partition: Row, cpus: float) -> float:
-    per_cpu, per_node = _asked(request, partition)
+    per_cpu, per_node = asked(request, partition)
     return per_cpu * cpus if per_cpu else per_node or 0
 
 
 def may_add_cpus(request: Request, partition: Row) -> bool:
-    most, (per_cpu, per_node) = partition.get("max_memory_per_cpu_bytes"), _asked(request, partition)
+    most, (per_cpu, per_node) = partition.get("max_memory_per_cpu_bytes"), asked(request, partition)
     return bool(most and (per_node == 0 or (per_cpu or per_node or 0) > most))
+
+
+def cpus_called_for(request: Request, partition: Row) -> int:
+    """Those that a node must give under MaxMemPerCPU, for the job's memory there."""
+    most: int | None = partition.get("max_memory_per_cpu_bytes")
+    per_node = request.all_memory_bytes or asked(request, partition)[1]
+    return ceil(per_node / most) if per_node and most else 0
 
 
 def _cpus_on_a_node(request: Request, nodes: Callable[[], list[Row]], config: Config) -> float:
@@ -48,10 +55,9 @@ def _cpus_on_a_node(request: Request, nodes: Callable[[], list[Row]], config: Co
 
 
 def shared_among_tasks(request: Request, partition: Row, config: Config) -> Request | None:
-    """From 24.11.4 the CPUs that MaxMemPerCPU calls for replace --cpus-per-task, and keep it on the fewest nodes."""
-    most, nodes = partition.get("max_memory_per_cpu_bytes"), request.nodes or len(request.required_nodes) or 1
-    per_node = request.all_memory_bytes or _asked(request, partition)[1]
-    cpus = ceil(per_node / most) if per_node and most and config.version >= (24, 11, 4) else 0
+    """From 24.11.4 the CPUs that MaxMemPerCPU calls for replace --cpus-per-task. With no -N it gets one node."""
+    nodes = request.nodes or len(request.required_nodes) or 1
+    cpus = cpus_called_for(request, partition) if config.version >= (24, 11, 4) else 0
     has_enough = cpus <= max(request.cpus_per_task or 1, request.min_cpus_per_node)
     if has_enough or request.tasks_per_node or not request.tasks:
         return None
@@ -59,10 +65,24 @@ def shared_among_tasks(request: Request, partition: Row, config: Config) -> Requ
     if tasks * (request.cpus_per_task or 1) > (partition.get("cpus_installed") or inf):
         return None  # The partition's size is checked first.
     each = ceil(cpus * nodes / tasks)
-    request = replace(request, written_task_cpus=request.cpus_per_task or 1)
+    request = replace(request, written_task_cpus=request.written_task_cpus or request.cpus_per_task or 1)
     if not gpu_cpus.bring_cpus(request, partition):
-        request = replace(request, nodes=nodes, max_nodes=nodes)
+        request = _in_equal_shares(request, nodes, config)
     return replace(request, cpus_per_task=each, min_cpus_per_node=each * tasks // nodes)
+
+
+def _in_equal_shares(request: Request, fewest: int, config: Config) -> Request:
+    """Each node then gives only its share of the CPUs. On 26.05, tasks that are left over need a further node."""
+    tasks, most = request.tasks or 0, request.max_nodes or fewest
+    has_room_to_spare = request.sharing == "node" or not request.nodes or config.is_before((26, 5))
+    needed = fewest if has_room_to_spare else ceil(tasks / max(tasks // fewest, 1))
+    if needed > most:
+        detail = (
+            "with more --mem than MaxMemPerCPU allows one task, Slurm finds no place for tasks that do not divide"
+            " evenly among the nodes; make --ntasks a multiple of --nodes, or use --mem-per-cpu"
+        )
+        return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
+    return replace(request, nodes=needed, max_nodes=most)
 
 
 def _gets_whole_tasks(request: Request, partition: Row, config: Config) -> bool:
@@ -79,7 +99,7 @@ def _gets_whole_tasks(request: Request, partition: Row, config: Config) -> bool:
 
 def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], settings: Settings) -> Request:
     """--mem=0 counts as the memory of the partition's first node, whichever nodes the job gets."""
-    per_cpu, per_node = _asked(request, partition)
+    per_cpu, per_node = asked(request, partition)
     is_capped = partition.get("queue") in settings.get(CAPPED, "").split(",")
     # With no default, every job asks for all memory. Reading the nodes is slow, so only these limits call for it.
     is_limited = is_capped or partition.get("max_memory_per_cpu_bytes") or request.memory_per_node_bytes == 0
@@ -97,7 +117,7 @@ def counted(request: Request, partition: Row, nodes: Callable[[], list[Row]], se
 
 def least_for_backfill(request: Request, partition: Row, config: Config) -> int | None:
     """Where memory is not allocated: what backfill and the dry run still want a node to have. Null elsewhere."""
-    per_cpu = _asked(request, partition)[0]
+    per_cpu = asked(request, partition)[0]
     if config.enforces_memory or not per_cpu or may_add_cpus(request, partition):
         return None
     return int(
@@ -115,7 +135,7 @@ def unallocated(
     request = replace(request, holds_memory=False)
     if (least := least_for_backfill(request, partition, config)) is None:
         return request
-    request = replace(request, memory_per_node_bytes=_asked(request, partition)[0], memory_per_cpu_bytes=None)
+    request = replace(request, memory_per_node_bytes=asked(request, partition)[0], memory_per_cpu_bytes=None)
     if not any(queue["longest_delay_seconds"] for queue in settings.table("queues")):
         return request
     small = (node["node"] for node in nodes() if (node["memory_total_bytes"] or least) < least)

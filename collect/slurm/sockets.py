@@ -35,6 +35,20 @@ def _beside(cpus: Sequence[int], gpus: Sequence[int], wanted: int) -> int:
     return found if wanted <= 0 else 0
 
 
+def has_too_few_beside(request: Request, needed: float, partition: Row, settings: Settings) -> bool:
+    """Whether some node has so many CPUs, now or when empty, but not on the sockets of the job's GPUs."""
+    return any(
+        0 < _beside(cpus, gpus, request.accelerators_per_node) < needed <= sum(cpus)
+        for node in nodes_of(partition.get("queue", ""), settings)
+        if node["socket_accelerators"]
+        for cpus, gpus in (
+            ([socket_size(node)] * node["sockets"], node["socket_accelerators"]),
+            (node["socket_cpus_free"], node["socket_accelerators_free"]),
+        )
+        if cpus and gpus
+    )
+
+
 def may_spill(request: Request, partition: Row, settings: Settings) -> bool:
     """With no fixed -N, Slurm 26.05 adds a node where a node's tasks do not fit beside its GPUs. The job then mostly
     cannot be laid out, and is never started."""
@@ -44,17 +58,7 @@ def may_spill(request: Request, partition: Row, settings: Settings) -> bool:
         each > 1 and wanted and is_open and request.sharing != "node" and Config(settings).version >= (26, 5)
     ):
         return False
-    needed = each * (request.cpus_per_task or 1)
-    return any(
-        0 < _beside(cpus, gpus, wanted) < needed <= sum(cpus)
-        for node in nodes_of(partition.get("queue", ""), settings)
-        if node["socket_accelerators"]
-        for cpus, gpus in (
-            ([socket_size(node)] * node["sockets"], node["socket_accelerators"]),
-            (node["socket_cpus_free"], node["socket_accelerators_free"]),
-        )
-        if cpus and gpus
-    )
+    return has_too_few_beside(request, each * (request.cpus_per_task or 1), partition, settings)
 
 
 def _cpus_of_tasks(request: Request, layout: Layout, cpus: Sequence[int]) -> float:

@@ -1,7 +1,8 @@
--- Slurm spreads a job with no -N over no more nodes than its limits allow, and refuses one that those could never hold.
+-- Slurm spreads a job with no fixed -N over no more nodes than its limits allow, and refuses one that those could never hold.
 -- `sbatch --test-only` leaves that out. This is the fewest nodes of such a job, if `l` is such a limit.
 create macro _nodes_found_later(l, r, g) as
 if(
-    r.counted_nodes is not null and l.resource = 'nodes' and l.measure in ('job', 'running') and not l.is_queues_own,
+    (r.counted_nodes is not null or r.max_nodes > r.nodes) and l.resource = 'nodes' and l.measure in ('job', 'running')
+    and not l.is_queues_own,
     g.nodes_when_empty, null
 );

@@ -1,3 +1,7 @@
+-- A node's mean CPUs, once each node has rounded its own up to a step. However the tasks lie, each adds less than one.
+create macro _in_steps(cpus_each, nodes, step) as
+step * least(ceil(cpus_each / step), floor((round(cpus_each * nodes, 3) + (step - 1) * nodes) / step) / nodes);
+
 -- One row per placement: what it asks for, and what it would be given, which can be more: whole cores, whole nodes.
 -- `has_room` is whether enough nodes could take it now, for its whole time, if all that is in doubt were free.
 -- @stage
@@ -17,7 +21,7 @@ with spread as (
         )
             as cpus_each,
         a.cpus_asked, a.accelerators_asked,
-        if(s.takes_all_memory, coalesce(s.all_memory_bytes, p.taken.node_memory, 0) * s.min_nodes, a.memory_asked) as memory_asked
+        if(s.takes_all_memory, coalesce(s.all_memory_bytes, p.taken.node_memory, 0) * s.counted_nodes, a.memory_asked) as memory_asked
     from _placements as p
     inner join _shapes as s on p.row_id = s.row_id
     inner join _totals_asked as a on p.row_id = a.row_id
@@ -28,7 +32,7 @@ sized as (
         p.*, s.queue,
         p.node_count * case
             when s.sharing = 'node' and p.taken is not null then p.taken.node_size_cpus
-            when p.step > 1 then ceil(p.cpus_each / p.step) * p.step
+            when p.step > 1 then _in_steps(p.cpus_each, p.node_count, p.step)
             else p.cpus_each
         end as cpus_given,
         coalesce(p.taken.node_memory, s.node_memory) * p.node_count + s.task_memory * s.task_count
@@ -47,6 +51,6 @@ select
     g.placement_id, g.snapshot_id, g.row_id, g.queue, g.walltime_seconds, g.jobs_before, g.tests_passed, g.failed_test,
     g.nodes_capable, g.nodes_up, g.nodes_with_room, g.nodes_free, g.node_count, g.cpus_asked, g.cpus_given, g.memory_asked, g.memory_given,
     g.accelerators_asked, g.accelerators_given, g.wastes_accelerators, g.taken.cpus_free, g.taken.memory_free,
-    g.taken.accelerators_free, g.taken.least_cpus, g.nodes_when_empty,
+    g.taken.accelerators_free, g.taken.least_cpus, g.taken.least_memory, g.cpus_each, g.nodes_when_empty,
     coalesce(g.failed_test = 'certain', true) as has_room
 from sized as g;

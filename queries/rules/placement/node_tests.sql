@@ -27,7 +27,7 @@ select
     max(f.cpus_total) as node_size_cpus, max(f.accelerators_total) as node_size_accelerators, max(f.need.cpu_step) as cpu_step,
     max(f.need.node_cpus) as node_cpus, max(f.need.card_cpus) as card_cpus, max(f.need.node_memory) as node_memory,
     max(f.need.task_cpus) as task_cpus, max(f.need.cpu_memory) as cpu_memory,
-    min(if(f.takes_node, f.cpus_total, f.need.cpu_step)) as least_cpus,
+    min(if(f.takes_node, f.cpus_total, f.need.cpu_step)) as least_cpus, min(f.need.node_memory) as least_memory,
     sum(f.node_count * f.accelerators_total) as all_accelerators,
     sum(f.node_count * f.cpus_now) as cpus_free, sum(f.node_count * f.memory_now) as memory_free,
     sum(f.node_count * f.accelerators_now) as accelerators_free
@@ -42,7 +42,7 @@ create view _node_tests as
 with ordered as (
     select
         t.fit_id, t.placement_id, t.test, t.tasks, t.cards, t.is_required, t.node_count, t.node_size_cpus, t.cpu_step, t.least_cpus,
-        t.all_accelerators,
+        t.least_memory, t.all_accelerators,
         t.node_size_accelerators, t.node_cpus, t.card_cpus, t.node_memory, t.task_cpus,
         t.cpu_memory, t.cpus_free, t.memory_free, t.accelerators_free,
         coalesce(sum(t.node_count) over earlier, 0) as nodes_before,
@@ -84,7 +84,7 @@ select
     and sum(if(is_required, node_count, 0)) = required_count as passes,
     {
         nodes: sum(at_least), cpu_step: max(cpu_step), node_cpus: max(node_cpus), card_cpus: max(card_cpus), node_memory: max(node_memory),
-        task_cpus: max(task_cpus), cpu_memory: max(cpu_memory), least_cpus: min(least_cpus),
+        task_cpus: max(task_cpus), cpu_memory: max(cpu_memory), least_cpus: min(least_cpus), least_memory: min(least_memory),
         node_size_cpus: max(node_size_cpus), node_size_accelerators: max(node_size_accelerators),
         all_accelerators: sum(all_accelerators),
         cpus_free: sum(cpus_free), memory_free: sum(memory_free), accelerators_free: sum(accelerators_free)

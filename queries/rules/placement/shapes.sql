@@ -126,7 +126,7 @@ create view _distinct_placements as
 select placement_id, fit_id, snapshot_id, row_id, walltime_seconds, jobs_before from _placement_keys
 where candidate_id = placement_id;
 
--- The checks at submission see the CPUs of a job's tasks alone, and none that come with memory, GPUs or --mincpus.
+-- The checks at submission see the CPUs of a job's tasks, and none that come with memory, DefCpuPerGPU or --mincpus.
 create macro _cpus_at_submission(r, s, cpus_asked) as
 if(
     greatest(s.max_memory_per_cpu_bytes, s.accelerator_cpus, s.node_cpus) > 0,

@@ -6,7 +6,8 @@ create macro _unlimited_seconds() as 365 * 86400;
 create macro _cpus_checked(l, r, s, g) as
 case
     when l.when_too_big = 'rejected' then _cpus_at_submission(r, s, g.cpus_asked)
-    when l.when_too_big != 'rejected' and l.measure = 'job_floor' then greatest(g.cpus_asked, g.least_cpus * s.min_nodes)
+    when l.when_too_big != 'rejected' and l.measure = 'job_floor'
+        then greatest(g.cpus_asked, g.least_cpus * s.min_nodes, s.memory_cpus * s.min_nodes)
     else g.cpus_asked
 end;
 
@@ -15,14 +16,14 @@ create macro _memory_checked(l, r, s, g) as
 case
     when l.when_too_big = 'rejected' then g.memory_asked - s.cpu_memory * (g.cpus_asked - s.cpu_factor * _cpus_checked(l, r, s, g))
     when not r.holds_memory then 0
-    when s.takes_all_memory then g.memory_given
+    when s.takes_all_memory then coalesce(g.least_memory * g.node_count, g.memory_given)
     else g.memory_asked
 end;
 
--- What the limit `l` multiplies the job's amounts by, if it counts the job for so many seconds.
-create macro _limit_multiple(l, r, g, seconds) as
+-- What the limit `l` multiplies the job's amounts by, if it counts the job for so many nodes and seconds.
+create macro _limit_multiple(l, r, nodes, seconds) as
 case
-    when l.measure = 'node' then 1 / g.node_count
+    when l.measure = 'node' then 1 / nodes
     when l.measure = 'submitted' then r.job_count
     when ends_with(l.measure, '_minutes') then seconds / 60
     when l.resource = 'walltime_seconds' then seconds
@@ -31,7 +32,12 @@ end;
 
 -- The least part of the grant `g` that the job could come to under the limit `l`, on an empty cluster.
 create macro _least_share(l, s, g) as
-g.nodes_when_empty * if(s.sharing = 'node' and l.resource in ('cpus', 'billing'), g.least_cpus / g.cpus_given, 1 / g.node_count);
+g.nodes_when_empty * case
+    when s.takes_all_memory and l.resource = 'memory_bytes' then g.least_memory / g.memory_given
+    when l.resource not in ('cpus', 'billing') then 1 / g.node_count
+    when s.sharing = 'node' then g.least_cpus / g.cpus_given
+    else least(ceil(g.cpus_each / g.least_cpus) * g.least_cpus / g.cpus_given, 1 / g.node_count)
+end;
 
 -- One row per placement and instance of a limit on the whole job: what the job asks and is given of its resource.
 create view _limit_amounts as
@@ -51,11 +57,11 @@ sized as (
         if(l.is_queues_own and l.measure = 'job', if(s.is_range, s.max_nodes, r.bounded_nodes), null) as range_top, s.is_range,
         if(l.resource = 'walltime_seconds', g.walltime_seconds, coalesce(if(p.is_endless, null, g.walltime_seconds), _unlimited_seconds()))
             as seconds,
-        _limit_multiple(l, r, g, _seconds_counted(l, seconds, r, p, h)) as factor,
-        -- At submission the time counts as it was asked.
-        if(l.when_too_big = 'rejected', _limit_multiple(l, r, g, seconds), factor) as factor_asked,
+        _limit_multiple(l, r, g.node_count, _seconds_counted(l, seconds, r, p, h)) as factor,
+        -- At submission the nodes and the time count as they were asked.
+        if(l.when_too_big = 'rejected', _limit_multiple(l, r, s.counted_nodes, seconds), factor) as factor_asked,
         _cpus_checked(l, r, s, g) as cpus_asked, _memory_checked(l, r, s, g) as memory_asked,
-        if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes * g.node_count, null) as memory_bounded,
+        if(l.is_queues_own and l.measure = 'node', r.bounded_memory_bytes, null) as memory_bounded,
         s.counted_nodes, s.task_count, g.node_count, g.cpus_given, if(r.holds_memory or l.when_too_big = 'rejected', b.asked, b.given)
             as billing_asked,
         b.given as billing_given, if(r.holds_memory, g.memory_given, 0) as memory_given, g.accelerators_asked, g.accelerators_given,
@@ -78,8 +84,8 @@ select
         when demand.per_job > 0 and demand.per_node + demand.per_task = 0 then { asked: demand.per_job, given: demand.per_job }
         when resource = 'cpus' then { asked: cpus_asked, given: cpus_given }
         when resource = 'billing' then { asked: billing_asked, given: billing_given }
-        when resource = 'memory_bytes'
-            then { asked: coalesce(memory_bounded, memory_asked), given: coalesce(memory_bounded, memory_given) }
+        when resource = 'memory_bytes' and memory_bounded is null then { asked: memory_asked, given: memory_given }
+        when resource = 'memory_bytes' then { asked: memory_bounded / factor_asked, given: memory_bounded / factor }
         when resource = 'accelerators' then { asked: accelerators_asked, given: accelerators_given }
         when resource = 'nodes' then { asked: coalesce(range_top, counted_nodes), given: coalesce(range_top, nodes_added) }
         when resource in ('jobs', 'walltime_seconds') then { asked: 1, given: 1 }
@@ -89,6 +95,9 @@ select
         }
     end as amount
 from sized;
+
+-- A limit on each node divides the job's total among its nodes, and drops the remainder.
+create macro _counted(l, amount) as coalesce(if(l.measure = 'node', floor(amount + 1e-3), round(amount, 3)), 0);
 
 -- An instance of a limit, as text that is the same for every user.
 create macro _instance_name(l) as (l.limit_id, l.counted_user, l.counted_group, l.counted_account, l.counted_queue)::varchar;
@@ -103,8 +112,7 @@ with sized as (
         l.counts_request, l.is_checked_first, l.per_user, l.is_queues_own, l.may_not_bind, l.capacity, l.promised, l.unseen,
         l.used_at_most, l.counted_user, l.counted_group, l.counted_account, l.counted_queue,
         if(l.used > 0, l.used - a.already_counted, l.used) + coalesce(u.amount, 0) as used,
-        round(coalesce(a.amount.asked * a.factor_asked, 0), 3) as asked,
-        round(coalesce(a.amount.given * a.factor, 0), 3) as given
+        _counted(l, a.amount.asked * a.factor_asked) as asked, _counted(l, a.amount.given * a.factor) as given
     from _limit_amounts as a
     inner join _limit_room as l on a.snapshot_id = l.snapshot_id and a.instance_id = l.instance_id
     left join _usage_to_come as u on _instance_name(l) = u.instance and a.job_id is not distinct from u.job_id

@@ -46,9 +46,10 @@ def test_cases_from_busy_sites(path):
 
 @pytest.mark.parametrize(
     "name",
-    """assoc capped empty-values feat gpu-mincpus grace gres held-for least-cpus least-memory linear-gpus
-    list-limits list-order lone-task lost-label near-gpus order per-gpu power preempt prefer shard-preempt sharing
-    shut-list socket-cap sole-user syntax task-counts task-mincpus task-share typed unheld-memory walls""".split(),
+    """assoc capped counted-cpus empty-values feat gpu-mincpus gpu-range grace gres held-for least-cpus
+    least-memory limit-edges linear-gpus list-limits list-order lone-task lost-label lost-tasks near-gpus order
+    per-gpu power preempt prefer shard-preempt sharing shut-list socket-cap sole-user spare-places syntax
+    task-counts task-mincpus task-share typed uneven-tasks unheld-memory walls""".split(),
 )
 def test_cases_that_need_no_dry_run(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-*-busy/{name}-*.json.gz")]

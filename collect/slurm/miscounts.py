@@ -1,0 +1,102 @@
+"""Jobs for which Slurm 26.05 picks nodes, and then cannot lay the tasks out on them. It tries the same at every pass.
+
+`sbatch --test-only` stops before that step, so it passes most of them.
+"""
+
+from math import ceil
+
+from nodetop.collect import hostlist
+from nodetop.collect.backend import Settings
+from nodetop.collect.record import Row
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import layout, memory, sockets
+from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import nodes_of
+
+
+def _is_liable(request: Request, partition: Row, settings: Settings) -> bool:
+    is_whole = "node" in (request.sharing, partition.get("sharing"))
+    return not is_whole and Config(settings).version >= (26, 5)
+
+
+def _tasks_laid_out(tasks: int, each: float, cap: float, nodes: int) -> float:
+    """Each node in turn gives all the CPUs that it may, though the last few make up no task."""
+    left, laid = tasks * each, 0.0
+    while left > 0:
+        nodes -= 1
+        given = max(min(cap, left - max(nodes, 0) * each), each)
+        left, laid = left - given, laid + given // each
+    return laid
+
+
+def loses_tasks_to_cap(request: Request, partition: Row, settings: Settings) -> bool:
+    """MaxCPUsPerNode is cut to a whole number of tasks only for a job with memory for each CPU."""
+    tasks, each = request.tasks or 0, request.cpus_per_task or 1
+    if each == 1 or request.tasks_per_node or request.wants_accelerators or not layout.spans_nodes(request):
+        return False
+    if memory.asked(request, partition)[0] or not _is_liable(request, partition, settings):
+        return False
+    caps = {
+        node["cpus_limit"]
+        for node in nodes_of(partition.get("queue", ""), settings)
+        if each < node.get("cpus_limit", 0) < (node["cpus_total"] or 0) - (node["cpus_allocated"] or 0)
+    }
+    nodes = request.max_nodes or request.nodes or 1
+    return any(_tasks_laid_out(tasks, each, cap, nodes) < tasks for cap in caps)
+
+
+def _leaves_a_node_short(request: Request, partition: Row, settings: Settings) -> bool:
+    """The CPUs that MaxMemPerCPU adds are capped by the tasks, and every node takes those of --ntasks-per-node."""
+    tasks, each = request.tasks or 0, request.tasks_per_node or 1
+    is_raised = memory.asked(request, partition)[0] and memory.may_add_cpus(request, partition)
+    return bool(is_raised and tasks > each and tasks % each) and _is_liable(request, partition, settings)
+
+
+def applied(request: Request, partition: Row, settings: Settings) -> Request:
+    if loses_tasks_to_cap(request, partition, settings):
+        detail = (
+            "MaxCPUsPerNode is not a multiple of --cpus-per-task, and Slurm then finds no place for the last tasks;"
+            " give --ntasks-per-node"
+        )
+    elif _leaves_a_node_short(request, partition, settings):
+        detail = (
+            "with --mem-per-cpu over MaxMemPerCPU, Slurm starts no job that leaves a node short of"
+            " --ntasks-per-node; make --ntasks a multiple of it"
+        )
+    else:
+        return request
+    return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
+
+
+def may_misplace_added_cpus(request: Request, partition: Row, settings: Settings) -> bool:
+    """Whether the CPUs that MaxMemPerCPU adds may not be found beside the job's GPUs."""
+    nodes, each = request.nodes or 1, request.tasks_per_node or 1
+    has_several = max(each, (request.tasks or 0) / nodes) > 1
+    if memory.asked(request, partition)[0]:  # In any release, Slurm then multiplies those of --cpus-per-gpu.
+        has_cpus_by_gpu = request.accelerators_per_task and request.cpus_per_accelerator
+        return bool(has_several and has_cpus_by_gpu) and memory.may_add_cpus(request, partition)
+    cpus = memory.cpus_called_for(request, partition)
+    is_raised = request.wants_accelerators and cpus > each * (request.cpus_per_task or 1)
+    if not (is_raised and nodes > 1 and _is_liable(request, partition, settings)):
+        return False
+    if not layout.has_fixed_nodes(request):
+        return request.accelerators_per_job > 0
+    return has_several and (
+        request.accelerators_per_task > 0 or sockets.has_too_few_beside(request, cpus, partition, settings)
+    )
+
+
+def lacks_last_thread(request: Request, partition: Row, hosts: str, settings: Settings) -> bool:
+    """Whether one of these nodes has the memory for an odd count of CPUs, but not for their whole cores."""
+    per_cpu, config = memory.asked(request, partition)[0], Config(settings)
+    cpus = layout.tasks_on_a_node(request) * (request.cpus_per_task or 1)
+    if not (per_cpu and cpus % 2 and config.enforces_memory and _is_liable(request, partition, settings)):
+        return False
+    if memory.may_add_cpus(request, partition) or layout.read(request, config).threads:
+        return False
+    named = set(hostlist.expand(hosts))
+    for node in (node for node in settings.table("nodes") if node["node"] in named):
+        free = (node["memory_total_bytes"] or 0) - (node["memory_allocated_bytes"] or 0)
+        if cpus * per_cpu <= free < ceil(cpus / node["cpu_step"]) * node["cpu_step"] * per_cpu:
+            return True
+    return False

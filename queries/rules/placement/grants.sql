@@ -1,6 +1,6 @@
--- A node's mean CPUs, once each node has rounded its own up to a step. However the tasks lie, each adds less than one.
+-- A job's CPUs, once each node has rounded its own up to a step. However the tasks lie, a node adds less than one step.
 create macro _in_steps(cpus_each, nodes, step) as
-step * least(ceil(cpus_each / step), floor((round(cpus_each * nodes, 3) + (step - 1) * nodes) / step) / nodes);
+step * least(ceil(cpus_each / step) * nodes, floor((round(cpus_each * nodes, 3) + (step - 1) * nodes) / step));
 
 -- One row per placement: what it asks for, and what it would be given, which can be more: whole cores, whole nodes.
 -- `has_room` is whether enough nodes could take it now, for its whole time, if all that is in doubt were free.
@@ -30,10 +30,10 @@ with spread as (
 sized as (
     select
         p.*, s.queue,
-        p.node_count * case
-            when s.sharing = 'node' and p.taken is not null then p.taken.node_size_cpus
+        case
+            when s.sharing = 'node' and p.taken is not null then p.taken.node_size_cpus * p.node_count
             when p.step > 1 then _in_steps(p.cpus_each, p.node_count, p.step)
-            else p.cpus_each
+            else p.cpus_each * p.node_count
         end as cpus_given,
         coalesce(p.taken.node_memory, s.node_memory) * p.node_count + s.task_memory * s.task_count
         + coalesce(p.taken.cpu_memory, s.cpu_memory) * cpus_given

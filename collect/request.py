@@ -58,7 +58,7 @@ class Request:
     # It passes over a node with room for fewer, though it may put fewer there.
     room_for_tasks: int | None = None
     cpus_per_task: float | None = None
-    written_task_cpus: float | None = None  # What limits count at submission, if not those.
+    written_task_cpus: float | None = None  # What limits count at submission in place of `cpus_per_task`.
     takes_whole_cores: bool = False  # No two tasks share a core.
     threads_per_core: int | None = None  # The most that it uses of a core. It holds the others too.
     min_cpus_per_node: int = 0

@@ -44,7 +44,9 @@ def _may_lack_cpus(request: Request, shape: layout.Layout, partition: Row, setti
     return gpu_cpus.bring_cpus(request, partition) or any(node["threads_per_core"] > 1 for node in nodes)
 
 
-def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Settings) -> list[str]:
+def _doubts(
+    request: Request, written: Request, shape: layout.Layout, partition: Row, settings: Settings
+) -> list[str]:
     """What is not modelled, and bears on this job on this cluster."""
     found = []
     if hosts := partition.get("submit_hosts"):
@@ -71,6 +73,8 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
         found.append("--priority")
     if gpu_cpus.may_not_hold_tasks(request, partition, Config(settings)):
         found.append("--gpus with fewer CPUs than tasks")
+    if miscounts.may_misplace_added_cpus(written, partition, settings):
+        found.append("memory over MaxMemPerCPU, with these GPU flags,")
     if sockets.may_spill(request, partition, settings):
         found.append("--ntasks-per-node without a fixed --nodes, for more CPUs than are beside its GPUs,")
     if Config(settings).is_elsewhere(request.native.get("clusters")):
@@ -83,7 +87,7 @@ def _doubts(request: Request, shape: layout.Layout, partition: Row, settings: Se
 
 
 def _on_nodes(request: Request, shape: layout.Layout, partition: Row, nodes: list[Row]) -> Request:
-    is_exclusive = "node" in (request.sharing, partition.get("sharing"))
+    is_exclusive = layout.takes_whole_nodes(request, partition)
     reasons = [(node["node"], *sockets.misfits(request, shape, node)) for node in nodes]
     return replace(
         request.barred_from({name: never for name, never, _ in reasons if never}),
@@ -202,7 +206,5 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     )
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
-    doubts = _doubts(request, shape, partition, settings)
-    if miscounts.may_misplace_added_cpus(written, partition, settings):
-        doubts.append("memory over MaxMemPerCPU, with these GPU flags,")
+    doubts = _doubts(request, written, shape, partition, settings)
     return replace(request, unmodelled=(*request.unmodelled, *doubts))

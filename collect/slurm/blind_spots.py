@@ -102,7 +102,7 @@ def _knows_memory(request: Request, partition: Row) -> bool:
     """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs and
     DefCpuPerGPU for every GPU, and gives the job the CPUs that MaxMemPerCPU calls for."""
     is_multiplied = request.memory_per_cpu_bytes or partition.get("default_cpus_per_accelerator")
-    if is_multiplied and "node" in (request.sharing, partition.get("sharing")):
+    if is_multiplied and layout.takes_whole_nodes(request, partition):
         return False
     return not memory.may_add_cpus(request, partition)
 

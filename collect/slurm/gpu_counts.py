@@ -4,7 +4,7 @@ from nodetop.collect.copying import replace
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import gres
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.layout import nodes_of_tasks
+from nodetop.collect.slurm.layout import has_fixed_nodes, nodes_of_tasks
 from nodetop.collect.units import count
 
 
@@ -47,7 +47,7 @@ def _by_tasks_per_gpu(request: Request, each: int, config: Config) -> Request:
         return replace(request, tasks=node * nodes * each, tasks_per_node=node * each)
     if not job and request.tasks:
         job = _quotient(request.tasks, each, None, ("--ntasks", "--ntasks-per-gpu", "--gpus"))
-    if not job and request.nodes and request.max_nodes in (None, nodes):
+    if not job and has_fixed_nodes(request):
         job = nodes
     if not job:
         raise _Contradiction("--ntasks-per-gpu needs a count of GPUs, tasks or nodes")

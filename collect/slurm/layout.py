@@ -167,6 +167,10 @@ def implied_nodes(request: Request, partition: Row, settings: Settings) -> int |
     return None if tasks <= (partition.get("default_max_nodes") or inf) else tasks
 
 
+def takes_whole_nodes(request: Request, partition: Row) -> bool:
+    return "node" in (request.sharing, partition.get("sharing"))
+
+
 def has_fixed_nodes(request: Request) -> bool:
     return bool(request.nodes) and request.max_nodes in (None, request.nodes)
 

@@ -15,8 +15,7 @@ from nodetop.collect.slurm.members import nodes_of
 
 
 def _is_liable(request: Request, partition: Row, settings: Settings) -> bool:
-    is_whole = "node" in (request.sharing, partition.get("sharing"))
-    return not is_whole and Config(settings).version >= (26, 5)
+    return not layout.takes_whole_nodes(request, partition) and Config(settings).version >= (26, 5)
 
 
 def _tasks_laid_out(tasks: int, each: float, cap: float, nodes: int) -> float:
@@ -29,7 +28,7 @@ def _tasks_laid_out(tasks: int, each: float, cap: float, nodes: int) -> float:
     return laid
 
 
-def loses_tasks_to_cap(request: Request, partition: Row, settings: Settings) -> bool:
+def _loses_tasks_to_cap(request: Request, partition: Row, settings: Settings) -> bool:
     """MaxCPUsPerNode is cut to a whole number of tasks only for a job with memory for each CPU."""
     tasks, each = request.tasks or 0, request.cpus_per_task or 1
     if each == 1 or request.tasks_per_node or request.wants_accelerators or not layout.spans_nodes(request):
@@ -53,7 +52,7 @@ def _leaves_a_node_short(request: Request, partition: Row, settings: Settings) -
 
 
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
-    if loses_tasks_to_cap(request, partition, settings):
+    if _loses_tasks_to_cap(request, partition, settings):
         detail = (
             "MaxCPUsPerNode is not a multiple of --cpus-per-task, and Slurm then finds no place for the last tasks;"
             " give --ntasks-per-node"

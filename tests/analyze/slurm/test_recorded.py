@@ -187,6 +187,14 @@ def test_more_tasks_than_the_gpus_bring_cpus_for_are_in_doubt_without_a_dry_run(
     assert {case.nodetop.outcome for case in run.cases if case.miss} == {"unknown"}
 
 
+def test_a_dry_run_lifts_no_doubt_from_cpus_that_memory_adds_beyond_a_gpus_socket():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "added-cpus-26.05.json.gz")
+    offline.judge(run)
+    assert [(case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [
+        ("pending", "unknown")
+    ] * 2
+
+
 def test_room_on_planned_nodes_lifts_no_doubt_from_a_job_that_needs_several_others():
     run = Run.read(FIXTURES / "slurm-22.05-hidden" / "contiguous-22.05.json.gz")
     offline.judge(run)

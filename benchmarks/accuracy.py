@@ -1,6 +1,7 @@
 """nodetop and `sbatch --test-only` against real submissions on busy Slurm sites. See docs/busy-sites.md."""
 
 import argparse
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -58,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     smaller.add_argument("--minutes", type=float, default=10, help="how long to search")
     smaller.set_defaults(verb=_shrink)
 
-    recipe = verbs.add_parser("recipe", help="play recipes")
+    recipe = verbs.add_parser("recipe", help="play recipes, or saved cases again")
     recipe.add_argument("files", type=Path, nargs="+", metavar="FILE")
     recipe.set_defaults(verb=_play_recipes)
 
@@ -73,13 +74,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _suffix(options: argparse.Namespace) -> str:
+    return "-{}.{:02d}".format(*version_in(options.slurm))
+
+
 def _run(options: argparse.Namespace) -> Iterator[Run]:
     packages.install(install.PACKAGES)
     version = version_in(options.slurm)
     given = {line.partition("=")[0] for line in options.setting}
     for seed in options.seeds:
         for kind in options.site or sites.BUSY:
-            name, site = f"{kind}-{seed}-{version[0]}.{version[1]:02d}", sites.busy(kind, seed, version)
+            name, site = f"{kind}-{seed}{_suffix(options)}", sites.busy(kind, seed, version)
             kept = [line for line in site.settings if line.partition("=")[0] not in given]
             site = replace(site, settings=[*kept, *options.setting])
             draw = edges.draw if options.edges else scripts.draw
@@ -126,11 +131,13 @@ def _shrink(options: argparse.Namespace) -> Iterator[Run]:
 
 def _play_recipes(options: argparse.Namespace) -> Iterator[Run]:
     for path in options.files:
-        recipe = Recipe.read(path)
+        is_saved = path.suffix == ".gz"
+        recipe = Recipe.of(Run.read(path)) if is_saved else Recipe.read(path)
+        name = re.sub(r"(-\d\d\.\d\d)?\.json(\.gz)?$", "", path.name) + _suffix(options)
         with duel.started(recipe.site, options.slurm) as lab:
             drawn = [request.script for request in recipe.requests]
             asker = ById(lab.lab, recipe.site) if options.by_id else lab
-            run = asker.run(path.stem, drawn, ask=not options.no_ask, record=bool(options.save))
+            run = asker.run(name, drawn, ask=not options.no_ask, record=bool(options.save))
         for request, case in () if options.by_id else zip(recipe.requests, run.cases, strict=True):
             if case.outcome != request.outcome:
                 print(

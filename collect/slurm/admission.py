@@ -21,6 +21,7 @@ from nodetop.collect.slurm import (
     memory,
     miscounts,
     near_gpus,
+    overcommit,
     refusals,
     shards,
     sockets,
@@ -73,6 +74,10 @@ def _doubts(
         found.append("--priority")
     if gpu_cpus.may_not_hold_tasks(request, partition, Config(settings)):
         found.append("--gpus with fewer CPUs than tasks")
+    if overcommit.may_lack_gpus(request, Config(settings)):
+        found.append("--overcommit with --gpus-per-task")
+    if miscounts.may_spread_too_far(request, partition, settings):
+        found.append("--spread-job on nodes of unlike weights")
     if miscounts.may_misplace_added_cpus(written, partition, settings):
         found.append("memory over MaxMemPerCPU, with these GPU flags,")
     if sockets.may_spill(request, partition, settings):
@@ -175,7 +180,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if "deadline" in request.native:  # Backfill then looks for room for the whole time limit.
         request = replace(request, min_walltime_seconds=None)
     request = gpu_counts.settled(layout.applied(request, shape, config), shape.sockets, config)
-    request = layout.counted(layout.overcommitted(request), written, partition, config)
+    request = layout.counted(overcommit.applied(request, partition, config), written, partition, config)
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     if not config.selects_by("multiple_sharing_gres_pj"):

@@ -21,10 +21,10 @@ def _earlier(request: Request, partition: Row, default: str, settings: Settings)
 
 
 def cpus(request: Request, partition: Row, settings: Settings) -> Request:
-    """Slurm 22.05 works them out afresh."""
+    """Before 24.11 they are worked out afresh."""
     has_own = request.cpus_per_task or request.cpus_per_accelerator or request.accelerators_per_task
     earlier = _earlier(request, partition, _CPUS, settings)
-    if has_own or not earlier or Config(settings).is_before((23, 2)):
+    if has_own or not earlier or Config(settings).is_before((24, 11)):
         return request
     return replace(request, cpus_per_accelerator=earlier)
 

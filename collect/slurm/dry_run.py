@@ -138,7 +138,7 @@ def _has_room(
     request: Request, start: datetime, hosts: str, output: Output, partition: Row, settings: Settings
 ) -> bool | None:
     preempts = victims.named_in(output.stderr)
-    if not preempts and miscounts.lacks_last_thread(request, partition, hosts, settings):
+    if not preempts and miscounts.fails_on(request, partition, hosts, settings):
         return False
     # Of a list of partitions, the delay can be that of another.
     listed = named_partitions(request, settings) if len(request.queues) > 1 else []

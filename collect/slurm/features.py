@@ -47,6 +47,6 @@ def _may_preempt(request: Request, nodes: list[Row]) -> bool:
 def applied(request: Request, nodes: Callable[[], list[Row]], config: Config) -> Request:
     if request.selector and config.values.get("NodeFeaturesPlugins") != "(null)":
         request = _after_reboot(request, nodes())
-    if FEATURES in request.native and not request.native.get("prefer") and config.version >= (26, 5):
+    if FEATURES in request.native and not request.native.get("prefer") and config.version >= (25, 11):
         return replace(request, may_preempt=_may_preempt(request, nodes()))
     return request

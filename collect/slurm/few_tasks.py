@@ -6,16 +6,16 @@ from nodetop.collect.slurm import gpu_cpus
 from nodetop.collect.slurm.config import Config
 
 
-def _with_gpus_for_each(request: Request, written: Request, partition: Row, is_recent: bool) -> str | None:
+def _with_gpus_for_each(request: Request, written: Request, partition: Row, config: Config) -> str | None:
+    is_recent = config.version >= (25, 11)
     tasks, each, is_whole = request.tasks or 0, request.tasks_per_node or 1, request.sharing == "node"
     if 0 < tasks < each:
         return "rejected" if is_recent or not is_whole else None
-    if not is_recent:
-        return None
     if written.accelerators_per_node:  # Some node's GPUs would have no task.
-        return "rejected" if 0 < tasks <= each * ((request.nodes or 1) - 1) else None
+        is_bare = 0 < tasks <= each * ((request.nodes or 1) - 1)
+        return "rejected" if is_bare and config.version >= (24, 5) else None
     has_one_cpu = (request.cpus_per_task or 1) == 1 and not gpu_cpus.bring_cpus(request, partition)
-    return "stuck" if tasks % each and has_one_cpu and not is_whole else None
+    return "stuck" if is_recent and tasks % each and has_one_cpu and not is_whole else None
 
 
 def _otherwise(request: Request) -> str | None:
@@ -31,11 +31,10 @@ def _otherwise(request: Request) -> str | None:
 
 def applied(request: Request, written: Request, partition: Row, config: Config) -> Request:
     """`written` is the job before any count was worked out from the others."""
-    is_recent = config.version >= (26, 5)
     if request.accelerators_per_task:
-        fate = _with_gpus_for_each(request, written, partition, is_recent)
+        fate = _with_gpus_for_each(request, written, partition, config)
     else:
-        fate = _otherwise(request) if is_recent else None
+        fate = _otherwise(request) if config.version >= (25, 11) else None
     if not fate:
         return request
     flag = "--ntasks-per-node" if written.tasks_per_node else "the GPUs on each node"

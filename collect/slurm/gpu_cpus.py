@@ -35,10 +35,10 @@ def _threads(partition: Row, settings: Settings) -> set[int]:
 
 
 def may_lack_cores(request: Request, partition: Row, settings: Settings) -> bool:
-    """Before 24.11, cores are set aside as if the job used all their threads. With too few, it is put on hold."""
+    """Before 24.05, cores are set aside as if the job used all their threads. With too few, it is put on hold."""
     skips_threads = request.threads_per_core or _has_core_for_each(request)
     is_liable = request.wants_accelerators and skips_threads and each(request, partition)
-    return bool(is_liable) and Config(settings).is_before((24, 11))
+    return bool(is_liable) and Config(settings).is_before((24, 5))
 
 
 def _with_too_few_cores(request: Request, partition: Row, settings: Settings) -> Request:
@@ -65,7 +65,7 @@ def _with_too_few_cores(request: Request, partition: Row, settings: Settings) ->
 def _on_whole_cores(request: Request, partition: Row, settings: Settings) -> Request:
     """With --ntasks-per-core=1 each of those CPUs takes a core. CR_ONE_TASK_PER_CORE did not reach such a job at first."""
     if not _has_core_for_each(request):
-        return replace(request, takes_whole_cores=not Config(settings).is_before((23, 2)))
+        return replace(request, takes_whole_cores=not Config(settings).is_before((24, 11)))
     if request.accelerators_per_task or request.threads_per_core:
         return request
     threads = max(_threads(partition, settings), default=1)
@@ -76,8 +76,9 @@ def _within_their_cpus(request: Request, partition: Row, settings: Settings) -> 
     """From 23.11 a node gives a job just the CPUs of its GPUs there, and --ntasks on several must fit in those."""
     default, cpus = partition.get("default_cpus_per_accelerator") or 0, each(request, partition)
     most = int(cpus * request.accelerators_per_node)
-    if is_per_task(request) and request.accelerator_kind and cpus < default:
-        # With a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.
+    is_typed = is_per_task(request) and request.accelerator_kind
+    if is_typed and cpus < default and not Config(settings).is_before((24, 5)):
+        # From 24.05, with a type, each task gets DefCpuPerGPU all the same. That is more than its GPUs bring, so one fits.
         request, most = replace(request, cpus_per_accelerator=default), 1
     elif (
         layout.tasks_on_a_node(request) > most
@@ -94,18 +95,20 @@ def may_not_hold_tasks(request: Request, partition: Row, config: Config) -> bool
     per_gpu = count(request.native.get("ntasks-per-gpu"))
     gpus = request.accelerators_per_job or (request.tasks or 0) * bool(per_gpu)
     tasks = gpus * per_gpu if per_gpu else request.tasks or request.tasks_per_node or 0
+    if config.is_before((24, 11)) and 0 < gpus * (request.cpus_per_accelerator or 0) < tasks:
+        return True
     if config.is_before((23, 11)):
-        return 0 < gpus * (request.cpus_per_accelerator or 0) < tasks
+        return False
     is_open = layout.spans_nodes(request) and not (request.tasks_per_node or per_gpu)
     return is_open and bring_cpus(request, partition) and 0 < gpus * each(request, partition) < tasks
 
 
 def misses_mincpus(request: Request, partition: Row, settings: Settings) -> bool:
-    """From 23.11 --mincpus adds no CPUs to those of the GPUs. With GPUs for each node, a count of tasks overrides it."""
+    """From 24.11 --mincpus adds no CPUs to those of the GPUs. With GPUs for each node, a count of tasks overrides it."""
     if not ("mincpus" in request.native and bring_cpus(request, partition)) or request.sharing == "node":
         return False
     has_choice = request.tasks or request.tasks_per_node or (request.max_nodes or 0) > (request.nodes or 1)
-    if Config(settings).is_before((23, 11)) or (request.accelerators_per_node and has_choice):
+    if Config(settings).is_before((24, 11)) or (request.accelerators_per_node and has_choice):
         return False
     in_all = request.accelerators_per_job or request.accelerators_per_task * (request.tasks or 0)
     gpus = request.accelerators_per_node or in_all / (request.nodes or 1)

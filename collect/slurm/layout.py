@@ -23,7 +23,7 @@ class Layout(NamedTuple):
     tasks_per_socket: int | None
     gpus_per_socket: int | None
     binds_gpus: bool  # --gres-flags=enforce-binding: its CPUs are on the sockets of its GPUs.
-    binds_each_socket: bool  # Then, in 22.05 and with --gpus-per-task, each of `sockets` needs a GPU.
+    binds_each_socket: bool  # Then, before 25.11 and with --gpus-per-task, each of `sockets` needs a GPU.
     needs_every_socket: bool  # select/linear gives it all CPUs, and each must be beside one of its GPUs.
     mincpus_of_tasks: (
         int | None
@@ -56,7 +56,7 @@ def read(request: Request, config: Config) -> Layout:
         tasks_per_socket=None if config.gives_whole_nodes else count(given.get("ntasks-per-socket")) or None,
         gpus_per_socket=count(given.get("gpus-per-socket", "").rpartition(":")[2]) or None,
         binds_gpus=binds,
-        binds_each_socket=binds and request.accelerators_per_task > 0 and config.is_before((23, 2)),
+        binds_each_socket=binds and request.accelerators_per_task > 0 and config.is_before((25, 11)),
         needs_every_socket=config.gives_whole_nodes and request.accelerators_per_node > 0,
         mincpus_of_tasks=count(given.get("mincpus")) if is_by_tasks else None,
         most_tasks=request.tasks_per_node if "mincpus" in given else None,
@@ -116,17 +116,6 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
         min_cpus_per_node=least_cpus,
         may_share_cpus="oversubscribe" in given,
         spread_nodes=(request.tasks or 0) if "spread-job" in given and not request.nodes else 0,
-    )
-
-
-def overcommitted(request: Request) -> Request:
-    """Under --overcommit a node gives the CPUs of one task. It still needs room for all of --ntasks-per-node."""
-    if "overcommit" not in request.native or request.accelerators_per_task:
-        return request
-    nodes = request.nodes or -(-(request.tasks or 1) // (request.tasks_per_node or request.tasks or 1))
-    request = replace(request, room_for_tasks=request.tasks_per_node or request.room_for_tasks)
-    return replace(
-        request, nodes=nodes, max_nodes=request.max_nodes or nodes, tasks=None, tasks_per_node=None
     )
 
 

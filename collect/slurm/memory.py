@@ -67,14 +67,14 @@ def shared_among_tasks(request: Request, partition: Row, config: Config) -> Requ
     each = ceil(cpus * nodes / tasks)
     request = replace(request, written_task_cpus=request.written_task_cpus or request.cpus_per_task or 1)
     if not gpu_cpus.bring_cpus(request, partition):
-        request = _in_equal_shares(request, nodes, config)
+        request = _in_equal_shares(request, nodes)
     return replace(request, cpus_per_task=each, min_cpus_per_node=each * tasks // nodes)
 
 
-def _in_equal_shares(request: Request, fewest: int, config: Config) -> Request:
-    """Each node then gives only its share of the CPUs. On 26.05, tasks that are left over need a further node."""
+def _in_equal_shares(request: Request, fewest: int) -> Request:
+    """Each node then gives only its share of the CPUs, and tasks that are left over need a further node."""
     tasks, most = request.tasks or 0, request.max_nodes or fewest
-    has_room_to_spare = request.sharing == "node" or not request.nodes or config.is_before((26, 5))
+    has_room_to_spare = request.sharing == "node" or not request.nodes
     needed = fewest if has_room_to_spare else ceil(tasks / max(tasks // fewest, 1))
     if needed > most:
         detail = (

@@ -1,9 +1,9 @@
-"""Jobs for which Slurm 26.05 picks nodes, and then cannot lay the tasks out on them. It tries the same at every pass.
+"""Jobs for which Slurm picks nodes, and then cannot lay the tasks out on them. It tries the same at every pass.
 
 `sbatch --test-only` stops before that step, so it passes most of them.
 """
 
-from math import ceil
+from math import ceil, inf
 
 from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
@@ -14,8 +14,8 @@ from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.members import nodes_of
 
 
-def _is_liable(request: Request, partition: Row, settings: Settings) -> bool:
-    return not layout.takes_whole_nodes(request, partition) and Config(settings).version >= (26, 5)
+def _is_liable(request: Request, partition: Row, settings: Settings, since: tuple[int, ...]) -> bool:
+    return not layout.takes_whole_nodes(request, partition) and Config(settings).version >= since
 
 
 def _tasks_laid_out(tasks: int, each: float, cap: float, nodes: int) -> float:
@@ -33,7 +33,7 @@ def _loses_tasks_to_cap(request: Request, partition: Row, settings: Settings) ->
     tasks, each = request.tasks or 0, request.cpus_per_task or 1
     if each == 1 or request.tasks_per_node or request.wants_accelerators or not layout.spans_nodes(request):
         return False
-    if memory.asked(request, partition)[0] or not _is_liable(request, partition, settings):
+    if memory.asked(request, partition)[0] or not _is_liable(request, partition, settings, (24, 11)):
         return False
     caps = {
         node["cpus_limit"]
@@ -48,7 +48,7 @@ def _leaves_a_node_short(request: Request, partition: Row, settings: Settings) -
     """The CPUs that MaxMemPerCPU adds are capped by the tasks, and every node takes those of --ntasks-per-node."""
     tasks, each = request.tasks or 0, request.tasks_per_node or 1
     is_raised = memory.asked(request, partition)[0] and memory.may_add_cpus(request, partition)
-    return bool(is_raised and tasks > each and tasks % each) and _is_liable(request, partition, settings)
+    return bool(is_raised and tasks > each and tasks % each) and _is_liable(request, partition, settings, (25, 11))
 
 
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
@@ -76,7 +76,7 @@ def may_misplace_added_cpus(request: Request, partition: Row, settings: Settings
         return bool(has_several and has_cpus_by_gpu) and memory.may_add_cpus(request, partition)
     cpus = memory.cpus_called_for(request, partition)
     is_raised = request.wants_accelerators and cpus > each * (request.cpus_per_task or 1)
-    if not (is_raised and nodes > 1 and _is_liable(request, partition, settings)):
+    if not (is_raised and nodes > 1 and _is_liable(request, partition, settings, (24, 11, 4))):
         return False
     if not layout.has_fixed_nodes(request):
         return request.accelerators_per_job > 0
@@ -85,11 +85,11 @@ def may_misplace_added_cpus(request: Request, partition: Row, settings: Settings
     )
 
 
-def lacks_last_thread(request: Request, partition: Row, hosts: str, settings: Settings) -> bool:
+def _lacks_last_thread(request: Request, partition: Row, hosts: str, settings: Settings) -> bool:
     """Whether one of these nodes has the memory for an odd count of CPUs, but not for their whole cores."""
     per_cpu, config = memory.asked(request, partition)[0], Config(settings)
     cpus = layout.tasks_on_a_node(request) * (request.cpus_per_task or 1)
-    if not (per_cpu and cpus % 2 and config.enforces_memory and _is_liable(request, partition, settings)):
+    if not (per_cpu and cpus % 2 and config.enforces_memory and _is_liable(request, partition, settings, (23, 2))):
         return False
     if memory.may_add_cpus(request, partition) or layout.read(request, config).threads:
         return False
@@ -99,3 +99,19 @@ def lacks_last_thread(request: Request, partition: Row, hosts: str, settings: Se
         if cpus * per_cpu <= free < ceil(cpus / node["cpu_step"]) * node["cpu_step"] * per_cpu:
             return True
     return False
+
+
+def may_spread_too_far(request: Request, partition: Row, settings: Settings) -> bool:
+    """In 25.05 and 25.11, --spread-job takes one node too many for each higher weight that has one with room."""
+    if "spread-job" not in request.native or not (25, 5) <= Config(settings).version < (26, 5):
+        return False
+    weights = {node["weight"] for node in nodes_of(partition.get("queue", ""), settings)}
+    return bool(request.tasks or request.max_nodes) and len(weights) > 1
+
+
+def fails_on(request: Request, partition: Row, hosts: str, settings: Settings) -> bool:
+    """Whether a real job does not start on the nodes that its dry run named."""
+    most = min(request.tasks or inf, request.max_nodes or inf)
+    if may_spread_too_far(request, partition, settings) and len(hostlist.expand(hosts)) > most:
+        return True
+    return _lacks_last_thread(request, partition, hosts, settings)

@@ -24,7 +24,7 @@ def _stated_cpus(request: Request, partition: Row) -> float:
 
 
 def _estimated_cpus(request: Request) -> float:
-    """From 23.11 the tasks' CPUs are shared out among the GPUs, if they divide evenly."""
+    """From 24.05 the tasks' CPUs are shared out among the GPUs, if they divide evenly."""
     tasks, each = request.tasks or 0, request.cpus_per_task or 1
     gpus = request.accelerators_per_job or tasks * request.accelerators_per_task
     is_even = tasks and (not tasks % gpus or not (gpus % tasks or each % (gpus // tasks)))
@@ -75,8 +75,8 @@ def _before_23_02_5(request: Request, cpus_each: float, nodes: Sequence[Row]) ->
         yield node["node"], int(ceil(cpus / core) * core // cpus_each)
 
 
-def _from_23_11(request: Request, cpus_each: float, nodes: Sequence[Row]) -> Iterator[tuple[str, int]]:
-    """As seen on 26.05. Only a job that may lie on several nodes is bound."""
+def _from_24_05(request: Request, cpus_each: float, nodes: Sequence[Row]) -> Iterator[tuple[str, int]]:
+    """Only a job that may lie on several nodes is bound."""
     if gpu_cpus.is_per_task(request):
         is_bound = not request.tasks_per_node
     else:
@@ -91,8 +91,8 @@ def applied(request: Request, partition: Row, nodes: Callable[[], list[Row]], co
     if not counts_in_all or request.accelerators_per_node or request.sharing == "node":
         return request
     cpus_each = _stated_cpus(request, partition)
-    if not config.is_before((23, 11)):
-        caps = _from_23_11(request, cpus_each or _estimated_cpus(request), nodes())
+    if not config.is_before((24, 5)):
+        caps = _from_24_05(request, cpus_each or _estimated_cpus(request), nodes())
     elif cpus_each and config.is_before((23, 2, 5)):
         caps = _before_23_02_5(request, cpus_each, nodes())
     else:

@@ -46,9 +46,11 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
             )
     if "nodes" in given and config.is_before((23, 2)):
         yield "this sbatch takes no list of node counts, which came with Slurm 23.02"
-    for name in ("partition", "gres") if config.is_before((23, 2)) else ():
-        if given.get(name) == "":
+    for name, allowed_from in (("partition", (25, 11)), ("gres", (23, 11))):
+        if given.get(name) == "" and config.is_before(allowed_from):
             yield f"--{name} has no value, which this Slurm refuses"
+    if given.get("exclusive", "").lower() == "topo" and config.is_before((24, 5)):
+        yield "this sbatch has no --exclusive=topo, which came with Slurm 24.05"
     if "gpus-per-node" in given and config.version >= (26, 5):
         yield "sbatch takes only one of --gpus-per-node and --gres=gpu"
     if given.keys() >= {"core-spec", "thread-spec"}:
@@ -75,7 +77,8 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     if tasks and threads and tasks > threads and config.version >= (23, 2):
         yield "--ntasks-per-core is more than --threads-per-core"
     together = 0 if request.tasks_per_node else units.count(given.get("ntasks-per-socket")) or tasks or 0
-    if wants_gpus and 0 < (request.tasks or 0) < together and config.version >= (25, 11):
+    since = (24, 5) if request.accelerators_per_task else (25, 11)
+    if wants_gpus and 0 < (request.tasks or 0) < together and config.version >= since:
         yield "a job with GPUs cannot have fewer tasks than --ntasks-per-socket or --ntasks-per-core"
     if request.max_nodes and len(request.required_nodes) > request.max_nodes and config.version < (23, 2):
         yield "--nodelist names more nodes than --nodes allows"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tests.labs.slurm.site import Site
 from tests.labs.slurm.sites.scripts import Script
+from tests.live.busy.cases import Run
 
 FOLDER = Path(__file__).with_name("recipes")
 
@@ -33,6 +34,11 @@ class Recipe:
             notes = {key: each.pop(key) for key in ("outcome", "about", "still_missed") if key in each}
             requests.append(Request(Script(**each), **notes))
         return cls(site, requests)
+
+    @classmethod
+    def of(cls, run: Run) -> "Recipe":
+        """Saved cases, to be played again, as on another release."""
+        return cls(run.site, [Request(case.script, case.outcome, f"case {case.number}") for case in run.cases])
 
     def write(self, path: Path) -> None:
         """With a line for each setting, job and request."""

@@ -201,6 +201,10 @@ class Backend(ABC):
         """Without such a filter: whether a dry run could add nothing to what the listings say of access."""
         return False
 
+    def dry_run_hazard(self, request: Request, settings: Settings) -> str | None:
+        """Why testing this request could harm the scheduler. It is then not tested."""
+        return None
+
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         """Commands that test the request and create nothing."""
         return ()

@@ -151,9 +151,13 @@ class DryRuns:
         is_good = trial.account in self._good
         return trial.rank, trial.account in self._bad and not is_good, bool(self._bad) and not is_good
 
+    def _hazard(self, trial: Trial) -> str | None:
+        with self._lock:
+            return self._backend.dry_run_hazard(trial.request, self._settings)
+
     def _queries(self, trial: Trial) -> tuple[Query, ...]:
         with self._lock:
-            return tuple(self._backend.dry_run(trial.request, self._settings))
+            return () if self._hazard(trial) else tuple(self._backend.dry_run(trial.request, self._settings))
 
     def _may_run(self, trial: Trial) -> bool:
         with self._lock:
@@ -204,7 +208,8 @@ class DryRuns:
 
     def _run(self, trial: Trial) -> Row:
         outputs = self._outputs(self._queries(trial))
-        said = DryRun("NOT_SUPPORTED", "this request cannot be tested")
+        hazard = self._hazard(trial)
+        said = DryRun("NOT_SUPPORTED", hazard or "this request cannot be tested")
         if outputs:
             with self._lock:
                 said = self._backend.read_dry_run(trial.request, outputs, self._settings, self._zone)
@@ -225,6 +230,7 @@ class DryRuns:
             "effective_qos": said.effective_qos,
             "said": said,
             "has_filter": self._has_filter,
+            "hazard": hazard,
         }
         if not is_elsewhere:
             row |= {
@@ -263,16 +269,22 @@ def filter_qos(answers: Sequence[Row]) -> dict[str, str]:
 def table(answers: Sequence[Row]) -> list[Row]:
     """The rows of `_dry_runs`."""
     rows = [row | {"covers": _covers(row)} for row in answers]
-    return [{key: value for key, value in row.items() if key not in ("said", "moved_to")} for row in rows]
+    return [
+        {key: value for key, value in row.items() if key not in ("said", "moved_to", "hazard")}
+        for row in rows
+    ]
+
+
+def hazard_caveats(answers: Sequence[Row]) -> list[str]:
+    return sorted({f"no dry run was made: {row['hazard']}" for row in answers if row.get("hazard")})
 
 
 def untested_caveat(analysis: Analysis, answers: Sequence[Row]) -> list[str]:
     untested = {row["queue"] for row in answers if row["category"] == _UNTESTED["category"]}
     untested -= {row["queue"] for row in answers if row["answer"] == "accepted"}
     queues = wording.counted(len(untested), analysis.backend.queue_term)
-    return [f"no dry run was made for {queues}, to spare the controller; --test-all makes them"] * bool(
-        untested
-    )
+    spared = f"no dry run was made for {queues}, to spare the controller; --test-all makes them"
+    return [spared] * bool(untested) + hazard_caveats(answers)
 
 
 def declared_caveat(analysis: Analysis, declared: bool) -> list[str]:

@@ -65,6 +65,7 @@ def why(
         else [],
     }
     caveats = dry_runs.declared_caveat(analysis, declared) + where.request_caveats(analysis, best.request)
+    caveats += dry_runs.hazard_caveats(question.answers)
     if with_fixes and body["forecast"]:
         body["fixes"] += fixes.sooner(analysis, best, outlook, body["forecast"], job)
     return analysis.result("why", body, caveats + outlook.past.notes, int(best.outcome in NEVER))

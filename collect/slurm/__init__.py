@@ -16,6 +16,7 @@ from nodetop.collect.slurm import (
     choices,
     command_line,
     commands,
+    crashes,
     dry_run,
     options,
     pasted,
@@ -125,6 +126,9 @@ class Slurm(Backend):
 
     def lists_settle_access(self, queue: str, settings: Settings) -> bool:
         return dry_run.lists_settle_access(queue, settings)
+
+    def dry_run_hazard(self, request: Request, settings: Settings) -> str | None:
+        return crashes.cause(request, settings)
 
     def dry_run(self, request: Request, settings: Settings) -> Sequence[Query]:
         return dry_run.queries(request, settings)

@@ -13,6 +13,7 @@ from nodetop.collect.slurm import (
     carried,
     constraint,
     coverage,
+    crashes,
     features,
     few_tasks,
     gpu_counts,
@@ -74,6 +75,8 @@ def _doubts(
         found.append("--priority")
     if gpu_cpus.may_not_hold_tasks(request, partition, Config(settings)):
         found.append("--gpus with fewer CPUs than tasks")
+    if crashes.spreads_gpus(written, Config(settings)):
+        found.append("--spread-job with these GPU flags")
     if overcommit.may_lack_gpus(request, Config(settings)):
         found.append("--overcommit with --gpus-per-task")
     if miscounts.may_spread_too_far(request, partition, settings):

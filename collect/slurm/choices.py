@@ -35,7 +35,8 @@ def _open_partition(name: str, settings: Settings) -> str:
     return seen[-1]
 
 
-def _in_partitions(request: Request, settings: Settings) -> Request:
+def in_partitions(request: Request, settings: Settings) -> Request:
+    """With those that a plugin, a reservation or an Alternate gives it."""
     queues = settings.table("queues")
     asked = request.queues
     if not asked and "all_partitions" in Config(settings).submit_plugins:
@@ -145,7 +146,7 @@ def _noting_implied_nodes(request: Request, settings: Settings) -> Request:
 def of(request: Request, settings: Settings) -> list[Request]:
     # It may be a form already.
     request = replace(request, tries=1, earlier_tries=0, needs_backfill=False, must_fit=False)
-    forms = [_noting_implied_nodes(_in_partitions(request, settings), settings)]
+    forms = [_noting_implied_nodes(in_partitions(request, settings), settings)]
     for split in (_by_qos, _by_features, _by_licenses, _by_reservation, _by_tree, _by_blocks):
         forms = list(islice((one for form in forms for one in split(form, settings)), MOST_FORMS))
     return forms

@@ -35,7 +35,7 @@ def _could_hold(request: Request, node: Row) -> bool:
 
 
 def _may_preempt(request: Request, nodes: list[Row]) -> bool:
-    """From 26.05 a job with `[a|b]` preempts only for the last of those that any node of its size has."""
+    """From 25.11 a job with `[a|b]` preempts only for the last of those that any node of its size has."""
     able = [node for node in nodes if _could_hold(request, node)]
     for text in reversed(constraint.choices(request.native.get("constraint", ""))):
         selector = constraint.read(text) or ()

@@ -53,7 +53,7 @@ def _by_tasks_per_gpu(request: Request, each: int, config: Config) -> Request:
         raise _Contradiction("--ntasks-per-gpu needs a count of GPUs, tasks or nodes")
     if request.max_nodes == nodes and (job if config.version >= (24, 5) else job * each) % nodes:
         raise _Contradiction("with --ntasks-per-gpu, the GPUs must divide evenly among the nodes")
-    if request.max_nodes == nodes > 1 and config.version >= (23, 2, 3):
+    if request.max_nodes == nodes > 1 and not job % nodes and config.version >= (23, 2, 3):
         request = replace(request, tasks_per_node=job // nodes)
     cpus = request.cpus_per_task if each == 1 else (request.cpus_per_task or 1) * each
     return replace(request, tasks=job, cpus_per_task=cpus, accelerators_per_job=job, accelerators_per_task=1)

@@ -48,7 +48,9 @@ def _leaves_a_node_short(request: Request, partition: Row, settings: Settings) -
     """The CPUs that MaxMemPerCPU adds are capped by the tasks, and every node takes those of --ntasks-per-node."""
     tasks, each = request.tasks or 0, request.tasks_per_node or 1
     is_raised = memory.asked(request, partition)[0] and memory.may_add_cpus(request, partition)
-    return bool(is_raised and tasks > each and tasks % each) and _is_liable(request, partition, settings, (25, 11))
+    return bool(is_raised and tasks > each and tasks % each) and _is_liable(
+        request, partition, settings, (25, 11)
+    )
 
 
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
@@ -72,7 +74,7 @@ def may_misplace_added_cpus(request: Request, partition: Row, settings: Settings
     nodes, each = request.nodes or 1, request.tasks_per_node or 1
     has_several = max(each, (request.tasks or 0) / nodes) > 1
     if memory.asked(request, partition)[0]:  # In any release, Slurm then multiplies those of --cpus-per-gpu.
-        has_cpus_by_gpu = request.accelerators_per_task and request.cpus_per_accelerator
+        has_cpus_by_gpu = request.cpus_per_accelerator and not request.accelerators_per_node
         return bool(has_several and has_cpus_by_gpu) and memory.may_add_cpus(request, partition)
     cpus = memory.cpus_called_for(request, partition)
     is_raised = request.wants_accelerators and cpus > each * (request.cpus_per_task or 1)
@@ -89,7 +91,9 @@ def _lacks_last_thread(request: Request, partition: Row, hosts: str, settings: S
     """Whether one of these nodes has the memory for an odd count of CPUs, but not for their whole cores."""
     per_cpu, config = memory.asked(request, partition)[0], Config(settings)
     cpus = layout.tasks_on_a_node(request) * (request.cpus_per_task or 1)
-    if not (per_cpu and cpus % 2 and config.enforces_memory and _is_liable(request, partition, settings, (23, 2))):
+    if not (
+        per_cpu and cpus % 2 and config.enforces_memory and _is_liable(request, partition, settings, (23, 2))
+    ):
         return False
     if memory.may_add_cpus(request, partition) or layout.read(request, config).threads:
         return False

@@ -53,6 +53,8 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
         yield "this sbatch has no --exclusive=topo, which came with Slurm 24.05"
     if "gpus-per-node" in given and config.version >= (26, 5):
         yield "sbatch takes only one of --gpus-per-node and --gres=gpu"
+    if request.cpus_per_task and re.search(r"(?:^|,)cpu[=:]", given.get("tres-per-task", "")):
+        yield "sbatch takes only one of --cpus-per-task and --tres-per-task=cpu"
     if given.keys() >= {"core-spec", "thread-spec"}:
         yield "sbatch takes only one of --core-spec and --thread-spec"
     if (

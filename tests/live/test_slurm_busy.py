@@ -1,11 +1,14 @@
 """The installed product against busy Slurm sites. `make accuracy` has the long runs."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.labs.slurm import sites
 from tests.labs.slurm.cluster import version_in
 from tests.labs.slurm.sites import scripts
 from tests.labs.slurm.sites.dice import Dice
+from tests.live import differential
 from tests.live.busy import duel
 from tests.live.busy.by_id import ById
 from tests.live.busy.recipe import FOLDER, Recipe
@@ -41,3 +44,16 @@ def test_jobs_of_a_generated_site_by_their_ids():
         cases = ById(lab.lab, site).run("sample", drawn).cases
     assert not [str(case) for case in cases if case.miss]
     assert {"started", "pending"} <= {case.truth["outcome"] for case in cases}
+
+
+def test_a_list_with_an_empty_partition_leaves_the_controller_up():
+    site = Recipe.read(FOLDER / "limits.json").site
+    usual = next(iter(site.partitions))
+    with duel.started(replace(site, partitions=site.partitions | {"none": 'Nodes=""'})) as started:
+        flags = [f"--partition=none,{usual}", "--time=5"]
+        asked = differential.run(started.lab, "why", "--", *flags, user="ada")
+        assert "can crash" in asked.stdout + asked.stderr
+        assert "is UP" in started.lab.run(["scontrol", "ping"]).stdout
+        # The hazard is real in this release.
+        started.lab.run(["sbatch", "--test-only", "--wrap=true", *flags], "ada")
+        assert "is DOWN" in started.lab.run(["scontrol", "ping"]).stdout

@@ -45,6 +45,16 @@ def test_cases_from_busy_sites(path):
 
 
 @pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("slurm-releases/*.json.gz")), ids=lambda path: path.name
+)
+def test_both_sides_of_a_change_in_slurm(path):
+    run = Run.read(path)
+    offline.judge(run, with_dry_runs=path.name.startswith("spread-weights"), together=True)
+    assert run.cases
+    assert [str(case) for case in run.cases if case.miss] == []
+
+
+@pytest.mark.parametrize(
     "name",
     """assoc capped counted-cpus empty-values feat gpu-mincpus gpu-range grace gres held-for least-cpus
     least-memory limit-edges linear-gpus list-limits list-order lone-task lost-label lost-tasks near-gpus order

@@ -38,7 +38,9 @@ class Recipe:
     @classmethod
     def of(cls, run: Run) -> "Recipe":
         """Saved cases, to be played again, as on another release."""
-        return cls(run.site, [Request(case.script, case.outcome, f"case {case.number}") for case in run.cases])
+        return cls(
+            run.site, [Request(case.script, case.outcome, f"case {case.number}") for case in run.cases]
+        )
 
     def write(self, path: Path) -> None:
         """With a line for each setting, job and request."""

@@ -71,7 +71,8 @@ class Passes:
         is_reached = self.backfill.reach.includes(place, job)
         if job["turn"] in ("room", "nodes") and not job["is_deep"]:
             self._start(place, job, by_backfill=is_reached and not self.depth.reached("seen", job, place))
-        left = job["job_count"] - self._started[job["job_id"]]
+        started = self._started[job["job_id"]]
+        left = job["job_count"] - started if started < job["most_starts"] else 0
         # We know less of a waiting job's needs than the scheduler. So its listed plan holds, even if we take it to start.
         if job["listed_nodes"] and job["job_count"] == job["queue_count"] == 1:
             left = 1
@@ -113,7 +114,7 @@ class Passes:
                 return shares
             return placing.pick(nodes, now)
 
-        while self._started[job["job_id"]] < job["job_count"]:
+        while self._started[job["job_id"]] < job["most_starts"]:
             shares = pick(placing.clear_of([], now, seconds) & ~self._closed_nodes) if by_order else None
             if not shares and by_backfill:
                 shares = pick(placing.clear_of([self.backfill.table], now, settings.backfill_seconds(job)))

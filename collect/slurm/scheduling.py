@@ -217,6 +217,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         has_exact_starts=config.version >= (24, 11),
         batch_growth_seconds=_number(given, "bf_window_linear", 0) or None,
         plans_per_array=per_array,
+        plans_past_throttle=config.is_before((23, 2, 4)),
         plans_each_queue="bf_one_resv_per_job" not in given,
         least_priority_to_hold=_number(given, "bf_min_prio_reserve", 0, most=2**32),
         least_wait_to_hold_seconds=_number(given, "bf_min_age_reserve", 0, most=30 * 86400),

@@ -2,6 +2,12 @@
 create macro _free(total, allocated) as
 if(total - allocated < 0, 0, total - allocated);
 
+-- One row per array that has running tasks.
+create view _running_tasks as
+select snapshot_id, split_part(job_id, '_', 1) as array_id, count(*) as tasks from jobs
+where state = 'running' and contains(job_id, '_')
+group by all;
+
 -- One row per node: what no job holds.
 create view _node_room as
 select

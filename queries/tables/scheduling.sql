@@ -13,6 +13,7 @@ create table scheduling (
     batch_growth_seconds bigint, -- A start is sought after each batch of job ends. Batches grow by this much; null if they double.
     slots_of_running_jobs integer default 0, -- The slots of time that backfill uses up on running jobs.
     plans_per_array integer default 1, -- The most tasks of one array that get a plan.
+    plans_past_throttle boolean default false, -- Whether more tasks of an array get one than may run at once.
     plans_each_queue boolean default true, -- Whether a job that names several queues gets a plan in each.
     plans_licenses boolean default false, -- Whether a plan keeps its job's licences too.
     plans_others_nodes boolean default true, -- Whether a plan may take a node that others' jobs now keep its job off, once it is empty.

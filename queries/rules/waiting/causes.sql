@@ -13,13 +13,7 @@
 -- @column next_limit_id That limit's id.
 -- @stage
 create view waiting_jobs as
-with running_tasks as (
-    select snapshot_id, split_part(job_id, '_', 1) as array_id, count(*) as tasks from jobs
-    where state = 'running' and contains(job_id, '_')
-    group by all
-),
-
-judged as (
+with judged as (
     select
         j.snapshot_id, j.job_id, j.queue, j.job_count, j.reason, h.tightest, r.models, j.limit_pattern = '^array' as is_array_full,
         coalesce(r.short_of, if(j.accelerators > 0, 'accelerators', 'cpus')) as lacks,
@@ -42,7 +36,7 @@ judged as (
     left join _waiting_holds as h on j.snapshot_id = h.snapshot_id and j.job_id = h.job_id
     left join _waiting_room as r on j.snapshot_id = r.snapshot_id and j.shape_id = r.shape_id
     left join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue
-    left join running_tasks as t on j.snapshot_id = t.snapshot_id and split_part(j.job_id, '_', 1) = t.array_id
+    left join _running_tasks as t on j.snapshot_id = t.snapshot_id and split_part(j.job_id, '_', 1) = t.array_id
 ),
 
 named as (

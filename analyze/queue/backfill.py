@@ -134,7 +134,8 @@ class Backfill:
         if was_passed and not self._shows_a_plan(place, job):
             return listed
         tables = [self.table, self._listed] if was_passed else [self.table]
-        within = ~self._never_planned if was_passed and job["queue_count"] == 1 else -1
+        # Of a job's tries, only one that starts sooner than those before it marks its nodes.
+        within = ~self._never_planned if was_passed and job["queue_count"] == job["tries"] == 1 else -1
         search = self._search(job, tables)
         found = search.plan(within)
         # An array that waits for room cannot use what is idle, as on another user's node. Its tasks are planned elsewhere.
@@ -226,7 +227,11 @@ class Backfill:
 
     @cached_property
     def _never_planned(self) -> int:
-        """Idle nodes without the mark of a plan, where the scheduler marks any."""
-        if not any(node["is_planned"] for node in self._nodes.rows):
-            return 0
-        return self._nodes.where(lambda node: not node["cpus_held"] and not node["is_planned"])
+        """Nodes without the mark of a plan, where the scheduler marks any. Recent releases mark partly used ones too."""
+        marked = [node for node in self._nodes.rows if node["is_planned"]]
+        marks_used = any(node["cpus_held"] for node in marked)
+
+        def would_be_marked(node: Row) -> bool:
+            return bool(node["cpus_held"] < node["cpus"] if marks_used else marked and not node["cpus_held"])
+
+        return self._nodes.where(lambda node: would_be_marked(node) and not node["is_planned"])

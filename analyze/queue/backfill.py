@@ -56,7 +56,12 @@ class Backfill:
             self.plans[made:] = [plan._replace(earliest=inf) for plan in self.plans[made:]]
         elif listed:
             possible += self._unlisted.passed_over(job, last.start, self.table)
-        self.plans += [Plan(place, nodes, start) for start, nodes in possible]
+        within = self._possible_nodes(job)
+        self.plans += [Plan(place, nodes & within, start) for start, nodes in possible if nodes & within]
+
+    def _possible_nodes(self, job: Row) -> int:
+        """Where the last pass can have planned it. Of several tries, only one that starts soonest marks its nodes."""
+        return ~self._never_planned if job["queue_count"] == job["tries"] == 1 else -1
 
     def _plan_tasks(self, place: int, job: Row, tasks: int, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan."""
@@ -134,8 +139,7 @@ class Backfill:
         if was_passed and not self._shows_a_plan(place, job):
             return listed
         tables = [self.table, self._listed] if was_passed else [self.table]
-        # Of a job's tries, only one that starts sooner than those before it marks its nodes.
-        within = ~self._never_planned if was_passed and job["queue_count"] == job["tries"] == 1 else -1
+        within = self._possible_nodes(job) if was_passed else -1
         search = self._search(job, tables)
         found = search.plan(within)
         # An array that waits for room cannot use what is idle, as on another user's node. Its tasks are planned elsewhere.

@@ -74,7 +74,8 @@ def may_misplace_added_cpus(request: Request, partition: Row, settings: Settings
     nodes, each = request.nodes or 1, request.tasks_per_node or 1
     has_several = max(each, (request.tasks or 0) / nodes) > 1
     if memory.asked(request, partition)[0]:  # In any release, Slurm then multiplies those of --cpus-per-gpu.
-        has_cpus_by_gpu = request.cpus_per_accelerator and not request.accelerators_per_node
+        in_all = request.accelerators_per_job and not layout.takes_whole_nodes(request, partition)
+        has_cpus_by_gpu = request.cpus_per_accelerator and (request.accelerators_per_task or in_all)
         return bool(has_several and has_cpus_by_gpu) and memory.may_add_cpus(request, partition)
     cpus = memory.cpus_called_for(request, partition)
     is_raised = request.wants_accelerators and cpus > each * (request.cpus_per_task or 1)

@@ -24,6 +24,13 @@ def _used_short_of(limit: Row | None) -> float:
     return limit["used"] if limit and limit["used"] is not None and limit["used"] < limit["amount"] else inf
 
 
+def _furthest(jobs: Sequence[Row], tries: Row) -> int:
+    """Where a pass that used up its tries can have ended. Only the plans of an array's tasks take it past the
+    limit, so those that are listed behind the last such array are then left from an earlier pass."""
+    arrays = [place for place, job in enumerate(jobs) if job["job_count"] > 1 and job["listed_start"]]
+    return arrays[-1] + 1 if arrays and tries["used"] > tries["amount"] else len(jobs)
+
+
 class Reach:
     def __init__(self, settings: Settings, jobs: Sequence[Row], depth: Depth, nodes: Nodes) -> None:
         self._settings, self._depth = settings, depth
@@ -38,7 +45,7 @@ class Reach:
         self.may_run_out = bool(self._tries and most + 1 >= self._tries["amount"])
         self.end = End(inf if settings.has_backfill else 0)
         if self._tries and self.may_run_out and (self._tries["used"] or 0) >= self._tries["amount"]:
-            self.end = End(min(self.end.place, len(jobs)), self._tries)
+            self.end = End(min(self.end.place, _furthest(jobs, self._tries)), self._tries)
 
     def is_new(self, place: int, job: Row) -> bool:
         """Whether no pass need have seen the job. One has, if it gave a start to a job as recent and further back."""

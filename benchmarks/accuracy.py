@@ -12,6 +12,7 @@ from tests.labs.common import packages
 from tests.labs.handle import LabError
 from tests.labs.slurm import install, sites
 from tests.labs.slurm.cluster import version_in
+from tests.labs.slurm.site import Version
 from tests.labs.slurm.sites import edges, scripts
 from tests.labs.slurm.sites.dice import Dice
 from tests.live.busy import duel, offline
@@ -74,17 +75,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _suffix(options: argparse.Namespace) -> str:
-    return "-{}.{:02d}".format(*version_in(options.slurm))
+def _version(options: argparse.Namespace) -> Version:
+    packages.install(install.PACKAGES)
+    return version_in(options.slurm)
+
+
+def _named(stem: str, version: Version) -> str:
+    return f"{stem}-{version[0]}.{version[1]:02d}"
 
 
 def _run(options: argparse.Namespace) -> Iterator[Run]:
-    packages.install(install.PACKAGES)
-    version = version_in(options.slurm)
+    version = _version(options)
     given = {line.partition("=")[0] for line in options.setting}
     for seed in options.seeds:
         for kind in options.site or sites.BUSY:
-            name, site = f"{kind}-{seed}{_suffix(options)}", sites.busy(kind, seed, version)
+            name, site = _named(f"{kind}-{seed}", version), sites.busy(kind, seed, version)
             kept = [line for line in site.settings if line.partition("=")[0] not in given]
             site = replace(site, settings=[*kept, *options.setting])
             draw = edges.draw if options.edges else scripts.draw
@@ -130,10 +135,11 @@ def _shrink(options: argparse.Namespace) -> Iterator[Run]:
 
 
 def _play_recipes(options: argparse.Namespace) -> Iterator[Run]:
+    version = _version(options)
     for path in options.files:
         is_saved = path.suffix == ".gz"
         recipe = Recipe.of(Run.read(path)) if is_saved else Recipe.read(path)
-        name = re.sub(r"(-\d\d\.\d\d)?\.json(\.gz)?$", "", path.name) + _suffix(options)
+        name = _named(re.sub(r"(-\d\d\.\d\d)?\.json(\.gz)?$", "", path.name), version)
         with duel.started(recipe.site, options.slurm) as lab:
             drawn = [request.script for request in recipe.requests]
             asker = ById(lab.lab, recipe.site) if options.by_id else lab

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from math import inf
 
@@ -18,15 +18,13 @@ class Future:
         self,
         nodes: Nodes,
         now: float,
-        releases: Iterable[Row],
+        releases: Mapping[str, Sequence[Row]],
         yields: Callable[[Row], bool],
         queue: str | None,
     ) -> None:
         self._nodes, self._now, self._yields = nodes, now, yields
         self._queue, self._caps = queue, nodes.caps.get(queue, {})
-        self._releases: dict[str, list[Row]] = defaultdict(list)
-        for release in releases:
-            self._releases[release["node"]].append(release)
+        self._releases = releases  # By node.
         self._steps: dict[int, tuple[list[float], list[Room]]] = {}
 
     @cached_property

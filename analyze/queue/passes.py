@@ -55,7 +55,7 @@ class Passes:
         self.just_freed = self.nodes.where(lambda node: settings.is_recent(node["freed"] or 0))
         # A preemptible job has just started on these. Only the first job in a line can have cleared them for itself.
         self._contested = self.nodes.where(lambda node: (node["freed"] or 0) > settings.now + _CLOCK_SECONDS)
-        self._placer = placer
+        self.placer = placer
         self._closed_nodes = 0
         self._closed_lines: set[Line | None] = set()
         self._started: Counter[str] = Counter()
@@ -87,9 +87,9 @@ class Passes:
 
     def _may_have_room(self, job: Row) -> bool:
         """Backfill meets a job's limit only as it tries to start it."""
-        placing, now = Placing(self._placer, job), self.settings.now
+        placing, now = Placing(self.placer, job), self.settings.now
         nodes = placing.clear_of([self.backfill.table], now, self.settings.backfill_seconds(job))
-        return self._placer.effort < 0 or bool(placing.pick(nodes, now))
+        return self.placer.effort < 0 or bool(placing.pick(nodes, now))
 
     def _could_run(self, job: Row) -> bool:
         """Whether any node of this queue has the GPUs that the job needs on each."""
@@ -105,10 +105,10 @@ class Passes:
             fresh &= ~self._contested
         if not (by_order or by_backfill) or not fresh & self.nodes.of_queue.get(job["queue"], 0):
             return
-        placing, seconds = Placing(self._placer, job), job["walltime_seconds"] or YEAR
+        placing, seconds = Placing(self.placer, job), job["walltime_seconds"] or YEAR
 
         def pick(nodes: int) -> Shares | None:
-            if not nodes & fresh or self._placer.effort < 0:
+            if not nodes & fresh or self.placer.effort < 0:
                 return None
             if (shares := placing.pick(nodes & fresh, now)) or placing.pick(nodes & ~fresh, now):
                 return shares
@@ -120,7 +120,7 @@ class Passes:
                 shares = pick(placing.clear_of([self.backfill.table], now, settings.backfill_seconds(job)))
             if not shares:
                 return
-            self._placer.start(shares, now + seconds)
+            self.placer.start(shares, now + seconds)
             self.starts.append(Start(place, shares))
             self._started[job["job_id"]] += 1
 

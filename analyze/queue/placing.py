@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain
@@ -38,6 +39,17 @@ class Placer:
         found = {(r["preemptible_tier"], r["preemptible_qos"]) for r in self._releases()}
         return sorted({tier for tier, _ in found if tier is not None}), frozenset(qos for _, qos in found)
 
+    @cached_property
+    def _held(self) -> dict[str, list[Row]]:
+        found = defaultdict(list)
+        for release in self._releases():
+            found[release["node"]].append(release)
+        return found
+
+    def held_on(self, index: int) -> Sequence[Row]:
+        """The rows of `_queue_releases` for a node."""
+        return self._held[self.nodes.rows[index]["node"]]
+
     def future(self, job: Row) -> Future:
         """The room that a job finds, which includes that of the jobs that it may preempt."""
         tiers, victims = self._victims
@@ -49,7 +61,7 @@ class Placer:
             self._futures[key] = future = Future(
                 self.nodes,
                 self.now,
-                self._releases(),
+                self._held,
                 lambda held: held["preemptible_tier"] in lower or held["preemptible_qos"] in qos,
                 capped,
             )
@@ -97,6 +109,19 @@ class Placing:
     def ready_at(self, index: int) -> float:
         """When a node first has room for it."""
         return self.future.ready(index, self.shape.least, bool(self.needed_empty >> index & 1))
+
+    def fits_only_in(self, index: int, room: Room) -> bool:
+        """Whether a node would hold all of it with this much free, and does not as it is."""
+        shape, is_empty = self.shape, room.cpus >= self._placer.nodes.totals[index].cpus
+
+        def fits(room: Room) -> bool:
+            return shape.tasks_in(room) >= shape.tasks and room.accelerators >= shape.accelerators
+
+        if self._required & ~(1 << index) or not fits(room):
+            return False
+        if self.needed_empty >> index & 1:
+            return is_empty and self.ready_at(index) > self._placer.now
+        return not fits(self.future.room(index, self._placer.now))
 
     def clear_of(self, plans: Sequence[Plans], start: float, seconds: float) -> int:
         """The job's nodes that no reservation or plan needs while it would run."""

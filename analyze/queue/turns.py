@@ -10,6 +10,7 @@ from nodetop.analyze.queue import licenses
 from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.earlier import Earlier
 from nodetop.analyze.queue.fit import Fit
+from nodetop.analyze.queue.freed import Freed
 from nodetop.analyze.queue.jobs import YEAR, Room, preempted_by
 from nodetop.analyze.queue.passes import SHARED_LIMITS, Closure, Passes, line_of
 from nodetop.collect.record import Row
@@ -153,6 +154,9 @@ class Turns:
                 )
         if left.is_enough(~_union(plans)):
             is_clear = left.is_enough(~_union([*plans, *(plan for plan in own.plans if plan.start <= end)]))
+            if is_clear and (lost := Freed(passes, ahead.place, job).lost(left, left.nodes & ~_union(plans))):
+                held = Held("jobs ahead take what it frees", _ids(passes, (plan.place for plan in lost)))
+                return closers, Turn(held, started + plans + lost)
             return closers, Turn(
                 None if is_clear else Held(_OWN_WAY, [], ", ".join(own.queues)), started + plans
             )
@@ -179,7 +183,7 @@ class _Ahead:
         self._counts = [
             bisect_left(steps, (place,)) for steps in (passes.starts, passes.closures, passes.backfill.plans)
         ]
-        self.key = (*self._counts, job_id, overtaken)
+        self.key = (*self._counts, job_id, overtaken, place if overtaken else None)
 
     def _counts_here(self, place: int) -> bool:
         other = self._passes.jobs[place]

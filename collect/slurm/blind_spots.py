@@ -53,6 +53,13 @@ def misreads_size(request: Request, settings: Settings) -> str | None:
     return None
 
 
+def awaits_reservation(request: Request, settings: Settings) -> bool:
+    """The test passes such a job, and then finds no place for it: "Invalid time specified"."""
+    now = settings.table("snapshots")[0]["captured_at"]
+    own = (row for row in settings.table("reservations") if row["reservation"] == request.reservation)
+    return any(row["starts_at"] and row["starts_at"] > now for row in own)
+
+
 def knows_spread(request: Request, settings: Settings) -> bool:
     """Whether a job with no -N gets as many nodes as in the test. From 26.05 that takes as many as it can."""
     if request.nodes or misreads_size(request, settings) == "--mem":

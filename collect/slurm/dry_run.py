@@ -239,6 +239,8 @@ def read(request: Request, output: Output, settings: Settings, zone: tzinfo) -> 
         flag := blind_spots.misreads_size(request, settings)
     ):
         answer = DryRun("OK", "", "", left_out=(flag,))  # That check is the last, so the others passed.
+    elif "Invalid time specified" in text and blind_spots.awaits_reservation(request, settings):
+        answer = DryRun("OK", "", "")
     else:
         answer = _refused(text, output)
         if "node configuration is not available" in text:

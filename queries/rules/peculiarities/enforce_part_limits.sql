@@ -12,6 +12,10 @@ _over_partition_limit(setting, is_up) = 'stuck' and most_nodes >= min_nodes;
 -- Of a list of partitions, the dry run passes the request `r` in one whose own limits or access lists rule it out.
 create macro _test_skips_queue_limits(r) as len(r.queues) > 1;
 
+-- In any partition it passes a default memory that is over MaxMemPerNode. `l` is a limit of the partition's own.
+create macro _test_skips_limit(l, r) as
+_test_skips_queue_limits(r) or (l.resource = 'memory_bytes' and coalesce(r.memory_per_node_bytes, r.memory_per_cpu_bytes) is null);
+
 -- One row per request for more than TotalNodes or TotalCPUs. Only its counts at submission matter, not what placing it adds.
 -- @only_if from _grants where failed_test = 'hardware'
 -- @else row_id integer, outcome varchar, is_checked_first boolean

@@ -2,7 +2,7 @@
 # ruff: noqa: E501 (the scheduler's own lines)
 
 from dataclasses import replace
-from datetime import UTC
+from datetime import UTC, datetime
 
 import pytest
 
@@ -117,6 +117,17 @@ def test_both_the_filter_and_the_controller_are_read(code, stderr, expected):
         Request(), [Output("dry_run", ("sbatch",), code, "", stderr)], Settings(lambda _: []), UTC
     )
     assert (said.category, said.filter_verdict, said.effective_qos) == expected
+
+
+@pytest.mark.parametrize(("begins", "category"), [(13, "OK"), (11, "SHAPE_UNAVAILABLE")])
+def test_a_job_whose_reservation_has_not_begun_is_not_taken_as_refused(begins, category):
+    tables = {
+        "snapshots": [{"captured_at": datetime(2026, 12, 25, 12, tzinfo=UTC)}],
+        "reservations": [{"reservation": "course", "starts_at": datetime(2026, 12, 25, begins, tzinfo=UTC)}],
+    }
+    output = Output("dry_run", ("sbatch",), 1, "", "allocation failure: Invalid time specified")
+    settings = Settings(lambda name: tables.get(name, []))
+    assert BACKEND.read_dry_run(Request(reservation="course"), [output], settings, UTC).category == category
 
 
 def test_directives_for_another_scheduler_are_not_passed_over():

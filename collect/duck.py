@@ -147,9 +147,12 @@ def load_rows(
         )
 
 
-def load_arrow(connection: "Connection", name: str, rows: "pyarrow.Table") -> None:
+def load_arrow(connection: "Connection", name: str, rows: "pyarrow.Table", *, adds: bool = False) -> None:
+    """With `adds`, the table is there already and keeps its rows."""
     connection.register("_arriving", rows)
-    connection.execute(f"create or replace table {name} as from _arriving")
+    connection.execute(
+        f"insert into {name} from _arriving" if adds else f"create or replace table {name} as from _arriving"
+    )
     connection.unregister("_arriving")
 
 

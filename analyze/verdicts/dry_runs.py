@@ -128,7 +128,7 @@ class DryRuns:
         rows: list[Row] = []
         while left:
             trial = min(left, key=self._promise)
-            answer = self._recall(trial) or (self._run(trial) if self._may_run(trial) else None)
+            answer = self._recall(trial) or self._tested(trial)
             if answer is None:
                 return rows + self._untested(trial, left, was_refused=bool(rows))
             rows.append(_about(trial, answer))
@@ -151,17 +151,15 @@ class DryRuns:
         is_good = trial.account in self._good
         return trial.rank, trial.account in self._bad and not is_good, bool(self._bad) and not is_good
 
-    def _hazard(self, trial: Trial) -> str | None:
+    def _tested(self, trial: Trial) -> Row | None:
+        """None if the dry run may not be made."""
         with self._lock:
-            return self._backend.dry_run_hazard(trial.request, self._settings)
+            hazard = self._backend.dry_run_hazard(trial.request, self._settings)
+            queries = () if hazard else tuple(self._backend.dry_run(trial.request, self._settings))
+        return self._run(trial, self._outputs(queries), hazard) if self._may_run(trial, queries) else None
 
-    def _queries(self, trial: Trial) -> tuple[Query, ...]:
+    def _may_run(self, trial: Trial, queries: tuple[Query, ...]) -> bool:
         with self._lock:
-            return () if self._hazard(trial) else tuple(self._backend.dry_run(trial.request, self._settings))
-
-    def _may_run(self, trial: Trial) -> bool:
-        with self._lock:
-            queries = self._queries(trial)
             if not queries or queries in self._turns:
                 return True
             is_free = not self.is_limited and trial.queue not in self._asked
@@ -206,9 +204,7 @@ class DryRuns:
                 self._made[queries] = [self._runner.run(query, self._backend) for query in queries]
             return self._made[queries]
 
-    def _run(self, trial: Trial) -> Row:
-        outputs = self._outputs(self._queries(trial))
-        hazard = self._hazard(trial)
+    def _run(self, trial: Trial, outputs: list[Output], hazard: str | None) -> Row:
         said = DryRun("NOT_SUPPORTED", hazard or "this request cannot be tested")
         if outputs:
             with self._lock:

@@ -86,9 +86,7 @@ def _devices(job: Fields) -> Options:
             for key, name in _GPUS.items()
         },
         "tres-per-task": ",".join(
-            f"gres/{_words(g.name, g.kind)}={g.amount}"
-            for g in per_task
-            if g.name not in ("cpu", "gpu") and "/" not in g.name
+            _words("gres", *g[:3]) for g in per_task if g.name not in ("cpu", "gpu") and "/" not in g.name
         ),
     }
     options = {name: text for name, text in options.items() if text}

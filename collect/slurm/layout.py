@@ -6,8 +6,8 @@ from typing import NamedTuple
 from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
-from nodetop.collect.request import Demand, Request
-from nodetop.collect.slurm import gres, records
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import task_tres
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.units import count
 
@@ -63,25 +63,6 @@ def read(request: Request, config: Config) -> Layout:
     )
 
 
-def _per_task(request: Request) -> Request:
-    """--tres-per-task=cpu=4,gres/gpu:a100=1,license/ansys=2."""
-    for item in records.names(request.native.get("tres-per-task")):
-        [wanted] = gres.read(item.replace(",", ""))[:1] or [gres.Gres(item, None, None, "")]
-        amount = wanted.amount or 0
-        if wanted.name == "cpu":
-            request = replace(request, cpus_per_task=amount or None)
-        elif wanted.name == "gpu":
-            request = replace(request, accelerators_per_task=amount, accelerator_kind=wanted.kind)
-        elif wanted.name.startswith("license/"):
-            tasks = request.tasks or (request.nodes or 1) * (request.tasks_per_node or 1)
-            demand = Demand(records.resource_of(wanted.name), per_job=amount * tasks)
-            request = request.demanding([demand])
-        else:
-            demand = Demand(gres.resource_of(wanted), per_task=amount)
-            request = request.demanding([demand])
-    return request
-
-
 def _counts(request: Request, layout: Layout) -> Request:
     """The tasks and nodes that sbatch works out from the others."""
     nodes, given = request.nodes or len(request.required_nodes), request.native
@@ -97,7 +78,7 @@ def _counts(request: Request, layout: Layout) -> Request:
 
 
 def applied(request: Request, layout: Layout, config: Config) -> Request:
-    request, given = _counts(_per_task(request), layout), request.native
+    request, given = _counts(task_tres.applied(request, config), layout), request.native
     per_core = count(given.get("ntasks-per-core"))
     is_default = per_core is None and not layout.threads and "multithread" not in _hints(request)
     takes_cores = request.takes_whole_cores or per_core == 1

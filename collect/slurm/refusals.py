@@ -9,7 +9,7 @@ from nodetop.collect import units
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import zone_named
 from nodetop.collect.request import Refusal, Request
-from nodetop.collect.slurm import constraint, coverage, dependencies, records, shards, times
+from nodetop.collect.slurm import constraint, coverage, dependencies, records, shards, task_tres, times
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import FOREVER, MAGNET
 from nodetop.collect.slurm.options import Inherited
@@ -53,8 +53,7 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
         yield "this sbatch has no --exclusive=topo, which came with Slurm 24.05"
     if "gpus-per-node" in given and config.version >= (26, 5):
         yield "sbatch takes only one of --gpus-per-node and --gres=gpu"
-    if request.cpus_per_task and re.search(r"(?:^|,)cpu[=:]", given.get("tres-per-task", "")):
-        yield "sbatch takes only one of --cpus-per-task and --tres-per-task=cpu"
+    yield from task_tres.refusals(request, config)
     if given.keys() >= {"core-spec", "thread-spec"}:
         yield "sbatch takes only one of --core-spec and --thread-spec"
     if (

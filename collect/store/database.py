@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from nodetop.collect import duck
 from nodetop.collect.database import Database
 from nodetop.collect.runs.reading import StoredRuns
 from nodetop.collect.snapshot import TableSource
@@ -61,19 +62,14 @@ class _WithFigures(TableSource):
 
     def _load_mended(self, connection: "Connection", view: str, stale: list[Entry]) -> None:
         size = max(len(stale) * ROWS_WORKED_OUT // max(rows_in(self.tables, stale), 1), 1)
+        connection.execute("create schema if not exists _store")
         for start in range(0, len(stale), size):
             part = self.tables.only(stale[start : start + size])
             with closing(StoreDatabase(part, is_part=True)) as database:
-                connection.register("_arriving", database.arrow(f"from {view}"))
+                duck.load_arrow(
+                    connection, f"_store.fresh_{view}", database.arrow(f"from {view}"), adds=start > 0
+                )
             self.tables.damaged += [path for path in part.damaged if path not in self.tables.damaged]
-            table = f"_store.fresh_{view}"
-            connection.execute("create schema if not exists _store")
-            connection.execute(
-                f"insert into {table} from _arriving"
-                if start
-                else f"create or replace table {table} as from _arriving"
-            )
-            connection.unregister("_arriving")
         if len(stale) == len(self.tables.entries):
             connection.execute(f"create or replace view {view} as from _store.fresh_{view}")
             return

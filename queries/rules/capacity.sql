@@ -2,11 +2,17 @@
 create macro _free(total, allocated) as
 if(total - allocated < 0, 0, total - allocated);
 
--- One row per array that has running tasks.
-create view _running_tasks as
-select snapshot_id, split_part(job_id, '_', 1) as array_id, count(*) as tasks from jobs
-where state = 'running' and contains(job_id, '_')
-group by all;
+-- One row per waiting array with a throttle (%N): how many more of its tasks may run.
+create view _array_room as
+with running as (
+    select snapshot_id, split_part(job_id, '_', 1) as array_id, count(*) as tasks from jobs
+    where state = 'running' and contains(job_id, '_')
+    group by all
+)
+
+select j.snapshot_id, j.job_id, _free(j.max_running, coalesce(r.tasks, 0)) as tasks from jobs as j
+left join running as r on j.snapshot_id = r.snapshot_id and split_part(j.job_id, '_', 1) = r.array_id
+where j.state != 'running' and j.max_running is not null;
 
 -- One row per node: what no job holds.
 create view _node_room as

@@ -56,7 +56,7 @@ select
     coalesce(j.account = m.account, false) as is_default_account,
     if(q.preempts_lower_tiers, q.priority_tier, null) as preempts_below,
     coalesce(epoch(coalesce(j.eligible_at, j.submitted_at)), 'infinity') as eligible,
-    least(j.job_count, _free(j.max_running, coalesce(t.tasks, 0))) as most_starts,
+    least(j.job_count, t.tasks) as most_starts,
     if(g.plans_past_throttle, j.job_count, most_starts) as job_count,
     epoch(j.expected_start_at) as listed_start, j.planned_nodes as listed_nodes, j.walltime_seconds, j.min_walltime_seconds,
     greatest(j.node_count, 1) as min_nodes, least(coalesce(j.max_node_count, j.task_count), q.default_max_nodes) as max_nodes,
@@ -69,7 +69,7 @@ inner join _line as w on k.snapshot_id = w.snapshot_id and k.position = w.positi
 inner join jobs as j on w.snapshot_id = j.snapshot_id and w.job_id = j.job_id
 inner join queues as q on w.snapshot_id = q.snapshot_id and w.queue = q.queue
 inner join scheduling as g on w.snapshot_id = g.snapshot_id
-left join _running_tasks as t on w.snapshot_id = t.snapshot_id and split_part(w.job_id, '_', 1) = t.array_id
+left join _array_room as t on w.snapshot_id = t.snapshot_id and w.job_id = t.job_id
 left join qos as o on w.snapshot_id = o.snapshot_id and j.qos = o.qos
 left join _default_accounts as m on j.snapshot_id = m.snapshot_id and j.user_name = m.user_name;
 

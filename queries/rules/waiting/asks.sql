@@ -15,7 +15,7 @@ create view _waiting_asks as
 with waiting as (
     select
         j.snapshot_id, j.job_id, j.state, j.user_name, j.group_name, j.account, j.qos, j.traits, j.priority, j.submitted_at,
-        j.job_count, j.max_running, j.cpus, j.memory_bytes, j.accelerators, j.node_count, j.resources, j.reservation,
+        j.job_count, j.cpus, j.memory_bytes, j.accelerators, j.node_count, j.resources, j.reservation,
         coalesce(j.min_walltime_seconds, j.walltime_seconds) as walltime_seconds, j.selector, j.sharing, j.reason, s.backend,
         j.eligible_at > s.captured_at as is_early,
         split_part(j.queue, ',', 1) as first_queue, contains(j.queue, ',') as has_other_queues,
@@ -37,7 +37,7 @@ understood as (
 
 select
     w.snapshot_id, w.job_id, w.user_name, w.group_name, w.account, w.first_queue as queue, w.has_other_queues, w.qos, w.traits,
-    w.priority, w.submitted_at, w.job_count, w.max_running, w.cpus, w.memory_bytes, w.accelerators, w.node_count,
+    w.priority, w.submitted_at, w.job_count, w.cpus, w.memory_bytes, w.accelerators, w.node_count,
     w.walltime_seconds, w.reservation, w.resources, w.kind, w.selector, w.sharing = 'node' as is_exclusive, w.reason, u.limit_pattern,
     case
         when w.state = 'held' and coalesce(u.cause, '') not in ('dependency', 'impossible') then 'held'

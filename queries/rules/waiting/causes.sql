@@ -18,7 +18,7 @@ with judged as (
         j.snapshot_id, j.job_id, j.queue, j.job_count, j.reason, h.tightest, r.models, j.limit_pattern = '^array' as is_array_full,
         coalesce(r.short_of, if(j.accelerators > 0, 'accelerators', 'cpus')) as lacks,
         h.is_too_big and j.has_other_queues is not true and j.reservation is null as is_too_big_anywhere,
-        h.is_held, h.is_too_big or h.is_meant as is_named, _free(j.max_running, coalesce(t.tasks, 0)) as array_room,
+        h.is_held, h.is_too_big or h.is_meant as is_named, t.tasks as array_room,
         least(j.job_count, h.tasks, array_room) as tasks,
         case
             -- Behind other jobs, the scheduler may not have looked at its limits yet.
@@ -36,7 +36,7 @@ with judged as (
     left join _waiting_holds as h on j.snapshot_id = h.snapshot_id and j.job_id = h.job_id
     left join _waiting_room as r on j.snapshot_id = r.snapshot_id and j.shape_id = r.shape_id
     left join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue
-    left join _running_tasks as t on j.snapshot_id = t.snapshot_id and split_part(j.job_id, '_', 1) = t.array_id
+    left join _array_room as t on j.snapshot_id = t.snapshot_id and j.job_id = t.job_id
 ),
 
 named as (

@@ -186,9 +186,9 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = layout.counted(overcommit.applied(request, partition, config), written, partition, config)
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
+    request = few_tasks.applied(_whole_nodes(request, queue, settings), written, partition, config)
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = shards.on_one_gpu(request, queue, settings)
-    request = few_tasks.applied(_whole_nodes(request, queue, settings), written, partition, config)
     request = bookings.with_licenses(miscounts.applied(request, partition, settings), seconds, settings)
     request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)

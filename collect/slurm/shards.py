@@ -37,7 +37,20 @@ def on_one_gpu(request: Request, queue: str, settings: Settings) -> Request:
         if demand.per_node > (most := _most_on_one_gpu(kind, queue, settings)):
             detail = f"its {kind} must all be on one GPU, and none has more than {most:.0f}"
             request = request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
+        elif request.sharing == "node":
+            request = _on_whole_nodes(request, kind, queue, settings)
     return request
+
+
+def _on_whole_nodes(request: Request, kind: str, queue: str, settings: Settings) -> Request:
+    """A job that takes a whole node needs all of its shards, which only a node with one GPU can give."""
+    shares = settings.once(_by_node)
+    nodes = [node for node in nodes_of(queue, settings) if node["node"] in shares]
+    several = [node["node"] for node in nodes if (node["accelerators_total"] or 0) > 1]
+    if nodes and len(several) == len(nodes):
+        detail = f"a job that takes whole nodes gets no {kind} on a node with several GPUs; ask for a GPU, or share the node"
+        return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
+    return request.waiting_for(dict.fromkeys(several, f"its {kind} would be on several GPUs"))
 
 
 def _may_use(request: Request, node: Row) -> bool:

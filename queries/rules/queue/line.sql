@@ -1,8 +1,11 @@
 -- A value that sorts jobs as the scheduler looks at them: those in a reservation, then by the queue's tier, priority
--- and submission. An unknown priority goes first.
-create macro _turn(reservation, tier, priority, submitted_at, job_id) as
+-- and submission. Where the queue `q` preempts by tier, the tier comes before a reservation. An unknown priority goes first.
+create macro _turn(reservation, q, priority, submitted_at, job_id) as
 create_sort_key(
-    (reservation is null, -tier, coalesce(-priority, '-infinity')::double, coalesce(submitted_at, '-infinity'), length(job_id), job_id),
+    (
+        reservation is null and q.preempts_lower_tiers is not true, -q.priority_tier, reservation is null,
+        coalesce(-priority, '-infinity')::double, coalesce(submitted_at, '-infinity'), length(job_id), job_id
+    ),
     'asc nulls last'
 );
 
@@ -28,7 +31,7 @@ select
     j.snapshot_id, j.job_id, j.queue, j.account, j.qos, j.reservation, j.drawn_into,
     j.priority + coalesce(t.points, 0) - min(coalesce(t.points, 0)) over same_job as queue_priority,
     count(*) over same_job as queue_count,
-    _turn(j.reservation, q.priority_tier, queue_priority, j.submitted_at, j.job_id) as turn
+    _turn(j.reservation, q, queue_priority, j.submitted_at, j.job_id) as turn
 from listed as j
 inner join queues as q on j.snapshot_id = q.snapshot_id and j.queue = q.queue
 left join priority_terms as t on j.snapshot_id = t.snapshot_id and j.queue = t.queue and t.factor = 'queue'
@@ -59,7 +62,7 @@ create view _places_in_line as
 with turns as (
     select
         c.candidate_id, c.snapshot_id, coalesce(l.priority, n.priority) as priority,
-        coalesce(l.turn, _turn_after(_turn(r.reservation, q.priority_tier, n.priority, 'infinity'::timestamptz, ''), p.turn)) as turn
+        coalesce(l.turn, _turn_after(_turn(r.reservation, q, n.priority, 'infinity'::timestamptz, ''), p.turn)) as turn
     from _candidates as c
     inner join _requests as r on c.row_id = r.row_id
     inner join _new_priorities as n on c.candidate_id = n.candidate_id

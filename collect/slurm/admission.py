@@ -209,9 +209,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = switches.in_tree(request, queue, settings)
     if switches.LEAF in request.native:
         request = switches.under_leaf(request, queue, settings)
-    takes_blocks = (
-        partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
-    )
+    takes_blocks = topology.is_exclusive(request, partition, config)
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
     doubts = _doubts(request, written, shape, partition, settings)

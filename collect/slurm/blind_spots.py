@@ -160,7 +160,7 @@ def _absent_nodes(request: Request, settings: Settings) -> set[str]:
 
 
 def _kind(node: Row) -> object:
-    return *(node[key] for key in _HARDWARE), *sorted(node["labels"])
+    return *(node[key] for key in _HARDWARE), *sorted(node["labels"]), *node["topology"]
 
 
 def sees_every_kind(request: Request, settings: Settings) -> bool:

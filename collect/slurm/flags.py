@@ -127,14 +127,31 @@ def _shape(options: Options) -> dict[str, Any]:
     return shape
 
 
-def _resources(options: Options) -> dict[str, Any]:
+def _wanted(options: Options) -> list[tuple[str, str, gres.Gres]]:
+    """Each generic resource that is asked for, after the request's field and the option that it is in."""
     last = {(item.name, item.kind): item for item in gres.read(options.get("gres"))}
     wanted = [("accelerators_per_node", "gres", item) for item in last.values()]
     for name in filter(options.get, _GPUS):
         wanted += [(_GPUS[name], name, gres.read(f"gpu:{part}")[0]) for part in options[name].split(",")]
+    return wanted
+
+
+def _half_typed(options: Options) -> list[Refusal]:
+    counted = [(name, item) for _, name, item in _wanted(options) if item.amount]
+    return [
+        Refusal(
+            "INVALID_REQUEST", f"--{typed} names a type of {one.name} and --{name} does not; name it in both"
+        )
+        for typed, one in counted
+        for name, other in counted
+        if one.name == other.name and one.kind and not other.kind
+    ][:1]
+
+
+def _resources(options: Options) -> dict[str, Any]:
     found: dict[str, Any] = {}
     demands, seen = [], set()
-    for field, name, item in wanted:
+    for field, name, item in _wanted(options):
         if item.amount is None or (item.name == "gpu" and item.amount > 10**6):
             raise _bad(name, options[name], "gpu:2" if name == "gres" else "2")
         if (field, item.name, item.kind) in seen:
@@ -230,7 +247,12 @@ def to_request(options: Options) -> Request:
         required_nodes=_hosts("nodelist", options.get("nodelist", "")),
         excluded_nodes=_hosts("exclude", options.get("exclude", "")),
         sharing=_sharing(options),
-        refusals=(*unreadable.values(), *_misspelt(options), *[_HELD] * ("hold" in options)),
+        refusals=(
+            *unreadable.values(),
+            *_misspelt(options),
+            *_half_typed(options),
+            *[_HELD] * ("hold" in options),
+        ),
         unmodelled=tuple(f"--{name}" for name in _unmodelled(options)),
         ignored=tuple(f"--{name}" for name in OPTIONS.ignored(options)),
         native=_native(options),

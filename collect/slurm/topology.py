@@ -20,12 +20,21 @@ from nodetop.collect.units import count
 DEFAULT = "default"
 _GROUP = "_blocks"  # In `native`: which group of blocks this form is tried in, counting from the roomiest.
 _MOST_LISTINGS, _MOST_TRIED = 3, 8
+_FLAT = ("topology/flat", "topology/default", "topology/none")
 _BINDING_PLUGIN = re.compile("block|ring|torus")
 
 
 def of_partition(partition: Fields, config: Config) -> str | None:
     binds = _BINDING_PLUGIN.search(config.values.get("TopologyPlugin", ""))
     return value(partition, "Topology") or (DEFAULT if binds else None)
+
+
+def is_exclusive(request: Request, partition: Row, config: Config) -> bool:
+    """Whether it shares no block with another job. A flat topology has none."""
+    is_flat = config.values.get("TopologyPlugin") in _FLAT and not partition.get("topology")
+    return not is_flat and bool(
+        partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
+    )
 
 
 def queries(config: str, partitions: str) -> list[Query]:
@@ -141,7 +150,7 @@ def placed(
     if blocks is None:
         is_open = spans_blocks or (is_alone and any(node["cpus_allocated"] for node in nodes))
         return replace(
-            request, unmodelled=(*request.unmodelled, *[f"the blocks of the topology {name}"] * bool(is_open))
+            request, unmodelled=(*request.unmodelled, *[f"placement in the topology {name}"] * bool(is_open))
         )
     busy: dict[str, str] = {}
     if is_alone:

@@ -72,6 +72,7 @@ class Request:
     bounded_memory_bytes: int | None = None  # What it holds against the queue's most memory for a node.
     # If not, its memory only chooses nodes, and limits count none once it is placed.
     holds_memory: bool = True
+    written_cpu_memory_bytes: int | None = None  # For each CPU: what limits then count at submission.
     memory_per_cpu_bytes: int | None = None
     memory_per_task_bytes: int | None = None
     memory_per_accelerator_bytes: int | None = None

@@ -135,7 +135,10 @@ def unallocated(
     request = replace(request, holds_memory=False)
     if (least := least_for_backfill(request, partition, config)) is None:
         return request
-    request = replace(request, memory_per_node_bytes=asked(request, partition)[0], memory_per_cpu_bytes=None)
+    per_cpu = asked(request, partition)[0]
+    request = replace(
+        request, memory_per_node_bytes=per_cpu, memory_per_cpu_bytes=None, written_cpu_memory_bytes=per_cpu
+    )
     if not any(queue["longest_delay_seconds"] for queue in settings.table("queues")):
         return request
     small = (node["node"] for node in nodes() if (node["memory_total_bytes"] or least) < least)

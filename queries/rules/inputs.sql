@@ -75,6 +75,7 @@ create table _requests (
     memory_per_node_bytes double, -- As asked.
     all_memory_bytes double, -- As asked.
     holds_memory boolean default true, -- As asked.
+    written_cpu_memory_bytes double, -- As asked.
     bounded_memory_bytes double, -- As asked.
     memory_per_cpu_bytes double, -- As asked.
     memory_per_task_bytes double, -- As asked.

@@ -67,14 +67,17 @@ class Sharing:
         return self._kept_off_by([job for job in held if not self._shares(job)], name, free)
 
     def _if_alone(self, name: str, held: list[Holding]) -> float | None:
-        """It keeps off the jobs of other partitions that allow sharing; from 23.11.7, only where some job does share."""
+        """It keeps off the jobs of other partitions that allow sharing; from 23.11.7, only where some job would share.
+
+        Until 25.11, such a partition counts as being on every node once it has run a job, which we take it to have.
+        """
         others = [job for job in held if job.queue != name and job.queue in self._deep]
-        is_shared = any(job.may_share or job.queue in self._forced for job in held)
-        return (
-            self._kept_off_by(others, name, None)
-            if is_shared or self._config.is_before((23, 11, 7))
-            else None
-        )
+        if self._config.is_before((23, 11, 7)):
+            return self._kept_off_by(others, name, None)
+        willing = [job for job in held if job.may_share or job.queue in self._forced]
+        if self._config.is_before((25, 11)) and self._deep - {name}:
+            return self._kept_off_by(willing, name, None)
+        return self._kept_off_by(others if willing else [], name, None)
 
     def room(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
         """The columns of `queue_nodes` that differ from the node's own free CPUs."""

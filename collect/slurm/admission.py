@@ -209,6 +209,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
         request = switches.in_tree(request, queue, settings)
     if switches.LEAF in request.native:
         request = switches.under_leaf(request, queue, settings)
+    request = topology.in_segments(request, partition, nodes, config)
     takes_blocks = topology.is_exclusive(request, partition, config)
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
         request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)

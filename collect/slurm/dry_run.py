@@ -225,7 +225,8 @@ def _refused(text: str, output: Output) -> DryRun:
     ]
     reason = "; ".join(line for line in told if line != "Unspecified error" or len(told) == 1)
     # A count of nodes is checked before any node is looked at, so that nodes which are down cannot be the cause.
-    may_pass = category == "SHAPE_UNAVAILABLE" and "Node count specification" not in text
+    is_final = "Node count specification" in text or "sbatch: fatal:" in text
+    may_pass = category == "SHAPE_UNAVAILABLE" and not is_final
     return DryRun(category, reason or output.failure, "waits" if may_pass else "rejected")
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -120,6 +120,21 @@ def _groups(request: Request, blocks: list[list[Row]]) -> list[set[str]]:
     asked = set(request.required_nodes)
     found = [{name for names in group for name in names} for group in groups]
     return sorted(found, key=lambda names: (asked <= names, len(names)), reverse=True)
+
+
+def in_segments(request: Request, partition: Row, nodes: Callable[[], list[Row]], config: Config) -> Request:
+    """--segment must divide the fewest nodes of the job. From 26.05 it may exceed them, and sbatch itself checks -N."""
+    segment = count(request.native.get("segment"))
+    blocks = _blocks(nodes(), partition["topology"]) if segment and partition.get("topology") else None
+    is_recent = not config.is_before((26, 5))
+    if not segment or not (blocks or (is_recent and request.nodes)):
+        return request
+    fewest = request.nodes or layout.nodes_of_tasks(request, config)
+    if fewest % segment and not (is_recent and fewest < segment):
+        return request.refused("INVALID_REQUEST", f"--nodes must be a multiple of --segment={segment}")
+    if blocks and segment > (size := max(map(len, blocks))) and config.is_before((25, 11)):
+        return request.refused("INVALID_REQUEST", f"--segment is larger than a block, which has {size} nodes")
+    return request
 
 
 def forms(request: Request, partitions: list[Row], settings: Settings) -> list[Request]:

@@ -119,6 +119,12 @@ def test_both_the_filter_and_the_controller_are_read(code, stderr, expected):
     assert (said.category, said.filter_verdict, said.effective_qos) == expected
 
 
+def test_a_refusal_by_sbatch_itself_is_final():
+    said = "sbatch: fatal: --segment=2 does not fit the job size (3): node count must be evenly divisible by segment size"
+    output = Output("dry_run", ("sbatch",), 1, "", said)
+    assert BACKEND.read_dry_run(Request(), [output], Settings(lambda _: []), UTC).outcome == "rejected"
+
+
 @pytest.mark.parametrize(("begins", "category"), [(13, "OK"), (11, "SHAPE_UNAVAILABLE")])
 def test_a_job_whose_reservation_has_not_begun_is_not_taken_as_refused(begins, category):
     tables = {

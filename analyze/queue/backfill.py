@@ -11,6 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from nodetop.analyze.queue.depth import Depth
+from nodetop.analyze.queue.jobs import shape_of
 from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
@@ -37,6 +38,7 @@ class Backfill:
         self._planned: set[str] = set()
         # A listed plan is that of the job's first queue with its nodes.
         self._taken_as_listed: set[str] = set()
+        self._unclear: dict[int, int] = {}  # By place: the nodes on which we cannot tell what that job lacks.
         self.table = self._empty_table()
         self.table.slots_made += settings.slots_of_running_jobs
         self.plans: list[Plan] = []
@@ -46,8 +48,16 @@ class Backfill:
         """`is_calm`: no job ahead is about to start."""
         made = len(self.plans)
         self._plan_tasks(place, job, tasks, is_calm)
+        possible = self._drifted(place, job, made)
+        if unclear := self._unclear.get(place):
+            possible += self._unlisted.sooner(job, unclear, [plan.start for plan in self.plans[made:]], tasks)
+        within = self._possible_nodes(job) if possible else 0
+        self.plans += [Plan(place, nodes & within, start) for start, nodes in possible if nodes & within]
+
+    def _drifted(self, place: int, job: Row, made: int) -> list[tuple[float, int]]:
+        """Where else the tasks of an array may be planned. Ours are the plans from `made` on."""
         if len(self.plans) <= made + 1 or self.reach.is_new(place, job):
-            return
+            return []
         # An array lists its last plan, but from 23.02 with its first start.
         # Where our last plan is the listed one, those that led up to it are right too.
         listed, last = self._listed_plan(job), self.plans[-1]
@@ -56,8 +66,7 @@ class Backfill:
             self.plans[made:] = [plan._replace(earliest=inf) for plan in self.plans[made:]]
         elif listed:
             possible += self._unlisted.passed_over(job, last.start, self.table)
-        within = self._possible_nodes(job)
-        self.plans += [Plan(place, nodes & within, start) for start, nodes in possible if nodes & within]
+        return possible
 
     def _possible_nodes(self, job: Row) -> int:
         """Where the last pass can have planned it. Of several tries, only one that starts soonest marks its nodes."""
@@ -138,14 +147,7 @@ class Backfill:
             return listed
         if was_passed and not self._shows_a_plan(place, job):
             return listed
-        tables = [self.table, self._listed] if was_passed else [self.table]
-        within = self._possible_nodes(job) if was_passed else -1
-        search = self._search(job, tables)
-        found = search.plan(within)
-        # An array that waits for room cannot use what is idle, as on another user's node. Its tasks are planned elsewhere.
-        while found and found[0] <= settings.now and task and was_passed and job["turn"] == "room":
-            within &= ~found[1]
-            found = search.plan(within)
+        found = self._again(place, job, task) if was_passed else self._search(job, [self.table]).plan(-1)
         if found and found[0] <= settings.now and not is_new:
             if not was_passed and job["turn"] == "room" and is_calm:
                 self.reach.end_at_unused_room(place)
@@ -154,6 +156,22 @@ class Backfill:
         if found and not (is_new or was_passed) and self.reach.ends_at_unlisted_plan(place):
             return None
         return found or listed
+
+    def _again(self, place: int, job: Row, task: int) -> tuple[float, int] | None:
+        """A plan that the last pass made and does not list."""
+        within, unclear = self._possible_nodes(job), self._unclear
+        unclear.setdefault(place, self._placer.with_shards if shape_of(job).least.accelerators else 0)
+        while True:
+            found = self._search(job, [self.table, self._listed], unclear[place]).plan(within)
+            if not found or found[0] > self._settings.now or job["turn"] != "room":
+                return found
+            # It has waited beside this room, so it needs something that we do not count, such as a type of GPU.
+            if unclear[place] != -1:
+                unclear[place] = -1
+            elif task:
+                within &= ~found[1]
+            else:
+                return found
 
     def _shows_a_plan(self, place: int, job: Row) -> bool:
         """Nodes are listed only for a try that starts sooner than those before, even if a limit held them."""
@@ -191,9 +209,9 @@ class Backfill:
             return True
         return self._search(job, [self.table]).has_nodes_to_try()
 
-    def _search(self, job: Row, tables: Sequence[Plans]) -> Search:
+    def _search(self, job: Row, tables: Sequence[Plans], unclear: int = 0) -> Search:
         seconds = self._settings.backfill_seconds(job)
-        return Search(self._placer, Placing(self._placer, job), self._settings, tables, seconds)
+        return Search(self._placer, Placing(self._placer, job, unclear), self._settings, tables, seconds)
 
     def _empty_table(self) -> Plans:
         settings = self._settings

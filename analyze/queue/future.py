@@ -52,6 +52,8 @@ class Future:
                 for r in self._releases.get(row["node"], ())
             ):
                 room = Room(*map(min, total, room.plus(Room(*freed))))
+                if room.cpus >= total.cpus:  # No job lists the GPUs that it has shards of.
+                    room = room._replace(accelerators=total.accelerators)
                 if ends == times[-1]:
                     rooms[-1] = room
                 else:

@@ -50,6 +50,15 @@ class Placer:
         """The rows of `_queue_releases` for a node."""
         return self._held[self.nodes.rows[index]["node"]]
 
+    @cached_property
+    def with_shards(self) -> int:
+        """The nodes with more GPUs in use than their jobs hold whole."""
+        return self.nodes.where(
+            lambda node: (
+                node["accelerators_held"] > sum(held["accelerators"] for held in self._held[node["node"]])
+            )
+        )
+
     def future(self, job: Row) -> Future:
         """The room that a job finds, which includes that of the jobs that it may preempt."""
         tiers, victims = self._victims
@@ -91,14 +100,14 @@ class Placer:
 
 
 class Placing:
-    """One waiting job in one queue."""
+    """One waiting job in one queue. On the `unclear` nodes we cannot tell what it lacks, so it waits until they are empty."""
 
-    def __init__(self, placer: Placer, job: Row) -> None:
+    def __init__(self, placer: Placer, job: Row, unclear: int = 0) -> None:
         self._placer, self.queue, self.reservation = placer, job["queue"], job["reservation"]
         self.shape = shape_of(job)
         taken = placer.tenants.keep_off(job)
         self.nodes = placer.nodes.open_to(job) & (-1 if placer.settings.plans_others_nodes else ~taken)
-        self.needed_empty = self.nodes & (-1 if self.shape.is_exclusive else taken)
+        self.needed_empty = self.nodes & (-1 if self.shape.is_exclusive else taken | unclear)
         self._required = placer.nodes.named(job["required_nodes"])
         self._job = job
 

@@ -23,6 +23,7 @@ class Settings:
     plans_per_array: int
     plans_each_queue: bool
     plans_licenses: bool
+    plans_overlook_shares: bool
     plans_others_nodes: bool
     least_priority_to_hold: float
     least_wait_to_hold_seconds: int

@@ -1,6 +1,7 @@
-"""Where else an array's tasks may be planned, since our choice of nodes for them can drift from Slurm's."""
+"""Where else a job may be planned, since our choice of nodes for the plans that are not listed can drift from Slurm's."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
 from nodetop.analyze.queue.nodes import members
@@ -53,6 +54,39 @@ class Unlisted:
             nodes = self._ready_by(job, gap.nodes, latest + 1) & ~self._listed.kept(latest, gap.end - 1)
             if nodes and self._ready_by(self._jobs[gap.place], gap.nodes, gap.end - step) == gap.nodes:
                 yield self._settings.rounded(max(latest - step, self._settings.now)), nodes
+
+    def sooner(
+        self, job: Row, unclear: int, starts: Sequence[float], tasks: int
+    ) -> Iterator[tuple[float, int]]:
+        """When each unclear node could first have room for a job. Our own `starts` for it wait for such nodes to empty,
+        so none of Slurm's is later than the last of them."""
+        settings, placing = self._settings, Placing(self._placer, job)
+        has_all = len(starts) >= min(tasks, max(settings.plans_per_array, 1))
+        last = max(starts) if has_all else settings.now + settings.window_seconds
+        first_end = next((end for end, held in placing.future.ends if held & placing.nodes), inf)
+        for index in members(unclear & placing.nodes):
+            if self._placer.effort < 0:
+                return
+            self._placer.effort -= 1
+            time = max(self._counted_room(placing, index), self._next_look(job, placing, index, first_end))
+            if time < last + settings.resolution_seconds:
+                yield settings.rounded(time), 1 << index
+
+    def _counted_room(self, placing: Placing, index: int) -> float:
+        """When a node has room by all that we can count. Any job's end may free a GPU that carries shards."""
+        least = placing.shape.least
+        if self._placer.with_shards >> index & 1:
+            least = least._replace(accelerators=0)
+        return placing.future.ready(index, least, placing.shape.is_exclusive)
+
+    def _next_look(self, job: Row, placing: Placing, index: int, first_end: float) -> float:
+        """A node must lose a job first, unless backfill itself takes it for free."""
+        settings, node = self._settings, self._placer.nodes.rows[index]
+        if (job["listed_start"] or inf) <= settings.now:
+            return settings.now
+        if settings.plans_overlook_shares and node["has_shares"] and node["accelerators_held"]:
+            return first_end
+        return min(placing.future.steps(index)[0][1:], default=inf)
 
     def passed_over(self, job: Row, before: float, planned: Plans) -> Iterator[tuple[float, int]]:
         """When, and which, nodes had room for a task before our last plan for it, and were given to none."""

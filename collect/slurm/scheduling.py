@@ -212,6 +212,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         if given.keys() & {"bf_running_job_reserve", "bf_licenses"}
         else 0,
         plans_licenses=has_backfill and "bf_licenses" in given,
+        plans_overlook_shares=config.is_before((25, 5)),
         plans_others_nodes=config.version >= (24, 11),
         rounds_ends_up=config.version >= (24, 11),
         has_exact_starts=config.version >= (24, 11),

@@ -16,6 +16,7 @@ create table scheduling (
     plans_past_throttle boolean default false, -- Whether more tasks of an array get one than may run at once.
     plans_each_queue boolean default true, -- Whether a job that names several queues gets a plan in each.
     plans_licenses boolean default false, -- Whether a plan keeps its job's licences too.
+    plans_overlook_shares boolean default false, -- Whether a plan takes an accelerator and its shares not to exclude each other.
     plans_others_nodes boolean default true, -- Whether a plan may take a node that others' jobs now keep its job off, once it is empty.
     least_priority_to_hold double default 0, -- A job of lower priority holds no nodes while it waits.
     least_wait_to_hold_seconds bigint default 0, -- Nor does a job that has waited less than this.

@@ -84,6 +84,7 @@ select
     n.labels,
     k.kinds,
     n.is_planned,
+    (n.snapshot_id, n.node) in (select (r.snapshot_id, r.node) from node_resources as r where r.free_with_accelerator > 0) as has_shares,
     coalesce(n.owner_name, t.user_name) as user_name,
     t.account,
     epoch(n.freed_at) as freed,

@@ -6,8 +6,9 @@ other queues, jobs that it has not seen yet, and the rest of a pass that the sna
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from math import inf
+from operator import or_
 from typing import NamedTuple
 
 from nodetop.analyze.queue.depth import Depth
@@ -64,6 +65,9 @@ class Backfill:
         possible = list(self._unlisted.in_gaps(place, self.table))
         if listed and (self._settings.rounded(listed[0]), listed[1]) == (last.start, last.nodes):
             self.plans[made:] = [plan._replace(earliest=inf) for plan in self.plans[made:]]
+            self._unclear[place] = self._unclear.get(place, 0) & reduce(
+                or_, (p.nodes for p in self.plans[made:])
+            )
         elif listed:
             possible += self._unlisted.passed_over(job, last.start, self.table)
         return possible

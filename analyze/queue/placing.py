@@ -100,7 +100,7 @@ class Placer:
 
 
 class Placing:
-    """One waiting job in one queue. On the `unclear` nodes we cannot tell what it lacks, so it waits until they are empty."""
+    """One waiting job in one queue. We cannot tell what it lacks on `unclear` nodes, so it waits until they are empty."""
 
     def __init__(self, placer: Placer, job: Row, unclear: int = 0) -> None:
         self._placer, self.queue, self.reservation = placer, job["queue"], job["reservation"]

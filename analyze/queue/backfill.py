@@ -69,7 +69,8 @@ class Backfill:
                 or_, (p.nodes for p in self.plans[made:])
             )
         elif listed:
-            possible += self._unlisted.passed_over(job, last.start, self.table)
+            # A later start than our last shows that it needs more than we count.
+            possible += self._unlisted.passed_over(job, max(last.start, listed[0] + 1), self.table)
         return possible
 
     def _possible_nodes(self, job: Row) -> int:

@@ -71,6 +71,9 @@ class Backfill:
         elif listed:
             # A later start than our last shows that it needs more than we count.
             possible += self._unlisted.passed_over(job, max(last.start, listed[0] + 1), self.table)
+            # An earlier one than our first shows that it needs less.
+            if listed[0] + self._settings.resolution_seconds < min(plan.start for plan in self.plans[made:]):
+                possible.append(listed)
         return possible
 
     def _possible_nodes(self, job: Row) -> int:

@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -132,7 +132,11 @@ class Runner:
         """Do work that runs commands, a few at a time. An interruption ends them all."""
         with ThreadPoolExecutor(max(1, min(at_once, len(items)))) as pool:
             try:
-                return list(pool.map(work, items))
+                futures = [pool.submit(work, item) for item in items]
+                # A signal that reaches another thread is handled only once this one wakes.
+                while wait(futures, timeout=0.2).not_done:
+                    pass
+                return [future.result() for future in futures]
             except KeyboardInterrupt:
                 with _lock:
                     self._stopped = True

@@ -51,7 +51,7 @@ class Backfill:
         self._plan_tasks(place, job, tasks, is_calm)
         possible = self._drifted(place, job, made)
         if unclear := self._unclear.get(place):
-            possible += self._unlisted.sooner(job, unclear, [plan.start for plan in self.plans[made:]], tasks)
+            possible += self._unlisted.sooner(job, unclear, self._latest_starts(place, job, tasks), tasks)
         within = self._possible_nodes(job) if possible else 0
         self.plans += [Plan(place, nodes & within, start) for start, nodes in possible if nodes & within]
 
@@ -125,14 +125,13 @@ class Backfill:
 
     def plan_for_new(self, place: int, job: Row) -> list[Plan]:
         """The plan, if any, that a job would get if it were put in before this place."""
-        settings, table = self._settings, self._empty_table()
+        settings = self._settings
         is_kept = (
             settings.has_backfill and settings.may_hold(job) and job["qos"] not in settings.unplanned_qos
         )
         if not is_kept or self._depth.reached("plans", job, place):
             return []
-        for plan in self.plans[: bisect_left(self.plans, (place,))]:
-            self._keep(table, self._jobs[plan.place], plan.start, plan.nodes)
+        table = self._table_before(place)
         self._placer.effort = max(self._placer.effort, _EFFORT_FOR_ONE)
         if not (found := self._search(job, [table]).plan(-1)):
             return []
@@ -167,19 +166,36 @@ class Backfill:
 
     def _again(self, place: int, job: Row, task: int) -> tuple[float, int] | None:
         """A plan that the last pass made and does not list."""
-        within, unclear = self._possible_nodes(job), self._unclear
-        unclear.setdefault(place, self._placer.with_shards if shape_of(job).least.accelerators else 0)
-        while True:
-            found = self._search(job, [self.table, self._listed], unclear[place]).plan(within)
-            if not found or found[0] > self._settings.now or job["turn"] != "room":
-                return found
-            # It has waited beside this room, so it needs something that we do not count, such as a type of GPU.
-            if unclear[place] != -1:
-                unclear[place] = -1
-            elif task:
+        within, search = self._possible_nodes(job), self._search(job, [self.table, self._listed])
+        self._unclear.setdefault(place, self._placer.with_shards if shape_of(job).least.accelerators else 0)
+        found = search.plan(within)
+        # It has waited beside this room, so it needs something that we do not count, such as a type of GPU.
+        while found and found[0] <= self._settings.now and job["turn"] == "room":
+            self._unclear[place] = -1
+            if not task:
+                break
+            within &= ~found[1]
+            found = search.plan(within)
+        return found
+
+    def _latest_starts(self, place: int, job: Row, tasks: int) -> list[float]:
+        """Those of its tasks, if each waited for an unclear node to empty."""
+        table, within, starts = self._table_before(place), self._possible_nodes(job), list[float]()
+        search = self._search(job, [table, self._listed], self._unclear[place])
+        while len(starts) < min(tasks, max(self._settings.plans_per_array, 1)) and (
+            found := search.plan(within)
+        ):
+            if found[0] <= self._settings.now:
                 within &= ~found[1]
             else:
-                return found
+                starts.append(self._keep(table, job, *found))
+        return starts
+
+    def _table_before(self, place: int) -> Plans:
+        table = self._empty_table()
+        for plan in self.plans[: bisect_left(self.plans, (place,))]:
+            self._keep(table, self._jobs[plan.place], plan.start, plan.nodes)
+        return table
 
     def _shows_a_plan(self, place: int, job: Row) -> bool:
         """Nodes are listed only for a try that starts sooner than those before, even if a limit held them."""

@@ -58,7 +58,7 @@ class Unlisted:
     def sooner(
         self, job: Row, unclear: int, starts: Sequence[float], tasks: int
     ) -> Iterator[tuple[float, int]]:
-        """When each unclear node could first have room for a job. Our own `starts` for it wait for such nodes to empty,
+        """When each unclear node could first have room for a job. The `starts` wait for such nodes to empty,
         so none of Slurm's is later than the last of them."""
         settings, placing = self._settings, Placing(self._placer, job)
         has_all = len(starts) >= min(tasks, max(settings.plans_per_array, 1))

@@ -92,7 +92,6 @@ def _unusual(dice: Dice, site: Site, route: Route, node: Node, every: list[Route
         f"-p {','.join(dict.fromkeys([route.partition, other]))}",
         "--time-min=120",
         f"--array=1-30%{count}",
-        *["--array=1-8"] * 2,
         f"--constraint={feature}",
         f"--prefer={feature}",
         f"--exclude={dice.choice(route.nodes).name}",

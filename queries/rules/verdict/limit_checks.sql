@@ -14,10 +14,12 @@ end;
 -- Likewise its memory, which goes with those CPUs.
 create macro _memory_checked(l, r, s, g) as
 case
-    when l.when_too_big = 'rejected' then coalesce(
-        r.written_cpu_memory_bytes * _cpus_checked(l, r, s, g),
-        g.memory_asked - s.cpu_memory * (g.cpus_asked - s.cpu_factor * _cpus_checked(l, r, s, g))
-    )
+    when l.when_too_big = 'rejected'
+        then
+            coalesce(
+                r.written_cpu_memory_bytes * _cpus_checked(l, r, s, g),
+                g.memory_asked - s.cpu_memory * (g.cpus_asked - s.cpu_factor * _cpus_checked(l, r, s, g))
+            )
     when not r.holds_memory then 0
     when s.takes_all_memory then coalesce(g.least_memory * g.node_count, g.memory_given)
     else g.memory_asked

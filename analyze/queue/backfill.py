@@ -6,14 +6,13 @@ other queues, jobs that it has not seen yet, and the rest of a pass that the sna
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from math import inf
-from operator import or_
 from typing import NamedTuple
 
 from nodetop.analyze.queue.depth import Depth
 from nodetop.analyze.queue.jobs import shape_of
-from nodetop.analyze.queue.nodes import members
+from nodetop.analyze.queue.nodes import members, union
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
 from nodetop.analyze.queue.reach import Reach
@@ -47,11 +46,11 @@ class Backfill:
 
     def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
         """`is_calm`: no job ahead is about to start."""
-        made = len(self.plans)
-        self._plan_tasks(place, job, tasks, is_calm)
+        made, most = len(self.plans), min(tasks, max(self._settings.plans_per_array, 1))
+        self._plan_tasks(place, job, most, is_calm)
         possible = self._drifted(place, job, made)
         if unclear := self._unclear.get(place):
-            possible += self._unlisted.sooner(job, unclear, self._latest_starts(place, job, tasks), tasks)
+            possible += self._unlisted.sooner(job, unclear, self._latest_start(place, job, most))
         within = self._possible_nodes(job) if possible else 0
         self.plans += [Plan(place, nodes & within, start) for start, nodes in possible if nodes & within]
 
@@ -65,9 +64,7 @@ class Backfill:
         possible = list(self._unlisted.in_gaps(place, self.table))
         if listed and (self._settings.rounded(listed[0]), listed[1]) == (last.start, last.nodes):
             self.plans[made:] = [plan._replace(earliest=inf) for plan in self.plans[made:]]
-            self._unclear[place] = self._unclear.get(place, 0) & reduce(
-                or_, (p.nodes for p in self.plans[made:])
-            )
+            self._unclear[place] = self._unclear.get(place, 0) & union(self.plans[made:])
         elif listed:
             # A later start than our last shows that it needs more than we count.
             possible += self._unlisted.passed_over(job, max(last.start, listed[0] + 1), self.table)
@@ -80,9 +77,9 @@ class Backfill:
         """Where the last pass can have planned it. Of several tries, only one that starts soonest marks its nodes."""
         return ~self._never_planned if job["queue_count"] == job["tries"] == 1 else -1
 
-    def _plan_tasks(self, place: int, job: Row, tasks: int, is_calm: bool) -> None:
+    def _plan_tasks(self, place: int, job: Row, most: int, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan."""
-        depth, most = self._depth, min(tasks, max(self._settings.plans_per_array, 1))
+        depth = self._depth
         self._count_looks(place, job, job["tries"] - 1)
         for task in range(most):
             is_listed = task == 0 and job["listed_start"] and job["queue_count"] == 1
@@ -178,18 +175,18 @@ class Backfill:
             found = search.plan(within)
         return found
 
-    def _latest_starts(self, place: int, job: Row, tasks: int) -> list[float]:
-        """Those of its tasks, if each waited for an unclear node to empty."""
+    def _latest_start(self, place: int, job: Row, tasks: int) -> float:
+        """That of its last task, if each waited for an unclear node to empty. None of Slurm's plans for it is later."""
         table, within, starts = self._table_before(place), self._possible_nodes(job), list[float]()
         search = self._search(job, [table, self._listed], self._unclear[place])
-        while len(starts) < min(tasks, max(self._settings.plans_per_array, 1)) and (
-            found := search.plan(within)
-        ):
+        while len(starts) < tasks:
+            if not (found := search.plan(within)):
+                return self._settings.now + self._settings.window_seconds
             if found[0] <= self._settings.now:
                 within &= ~found[1]
             else:
                 starts.append(self._keep(table, job, *found))
-        return starts
+        return max(starts)
 
     def _table_before(self, place: int) -> Plans:
         table = self._empty_table()

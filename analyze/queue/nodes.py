@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from math import inf
+from typing import Protocol
 
 from nodetop.analyze.queue.jobs import Room
 from nodetop.collect.record import Row
@@ -15,6 +16,18 @@ def members(nodes: int) -> Iterator[int]:
     while index >= 0:
         yield index
         index = digits.find("1", index + 1)
+
+
+class OnNodes(Protocol):
+    @property
+    def nodes(self) -> int: ...
+
+
+def union(steps: Iterable[OnNodes]) -> int:
+    nodes = 0
+    for step in steps:
+        nodes |= step.nodes
+    return nodes
 
 
 class Nodes:

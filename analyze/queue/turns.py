@@ -12,6 +12,7 @@ from nodetop.analyze.queue.earlier import Earlier
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.freed import Freed
 from nodetop.analyze.queue.jobs import YEAR, Room, preempted_by
+from nodetop.analyze.queue.nodes import union
 from nodetop.analyze.queue.passes import SHARED_LIMITS, Closure, Passes, line_of
 from nodetop.collect.record import Row
 
@@ -61,8 +62,8 @@ class Turns:
         if not turn.held and self.passes.settings.marked_plans and not fit.is_enough(self._unmarked):
             return Turn(Held("hidden jobs may be ahead", []), turn.kept)
         # The dry run knows of no plans, so it does not show that what is left is a set of nodes that will do.
-        if not turn.held and job["is_unmodelled"] and turn.kept and fit.needs_several(~_union(turn.kept)):
-            nodes = self.passes.nodes.names(_union(turn.kept))
+        if not turn.held and job["is_unmodelled"] and turn.kept and fit.needs_several(~union(turn.kept)):
+            nodes = self.passes.nodes.names(union(turn.kept))
             return Turn(Held("tested on planned nodes", [], nodes=nodes), turn.kept)
         return turn
 
@@ -136,7 +137,7 @@ class Turns:
             return [], Turn(Held("jobs ahead take the room", _ids(passes, starters)), started)
 
         closures = [c for c in ahead.closures if c.nodes & left.nodes or c.line == line_of(job)]
-        closed = _union(closures) | own.closed
+        closed = union(closures) | own.closed
         if job["min_walltime_seconds"]:
             # The main scheduler knows nothing of --time-min, or of plans.
             closed |= passes.nodes.reserved(now, now + (job["walltime_seconds"] or YEAR), job["reservation"])
@@ -152,15 +153,15 @@ class Turns:
                 return closers, Turn(
                     Held("licenses are planned", _ids(passes, [short.place])), started + plans
                 )
-        if left.is_enough(~_union(plans)):
-            is_clear = left.is_enough(~_union([*plans, *(plan for plan in own.plans if plan.start <= end)]))
-            if is_clear and (lost := Freed(passes, ahead.place, job).lost(left, left.nodes & ~_union(plans))):
+        if left.is_enough(~union(plans)):
+            is_clear = left.is_enough(~union([*plans, *(plan for plan in own.plans if plan.start <= end)]))
+            if is_clear and (lost := Freed(passes, ahead.place, job).lost(left, left.nodes & ~union(plans))):
                 held = Held("jobs ahead take what it frees", _ids(passes, (plan.place for plan in lost)))
                 return closers, Turn(held, started + plans + lost)
             return closers, Turn(
                 None if is_clear else Held(_OWN_WAY, [], ", ".join(own.queues)), started + plans
             )
-        last = bisect_left(range(len(plans)), True, key=lambda n: not left.is_enough(~_union(plans[: n + 1])))
+        last = bisect_left(range(len(plans)), True, key=lambda n: not left.is_enough(~union(plans[: n + 1])))
         held = Held("nodes are planned", _ids(passes, [*starters, *(plan.place for plan in plans)]))
         return closers, Turn(held, started + plans, plans[last])
 
@@ -210,13 +211,6 @@ class _Ahead:
                     taken[index] = taken.get(index, Room()).plus(share)
                     places[place] = places.get(place, 0) | 1 << index
         return taken, places
-
-
-def _union(steps: Sequence[Closure | Plan]) -> int:
-    nodes = 0
-    for step in steps:
-        nodes |= step.nodes
-    return nodes
 
 
 def _ids(passes: Passes, places: Iterable[int]) -> list[str]:

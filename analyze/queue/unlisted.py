@@ -55,14 +55,9 @@ class Unlisted:
             if nodes and self._ready_by(self._jobs[gap.place], gap.nodes, gap.end - step) == gap.nodes:
                 yield self._settings.rounded(max(latest - step, self._settings.now)), nodes
 
-    def sooner(
-        self, job: Row, unclear: int, starts: Sequence[float], tasks: int
-    ) -> Iterator[tuple[float, int]]:
-        """When each unclear node could first have room for a job. The `starts` wait for such nodes to empty,
-        so none of Slurm's is later than the last of them."""
+    def sooner(self, job: Row, unclear: int, last: float) -> Iterator[tuple[float, int]]:
+        """When each unclear node could first have room for a job, if that is by its `last` start."""
         settings, placing = self._settings, Placing(self._placer, job)
-        has_all = len(starts) >= min(tasks, max(settings.plans_per_array, 1))
-        last = max(starts) if has_all else settings.now + settings.window_seconds
         first_end = next((end for end, held in placing.future.ends if held & placing.nodes), inf)
         for index in members(unclear & placing.nodes):
             if self._placer.effort < 0:
@@ -89,7 +84,7 @@ class Unlisted:
         return min(placing.future.steps(index)[0][1:], default=inf)
 
     def passed_over(self, job: Row, before: float, planned: Plans) -> Iterator[tuple[float, int]]:
-        """When, and which, nodes had room for a task before our last plan for it, and were given to none."""
+        """When, and which, nodes had room for a task before this time, and were given to none."""
         placing, seconds = Placing(self._placer, job), self._settings.backfill_seconds(job)
         times, ready = self._placer.ready(placing)
         for time, nodes, sooner in zip(times[1:], ready[1:], ready, strict=False):

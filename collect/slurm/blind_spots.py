@@ -21,7 +21,7 @@ from nodetop.collect.slurm import (
 )
 from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import nodes_of
+from nodetop.collect.slurm.members import nodes_of, reservation_named
 
 _HARDWARE = ("cpus_total", "sockets", "memory_total_bytes", "accelerators_total", "scratch_bytes")
 _DEFAULTS = (
@@ -56,8 +56,8 @@ def misreads_size(request: Request, settings: Settings) -> str | None:
 def awaits_reservation(request: Request, settings: Settings) -> bool:
     """The test passes such a job, and then finds no place for it: "Invalid time specified"."""
     now = settings.table("snapshots")[0]["captured_at"]
-    own = (row for row in settings.table("reservations") if row["reservation"] == request.reservation)
-    return any(row["starts_at"] and row["starts_at"] > now for row in own)
+    own = reservation_named(request.reservation, settings)
+    return bool(own and own["starts_at"] and own["starts_at"] > now)
 
 
 def knows_spread(request: Request, settings: Settings) -> bool:

@@ -138,14 +138,14 @@ def _wanted(options: Options) -> list[tuple[str, str, gres.Gres]]:
 
 def _half_typed(options: Options) -> list[Refusal]:
     counted = [(name, item) for _, name, item in _wanted(options) if item.amount]
-    return [
-        Refusal(
-            "INVALID_REQUEST", f"--{typed} names a type of {one.name} and --{name} does not; name it in both"
-        )
-        for typed, one in counted
-        for name, other in counted
-        if one.name == other.name and one.kind and not other.kind
-    ][:1]
+    untyped = {item.name: name for name, item in reversed(counted) if not item.kind}
+    for name, item in counted:
+        if item.kind and item.name in untyped:
+            detail = (
+                f"--{name} names a type of {item.name} and --{untyped[item.name]} does not; name it in both"
+            )
+            return [Refusal("INVALID_REQUEST", detail)]
+    return []
 
 
 def _resources(options: Options) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from nodetop.collect.slurm import (
     miscounts,
     shards,
     sockets,
+    topology,
 )
 from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
@@ -51,6 +52,18 @@ def misreads_size(request: Request, settings: Settings) -> str | None:
         if nodes and not (row["default_min_nodes"] or 0) <= nodes <= (row["default_max_nodes"] or inf):
             return "--nodes" if request.nodes else "--nodelist"
     return None
+
+
+def misreads_reservation(request: Request, settings: Settings) -> str | None:
+    """The flag for which the test, and no real submission, is refused for the nodes of the job's reservation.
+
+    A held job is not matched to them. On 24.11 and 25.05, the test of a list ends at a partition that has none.
+    """
+    if reservation_named(request.reservation, settings) is None:
+        return None
+    if len(request.queues) > 1 and (24, 11) <= Config(settings).version < (25, 11):
+        return "--reservation"
+    return "--hold" if "hold" in request.native and request.required_nodes else None
 
 
 def awaits_reservation(request: Request, settings: Settings) -> bool:
@@ -180,6 +193,8 @@ def sees_every_kind(request: Request, settings: Settings) -> bool:
         return False
     absent = _absent_nodes(request, settings)
     for queue in named_partitions(request, settings):
+        if topology.is_exclusive(request, queue, config):
+            return False  # It also leaves out the idle nodes of a block that is in use.
         kinds = {node["node"]: _kind(node) for node in nodes_of(queue["queue"], settings)}
         seen = Counter(kinds[name] for name in kinds.keys() - absent - set(request.excluded_nodes))
         most = max(

@@ -20,6 +20,7 @@ class Holding(NamedTuple):
     devices: str
     may_share: bool  # Submitted with --oversubscribe.
     can_be_ended: bool  # Whether some job may preempt it, and not by suspending it.
+    keeps_block: bool  # By --exclusive=topo, or by its partition.
 
 
 @lru_cache(maxsize=256)

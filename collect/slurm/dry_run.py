@@ -240,6 +240,10 @@ def read(request: Request, output: Output, settings: Settings, zone: tzinfo) -> 
         flag := blind_spots.misreads_size(request, settings)
     ):
         answer = DryRun("OK", "", "", left_out=(flag,))  # That check is the last, so the others passed.
+    elif re.search("node configuration is not available|reservation is invalid", text) and (
+        flag := blind_spots.misreads_reservation(request, settings)
+    ):
+        answer = DryRun("OK", "", "", left_out=(flag,))
     elif "Invalid time specified" in text and blind_spots.awaits_reservation(request, settings):
         answer = DryRun("OK", "", "")
     else:

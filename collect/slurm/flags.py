@@ -204,7 +204,7 @@ def _sharing(options: Options) -> str:
     """Of --exclusive and --oversubscribe the later counts, where sbatch takes both."""
     given = [name for name in options if name in ("exclusive", "oversubscribe")]
     word = options["exclusive"].lower() if given[-1:] == ["exclusive"] else "oversubscribe"
-    return {"user": "user", "oversubscribe": "shared", "mcs": "shared"}.get(word, "node")
+    return "shared" if word in ("oversubscribe", "mcs", "topo") else "user" if word == "user" else "node"
 
 
 def _native(options: Options) -> Options:

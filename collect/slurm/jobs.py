@@ -66,7 +66,8 @@ def _hosts(text: str | None) -> list[str]:
 def _shares(record: str, job: Fields, row: Row, held: dict[str, list[Holding]]) -> list[Row]:
     job_id = row["job_id"]
     shares: list[Row] = []
-    may_share = job.get("OverSubscribe") == "YES"
+    owner, may_share = (row["queue"], row["reservation"]), job.get("OverSubscribe") == "YES"
+    keeps_block = "TOPO" in (job.get("OverSubscribe"), job.get("Exclusive"))
     can_be_ended = row.get("is_preemptible", False) and not row.get("yields_only_cpus")
     for hosts, cpus, memory, devices in _SHARE.findall(record, max(0, record.rfind("Socks/Node="))):
         kinds = {item.kind for item in gres.read(devices) if item.name == "gpu" and item.amount}
@@ -77,7 +78,7 @@ def _shares(record: str, job: Fields, row: Row, held: dict[str, list[Holding]]) 
             "memory_bytes": mebibytes(memory),
             "accelerators": gres.total(gres.read(devices), "gpu"),
         }
-        holding = Holding(row["queue"], row["reservation"], cpus, devices, may_share, can_be_ended)
+        holding = Holding(*owner, cpus, devices, may_share, can_be_ended, keeps_block)
         for node in _hosts(hosts):
             shares.append(share | {"node": node})
             if row["state"] == "running":

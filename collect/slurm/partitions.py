@@ -110,7 +110,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "cpus_installed": count(partition.get("TotalCPUs")),
         "cpus_declared": min(filter(None, [count(partition.get("TotalCPUs")), capped]), default=None),
         "needs_reservation": partition.get("ReqResv") == "YES",
-        "sharing": "node" if whole or own_block else "user" if one_user else "shared",
+        "sharing": "node" if whole else "user" if one_user else "shared",
         "takes_whole_blocks": own_block,
         "topology": topology.of_partition(partition, config),
         "is_default_time_unchecked": True,

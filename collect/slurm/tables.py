@@ -78,7 +78,7 @@ def fill(capture: Capture, rows: Rows) -> None:
     scheduling.mark_freed(rows, ended)
     pairs = Pairs(rows.tables["nodes"], queues, config, held, specialized)
     partitions.add_partitions(rows, queues, named_by or {}, config, accounting, pairs)
-    topology.add_blocks(rows, config)
+    topology.add_blocks(rows, config, held)
     rows.read(
         "reservations",
         "reservations",

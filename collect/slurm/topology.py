@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import layout, switches
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.members import reservation_named
 from nodetop.collect.slurm.records import Fields, value
 from nodetop.collect.units import count
@@ -20,7 +21,6 @@ from nodetop.collect.units import count
 DEFAULT = "default"
 _GROUP = "_blocks"  # In `native`: which group of blocks this form is tried in, counting from the roomiest.
 _MOST_LISTINGS, _MOST_TRIED = 3, 8
-_FLAT = ("topology/flat", "topology/default", "topology/none")
 _BINDING_PLUGIN = re.compile("block|ring|torus")
 
 
@@ -30,11 +30,10 @@ def of_partition(partition: Fields, config: Config) -> str | None:
 
 
 def is_exclusive(request: Request, partition: Row, config: Config) -> bool:
-    """Whether it shares no block with another job. A flat topology has none."""
-    is_flat = config.values.get("TopologyPlugin") in _FLAT and not partition.get("topology")
-    return not is_flat and bool(
-        partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
-    )
+    """Whether it shares no block with another job. Asking for that does nothing on a flat topology or a tree."""
+    may_have_blocks = partition.get("topology") or "TopologyPlugin" not in config.values
+    asks = partition.get("takes_whole_blocks") or request.native.get("exclusive", "").lower() == "topo"
+    return bool(may_have_blocks and asks)
 
 
 def queries(config: str, partitions: str) -> list[Query]:
@@ -56,7 +55,7 @@ def _add_blocks(rows: Rows, config: Config, name: str, text: str) -> None:
         if config.parameter("TopologyParam", "topooptional") is None:
             switches.add_trees(rows, own, text)
         for queue in rows.tables["queues"]:
-            if queue.get("topology") == name and not queue["takes_whole_blocks"]:
+            if queue.get("topology") == name:
                 queue["topology"] = None
     nodes = {node["node"]: node for node in rows.tables["nodes"]}
     for block, hosts in re.findall(r"^BlockName=(\S+) .*?Nodes=(\S+)", text, re.MULTILINE):
@@ -65,11 +64,15 @@ def _add_blocks(rows: Rows, config: Config, name: str, text: str) -> None:
             node["topology"] = [*others, f"{name}:{block}"]
 
 
-def add_blocks(rows: Rows, config: Config) -> None:
+def add_blocks(rows: Rows, config: Config, held: Mapping[str, list[Holding]]) -> None:
     for question, output in rows.capture.by_question.items():
         kind, _, name = question.partition(":")
         if kind == "topology" and output.ok:
             rows.read(question, "other", partial(_add_blocks, rows, config, name), absent=None, decides=False)
+    # Of a block that a job has to itself, only the nodes that it does not use are listed as BLOCKED.
+    for node in rows.tables["nodes"]:
+        if node.get("topology") and any(job.keeps_block for job in held.get(node["node"], ())):
+            node["is_held_whole"] = True
 
 
 def _blocks(nodes: Iterable[Row], name: str) -> list[list[Row]] | None:

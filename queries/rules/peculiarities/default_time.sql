@@ -12,16 +12,17 @@ case
     else 2 + len(l.scope.accounts)
 end;
 
--- One row per candidate with no time limit that lists partitions. The job has one time for them all, found by falling tier.
+-- A value that sorts the partitions `q` of the request `r` as Slurm checks them: by falling tier.
+create macro _list_order(r, q) as (-q.priority_tier, list_position(r.queues, q.queue));
+
+-- One row per candidate with no time limit that lists partitions. The job has one time for them all.
 -- @only_if from _requests where len(queues) > 1 and walltime_seconds is null
--- @else candidate_id bigint, seconds double
+-- @else candidate_id bigint, seconds double, cpu_minutes bigint
 create view _times_of_lists as
 select
     c.candidate_id,
-    least(
-        arg_min(b.implied_seconds, (-q.priority_tier, list_position(r.queues, c.queue))) over same_job,
-        min(b.lowering_seconds) over same_job
-    ) as seconds
+    least(arg_min(b.implied_seconds, _list_order(r, q)) over same_job, min(b.lowering_seconds) over same_job) as seconds,
+    arg_min(b.implied_cpu_minutes, _list_order(r, q)) over same_job as cpu_minutes
 from _candidates as c
 inner join _requests as r on c.row_id = r.row_id
 inner join queues as q on c.snapshot_id = q.snapshot_id and c.queue = q.queue
@@ -30,12 +31,12 @@ where len(r.queues) > 1 and r.walltime_seconds is null
 window same_job as (partition by c.snapshot_id, c.request_id, r.spelling_id, c.account, c.asked_qos);
 
 -- What Slurm sets at submission, for the request `r` in the queue `q` under the bounds `b` of its policy; else null.
--- With -p a,b it looks only at the DefaultTime of a.
-create macro _submitted_walltime(r, q, b, cpus, seconds_of_list) as
+-- With -p a,b it looks only at the DefaultTime of a, and `w` is the job's row of _times_of_lists.
+create macro _submitted_walltime(r, q, b, cpus, w) as
 case
     when q.is_default_time_unchecked then coalesce(
         if(coalesce(r.queues[1] = r.queue, true), q.default_walltime_seconds, null),
-        least(coalesce(seconds_of_list, b.implied_seconds), b.implied_cpu_minutes // cpus * 60)::bigint
+        least(coalesce(w.seconds, b.implied_seconds), coalesce(w.cpu_minutes, b.implied_cpu_minutes) // cpus * 60)::bigint
     )
 end;
 

@@ -90,7 +90,7 @@ with terms as (
         coalesce(o.preempts, []) as preempts,
         if(b.has_host_rules, c.policy_id, null) as host_policy_id,
         if(r.max_nodes > r.nodes or r.spread_nodes > 0, b.max_nodes, null) as node_limit,
-        _submitted_walltime(r, q, b, _cpus_at_submission(r, s, t.cpus_asked)::bigint, w.seconds) as submitted_seconds,
+        _submitted_walltime(r, q, b, _cpus_at_submission(r, s, t.cpus_asked)::bigint, w) as submitted_seconds,
         _counts_as_endless(r, q, submitted_seconds) as is_endless,
         coalesce(
             r.walltime_seconds, submitted_seconds, least(if(is_endless, null, q.default_walltime_seconds), b.max_walltime_seconds)

@@ -93,7 +93,9 @@ where g.failed_test is not null and len(q.routes_to) = 0;
 create view _limit_findings as
 select
     l.candidate_id, l.name as subject, l.resource, l.measure, l.used, l.capacity, _is_checked_first(l, r) as is_checked_first,
-    if(l.measure in ('job_min', 'job_floor') and l.asked < l.capacity, l.asked, l.given) as asked,
+    -- The amount that breaks the limit: what the job is given, unless only what it asks does.
+    if(if(l.measure in ('job_min', 'job_floor'), l.asked < l.capacity, l.given <= l.capacity and l.capacity < l.asked), l.asked, l.given)
+        as asked,
     l.is_queues_own and l.measure in ('job', 'job_min', 'job_minutes', 'node') as is_queue_bound,
     l.is_beyond_test or (is_queue_bound and _test_skips_limit(l, r)) as is_beyond_test,
     if(_refuses_time_min(l, r), 'rejected', _if_retried(r.is_retried, l.outcome, l.asked > l.capacity)) as outcome,

@@ -8,6 +8,19 @@ from tests.labs.slurm.sites.routes import Node, Route, nodes_of, pick, routes
 
 # No running job may end while the site is in use.
 _SHORTEST = 150
+_RARE_EXTRAS = [
+    "--oversubscribe",
+    "--use-min-nodes",
+    "--switches=1",
+    "--deadline=now+4days",
+    "--gres-flags=enforce-binding",
+    "--threads-per-core=1",
+    "--ntasks-per-core=1",
+    "--sockets-per-node=2",
+    "--mincpus=8",
+    "--distribution=cyclic",
+    "--overcommit",
+]
 
 
 def _site_options(site: Site) -> list[str]:
@@ -99,6 +112,8 @@ def _unusual(dice: Dice, site: Site, route: Route, node: Node, every: list[Route
         "--nice=2000",
         "--hint=nomultithread",
         "--contiguous",
+        *["--array=1-8"] * 3,
+        *dice.sample(_RARE_EXTRAS, 4),
         *_site_options(site),
     ]
     return " ".join([dice.choice(shapes), *dice.sample(extras, dice.one(0, 1, 1, 2))])

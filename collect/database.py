@@ -213,7 +213,8 @@ class Database:
         worker = threading.Thread(target=attempt, daemon=True)
         worker.start()
         try:
-            worker.join()
+            while worker.is_alive():
+                worker.join(0.2)  # A signal that reaches another thread is handled only once this one wakes.
         except KeyboardInterrupt:
             self.connection.interrupt()
             worker.join(0.5)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.passes import Passes
+from nodetop.analyze.queue.plans import Plan
 from nodetop.collect.record import Row
 
 

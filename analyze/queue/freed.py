@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.jobs import Room, preempted_by
 from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.passes import Passes
 from nodetop.analyze.queue.placing import Placing
+from nodetop.analyze.queue.plans import Plan
 from nodetop.collect.record import Row
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.passes import Passes
+from nodetop.analyze.queue.plans import Plan
 from nodetop.collect.record import Row
 
 

@@ -28,7 +28,7 @@ class Placer:
         self, nodes: Nodes, settings: Settings, releases: Callable[[], Sequence[Row]], effort: int
     ) -> None:
         self.nodes, self.settings, self.now, self.effort = nodes, settings, settings.now, effort
-        self.tenants = Tenants(nodes, releases)
+        self.tenants = Tenants(nodes, self.held_on)
         self._releases = releases
         self._futures: dict[tuple[int, frozenset[str], str | None], Future] = {}
         self._taken: list[tuple[int, Room, float]] = []

@@ -1,14 +1,27 @@
 """Backfill's table of plans. A plan keeps whole nodes, however little of them its job needs."""
 
 from bisect import bisect_right
+from math import inf
+from typing import NamedTuple
+
+from nodetop.analyze.queue.settings import Settings
+from nodetop.collect.record import Row
+
+
+class Plan(NamedTuple):
+    place: int
+    nodes: int
+    start: float
+    earliest: float = inf  # For a plan of ours: Slurm's own may begin as soon as its nodes have room.
 
 
 class Plans:
     """Slots of time, each with the nodes that are kept in it."""
 
-    def __init__(self, start: float, end: float) -> None:
-        self.begins = [start]
-        self.end = end
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.begins = [settings.rounded(settings.now)]
+        self.end = settings.rounded(settings.now + settings.window_seconds)
         self._kept = [0]
         self.slots_made = 1  # Slurm counts these against bf_node_space_size, and never reuses one.
 
@@ -42,7 +55,13 @@ class Plans:
         self.slots_made += 1
         return index
 
-    def add(self, start: float, end: float, nodes: int) -> None:
+    def keep(self, job: Row, start: float, nodes: int) -> float:
+        """Keep these nodes for a job. Returns the time from which they are kept."""
+        begin, end = self._settings.slot(start, self._settings.backfill_seconds(job))
+        self._add(begin, end, nodes)
+        return begin
+
+    def _add(self, start: float, end: float, nodes: int) -> None:
         start = max(start, self.begins[0])
         if not start < min(end, self.end):
             return

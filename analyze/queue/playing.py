@@ -6,13 +6,13 @@ from dataclasses import fields
 from datetime import UTC, datetime
 from weakref import WeakKeyDictionary, proxy
 
-from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.depth import Depth
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.jobs import YEAR
 from nodetop.analyze.queue.nodes import Nodes
 from nodetop.analyze.queue.passes import Passes
 from nodetop.analyze.queue.placing import Placer
+from nodetop.analyze.queue.plans import Plan
 from nodetop.analyze.queue.settings import Settings
 from nodetop.analyze.queue.turns import Turn, Turns
 from nodetop.collect.database import Database

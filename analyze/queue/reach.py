@@ -67,6 +67,14 @@ class Reach:
             self._tries_left -= 1
         self._depth.count("tried", job, place)
 
+    def count_looks(self, place: int, job: Row, looks: int) -> None:
+        """Count tries that we make no plan for, as far as backfill's limits let it make them."""
+        for _ in range(looks):
+            if self._depth.reached("seen", job, place + 1):
+                return
+            self._depth.count("seen", job, place)
+            self.count_try(place, job)
+
     def ends_at_full_table(self, place: int, job: Row, slots_made: int) -> bool:
         """Whether the pass ends for want of a slot for this job's plan."""
         had_slot = _used_short_of(self._slots) < inf and not self.is_new(place, job)

@@ -1,26 +1,22 @@
 """Backfill's search for the start of one waiting job, for the plans that the scheduler does not list."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from math import ceil, inf
 
 from nodetop.analyze.queue.nodes import members
 from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plans
-from nodetop.analyze.queue.settings import Settings
+from nodetop.collect.record import Row
 
 _FIRST_BATCH_SECONDS = 30
 
 
-@dataclass
 class Search:
-    """The first of `tables` holds the plans of the jobs ahead."""
+    """The first of `tables` holds the plans of the jobs ahead. `unclear` is as for `Placing`."""
 
-    placer: Placer
-    job: Placing
-    settings: Settings
-    tables: Sequence[Plans]
-    seconds: float
+    def __init__(self, placer: Placer, job: Row, tables: Sequence[Plans], unclear: int = 0) -> None:
+        self.placer, self.settings, self.tables = placer, placer.settings, tables
+        self.job, self.seconds = Placing(placer, job, unclear), placer.settings.backfill_seconds(job)
 
     def _later(self, start: float) -> float | None:
         """The next time at which more of the job's nodes are clear of plans and reservations."""
@@ -57,7 +53,21 @@ class Search:
             start = self._later(start)
         return False
 
-    def plan(self, within: int) -> tuple[float, int] | None:
+    def earliest(self, nodes: int) -> float:
+        """How soon Slurm's own plan on these nodes may begin, or infinity if it begins when ours does.
+
+        Before 24.11 a start falls at the end of a batch of job ends, and a second can change those batches.
+        """
+        if self.settings.has_exact_starts:
+            return inf
+        ready = max(map(self.job.ready_at, members(nodes)))
+        if not self.settings.now < ready < inf or nodes & ~self.job.clear_of(
+            self.tables, ready, self.seconds
+        ):
+            return inf
+        return self.settings.rounded(ready)
+
+    def plan(self, within: int = -1) -> tuple[float, int] | None:
         """The start that backfill gives the job, and its nodes, which are among those of `within`."""
         since: float | None = self.placer.now
         while since is not None and self.placer.effort >= 0:

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from nodetop.analyze.queue.nodes import Nodes
+from nodetop.analyze.queue.nodes import Nodes, members
 from nodetop.collect.record import Row
 
 
 class Tenants:
-    """`releases` gives the rows of `_queue_releases`."""
+    """`held_on` gives a node's rows of `_queue_releases`."""
 
-    def __init__(self, nodes: Nodes, releases: Callable[[], Sequence[Row]]) -> None:
-        self._nodes, self._releases = nodes, releases
+    def __init__(self, nodes: Nodes, held_on: Callable[[int], Sequence[Row]]) -> None:
+        self._nodes, self._held_on = nodes, held_on
         self._kept: dict[str, dict[str | None, int]] = {"user_name": {}, "account": {}}
         for index, row in enumerate(nodes.rows):
             for column, kept in self._kept.items():
@@ -23,12 +23,10 @@ class Tenants:
     @cached_property
     def _alone(self) -> dict[str | None, int]:
         """By user: the nodes where no one else runs jobs."""
-        users = defaultdict(set)
-        for release in self._releases():
-            users[release["node"]].add(release["user_name"])
         alone: dict[str | None, int] = defaultdict(int)
-        for node, names in users.items():
-            alone[names.pop() if len(names) == 1 else None] |= self._nodes.bits.get(node, 0)
+        for index in members(self._busy):
+            if len(users := {held["user_name"] for held in self._held_on(index)}) == 1:
+                alone[users.pop()] |= 1 << index
         return alone
 
     @cached_property

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from nodetop.analyze.queue import licenses
-from nodetop.analyze.queue.backfill import Plan
 from nodetop.analyze.queue.earlier import Earlier
 from nodetop.analyze.queue.fit import Fit
 from nodetop.analyze.queue.freed import Freed
 from nodetop.analyze.queue.jobs import YEAR, Room, preempted_by
 from nodetop.analyze.queue.nodes import union
 from nodetop.analyze.queue.passes import SHARED_LIMITS, Closure, Passes, line_of
+from nodetop.analyze.queue.plans import Plan
 from nodetop.collect.record import Row
 
 MARGIN_SECONDS = 60  # The job is submitted a little after the snapshot was taken.

@@ -82,7 +82,11 @@ def knows_spread(request: Request, settings: Settings) -> bool:
 
 def sees_fewer_choices(request: Request, settings: Settings) -> bool:
     """The test does not shorten a job to --time-min, tries one set of features, and waits for --begin."""
-    return bool(request.native.keys() & {"time-min", "begin", FEATURES} or misreads_size(request, settings))
+    return bool(
+        request.native.keys() & {"time-min", "begin", FEATURES}
+        or misreads_size(request, settings)
+        or wants_unallocated_memory(request, settings)
+    )
 
 
 def _ties_nodes(request: Request) -> bool:

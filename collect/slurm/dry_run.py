@@ -216,7 +216,7 @@ def _without_nodes(answer: DryRun, request: Request, settings: Settings) -> DryR
 
 def _refused(text: str, output: Output) -> DryRun:
     lines = [re.sub(r"^sbatch: (?:error: |fatal: )?", "", line).strip() for line in text.splitlines()]
-    lines = [line for line in lines if line and not line.startswith('Try "sbatch')]
+    lines = [line for line in lines if line and not line.startswith(('Try "sbatch', "Ignoring -"))]
     category = next(
         (name for name, pattern in _CATEGORIES if re.search(pattern, text, re.IGNORECASE)), "UNKNOWN"
     )

@@ -54,6 +54,24 @@ def test_both_sides_of_a_change_in_slurm(path):
     assert [str(case) for case in run.cases if case.miss] == []
 
 
+@pytest.mark.parametrize("name", ["held-in-reservation", "unallocated-memory", "whole-block"])
+def test_a_dry_run_that_differs_from_the_submission_is_not_followed(name):
+    runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-releases/{name}-2*.json.gz")]
+    for run in runs:
+        offline.judge(run, together=True)
+    cases = [case for run in runs for case in run.cases]
+    assert any(case.dry_run.answer.outcome != case.outcome for case in cases)
+    assert [str(case) for case in cases if case.miss] == []
+
+
+def test_a_limit_names_the_amount_that_breaks_it():
+    run = Run.read(FIXTURES / "slurm-releases" / "asked-25.11.json.gz")
+    offline.judge(run, with_dry_runs=False)
+    [case] = run.cases
+    assert "QOSMaxCpuPerNode" in case.truth["stderr"]
+    assert "needs 48 CPUs a node; p_batch:MaxTRESPerNode allows 24 CPUs" in case.nodetop.detail
+
+
 @pytest.mark.parametrize(
     "name",
     """assoc capped counted-cpus empty-values feat gpu-mincpus gpu-range grace gres held-for least-cpus

@@ -46,6 +46,14 @@ def _may_lack_cpus(request: Request, shape: layout.Layout, partition: Row, setti
     return gpu_cpus.bring_cpus(request, partition) or any(node["threads_per_core"] > 1 for node in nodes)
 
 
+def _mixes_gpu_types(request: Request) -> bool:
+    return any(demand.resource.startswith("accelerators:") for demand in request.demands)
+
+
+def _counts_by_gpu(request: Request, partition: Row) -> bool:
+    return gpu_cpus.bring_cpus(request, partition) or "ntasks-per-gpu" in request.native
+
+
 def _doubts(
     request: Request, written: Request, shape: layout.Layout, partition: Row, settings: Settings
 ) -> list[str]:
@@ -64,6 +72,8 @@ def _doubts(
         found.append("ONE_TASK_PER_SHARING_GRES")
     if request.wants_accelerators and shape.tasks_per_socket and shape.binds_gpus:
         found.append("--ntasks-per-socket with bound GPUs")  # It also bounds the sockets that they come from.
+    if _mixes_gpu_types(request) and (shape.binds_gpus or _counts_by_gpu(written, partition)):
+        found.append("a mix of GPU types with binding, or with CPUs or tasks for each GPU,")
     if shape.tasks_per_socket and _may_lack_cpus(request, shape, partition, settings):
         found.append("--ntasks-per-socket with --mincpus or CPUs for each GPU")
     if _is_for_label(request) and Config(settings).has_mcs and not Config(settings).mcs_labels:

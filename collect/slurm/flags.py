@@ -138,6 +138,8 @@ def _wanted(options: Options) -> list[tuple[str, str, gres.Gres]]:
 
 def _half_typed(options: Options) -> list[Refusal]:
     counted = [(name, item) for _, name, item in _wanted(options) if item.amount]
+    if text := options.get("gpus-per-socket"):
+        counted += [("gpus-per-socket", item) for item in gres.read(f"gpu:{text}")[:1] if item.amount]
     untyped = {item.name: name for name, item in reversed(counted) if not item.kind}
     for name, item in counted:
         if item.kind and item.name in untyped:

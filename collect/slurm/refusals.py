@@ -65,7 +65,8 @@ def _contradictions(request: Request, config: Config) -> Iterator[str]:
     if request.cpus_per_task and request.cpus_per_accelerator and (wants_gpus or config.version >= (23, 11)):
         yield "sbatch takes only one of --cpus-per-task and --cpus-per-gpu"
     per_gpu = request.memory_per_accelerator_bytes or request.cpus_per_accelerator
-    if not wants_gpus and (request.memory_per_accelerator_bytes or (per_gpu and config.version >= (23, 2))):
+    is_checked = request.memory_per_accelerator_bytes or shards.asked(request) or config.version >= (23, 2)
+    if per_gpu and is_checked and not wants_gpus:
         yield "--mem-per-gpu and --cpus-per-gpu need a request for GPUs"
     if wants_gpus and shards.asked(request):
         yield "a job cannot have both whole GPUs and shares of one"

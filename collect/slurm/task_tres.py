@@ -43,6 +43,8 @@ def refusals(request: Request, config: Config) -> Iterator[str]:
     for item in _written(request):
         if not _KINDS.match(item):
             yield f"--tres-per-task takes cpu, gres/NAME and license/NAME, but not {item}"
+        elif item.lower() == "cpu" and config.version[:2] != (23, 11):
+            yield "--tres-per-task=cpu needs a count"
         elif config.is_before((23, 11)) and re.search("[/=]", item):
             yield "before Slurm 23.11, --tres-per-task is written with colons, as in cpu:4,gres:gpu:1"
     tracked = config.values.get("AccountingStorageTRES")

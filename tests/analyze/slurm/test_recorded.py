@@ -227,3 +227,12 @@ def test_room_on_planned_nodes_lifts_no_doubt_from_a_job_that_needs_several_othe
     run = Run.read(FIXTURES / "slurm-22.05-hidden" / "contiguous-22.05.json.gz")
     offline.judge(run)
     assert [(case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [("pending", "unknown")]
+
+
+def test_a_mix_of_gpu_types_is_in_doubt_with_flags_that_go_by_the_gpu():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "mixed-types-26.05.json.gz")
+    offline.judge(run, with_dry_runs=False)
+    assert [
+        case.truth["outcome"] for case in run.cases
+    ] == "started rejected rejected started rejected".split()
+    assert [case.nodetop.outcome for case in run.cases] == "starts unknown unknown starts unknown".split()

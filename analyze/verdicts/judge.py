@@ -55,7 +55,7 @@ class Question:
         )
 
     def learn(self, answers: Sequence[Row]) -> None:
-        self.answers += map(self._followed, answers)
+        self.answers += [one for answer in answers for one in self._shared(self._followed(answer))]
         chosen = dry_runs.filter_qos(self.answers)
         self._bind(chosen)
         if chosen != self._filter_qos and self.rows("select 1 from _unjudged_choices limit 1"):
@@ -66,6 +66,19 @@ class Question:
             for row in overruled:
                 self._infer_qos(row)
             self._bind(chosen)
+
+    def _shared(self, answer: Row) -> list[Row]:
+        """A test that finds no room speaks for each spelling that would be tested alike, as on other nodes."""
+        if "said" not in answer or answer["row_id"] is None or answer.get("has_room") is not False:
+            return [answer]
+        tested, analysis = self._prepared[answer["row_id"]], self._analysis
+        tests = {
+            row_id: analysis.backend.dry_run(one.spelled, analysis.settings)
+            for row_id, one in enumerate(self._prepared)
+            if (one.request_id, one.queue) == (tested.request_id, tested.queue)
+        }
+        own = tests[answer["row_id"]]
+        return [answer | {"row_id": row_id} for row_id, test in tests.items() if test == own]
 
     def _may_hide_qos(self, answer: Row) -> bool:
         """Whether a filter passed one submission and named no QOS. A search tries each QOS by itself."""

@@ -9,10 +9,11 @@ from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import (
+    blocks,
     bookings,
     carried,
-    constraint,
     coverage,
+    cpu_memory,
     crashes,
     features,
     few_tasks,
@@ -27,7 +28,6 @@ from nodetop.collect.slurm import (
     shards,
     sockets,
     switches,
-    topology,
 )
 from nodetop.collect.slurm.config import UNFEDERATED, Config
 from nodetop.collect.slurm.flags import MAGNET
@@ -66,7 +66,7 @@ def _doubts(
         is_live = setting not in settings or re.search(pattern, settings[setting], re.IGNORECASE)
         if name == "switches" and switches.is_modelled(request, partition.get("queue", ""), settings):
             continue
-        if is_live and (name not in coverage.ONLY_ACROSS_NODES or layout.spans_nodes(request)):
+        if is_live and (name not in coverage.ONLY_ACROSS_NODES or layout.spans_nodes(request, partition)):
             found.append(f"--{name}")
     if shards.asked(request) and Config(settings).selects_by("one_task_per_sharing_gres"):
         found.append("ONE_TASK_PER_SHARING_GRES")
@@ -113,28 +113,6 @@ def _on_nodes(request: Request, shape: layout.Layout, partition: Row, nodes: lis
         or tuple(sockets.task_caps(request, shape, nodes, is_exclusive=is_exclusive)),
         busy_nodes=tuple((name, now) for name, _, now in reasons if now),
     )
-
-
-def _under_linear(request: Request, partition: Row, nodes: list[Row]) -> Request:
-    """select/linear gives a job the memory for every CPU of its nodes, and does not check that at submission."""
-    default = (
-        None if request.memory_per_node_bytes is not None else partition.get("default_memory_per_cpu_bytes")
-    )
-    each = request.memory_per_cpu_bytes or default or 0
-    barred = {*dict(request.barred_nodes), *request.excluded_nodes}
-    sizes = [
-        (node["cpus_total"] or 0, node["memory_total_bytes"] or inf)
-        for node in nodes
-        if node["node"] not in barred
-        and (not request.selector or constraint.matches(request.selector, node["labels"]))
-    ]
-    passed, able = (sum(each * min(cpus, most) <= memory for cpus, memory in sizes) for most in (1, inf))
-    if passed >= (request.nodes or 1) > able:
-        detail = (
-            "it gets every CPU of its nodes, and the memory per CPU for all of them is too much; use --mem"
-        )
-        return request.refused("MEMORY_BEYOND_NODES", detail, "stuck")
-    return request
 
 
 def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
@@ -193,7 +171,9 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if "deadline" in request.native:  # Backfill then looks for room for the whole time limit.
         request = replace(request, min_walltime_seconds=None)
     request = gpu_counts.settled(layout.applied(request, shape, config), shape.sockets, config)
-    request = layout.counted(overcommit.applied(request, partition, config), written, partition, config)
+    listed = [partition_named(name, settings) for name in {queue, *request.queues}]
+    request = few_tasks.under_min_nodes(request, listed, config)
+    request = overcommit.applied(layout.counted(request, written, partition, config), partition, config)
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     request = few_tasks.applied(_whole_nodes(request, queue, settings), written, partition, config)
@@ -206,22 +186,23 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if any(shape) or "tmp" in request.native:
         request = _on_nodes(request, shape, partition, nodes())
     if config.gives_whole_nodes and config.enforces_memory:
-        request = _under_linear(request, partition, nodes())
+        request = cpu_memory.under_linear(request, partition, nodes())
     request = gpu_cpus.with_share_of_tasks(request, partition, settings)
     request = near_gpus.applied(request, partition, nodes, config)
     request = memory.unallocated(request, partition, nodes, settings)
     if request.reservation not in (None, request.native.get(MAGNET)):
         request = request.barred_from(closed_to(request.reservation, seconds, nodes(), settings))
     request = features.applied(request, nodes, config)
+    request = cpu_memory.beside_gpu_memory(request, partition, nodes, settings)
     if shards.misleads_preemption(request, partition, settings):
         request = replace(request, may_preempt=False)
     if switches.TREE in request.native:
         request = switches.in_tree(request, queue, settings)
     if switches.LEAF in request.native:
         request = switches.under_leaf(request, queue, settings)
-    request = topology.in_segments(request, partition, nodes, config)
-    takes_blocks = topology.is_exclusive(request, partition, config)
-    if takes_blocks or (partition.get("topology") and layout.spans_nodes(request)):
-        request = topology.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
+    request = blocks.in_segments(request, partition, nodes, settings)
+    takes_blocks = blocks.is_exclusive(request, partition, config)
+    if takes_blocks or (partition.get("topology") and layout.spans_nodes(request, partition)):
+        request = blocks.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
     doubts = _doubts(request, written, shape, partition, settings)
     return replace(request, unmodelled=(*request.unmodelled, *doubts))

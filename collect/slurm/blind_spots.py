@@ -9,6 +9,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import (
     admission,
+    blocks,
     constraint,
     cores,
     coverage,
@@ -18,7 +19,6 @@ from nodetop.collect.slurm import (
     miscounts,
     shards,
     sockets,
-    topology,
 )
 from nodetop.collect.slurm.choices import FEATURES, named_partitions
 from nodetop.collect.slurm.config import Config
@@ -197,7 +197,7 @@ def sees_every_kind(request: Request, settings: Settings) -> bool:
         return False
     absent = _absent_nodes(request, settings)
     for queue in named_partitions(request, settings):
-        if topology.is_exclusive(request, queue, config):
+        if blocks.is_exclusive(request, queue, config):
             return False  # It also leaves out the idle nodes of a block that is in use.
         kinds = {node["node"]: _kind(node) for node in nodes_of(queue["queue"], settings)}
         seen = Counter(kinds[name] for name in kinds.keys() - absent - set(request.excluded_nodes))

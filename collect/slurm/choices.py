@@ -7,7 +7,7 @@ from nodetop.collect.backend import Settings
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import constraint, layout, switches, topology
+from nodetop.collect.slurm import blocks, constraint, layout, switches
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.records import names
@@ -122,7 +122,8 @@ def _by_licenses(request: Request, settings: Settings) -> Iterator[Request]:
 
 def _by_tree(request: Request, settings: Settings) -> Iterator[Request]:
     queues = request.queues or [row["queue"] for row in settings.table("queues") if row["is_default"]]
-    trees = switches.trees(queues, settings) if layout.spans_nodes(request) else []
+    spans = layout.spans_nodes(request, *named_partitions(request, settings))
+    trees = switches.trees(queues, settings) if spans else []
     for hosts in trees:
         yield replace(request, native=request.native | {switches.TREE: hosts})
     if not trees:
@@ -130,8 +131,9 @@ def _by_tree(request: Request, settings: Settings) -> Iterator[Request]:
 
 
 def _by_blocks(request: Request, settings: Settings) -> list[Request]:
-    spans = layout.spans_nodes(request) or any(layout.read(request, Config(settings))[:2])
-    return topology.forms(request, named_partitions(request, settings), settings) if spans else [request]
+    partitions = named_partitions(request, settings)
+    spans = layout.spans_nodes(request, *partitions) or any(layout.read(request, Config(settings))[:2])
+    return blocks.forms(request, partitions, settings) if spans else [request]
 
 
 def _noting_implied_nodes(request: Request, settings: Settings) -> Request:

@@ -29,6 +29,19 @@ def _otherwise(request: Request) -> str | None:
     return "rejected" if request.min_cpus_per_node > 1 else "stuck"
 
 
+def under_min_nodes(request: Request, partitions: list[Row], config: Config) -> Request:
+    """MinNodes can spread a job over more nodes than it has GPUs or tasks. Before 26.05 Slurm adds tasks."""
+    least = min(row.get("default_min_nodes") or 1 for row in partitions)
+    counts = {
+        "GPUs": request.accelerators_per_job or request.accelerators_per_task * (request.tasks or 0),
+        "tasks": None if config.is_before((26, 5)) else request.tasks or request.tasks_per_node,
+    }
+    short = next((name for name, count in counts.items() if count and count < least), None)
+    if request.nodes or not short:
+        return request
+    return request.refused("INVALID_REQUEST", f"MinNodes gives it {least} nodes, and it has fewer {short}")
+
+
 def applied(request: Request, written: Request, partition: Row, config: Config) -> Request:
     """`written` is the job before any count was worked out from the others."""
     if request.accelerators_per_task:

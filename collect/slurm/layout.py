@@ -107,17 +107,25 @@ def nodes_of_tasks(request: Request, config: Config) -> int:
 
 
 def counted(request: Request, written: Request, partition: Row, config: Config) -> Request:
-    """Without -N, the nodes that a job needs are found only as it is placed."""
+    """The nodes that limits count at submission. Without -N, those that a job needs are found only as it is placed.
+
+    MinNodes raises the count, but one that is enforced is checked first. From 23.02 a job that names none has one.
+    """
+    floor = partition.get("default_min_nodes") or 1
+    own = request.nodes or max(nodes_of_tasks(written, config), len(request.required_nodes))
+    is_named = request.nodes or request.required_nodes or not config.is_before((23, 2))
+    if own < floor and is_named and config.partition_limits != "NO":
+        return replace(request, counted_nodes=own)
     if request.nodes or not spans_nodes(request):
         return request
-    divided = nodes_of_tasks(written, config)
-    least = max(divided, len(request.required_nodes), partition.get("default_min_nodes") or 1)
-    return replace(request, counted_nodes=least)
+    return replace(request, counted_nodes=max(own, floor))
 
 
-def spans_nodes(request: Request) -> bool:
+def spans_nodes(request: Request, *partitions: Row) -> bool:
+    """Whether it may get several nodes: as it asks or, with no --nodes, by the MinNodes of any of these partitions."""
     most = request.max_nodes or request.nodes or request.tasks or request.accelerators_per_job
-    return max(most, len(request.required_nodes)) > 1
+    least = (row.get("default_min_nodes") or 1 for row in partitions if not request.nodes)
+    return max(most, len(request.required_nodes), *least) > 1
 
 
 def implied_nodes(request: Request, partition: Row, settings: Settings) -> int | None:

@@ -34,8 +34,9 @@ def applied(request: Request, partition: Row, config: Config) -> Request:
     """A node still needs room for all of --ntasks-per-node."""
     if "overcommit" not in request.native or request.accelerators_per_task:
         return request
-    nodes, each, cpus = _nodes(request), _tasks_on_each(request), request.cpus_per_task or 1
+    nodes = request.nodes or max(_nodes(request), partition.get("default_min_nodes") or 1)
     request = replace(request, nodes=nodes, max_nodes=request.max_nodes or nodes)
+    each, cpus = _tasks_on_each(request), request.cpus_per_task or 1
     if _needs_cpus_for_each(request, config):
         if layout.takes_whole_nodes(request, partition):
             return request

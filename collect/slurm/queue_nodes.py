@@ -76,12 +76,13 @@ class Pairs:
     def _cap(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
         own = [holding for holding in held if holding.queue == partition["PartitionName"]]
         per_node, per_socket = (count(partition.get(f"MaxCPUsPer{unit}")) for unit in ("Node", "Socket"))
-        limit = min(filter(None, [per_node, per_socket and per_socket * node["sockets"]]))
+        # Before 24.11.1 it only closes a socket, once the partition's jobs have reached it there.
+        each_job = cores.socket_size(node) if self._config.is_before((24, 11, 1)) else per_socket or 0
+        limit = min(filter(None, [per_node, per_socket and each_job * node["sockets"]]))
         left = per_node - sum(len(cores.ids(holding.cpu_ids)) for holding in own) if per_node else limit
         found = {"cpus_limit": limit, "cpus_used": max(limit - left, 0)}
         # A job that takes a whole node is given it in spite of MaxCPUsPerSocket, so an empty one stays empty.
         if per_socket and node["cpus_allocated"] != 0:
             sockets = zip(cores.free_by_socket(node, held), cores.used_by_socket(node, own), strict=True)
-            # Until the partition's jobs reach it on a socket, one more job may take all of it there.
-            found["cpus_free"] = sum(min(free, per_socket) for free, used in sockets if used < per_socket)
+            found["cpus_free"] = sum(min(free, each_job) for free, used in sockets if used < per_socket)
         return found

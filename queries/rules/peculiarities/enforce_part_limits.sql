@@ -5,10 +5,6 @@
 create macro _over_partition_limit(setting, is_up) as
 case when setting = 'NO' and is_up then 'stuck' when setting is not null then 'rejected' end;
 
--- With NO, -N 1-4 in a partition with MinNodes=2 becomes 2-4.
-create macro _raises_range(setting, is_up, min_nodes, most_nodes) as
-_over_partition_limit(setting, is_up) = 'stuck' and most_nodes >= min_nodes;
-
 -- Of a list of partitions, the dry run passes the request `r` in one whose own limits or access lists rule it out.
 create macro _test_skips_queue_limits(r) as len(r.queues) > 1;
 

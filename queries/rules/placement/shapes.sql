@@ -12,8 +12,8 @@ select
                 then min(q.default_min_nodes) filter (where q.accepts_jobs) over (partition by r.snapshot_id, r.request_id, r.spelling_id)
             when len(r.queues) > 1 then null
             when r.nodes is null then q.default_min_nodes
-            when is_range and _raises_range(q.enforce_part_limits, q.starts_jobs, q.default_min_nodes, least(r.max_nodes, r.tasks))
-                then q.default_min_nodes
+            -- With MinNodes=2, -N 1-4 becomes 2-4.
+            when is_range and q.starts_jobs and least(r.max_nodes, r.tasks) >= q.default_min_nodes then q.default_min_nodes
         end
     ) as min_nodes,
     case

@@ -49,12 +49,14 @@ def test_cases_from_busy_sites(path):
 )
 def test_both_sides_of_a_change_in_slurm(path):
     run = Run.read(path)
-    offline.judge(run, with_dry_runs=path.name.startswith("spread-weights"), together=True)
+    offline.judge(run, with_dry_runs=path.name.startswith(("spread-weights", "block-gpus")), together=True)
     assert run.cases
     assert [str(case) for case in run.cases if case.miss] == []
 
 
-@pytest.mark.parametrize("name", ["held-in-reservation", "unallocated-memory", "whole-block"])
+@pytest.mark.parametrize(
+    "name", ["default-beside-gpu", "held-in-reservation", "unallocated-memory", "whole-block"]
+)
 def test_a_dry_run_that_differs_from_the_submission_is_not_followed(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-releases/{name}-2*.json.gz")]
     for run in runs:

@@ -13,6 +13,7 @@ from nodetop.collect.slurm import (
     constraint,
     cores,
     coverage,
+    cpu_memory,
     gpu_cpus,
     layout,
     memory,
@@ -25,12 +26,8 @@ from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.members import nodes_of, reservation_named
 
 _HARDWARE = ("cpus_total", "sockets", "memory_total_bytes", "accelerators_total", "scratch_bytes")
-_DEFAULTS = (
-    "default_cpus_per_accelerator",
-    "default_memory_per_accelerator_bytes",
-    "default_memory_per_cpu_bytes",
-    "default_memory_per_node_bytes",
-)
+_GPU_DEFAULTS = ("default_cpus_per_accelerator", "default_memory_per_accelerator_bytes")
+_DEFAULTS = (*_GPU_DEFAULTS, "default_memory_per_cpu_bytes", "default_memory_per_node_bytes")
 
 
 def misreads_size(request: Request, settings: Settings) -> str | None:
@@ -86,6 +83,7 @@ def sees_fewer_choices(request: Request, settings: Settings) -> bool:
         request.native.keys() & {"time-min", "begin", FEATURES}
         or misreads_size(request, settings)
         or wants_unallocated_memory(request, settings)
+        or any(cpu_memory.hides_nodes(request, row, settings) for row in named_partitions(request, settings))
     )
 
 
@@ -123,9 +121,10 @@ def _knows_time(request: Request, partition: Row, settings: Settings) -> bool:
 
 
 def _knows_memory(request: Request, partition: Row) -> bool:
-    """Only a real submission asks whether a whole node has --mem-per-cpu for every one of its CPUs and
-    DefCpuPerGPU for every GPU, and gives the job the CPUs that MaxMemPerCPU calls for."""
-    is_multiplied = request.memory_per_cpu_bytes or partition.get("default_cpus_per_accelerator")
+    """Only a real submission asks whether a whole node has the memory for every one of its CPUs and the
+    defaults for every GPU, and gives the job the CPUs that MaxMemPerCPU calls for."""
+    by_gpus = map(partition.get, _GPU_DEFAULTS)
+    is_multiplied = memory.asked(request, partition)[0] or (request.wants_accelerators and any(by_gpus))
     if is_multiplied and layout.takes_whole_nodes(request, partition):
         return False
     return not memory.may_add_cpus(request, partition)

@@ -122,17 +122,27 @@ def _admits_qos(partition: str, qos: str | None, settings: Settings) -> bool:
     return qos is None or all((qos in rule["qos"]) == (rule["effect"] == "allow") for rule in lists)
 
 
-def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
-    is_partly = request.sharing == "user" or _is_for_label(request)
+def _is_made_whole(request: Request, queue: str, settings: Settings) -> bool:
+    """Whether its specialized cores, or its list of partitions, give it whole nodes."""
     has_own_cores = request.native.keys() & {"core-spec", "thread-spec"}
     if has_own_cores and settings.get("AllowSpecResourcesUsage", "").lower() == "yes":
-        request = replace(request, sharing="node")
+        return True
     # Before 23.11.6, once a whole-node partition has looked at a job, the job keeps whole nodes in its others too.
     looked = (
         request.queues if Config(settings).is_before((23, 11, 6)) else {queue}.intersection(request.queues)
     )
     whole = [name for name in looked if partition_named(name, settings).get("sharing") == "node"]
-    if any(name == queue or _admits_qos(name, request.qos, settings) for name in whole):
+    return any(name == queue or _admits_qos(name, request.qos, settings) for name in whole)
+
+
+def gets_whole_nodes(request: Request, partition: Row, settings: Settings) -> bool:
+    queue = partition.get("queue", "")
+    return layout.takes_whole_nodes(request, partition) or _is_made_whole(request, queue, settings)
+
+
+def _whole_nodes(request: Request, queue: str, settings: Settings) -> Request:
+    is_partly = request.sharing == "user" or _is_for_label(request)
+    if _is_made_whole(request, queue, settings):
         request = replace(request, sharing="node")
     own = partition_named(queue, settings)
     is_exclusive = request.sharing == "node" or (is_partly and Config(settings).is_before((24, 5)))

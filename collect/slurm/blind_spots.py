@@ -120,12 +120,13 @@ def _knows_time(request: Request, partition: Row, settings: Settings) -> bool:
     return bool(has_time) or Config(settings).partition_limits == "NO"
 
 
-def _knows_memory(request: Request, partition: Row) -> bool:
-    """Only a real submission asks whether a whole node has the memory for every one of its CPUs and the
-    defaults for every GPU, and gives the job the CPUs that MaxMemPerCPU calls for."""
-    by_gpus = map(partition.get, _GPU_DEFAULTS)
+def _knows_memory(request: Request, partition: Row, settings: Settings) -> bool:
+    """Only a real submission asks whether a whole node has the memory for every one of its CPUs, and the CPUs and
+    memory for every GPU, and gives the job the CPUs that MaxMemPerCPU calls for."""
+    own = request.cpus_per_accelerator, request.memory_per_accelerator_bytes
+    by_gpus = (*own, *map(partition.get, _GPU_DEFAULTS))
     is_multiplied = memory.asked(request, partition)[0] or (request.wants_accelerators and any(by_gpus))
-    if is_multiplied and layout.takes_whole_nodes(request, partition):
+    if is_multiplied and admission.gets_whole_nodes(request, partition, settings):
         return False
     return not memory.may_add_cpus(request, partition)
 
@@ -222,7 +223,7 @@ def is_conclusive(request: Request, partition: Row, hosts: str, settings: Settin
     """Whether a pass on these nodes means that a real submission is accepted."""
     return (
         _knows_time(request, partition, settings)
-        and _knows_memory(request, partition)
+        and _knows_memory(request, partition, settings)
         and knows_cores(hosts, settings)
         and not _ties_nodes(request)
     )

@@ -19,6 +19,7 @@ Block = list[Row]
 
 _GROUP = "_blocks"  # In `native`: which group of blocks this form is tried in, counting from the roomiest.
 _MOST_TRIED = 8
+_IN_USE = "another job is in its block"
 
 
 def is_exclusive(request: Request, partition: Row, config: Config) -> bool:
@@ -206,14 +207,16 @@ def placed(
     blocks = _blocks(nodes, name, settings)
     spans_blocks = layout.spans_nodes(request, partition) and partition.get("topology")
     if blocks is None:
-        is_open = spans_blocks or (is_alone and any(node["cpus_allocated"] for node in nodes))
-        return replace(
-            request, unmodelled=(*request.unmodelled, *[f"placement in the topology {name}"] * bool(is_open))
-        )
+        used = [node["node"] for node in nodes if is_alone and node["cpus_allocated"]]
+        # Whichever blocks there are, a node in use is in one. A topology of another name may have none.
+        if partition.get("topology") == DEFAULT:
+            request = request.waiting_for(dict.fromkeys(used, _IN_USE))
+        doubts = [f"placement in the topology {name}"] * bool(spans_blocks or used)
+        return replace(request, unmodelled=(*request.unmodelled, *doubts))
     busy: dict[str, str] = {}
     if is_alone:
         in_use = [block for block in blocks if any(node["cpus_allocated"] for node in block)]
-        busy = {node["node"]: "another job is in its block" for block in in_use for node in block}
+        busy = {node["node"]: _IN_USE for block in in_use for node in block}
         blocks = [
             [node | {"is_held_whole": True} if node["node"] in busy else node for node in block]
             for block in blocks

@@ -110,6 +110,7 @@ class Request:
     earlier_tries: int = 0  # How many of those come before this form of it.
     needs_backfill: bool = False  # An earlier form of it stops the main scheduler.
     must_fit: bool = False  # The job is refused unless some nodes could hold one of its forms with this mark.
+    is_fit_unchecked: bool = False  # It is accepted without asking whether any node could run it.
     most_at_once: int | None = None  # How many of them it lets run at a time.
     first_checked: str | None = None  # Which of several queues is checked first at submission.
     is_verified: bool = False  # Checked against an empty cluster at submission: stuck becomes rejected.

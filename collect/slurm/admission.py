@@ -12,6 +12,7 @@ from nodetop.collect.slurm import (
     blocks,
     bookings,
     carried,
+    closed_nodes,
     coverage,
     cpu_memory,
     crashes,
@@ -30,9 +31,7 @@ from nodetop.collect.slurm import (
     switches,
 )
 from nodetop.collect.slurm.config import UNFEDERATED, Config
-from nodetop.collect.slurm.flags import MAGNET
 from nodetop.collect.slurm.members import nodes_of, partition_named
-from nodetop.collect.slurm.reservations import closed_to
 
 
 def _is_for_label(request: Request) -> bool:
@@ -200,8 +199,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = gpu_cpus.with_share_of_tasks(request, partition, settings)
     request = near_gpus.applied(request, partition, nodes, config)
     request = memory.unallocated(request, partition, nodes, settings)
-    if request.reservation not in (None, request.native.get(MAGNET)):
-        request = request.barred_from(closed_to(request.reservation, seconds, nodes(), settings))
+    request = closed_nodes.applied(request, seconds, nodes, settings)
     request = features.applied(request, nodes, config)
     request = cpu_memory.beside_gpu_memory(request, partition, nodes, settings)
     if shards.misleads_preemption(request, partition, settings):

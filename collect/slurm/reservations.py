@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from math import inf
 
 from nodetop.collect import hostlist
-from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import cores, coverage, gres, records
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.cores import Holding
-from nodetop.collect.slurm.members import reservation_named
 from nodetop.collect.slurm.records import Fields, names, tres, value
 
 RESERVED = "{} of the reservation {}"
@@ -129,28 +126,3 @@ def draw_in(rows: Rows) -> None:
         for job in loose:
             if "+" not in job["job_id"] and all(_admits(reservation, rule, job) for rule in rules):
                 job.setdefault("drawn_into", []).append(name)
-
-
-def closed_to(name: str | None, seconds: int | None, nodes: list[Row], settings: Settings) -> dict[str, str]:
-    """The nodes of other reservations that a job in this one would run into, each with the reason.
-
-    At submission the job must fit without them. If they leave it no node at all, it is accepted and waits.
-    """
-    rows, now = settings.table("reservations"), settings.table("snapshots")[0]["captured_at"]
-    own = reservation_named(name, settings)
-    if own is None or own["is_maintenance"] or (own["starts_at"] > now and not own["allows_other_times"]):
-        return {}
-    closed = {
-        node: f"reserved for {row['reservation']}"
-        for row in rows
-        if row["reservation"] != name
-        and not row["cpus_per_node"]
-        and (row["is_maintenance"] or not own["overlaps_others"])
-        and (row["starts_at"] - now).total_seconds() < (seconds or inf)
-        and (row["ends_at"] is None or row["ends_at"] > now)
-        for node in row["nodes"]
-    }
-    usable = {node["node"] for node in nodes}
-    if not own["allows_other_nodes"]:
-        usable.intersection_update(own["nodes"])
-    return {node: closed[node] for node in sorted(usable & closed.keys())} if usable - closed.keys() else {}

@@ -102,6 +102,7 @@ create table _requests (
     earlier_tries integer default 0, -- As asked.
     needs_backfill boolean default false, -- As asked.
     must_fit boolean default false, -- As asked.
+    is_fit_unchecked boolean default false, -- As asked.
     first_checked varchar, -- As asked.
     is_verified boolean, -- As asked.
     is_retried boolean, -- As asked.

@@ -1,5 +1,6 @@
 -- slurmctld checks access and some limits before it looks at nodes. If one of those only holds the job, it accepts
 -- the job without asking whether any node could run it. The findings of those checks have `is_checked_first`.
+-- Nodes that are down or reserved can do the same, and the request then has `is_fit_unchecked`.
 
 -- Whether the limit `l` is one of those for the request `r`. In a list of partitions, MaxTime never is.
 create macro _is_checked_first(l, r) as

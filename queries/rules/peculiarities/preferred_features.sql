@@ -16,4 +16,4 @@ where r.job_id is null or len(r.queues) = 1
 qualify
     bool_and(f.outcome is not distinct from 'rejected') filter (where r.must_fit and l.candidate_id is null)
         over (partition by r.snapshot_id, r.request_id)
-    and (r.must_fit or f.outcome is distinct from 'rejected');
+    and (r.must_fit or bool_or(f.outcome is distinct from 'rejected') over (partition by r.snapshot_id, r.request_id));

@@ -14,7 +14,7 @@ select
     f.measure, f.asked, f.used, f.capacity, f.is_checked_first, f.is_queue_bound,
     case
         when f.outcome = 'rejected' and r.job_id is not null and len(r.via) = 0 then 'stuck'
-        when _is_checked_too_late(f, h.candidate_id is not null) then 'stuck'
+        when _is_checked_too_late(f, h.candidate_id is not null or r.is_fit_unchecked) then 'stuck'
         else _if_verified(r.is_verified, f.outcome, f.gate)
     end as outcome,
     if(f.outcome = 'unknown', 'NO ANSWER', f.verdict) as verdict

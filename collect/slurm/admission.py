@@ -88,6 +88,10 @@ def _doubts(
         found.append("--spread-job with these GPU flags")
     if overcommit.may_lack_gpus(request, Config(settings)):
         found.append("--overcommit with --gpus-per-task")
+    if miscounts.skipping_cores(request, partition, settings):
+        found.append("--gpus-per-task with one thread of each core, in this release,")
+    if miscounts.may_count_too_few_cpus(written, Config(settings)):
+        found.append("--ntasks-per-gpu with one thread of each core and no --ntasks, in this release,")
     if miscounts.may_spread_too_far(request, partition, settings):
         found.append("--spread-job on nodes of unlike weights")
     if miscounts.may_misplace_added_cpus(written, partition, settings):

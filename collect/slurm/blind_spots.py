@@ -141,7 +141,8 @@ def knows_cores(hosts: str, settings: Settings) -> bool:
 def may_be_held(request: Request, partition: Row, settings: Settings) -> bool:
     """Where a real job is put on hold or never starts for lack of cores, the test fails, or goes on to preempt elsewhere."""
     held = admission.prepare(request, partition.get("queue", ""), settings)
-    return gpu_cpus.may_lack_cores(held, partition, settings) or sockets.may_spill(held, partition, settings)
+    checks = gpu_cpus.may_lack_cores, sockets.may_spill, miscounts.skipping_cores
+    return any(check(held, partition, settings) for check in checks)
 
 
 def pends_for_ever(request: Request, partition: Row, settings: Settings) -> bool:
@@ -226,6 +227,7 @@ def is_conclusive(request: Request, partition: Row, hosts: str, settings: Settin
         and _knows_memory(request, partition, settings)
         and knows_cores(hosts, settings)
         and not _ties_nodes(request)
+        and not mixes_defaults(named_partitions(request, settings))
     )
 
 

@@ -35,14 +35,18 @@ def _threads(partition: Row, settings: Settings) -> set[int]:
 
 
 def may_lack_cores(request: Request, partition: Row, settings: Settings) -> bool:
-    """Before 24.05, cores are set aside as if the job used all their threads. With too few, it is put on hold."""
+    """Before 24.05, cores are set aside as if the job used all their threads. With too few, it is put on hold.
+
+    24.05 still does so with --ntasks-per-core=1, and on several nodes.
+    """
     skips_threads = request.threads_per_core or _has_core_for_each(request)
     is_liable = request.wants_accelerators and skips_threads and each(request, partition)
-    return bool(is_liable) and Config(settings).is_before((24, 5))
+    until = (24, 11) if _has_core_for_each(request) or (request.nodes or 1) > 1 else (24, 5)
+    return bool(is_liable) and Config(settings).is_before(until)
 
 
 def _with_too_few_cores(request: Request, partition: Row, settings: Settings) -> Request:
-    """With a fixed count of tasks on a node, no core is set aside to spare."""
+    """With a fixed count of tasks on a node, no core is set aside to spare, unless by CR_ONE_TASK_PER_CORE."""
     has_tasks = request.tasks or request.threads_per_core  # sbatch works them out from the threads.
     is_fixed = (
         request.tasks_per_node
@@ -50,10 +54,12 @@ def _with_too_few_cores(request: Request, partition: Row, settings: Settings) ->
         or (has_tasks and request.nodes in (1, request.tasks or 0))
     )
     cpus = each(request, partition) * layout.gpus_on_a_node(request)
-    if not is_fixed or cpus <= layout.tasks_on_a_node(request):
+    is_unsure = (request.nodes or 1) > 1 or "ntasks-per-gpu" in request.native
+    if cpus <= layout.tasks_on_a_node(request) or not (is_fixed or is_unsure):
         return request
     has_more = {threads > (request.threads_per_core or 1) for threads in _threads(partition, settings)}
-    if has_more == {True}:
+    is_sure = is_fixed and not request.accelerators_per_task
+    if is_sure and has_more == {True} and not Config(settings).selects_by("cr_one_task_per_core"):
         detail = (
             "with CPUs for each GPU and one thread of each core, Slurm holds the job; use --cpus-per-task"
         )
@@ -155,7 +161,7 @@ def applied(request: Request, partition: Row, settings: Settings) -> Request:
         return request.refused(
             "UNAVAILABLE_RESOURCE", detail, "stuck" if request.accelerators_per_node else "rejected"
         )
-    if may_lack_cores(request, partition, settings) and not request.accelerators_per_task:
+    if may_lack_cores(request, partition, settings) and not is_per_task(request):
         request = _with_too_few_cores(request, partition, settings)
     if request.takes_whole_cores and bring_cpus(request, partition):
         request = _on_whole_cores(request, partition, settings)

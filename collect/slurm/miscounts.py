@@ -9,9 +9,10 @@ from nodetop.collect import hostlist
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import layout, memory, sockets
+from nodetop.collect.slurm import gpu_cpus, layout, memory, sockets
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.members import nodes_of
+from nodetop.collect.units import count
 
 
 def _is_liable(request: Request, partition: Row, settings: Settings, since: tuple[int, ...]) -> bool:
@@ -53,6 +54,41 @@ def _leaves_a_node_short(request: Request, partition: Row, settings: Settings) -
     )
 
 
+def skipping_cores(request: Request, partition: Row, settings: Settings) -> list[Row]:
+    """From 24.11.1 to 25.11.0, the nodes on which --gpus-per-task finds a place for only every second task of a
+    socket, because the job leaves threads idle. The dry run fails alike."""
+    has_several = (request.tasks_per_node or (request.tasks or 1) - (request.nodes or 1) + 1) > 1
+    if not (has_several and request.threads_per_core and gpu_cpus.is_per_task(request)):
+        return []
+    config = Config(settings)
+    if request.native.keys() & {"ntasks-per-core", "overcommit"} or config.selects_by("cr_one_task_per_core"):
+        return []
+    is_liable = (24, 11, 1) <= config.version < (25, 11, 1)
+    nodes = nodes_of(partition.get("queue", ""), settings) if is_liable else []
+    return [n for n in nodes if n["accelerators_total"] and n["threads_per_core"] > request.threads_per_core]
+
+
+def _skips_too_many(request: Request, partition: Row, settings: Settings) -> bool:
+    """However its cores lie, no node then holds two tasks for each socket."""
+    nodes = skipping_cores(request, partition, settings)
+    hopeless = [node for node in nodes if layout.tasks_on_a_node(request) >= 2 * (node["sockets"] or inf)]
+    return bool(hopeless) and len(hopeless) == sum(
+        bool(node["accelerators_total"]) for node in nodes_of(partition["queue"], settings)
+    )
+
+
+def may_count_too_few_cpus(written: Request, config: Config) -> bool:
+    """From 24.05 to 25.05.0 the tasks that --ntasks-per-gpu implies do not raise the job's least count of CPUs.
+
+    Most such jobs that leave threads idle are then refused.
+    """
+    each, gpus = count(written.native.get("ntasks-per-gpu")) or 0, written.accelerators_per_job
+    has_several = each * (gpus or written.accelerators_per_node) > 1 and not written.tasks
+    leaves_threads = layout.read(written, config).threads or written.native.get("ntasks-per-core") == "1"
+    is_liable = has_several and leaves_threads and (written.cpus_per_task or 1) > 1
+    return bool(is_liable) and (24, 5) <= config.version < (25, 5, 1)
+
+
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
     if _loses_tasks_to_cap(request, partition, settings):
         detail = (
@@ -63,6 +99,11 @@ def applied(request: Request, partition: Row, settings: Settings) -> Request:
         detail = (
             "with --mem-per-cpu over MaxMemPerCPU, Slurm starts no job that leaves a node short of"
             " --ntasks-per-node; make --ntasks a multiple of it"
+        )
+    elif _skips_too_many(request, partition, settings):
+        detail = (
+            "with --gpus-per-task and one thread of each core, this release of Slurm finds no place for so many"
+            " tasks on a node; use --gpus-per-node"
         )
     else:
         return request
@@ -119,4 +160,10 @@ def fails_on(request: Request, partition: Row, hosts: str, settings: Settings) -
     most = min(request.tasks or inf, request.max_nodes or inf)
     if may_spread_too_far(request, partition, settings) and len(hostlist.expand(hosts)) > most:
         return True
+    if may_count_too_few_cpus(request, Config(settings)) and len(hostlist.expand(hosts)) > (
+        request.nodes or 1
+    ):
+        # A real job is checked on the empty cluster, where one node would take it.
+        nodes = nodes_of(partition.get("queue", ""), settings)
+        return any((node["accelerators_total"] or 0) >= request.accelerators_per_job for node in nodes)
     return _lacks_last_thread(request, partition, hosts, settings)

@@ -31,12 +31,14 @@ def _estimated_cpus(request: Request) -> float:
     return tasks * each / gpus if is_even else 0
 
 
-def _near(nodes: Sequence[Row], cpus_each: float) -> Iterator[tuple[Row, int, int]]:
+def _near(request: Request, nodes: Sequence[Row], cpus_each: float) -> Iterator[tuple[Row, int, int]]:
     """Where not every free GPU has so many free CPUs on its socket: how many have, and the free CPUs of their sockets."""
     for node in nodes:
         gpus = node["socket_accelerators_free"] or ()
         cpus = node["socket_cpus_free"] if node["cpus_allocated"] else [socket_size(node)] * len(gpus)
         if gpus and cpus:
+            threads = node["threads_per_core"]
+            cpus = [free * min(request.threads_per_core or threads, threads) // threads for free in cpus]
             near = [
                 min(found, free // cpus_each if cpus_each else found * free)
                 for free, found in zip(cpus, gpus, strict=True)
@@ -62,7 +64,7 @@ def _before_23_02_5(request: Request, cpus_each: float, nodes: Sequence[Row]) ->
     if tasks and is_per_task:
         return
     step = request.accelerators_per_task if is_per_task else 1
-    for node, near, beside in _near(nodes, cpus_each):
+    for node, near, beside in _near(request, nodes, cpus_each):
         if near < step:
             continue
         if is_per_task:
@@ -82,7 +84,7 @@ def _from_24_05(request: Request, cpus_each: float, nodes: Sequence[Row]) -> Ite
     else:
         is_bound = bool(cpus_each) and not layout.has_fixed_nodes(request)
     if is_bound and layout.spans_nodes(request):
-        for node, near, _ in _near(nodes, cpus_each):
+        for node, near, _ in _near(request, nodes, cpus_each):
             yield node["node"], max(near, request.accelerators_per_task, 1)
 
 

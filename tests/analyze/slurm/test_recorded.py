@@ -56,8 +56,8 @@ def test_both_sides_of_a_change_in_slurm(path):
 
 @pytest.mark.parametrize(
     "name",
-    """closed-nodes default-beside-gpu held-in-reservation prefer-trees unallocated-memory whole-block whole-cpus
-    whole-defaults""".split(),
+    """closed-nodes default-beside-gpu held-in-reservation list-defaults prefer-trees unallocated-memory whole-block
+    whole-cpus whole-defaults""".split(),
 )
 def test_a_dry_run_that_differs_from_the_submission_is_not_followed(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-releases/{name}-2*.json.gz")]
@@ -66,6 +66,18 @@ def test_a_dry_run_that_differs_from_the_submission_is_not_followed(name):
     cases = [case for run in runs for case in run.cases]
     assert any(case.dry_run.answer.outcome != case.outcome for case in cases)
     assert [str(case) for case in cases if case.miss] == []
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("slurm-idle-threads/*.json.gz")), ids=lambda path: path.name
+)
+def test_gpu_jobs_that_leave_threads_idle(path):
+    run = Run.read(path)
+    offline.judge(run, with_dry_runs=False, together=True)
+    assert [str(case) for case in run.cases if case.miss and case.nodetop.outcome != "unknown"] == []
+    offline.judge(run, together=True)
+    assert run.cases
+    assert [str(case) for case in run.cases if case.miss] == []
 
 
 def test_a_limit_names_the_amount_that_breaks_it():

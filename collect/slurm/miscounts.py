@@ -130,19 +130,30 @@ def may_misplace_added_cpus(request: Request, partition: Row, settings: Settings
 
 
 def _lacks_last_thread(request: Request, partition: Row, hosts: str, settings: Settings) -> bool:
-    """Whether one of these nodes has the memory for an odd count of CPUs, but not for their whole cores."""
+    """Whether one of these nodes has the memory for an odd count of CPUs, but not for their whole cores.
+
+    With one task to a core, each task rounds its own up, and the dry run may name another node than is tried.
+    """
     per_cpu, config = memory.asked(request, partition)[0], Config(settings)
-    cpus = layout.tasks_on_a_node(request) * (request.cpus_per_task or 1)
-    if not (
-        per_cpu and cpus % 2 and config.enforces_memory and _is_liable(request, partition, settings, (23, 2))
-    ):
+    shape, each = layout.read(request, config), request.cpus_per_task or 1
+    tasks = layout.tasks_on_a_node(request)
+    if is_by_task := each > 1 and layout.applied(request, shape, config).takes_whole_cores:
+        tasks = request.tasks_per_node or ceil((request.tasks or 1) / (request.nodes or 1))
+    parts, cpus = (tasks, each) if is_by_task else (1, tasks * each)
+    is_liable = _is_liable(request, partition, settings, () if parts > 1 else (23, 2))
+    if not (per_cpu and cpus % 2 and config.enforces_memory and is_liable):
         return False
-    if memory.may_add_cpus(request, partition) or layout.read(request, config).threads:
+    if memory.may_add_cpus(request, partition) or shape.threads:
         return False
     named = set(hostlist.expand(hosts))
-    for node in (node for node in settings.table("nodes") if node["node"] in named):
+    for node in nodes_of(partition.get("queue", ""), settings):
+        held = ceil(cpus / node["cpu_step"]) * node["cpu_step"]
+        has_cpus = not node["out_cause"] and parts * held <= (node["cpus_total"] or 0) - (
+            node["cpus_allocated"] or 0
+        )
         free = (node["memory_total_bytes"] or 0) - (node["memory_allocated_bytes"] or 0)
-        if cpus * per_cpu <= free < ceil(cpus / node["cpu_step"]) * node["cpu_step"] * per_cpu:
+        is_tried = has_cpus if parts > 1 else node["node"] in named
+        if is_tried and cpus * per_cpu <= free / parts < held * per_cpu:
             return True
     return False
 

@@ -20,6 +20,7 @@ from nodetop.collect.slurm import (
     few_tasks,
     gpu_counts,
     gpu_cpus,
+    gpu_miscounts,
     layout,
     memory,
     miscounts,
@@ -203,6 +204,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = gpu_cpus.with_share_of_tasks(request, partition, settings)
     request = near_gpus.applied(request, partition, nodes, config)
     request = memory.unallocated(request, partition, nodes, settings)
+    request = gpu_miscounts.applied(request, partition, nodes, config)
     request = closed_nodes.applied(request, seconds, nodes, settings)
     request = features.applied(request, nodes, config)
     request = cpu_memory.beside_gpu_memory(request, partition, nodes, settings)

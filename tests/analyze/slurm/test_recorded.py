@@ -69,9 +69,9 @@ def test_a_dry_run_that_differs_from_the_submission_is_not_followed(name):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("slurm-idle-threads/*.json.gz")), ids=lambda path: path.name
+    "path", sorted(FIXTURES.glob("slurm-gpu-doubts/*.json.gz")), ids=lambda path: path.name
 )
-def test_gpu_jobs_that_leave_threads_idle(path):
+def test_a_gpu_job_is_at_worst_in_doubt_and_the_dry_run_settles_it(path):
     run = Run.read(path)
     offline.judge(run, with_dry_runs=False, together=True)
     assert [str(case) for case in run.cases if case.miss and case.nodetop.outcome != "unknown"] == []

@@ -1,0 +1,77 @@
+"""Everyday GPU jobs that one release of Slurm miscounts, so that they do not get a node with room for them."""
+
+from collections.abc import Callable
+from math import inf
+
+from nodetop.collect.copying import replace
+from nodetop.collect.record import Row
+from nodetop.collect.request import Request
+from nodetop.collect.slurm import gpu_cpus, layout, memory
+from nodetop.collect.slurm.config import Config
+
+_CPUS, _MEMORY = ("cpus_total", "cpus_allocated"), ("memory_total_bytes", "memory_allocated_bytes")
+
+
+def _free(node: Row, total: str, allocated: str) -> float:
+    return float((node[total] or 0) - (node[allocated] or 0))
+
+
+def _odd_memory(request: Request, partition: Row) -> int | None:
+    """The memory for each CPU of a job whose tasks have an odd count of CPUs, and fill whole cores together."""
+    each = request.cpus_per_task or 1
+    is_odd = each > 1 and each % 2 and not layout.tasks_on_a_node(request) % 2
+    has_cores = (
+        request.threads_per_core or request.takes_whole_cores or layout.takes_whole_nodes(request, partition)
+    )
+    if not (is_odd and request.holds_memory) or has_cores or memory.may_add_cpus(request, partition):
+        return None
+    return memory.asked(request, partition)[0]
+
+
+def _one_cpu_short(request: Request, partition: Row, nodes: Callable[[], list[Row]]) -> Request:
+    """On 22.05 a node's CPUs are cut to whole tasks, and then core by core to the job's. An odd count ends one short."""
+    if not (per_cpu := _odd_memory(request, partition)):
+        return request
+
+    def is_short(node: Row, cpus: float, free_memory: float) -> bool:
+        paid = free_memory // per_cpu // node["cpu_step"] * node["cpu_step"]
+        return bool(node["threads_per_core"] == 2 and min(cpus, paid) // (request.cpus_per_task or 1) % 2)
+
+    own = [node for node in nodes() if node["accelerators_total"]]
+    is_fixed = layout.has_fixed_nodes(request)
+    if is_fixed and own and all(is_short(n, n["cpus_total"] or 0, n["memory_total_bytes"] or 0) for n in own):
+        detail = (
+            "this release of Slurm finds one CPU too few for its tasks; use --mem, or an even --cpus-per-task"
+        )
+        return request.refused("UNAVAILABLE_RESOURCE", detail)
+    if request.memory_per_accelerator_bytes or partition.get("default_memory_per_accelerator_bytes"):
+        return request  # It has the memory for each CPU only at submission.
+    short = [node["node"] for node in own if is_short(node, _free(node, *_CPUS), _free(node, *_MEMORY))]
+    if is_fixed:
+        return request.waiting_for(dict.fromkeys(short, "Slurm finds one CPU too few there; use --mem"))
+    doubts = ["an odd --cpus-per-task with GPUs and memory for each CPU, in this release,"] * bool(short)
+    return replace(request, unmodelled=(*request.unmodelled, *doubts))
+
+
+def _may_stop_short(request: Request, partition: Row, nodes: Callable[[], list[Row]]) -> bool:
+    """On 26.05 a job for one node counts the GPUs of each that it passes over, and then lacks the CPUs for them."""
+    most = min(request.max_nodes or request.tasks or inf, partition.get("default_max_nodes") or inf)
+    if most > 1 or request.accelerators_per_task or not gpu_cpus.bring_cpus(request, partition):
+        return False
+    for node in sorted(nodes() if request.accelerators_per_job > 1 else (), key=lambda n: n["weight"] or 0):
+        has_cpus = _free(node, *_CPUS) >= gpu_cpus.each(request, partition)
+        gpus = _free(node, "accelerators_total", "accelerators_allocated")
+        if gpus and has_cpus and not node["out_cause"] and gpus < request.accelerators_per_job:
+            return True
+        if gpus >= request.accelerators_per_job and not (node["cpus_allocated"] or node["out_cause"]):
+            break
+    return False
+
+
+def applied(request: Request, partition: Row, nodes: Callable[[], list[Row]], config: Config) -> Request:
+    if request.wants_accelerators and config.is_before((23, 2)):
+        return _one_cpu_short(request, partition, nodes)
+    if config.version >= (26, 5) and _may_stop_short(request, partition, nodes):
+        doubt = "--gpus on one node with CPUs for each GPU, behind a node with too few (--gres avoids that),"
+        return replace(request, unmodelled=(*request.unmodelled, doubt))
+    return request

@@ -219,4 +219,6 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if takes_blocks or (partition.get("topology") and layout.spans_nodes(request, partition)):
         request = blocks.placed(request, partition, nodes(), settings, is_alone=takes_blocks)
     doubts = _doubts(request, written, shape, partition, settings)
+    if gpu_counts.has_tasks_of_one_node(request, config):  # Last, as no other rule takes it for --ntasks.
+        request = replace(request, tasks=request.tasks_per_node)
     return replace(request, unmodelled=(*request.unmodelled, *doubts))

@@ -69,6 +69,13 @@ def _by_socket(request: Request, sockets: int | None) -> Request:
     )
 
 
+def has_tasks_of_one_node(request: Request, config: Config) -> bool:
+    """With --gpus and no other count, some releases take --ntasks-per-node for all its tasks, and so for its most nodes."""
+    is_counted = request.nodes or request.required_nodes or request.tasks or request.accelerators_per_task
+    is_liable = bool(request.accelerators_per_job and request.tasks_per_node) and not is_counted
+    return is_liable and (config.is_before((23, 2)) or config.caps_nodes_at_tasks)
+
+
 def _implied(request: Request, config: Config) -> Request:
     job, node, task = (
         request.accelerators_per_job,
@@ -84,7 +91,7 @@ def _implied(request: Request, config: Config) -> Request:
         nearest = min(max(job // node, named or 1), request.max_nodes or job)
         nodes = _quotient(job, node, nearest, ("--gpus", "--gres", "--nodes"))
         request = replace(request, nodes=nodes, max_nodes=nodes, accelerators_per_job=0)
-    elif job and request.tasks_per_node == 1 and not (task or named or request.tasks):
+    elif request.tasks_per_node == 1 and has_tasks_of_one_node(request, config):
         request = replace(request, nodes=1, max_nodes=1)  # It has one task, whatever its GPUs.
     if task:
         if job:

@@ -1,7 +1,7 @@
 """Everyday GPU jobs that one release of Slurm miscounts, so that they do not get a node with room for them."""
 
 from collections.abc import Callable
-from math import inf
+from math import ceil, inf
 
 from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
@@ -28,6 +28,12 @@ def _odd_memory(request: Request, partition: Row) -> int | None:
     return memory.asked(request, partition)[0]
 
 
+def _gpus_add_a_node(request: Request, nodes: list[Row]) -> bool:
+    """Whether its GPUs take more nodes than its tasks do. The CPUs of the last then make up for those that it lacks."""
+    for_tasks = max(request.nodes or 1, ceil((request.tasks or 0) / layout.tasks_on_a_node(request)))
+    return bool(request.accelerators_per_job > for_tasks * max(node["accelerators_total"] for node in nodes))
+
+
 def _one_cpu_short(request: Request, partition: Row, nodes: Callable[[], list[Row]]) -> Request:
     """On 22.05 a node's CPUs are cut to whole tasks, and then core by core to the job's. An odd count ends one short."""
     if not (per_cpu := _odd_memory(request, partition)):
@@ -49,8 +55,10 @@ def _one_cpu_short(request: Request, partition: Row, nodes: Callable[[], list[Ro
     short = [node["node"] for node in own if is_short(node, _free(node, *_CPUS), _free(node, *_MEMORY))]
     if is_fixed:
         return request.waiting_for(dict.fromkeys(short, "Slurm finds one CPU too few there; use --mem"))
-    doubts = ["an odd --cpus-per-task with GPUs and memory for each CPU, in this release,"] * bool(short)
-    return replace(request, unmodelled=(*request.unmodelled, *doubts))
+    if not short or _gpus_add_a_node(request, own):
+        return request
+    doubt = "an odd --cpus-per-task with GPUs and memory for each CPU, in this release,"
+    return replace(request, unmodelled=(*request.unmodelled, doubt))
 
 
 def _may_stop_short(request: Request, partition: Row, nodes: Callable[[], list[Row]]) -> bool:

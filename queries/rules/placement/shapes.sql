@@ -18,7 +18,8 @@ select
     ) as min_nodes,
     case
         when coalesce(r.max_nodes, r.nodes) is not null then least(coalesce(r.max_nodes, r.nodes), r.tasks)
-        when r.tasks_per_node is null or r.tasks is null
+        -- Accelerators for the whole job can take it to more nodes than its tasks fill.
+        when r.tasks_per_node is null or r.tasks is null or r.accelerators_per_job > 0
             then least(coalesce(r.tasks, greatest(r.accelerators_per_job, 1)), q.default_max_nodes)
     end as max_nodes
 from _requests as r

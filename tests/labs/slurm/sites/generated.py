@@ -91,7 +91,7 @@ def _add_settings(dice: Dice, site: Site) -> None:
         site.settings.append("TopologyPlugin=topology/block")
         names = list(site.hardware())
         pairs = [",".join(names[i : i + 2]) for i in range(0, len(names), 2)]
-        if len(names) % 2 and dice.version < (24, 11):  # It refuses a block that is too small.
+        if len(names) % 2 and dice.version < (25, 5):  # It refuses a block that is too small.
             pairs[-2:] = [",".join(pairs[-2:])]
         site.files["topology.conf"] = [f"BlockName=b{i} Nodes={pair}" for i, pair in enumerate(pairs)]
         site.files["topology.conf"].append("BlockSizes=2,4")

@@ -137,6 +137,8 @@ def _script(dice: Dice, site: Site, every: list[Route]) -> Script:
         *dice.maybe(0.06, "--array=1-10", "--array=0-99%10", "--array=1-400"),
         *_rare_options(dice),
     ]
+    if wants_gpus and (24, 5) <= dice.version < (25, 5):  # With most GPU flags it crashes their controller.
+        flags = [flag for flag in flags if flag != "--spread-job"]
     user = dice.choice(list(USERS)) if dice.chance(0.03) else route.user
     script = Script(user, [], defect=dice.weighted({"": 200, "dos": 1, "bare": 1}))
     for flag in flags:

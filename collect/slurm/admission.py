@@ -91,8 +91,6 @@ def _doubts(
         found.append("--overcommit with --gpus-per-task")
     if miscounts.skipping_cores(request, partition, settings):
         found.append("--gpus-per-task with one thread of each core, in this release,")
-    if miscounts.may_count_too_few_cpus(written, Config(settings)):
-        found.append("--ntasks-per-gpu with one thread of each core and no --ntasks, in this release,")
     if miscounts.may_spread_too_far(request, partition, settings):
         found.append("--spread-job on nodes of unlike weights")
     if miscounts.may_misplace_added_cpus(written, partition, settings):
@@ -204,7 +202,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = gpu_cpus.with_share_of_tasks(request, partition, settings)
     request = near_gpus.applied(request, partition, nodes, config)
     request = memory.unallocated(request, partition, nodes, settings)
-    request = gpu_miscounts.applied(request, partition, nodes, config)
+    request = gpu_miscounts.applied(request, written, partition, nodes, config)
     request = closed_nodes.applied(request, seconds, nodes, settings)
     request = features.applied(request, nodes, config)
     request = cpu_memory.beside_gpu_memory(request, partition, nodes, settings)

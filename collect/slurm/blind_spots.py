@@ -15,6 +15,7 @@ from nodetop.collect.slurm import (
     coverage,
     cpu_memory,
     gpu_cpus,
+    gpu_miscounts,
     layout,
     memory,
     miscounts,
@@ -227,6 +228,7 @@ def is_conclusive(request: Request, partition: Row, hosts: str, settings: Settin
         and _knows_memory(request, partition, settings)
         and knows_cores(hosts, settings)
         and not _ties_nodes(request)
+        and not gpu_miscounts.has_cpus_of_one_task(request, Config(settings))
         and not mixes_defaults(named_partitions(request, settings))
     )
 

@@ -8,6 +8,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import gpu_cpus, layout, memory
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.units import count
 
 _CPUS, _MEMORY = ("cpus_total", "cpus_allocated"), ("memory_total_bytes", "memory_allocated_bytes")
 
@@ -76,7 +77,36 @@ def _may_stop_short(request: Request, partition: Row, nodes: Callable[[], list[R
     return False
 
 
-def applied(request: Request, partition: Row, nodes: Callable[[], list[Row]], config: Config) -> Request:
+def has_cpus_of_one_task(written: Request, config: Config) -> bool:
+    """From 24.05 to 25.05.0, a job whose tasks follow from --ntasks-per-gpu gets the CPUs of one on each node.
+
+    Slurm puts that right only if the tasks outnumber those CPUs.
+    """
+    nodes = written.nodes or 1
+    gpus = written.accelerators_per_job or written.accelerators_per_node * nodes
+    tasks = 0 if written.tasks else gpus * (count(written.native.get("ntasks-per-gpu")) or 0)
+    return nodes < tasks <= nodes * (written.cpus_per_task or 1) and (24, 5) <= config.version < (25, 5, 1)
+
+
+def _short_of_cpus(request: Request, written: Request, partition: Row, config: Config) -> Request:
+    detail = "with --ntasks-per-gpu, this release of Slurm counts too few CPUs for its tasks; add --ntasks"
+    if written.accelerators_per_job:
+        return request.refused("UNAVAILABLE_RESOURCE", detail)
+    if config.is_before((24, 11)) or layout.takes_whole_nodes(request, partition):
+        return request
+    is_range = written.max_nodes not in (None, written.nodes)
+    if is_range or written.accelerators_per_node == 1 or memory.may_add_cpus(written, partition):
+        doubt = "--ntasks-per-gpu with --cpus-per-task and no --ntasks, in this release,"
+        return replace(request, unmodelled=(*request.unmodelled, doubt))
+    return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
+
+
+def applied(
+    request: Request, written: Request, partition: Row, nodes: Callable[[], list[Row]], config: Config
+) -> Request:
+    """`written` is the job before any count was worked out from the others."""
+    if has_cpus_of_one_task(written, config):
+        return _short_of_cpus(request, written, partition, config)
     if request.wants_accelerators and config.is_before((23, 2)):
         return _one_cpu_short(request, partition, nodes)
     if config.version >= (26, 5) and _may_stop_short(request, partition, nodes):

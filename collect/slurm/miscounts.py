@@ -12,7 +12,6 @@ from nodetop.collect.request import Request
 from nodetop.collect.slurm import gpu_cpus, layout, memory, sockets
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.members import nodes_of
-from nodetop.collect.units import count
 
 
 def _is_liable(request: Request, partition: Row, settings: Settings, since: tuple[int, ...]) -> bool:
@@ -75,18 +74,6 @@ def _skips_too_many(request: Request, partition: Row, settings: Settings) -> boo
     return bool(hopeless) and len(hopeless) == sum(
         bool(node["accelerators_total"]) for node in nodes_of(partition["queue"], settings)
     )
-
-
-def may_count_too_few_cpus(written: Request, config: Config) -> bool:
-    """From 24.05 to 25.05.0 the tasks that --ntasks-per-gpu implies do not raise the job's least count of CPUs.
-
-    Most such jobs that leave threads idle are then refused.
-    """
-    each, gpus = count(written.native.get("ntasks-per-gpu")) or 0, written.accelerators_per_job
-    has_several = each * (gpus or written.accelerators_per_node) > 1 and not written.tasks
-    leaves_threads = layout.read(written, config).threads or written.native.get("ntasks-per-core") == "1"
-    is_liable = has_several and leaves_threads and (written.cpus_per_task or 1) > 1
-    return bool(is_liable) and (24, 5) <= config.version < (25, 5, 1)
 
 
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
@@ -171,10 +158,4 @@ def fails_on(request: Request, partition: Row, hosts: str, settings: Settings) -
     most = min(request.tasks or inf, request.max_nodes or inf)
     if may_spread_too_far(request, partition, settings) and len(hostlist.expand(hosts)) > most:
         return True
-    if may_count_too_few_cpus(request, Config(settings)) and len(hostlist.expand(hosts)) > (
-        request.nodes or 1
-    ):
-        # A real job is checked on the empty cluster, where one node would take it.
-        nodes = nodes_of(partition.get("queue", ""), settings)
-        return any((node["accelerators_total"] or 0) >= request.accelerators_per_job for node in nodes)
     return _lacks_last_thread(request, partition, hosts, settings)

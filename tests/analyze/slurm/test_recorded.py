@@ -56,8 +56,8 @@ def test_both_sides_of_a_change_in_slurm(path):
 
 @pytest.mark.parametrize(
     "name",
-    """closed-nodes default-beside-gpu held-in-reservation list-defaults prefer-trees unallocated-memory whole-block
-    whole-cpus whole-defaults""".split(),
+    """closed-nodes default-beside-gpu held-in-reservation list-defaults one-task-cpus prefer-trees
+    unallocated-memory whole-block whole-cpus whole-defaults""".split(),
 )
 def test_a_dry_run_that_differs_from_the_submission_is_not_followed(name):
     runs = [Run.read(path) for path in FIXTURES.glob(f"slurm-releases/{name}-2*.json.gz")]

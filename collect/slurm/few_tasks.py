@@ -20,8 +20,10 @@ def _with_gpus_for_each(request: Request, written: Request, partition: Row, conf
 
 def _otherwise(request: Request) -> str | None:
     tasks, each = request.tasks or 0, request.tasks_per_node or 1
-    if not 0 < tasks < each or request.sharing == "node":
+    if not 0 < tasks < each:
         return None
+    if request.sharing == "node":
+        return "rejected" if request.wants_accelerators else None
     if request.accelerators_per_node or request.accelerators_per_job * tasks > 1:
         return "rejected"
     if tasks > 1 or request.min_cpus_per_node >= each * (request.cpus_per_task or 1):

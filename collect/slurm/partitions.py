@@ -133,6 +133,7 @@ def _queue(partition: Fields, config: Config, accounting: Accounting) -> Row:
         "rejects_over_limit": partition.get("QoS") in accounting.qos_with("DenyOnLimit"),
         "enforce_part_limits": config.partition_limits,
         "always_checks_groups": config.always_checks_groups,
+        "rejects_too_many_nodes": (24, 11) <= config.version < (25, 11, 2),
         # From 24.11 a partition that is DOWN hides whatever else keeps a job from its nodes.
         "when_unfit": "stuck"
         if partition.get("State") == "DOWN" and config.version >= (24, 11)

@@ -14,21 +14,23 @@ _test_skips_queue_limits(r) or (l.resource = 'memory_bytes' and coalesce(r.memor
 
 -- One row per request for more than TotalNodes or TotalCPUs. Only its counts at submission matter, not what placing it adds.
 -- @only_if from _grants where failed_test = 'hardware'
--- @else row_id integer, outcome varchar, is_checked_first boolean
+-- @else row_id integer, nodes_asked integer, lacks_cpus boolean, outcome varchar, is_checked_first boolean
 create view _over_partition_size as
 select
     r.row_id,
+    coalesce(r.nodes, r.counted_nodes, 1) as nodes_asked,
+    coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) > q.cpus_declared as lacks_cpus,
     case
         when q.starts_jobs is false and q.when_unfit = 'stuck' then null
+        -- Slurm 24.11 to 25.11.1 goes on to look for the nodes, unless TotalCPUs or MaxNodes stops it.
+        when q.rejects_too_many_nodes and lacks_cpus is not true and (nodes_asked > q.default_max_nodes) is not true then null
         when len(r.queues) < 2 then _over_partition_limit(q.enforce_part_limits, q.starts_jobs)
     end as outcome,
     coalesce(q.starts_jobs and (q.enforce_part_limits = 'ALL' or outcome = 'stuck'), false) as is_checked_first
 from _requests as r
 inner join _shapes as s on r.row_id = s.row_id
 inner join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
-where
-    coalesce(r.nodes, r.counted_nodes, 1) > q.nodes_declared
-    or coalesce(r.tasks, coalesce(r.nodes, 1) * s.least_tasks) * coalesce(r.cpus_per_task, 1) > q.cpus_declared;
+where nodes_asked > q.nodes_declared or lacks_cpus;
 
 -- Slurm tries the partitions of a list by falling tier. If each lacks the hardware or leaves out the job's account or
 -- QOS, the answer is that of the last. One row per such last candidate.

@@ -1,6 +1,7 @@
 """Where `sbatch --test-only` differs from a real submission, so that a part of its answer does not hold."""
 
 from collections import Counter
+from functools import partial
 from math import ceil, inf
 
 from nodetop.collect import hostlist
@@ -101,6 +102,7 @@ def _skips_submit_hosts(request: Request, partition: Row, settings: Settings) ->
 
 def sees_less(request: Request, partition: Row, settings: Settings) -> bool:
     """Whether something that the test leaves out could hold the job. A licence may be a hierarchical resource."""
+    nodes = partial(nodes_of, partition.get("queue", ""), settings)
     may_be_on_nodes = "licenses" in request.native and any(
         row["resource"].startswith("license") for row in settings.table("node_resources")
     )
@@ -110,6 +112,7 @@ def sees_less(request: Request, partition: Row, settings: Settings) -> bool:
         or may_be_on_nodes
         or (bool(request.required_nodes) and sockets.may_spill(request, partition, settings))
         or miscounts.may_misplace_added_cpus(request, partition, settings)
+        or gpu_miscounts.may_gather_tasks(request, nodes, Config(settings))
         or _skips_submit_hosts(request, partition, settings)
         or bool(request.native.keys() & {*coverage.UNSEEN_BY_TEST})
     )

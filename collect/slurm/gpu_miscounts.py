@@ -88,17 +88,32 @@ def has_cpus_of_one_task(written: Request, config: Config) -> bool:
     return nodes < tasks <= nodes * (written.cpus_per_task or 1) and (24, 5) <= config.version < (25, 5, 1)
 
 
+def may_gather_tasks(written: Request, nodes: Callable[[], list[Row]], config: Config) -> bool:
+    """Whether some node has room for two of those tasks. A real job may then go there, though its dry run does not."""
+    return bool(written.accelerators_per_job and has_cpus_of_one_task(written, config)) and any(
+        _free(node, "accelerators_total", "accelerators_allocated") > 1
+        and _free(node, *_CPUS) >= 2 * (written.cpus_per_task or 1)
+        for node in nodes()
+        if not node["out_cause"]
+    )
+
+
 def _short_of_cpus(request: Request, written: Request, partition: Row, config: Config) -> Request:
-    detail = "with --ntasks-per-gpu, this release of Slurm counts too few CPUs for its tasks; add --ntasks"
-    if written.accelerators_per_job:
-        return request.refused("UNAVAILABLE_RESOURCE", detail)
-    if config.is_before((24, 11)) or layout.takes_whole_nodes(request, partition):
+    if gpus := written.accelerators_per_job:  # It starts only if it happens to get a node for each task.
+        most = written.max_nodes or written.nodes or inf
+        is_unsure = count(written.native["ntasks-per-gpu"]) == 1 and gpus <= most
+        fate = "stuck" if "hold" in written.native else "rejected"
+    elif config.is_before((24, 11)) or layout.takes_whole_nodes(request, partition):
         return request
-    is_range = written.max_nodes not in (None, written.nodes)
-    if is_range or written.accelerators_per_node == 1 or memory.may_add_cpus(written, partition):
+    else:
+        is_range = written.max_nodes not in (None, written.nodes)
+        is_unsure = is_range or written.accelerators_per_node == 1 or memory.may_add_cpus(written, partition)
+        fate = "stuck"
+    if is_unsure:
         doubt = "--ntasks-per-gpu with --cpus-per-task and no --ntasks, in this release,"
         return replace(request, unmodelled=(*request.unmodelled, doubt))
-    return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
+    detail = "with --ntasks-per-gpu, this release of Slurm counts too few CPUs for its tasks; add --ntasks"
+    return request.refused("UNAVAILABLE_RESOURCE", detail, fate)
 
 
 def applied(

@@ -80,6 +80,12 @@ def test_a_gpu_job_is_at_worst_in_doubt_and_the_dry_run_settles_it(path):
     assert [str(case) for case in run.cases if case.miss] == []
 
 
+def test_a_job_that_starts_with_a_node_for_each_task_is_not_called_rejected():
+    run = Run.read(FIXTURES / "slurm-gpu-doubts" / "unsettled" / "one-task-cpus-busy-24.11.json.gz")
+    offline.judge(run, together=True)
+    assert [case.miss for case in run.cases if case.miss] == ["said unknown, really started"]
+
+
 def test_a_limit_names_the_amount_that_breaks_it():
     run = Run.read(FIXTURES / "slurm-releases" / "asked-25.11.json.gz")
     offline.judge(run, with_dry_runs=False)

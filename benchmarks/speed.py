@@ -1,8 +1,6 @@
-"""Whole-process time and peak memory, as ratios of programs run in turn on the same work.
+"""Whole-process time and peak memory, as ratios of programs run in turn on the same work."""
 
-usage: python -m benchmarks.speed [600] [10000] [store] [scale] [big] [forecast]
-"""
-
+import argparse
 import json
 import statistics
 import subprocess
@@ -185,9 +183,14 @@ def main() -> None:
         "big": on_big_site,
         "forecast": on_forecast,
     }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    chosen = parser.parse_args().parts or list(parts)
+    if unknown := set(chosen) - set(parts):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o1777)  # The lab's users write their snapshots here.
-        for part in sys.argv[1:] or parts:
+        for part in chosen:
             parts[part](Path(name))
 
 

@@ -127,8 +127,16 @@ class Request:
     def wants_accelerators(self) -> bool:
         return bool(self.accelerators_per_node or self.accelerators_per_task or self.accelerators_per_job)
 
+    @property
+    def has_node_range(self) -> bool:
+        return self.max_nodes not in (None, self.nodes)
+
     def refused(self, code: str, detail: str, outcome: str = "rejected") -> "Request":
         return replace(self, refusals=(*self.refusals, Refusal(code, detail, outcome)))
+
+    def doubting(self, *unmodelled: str) -> "Request":
+        """With more that we do not model, each named once."""
+        return replace(self, unmodelled=tuple(dict.fromkeys((*self.unmodelled, *unmodelled))))
 
     def barred_from(self, reasons: dict[str, str]) -> "Request":
         """A node that is ruled out already keeps its reason."""

@@ -91,7 +91,7 @@ def _is_one_core(section: str) -> bool:
 
 
 def _doubting(request: Request, what: str) -> Request:
-    return replace(request, unmodelled=tuple(dict.fromkeys((*request.unmodelled, what[:80]))))
+    return request.doubting(what[:80])
 
 
 def _admitted(request: Request, queue: str, rules: QueueRules, where: Site) -> Request:

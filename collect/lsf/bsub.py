@@ -92,7 +92,7 @@ def spanned(request: Request, span: str) -> Request:
     each = resreq.slots_per_host(span, slots)
     if each is None:
         is_free = span in ("", "hosts=-1")
-        return request if is_free else replace(request, unmodelled=(*request.unmodelled, f"span[{span}]"))
+        return request if is_free else request.doubting(f"span[{span}]")
     # LSF fills each host but the last, which is counted here as full too.
     return replace(
         request, nodes=-(-slots // each), tasks_per_node=each, tasks=slots if slots % each else None
@@ -287,9 +287,7 @@ def read(embedded: Sequence[str], flags: Sequence[str], settings: Settings) -> R
         *(printed for name, (printed, _) in wanted.rusage.items() if name in resreq.SIZES),
     ]
     if where.is_unit_lost and any(printed[-1:].isdigit() for printed in sizes):
-        request = replace(
-            request, unmodelled=(*request.unmodelled, "a size with no unit, as lsf.conf is unread")
-        )
+        request = request.doubting("a size with no unit, as lsf.conf is unread")
     if "-gpu" in given:
         request = _with_gpus(request, given["-gpu"])
     if "-nnodes" in given:

@@ -47,7 +47,7 @@ def _with_default_room(request: Request, defaults: dict[str, str], site: Site) -
     try:
         given = flags.from_resources({name: defaults[name], **asked}, site)
     except UsageError:
-        return replace(request, unmodelled=(*request.unmodelled, f"resources_default.{name}"))
+        return request.doubting(f"resources_default.{name}")
     native = {key: value for key, value in request.native.items() if key != "syntax"} | given.native
     request = replace(request, native=native, unmodelled=request.unmodelled + given.unmodelled)
     return shapes.with_shape(request, shapes.shape_of(given, site), site)

@@ -120,7 +120,7 @@ def in_one_set(
         return request
     for key in keys:
         if key in site.uneven or site.kind(key, "") != "text" or key in ("host", "vnode"):
-            return replace(request, unmodelled=(*request.unmodelled, f"placement sets by {key}"))
+            return request.doubting(f"placement sets by {key}")
     sets = _usable_sets(request, shape, keys, queue, site, settings)
     if not sets and not spans:
         detail = f"no placement set by {','.join(keys)} is large enough, and do_not_span_psets is on"

@@ -219,4 +219,4 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     doubts = _doubts(request, written, shape, partition, settings)
     if gpu_counts.has_tasks_of_one_node(request, config):  # Last, as no other rule takes it for --ntasks.
         request = replace(request, tasks=request.tasks_per_node)
-    return replace(request, unmodelled=(*request.unmodelled, *doubts))
+    return request.doubting(*doubts)

@@ -156,7 +156,7 @@ def _in_group(request: Request, partition: Row, blocks: list[Block], settings: S
     if _may_pick_too_few_gpus(request, considered, is_empty=True) or _may_pick_too_few_gpus(
         request, _with_cpus(request, partition, now), is_empty=False
     ):
-        request = replace(request, unmodelled=(*request.unmodelled, "which block is tried for its GPUs"))
+        request = request.doubting("which block is tried for its GPUs")
     best = now[: int(request.native.get(_GROUP, 0)) + 1][-1]
     others = (node["node"] for node in outside(best) if not node["out_cause"])
     return request.waiting_for(dict.fromkeys(others, "too few nodes of its block are free"))
@@ -212,7 +212,7 @@ def placed(
         if partition.get("topology") == DEFAULT:
             request = request.waiting_for(dict.fromkeys(used, _IN_USE))
         doubts = [f"placement in the topology {name}"] * bool(spans_blocks or used)
-        return replace(request, unmodelled=(*request.unmodelled, *doubts))
+        return request.doubting(*doubts)
     busy: dict[str, str] = {}
     if is_alone:
         in_use = [block for block in blocks if any(node["cpus_allocated"] for node in block)]

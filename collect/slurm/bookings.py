@@ -51,7 +51,7 @@ def with_licenses(request: Request, seconds: int | None, settings: Settings) -> 
         if name in on_nodes:
             request = request.demanding([Demand(name, per_node=amount)])
             if layout.spans_nodes(request):
-                request = replace(request, unmodelled=(*request.unmodelled, f"{name} on several nodes"))
+                request = request.doubting(f"{name} on several nodes")
             continue
         request = request.demanding([Demand(name, per_job=amount)])
         if name not in counted and "Licenses" in settings:
@@ -91,7 +91,7 @@ def in_reservation(request: Request, queue: str, settings: Settings) -> Request:
     row = reservation_named(name, settings)
     if row is None:
         return request
-    request = replace(request, unmodelled=(*request.unmodelled, *row["unmodelled"]))
+    request = request.doubting(*row["unmodelled"])
     if queue in row["queues_denied"]:
         request = request.refused("RESERVATION_DENIED", f"the AllowedPartitions of {name} leave out {queue}")
     if row["allows_other_nodes"]:

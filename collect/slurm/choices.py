@@ -96,7 +96,7 @@ def _by_features(request: Request, settings: Settings) -> list[Request]:
     config, needed = Config(settings), request.native.get("constraint", "")
     texts = constraint.choices(needed)
     if "[(" in needed and config.is_before((23, 2, 1)):  # Slurm misread parentheses there.
-        request = replace(request, unmodelled=(*request.unmodelled, "--constraint"))
+        request = request.doubting("--constraint")
     if not request.native.get("prefer"):
         return [request] if texts == [needed] else _with_features(request, texts, is_needed=True)
     is_checked = config.parameter("SchedulerParameters", "ignore_prefer_validation") is None

@@ -289,14 +289,13 @@ def _respelt(text: str) -> str:
 
 def _neutral(request: Request) -> Options:
     kind = f"{request.accelerator_kind}:" if request.accelerator_kind else ""
-    is_range = request.max_nodes not in (None, request.nodes)
     seconds = request.walltime_seconds
     options = {
         "partition": ",".join(request.queues),
         "account": request.account,
         "qos": request.qos,
         "reservation": request.reservation,
-        "nodes": f"{request.nodes}-{request.max_nodes}" if is_range else request.nodes,
+        "nodes": f"{request.nodes}-{request.max_nodes}" if request.has_node_range else request.nodes,
         **{
             name: (amount := getattr(request, field)) and f"{-(-amount // 1):.0f}"
             for name, field in _COUNTS.items()

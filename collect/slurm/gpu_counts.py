@@ -22,9 +22,7 @@ def _quotient(whole: int, part: int, stated: int | None, flags: tuple[str, str, 
 
 def _stated_tasks(request: Request, config: Config) -> int | None:
     """From 23.02, --ntasks-per-node gives a count of tasks only beside a count of nodes."""
-    is_open = request.max_nodes not in (None, request.nodes) or (
-        not request.nodes and config.version >= (23, 2)
-    )
+    is_open = request.has_node_range or (not request.nodes and config.version >= (23, 2))
     if request.tasks or is_open:
         return request.tasks
     if request.tasks_per_node:

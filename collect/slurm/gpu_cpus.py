@@ -65,7 +65,7 @@ def _with_too_few_cores(request: Request, partition: Row, settings: Settings) ->
         )
         return request.refused("UNAVAILABLE_RESOURCE", detail, "stuck")
     doubts = ["one thread of each core with CPUs for each GPU"] * (True in has_more)
-    return replace(request, unmodelled=(*request.unmodelled, *doubts))
+    return request.doubting(*doubts)
 
 
 def _on_whole_cores(request: Request, partition: Row, settings: Settings) -> Request:

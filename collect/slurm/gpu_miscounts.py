@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from math import ceil, inf
 
-from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import gpu_cpus, layout, memory
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.units import count
 
-_CPUS, _MEMORY = ("cpus_total", "cpus_allocated"), ("memory_total_bytes", "memory_allocated_bytes")
+_CPUS = ("cpus_total", "cpus_allocated")
+_GPUS = ("accelerators_total", "accelerators_allocated")
+_MEMORY = ("memory_total_bytes", "memory_allocated_bytes")
 
 
 def _free(node: Row, total: str, allocated: str) -> float:
@@ -59,7 +60,7 @@ def _one_cpu_short(request: Request, partition: Row, nodes: Callable[[], list[Ro
     if not short or _gpus_add_a_node(request, own):
         return request
     doubt = "an odd --cpus-per-task with GPUs and memory for each CPU, in this release,"
-    return replace(request, unmodelled=(*request.unmodelled, doubt))
+    return request.doubting(doubt)
 
 
 def _may_stop_short(request: Request, partition: Row, nodes: Callable[[], list[Row]]) -> bool:
@@ -69,7 +70,7 @@ def _may_stop_short(request: Request, partition: Row, nodes: Callable[[], list[R
         return False
     for node in sorted(nodes() if request.accelerators_per_job > 1 else (), key=lambda n: n["weight"] or 0):
         has_cpus = _free(node, *_CPUS) >= gpu_cpus.each(request, partition)
-        gpus = _free(node, "accelerators_total", "accelerators_allocated")
+        gpus = _free(node, *_GPUS)
         if gpus and has_cpus and not node["out_cause"] and gpus < request.accelerators_per_job:
             return True
         if gpus >= request.accelerators_per_job and not (node["cpus_allocated"] or node["out_cause"]):
@@ -91,8 +92,7 @@ def has_cpus_of_one_task(written: Request, config: Config) -> bool:
 def may_gather_tasks(written: Request, nodes: Callable[[], list[Row]], config: Config) -> bool:
     """Whether some node has room for two of those tasks. A real job may then go there, though its dry run does not."""
     return bool(written.accelerators_per_job and has_cpus_of_one_task(written, config)) and any(
-        _free(node, "accelerators_total", "accelerators_allocated") > 1
-        and _free(node, *_CPUS) >= 2 * (written.cpus_per_task or 1)
+        _free(node, *_GPUS) > 1 and _free(node, *_CPUS) >= 2 * (written.cpus_per_task or 1)
         for node in nodes()
         if not node["out_cause"]
     )
@@ -106,12 +106,15 @@ def _short_of_cpus(request: Request, written: Request, partition: Row, config: C
     elif config.is_before((24, 11)) or layout.takes_whole_nodes(request, partition):
         return request
     else:
-        is_range = written.max_nodes not in (None, written.nodes)
-        is_unsure = is_range or written.accelerators_per_node == 1 or memory.may_add_cpus(written, partition)
+        is_unsure = (
+            written.has_node_range
+            or written.accelerators_per_node == 1
+            or memory.may_add_cpus(written, partition)
+        )
         fate = "stuck"
     if is_unsure:
         doubt = "--ntasks-per-gpu with --cpus-per-task and no --ntasks, in this release,"
-        return replace(request, unmodelled=(*request.unmodelled, doubt))
+        return request.doubting(doubt)
     detail = "with --ntasks-per-gpu, this release of Slurm counts too few CPUs for its tasks; add --ntasks"
     return request.refused("UNAVAILABLE_RESOURCE", detail, fate)
 
@@ -126,5 +129,5 @@ def applied(
         return _one_cpu_short(request, partition, nodes)
     if config.version >= (26, 5) and _may_stop_short(request, partition, nodes):
         doubt = "--gpus on one node with CPUs for each GPU, behind a node with too few (--gres avoids that),"
-        return replace(request, unmodelled=(*request.unmodelled, doubt))
+        return request.doubting(doubt)
     return request

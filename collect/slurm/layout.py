@@ -150,7 +150,7 @@ def takes_whole_nodes(request: Request, partition: Row) -> bool:
 
 
 def has_fixed_nodes(request: Request) -> bool:
-    return bool(request.nodes) and request.max_nodes in (None, request.nodes)
+    return bool(request.nodes) and not request.has_node_range
 
 
 def _has_one_node(request: Request) -> bool:

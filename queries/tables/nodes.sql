@@ -115,7 +115,7 @@ create table queues (
     rejects_over_limit boolean default false, -- Whether limits marked by_policy reject here.
     enforce_part_limits varchar, -- Slurm's EnforcePartLimits: NO, ANY or ALL; null elsewhere.
     always_checks_groups boolean default true, -- Whether its list of groups refuses a job whatever that setting is.
-    rejects_too_many_nodes boolean default false, -- Likewise for a job that asks for more nodes than it has.
+    rejects_too_many_nodes boolean default false, -- Whether it always refuses a job for more nodes than it has.
     when_unfit varchar default 'stuck' -- The outcome for a job that no node could hold: rejected or stuck.
 );
 

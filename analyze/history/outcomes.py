@@ -105,7 +105,7 @@ class _InMemory(TableSource):
             else f'null::{column.type} as "{column.name}"'
             for column in catalog.tables()[table].columns
         )
-        duck.load_arrow(connection, table, self.part.database.arrow(f"select {columns} from {table}"))
+        self.part.copy(connection, table, columns)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from nodetop.analyze.analysis import Analysis
 from nodetop.analyze.sources.opening import open_analysis
@@ -22,6 +22,9 @@ from nodetop.collect.store.reading import StoredTables
 from nodetop.collect.store.results import CATCHING_UP
 from nodetop.collect.store.snapshot import StoredSnapshot
 from nodetop.collect.store.times import parse_range, replay_moment
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection as Connection
 
 _STAND_INS, _ROWS_WORKED_OUT = 24, 150_000
 
@@ -68,6 +71,10 @@ class History:
     @cached_property
     def database(self) -> Database:
         return StoreDatabase(self._tables, self.runs, self.viewer)
+
+    def copy(self, connection: "Connection", table: str, columns: str) -> None:
+        """Make a table in another database. `columns` is a select list."""
+        self._tables.steadily(lambda: self._tables.copy(connection, table, columns))
 
     def analysis(self, snapshot_id: str) -> Analysis:
         """An outage opens too, with its gaps and no nodes."""
@@ -153,6 +160,9 @@ class _OneSnapshot(History):
     @cached_property
     def database(self) -> Database:
         return Database(self._analysis.snapshot, staging=False, viewer=self.viewer)
+
+    def copy(self, connection: "Connection", table: str, columns: str) -> None:
+        self._analysis.snapshot.load(connection, table)
 
     def analysis(self, snapshot_id: str) -> Analysis:
         return self._analysis

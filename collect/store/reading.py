@@ -73,6 +73,10 @@ class StoredTables(TableSource):
     def load(self, connection: "Connection", table: str) -> None:
         connection.execute(f"create or replace view {table} as {self.select(connection, table)}")
 
+    def copy(self, connection: "Connection", table: str, columns: str = "*") -> None:
+        rows = self.select(connection, table)
+        connection.execute(f"create or replace table {table} as select {columns} from ({rows})")
+
     def select(self, connection: "Connection", table: str) -> str:
         # A file that is replaced keeps its name, so what DuckDB remembers of it may be stale.
         connection.execute("set enable_external_file_cache = false; create schema if not exists _store")

@@ -90,11 +90,8 @@ class StoredSnapshot(Snapshot):
             return []
 
     def load(self, connection: "Connection", table: str) -> None:
-        def copy() -> None:
-            connection.execute(f"create or replace table {table} as {self._tables.select(connection, table)}")
-
         if not self._needs_parsing:
-            self._tables.steadily(copy)
+            self._tables.steadily(lambda: self._tables.copy(connection, table))
             self._tables.release()
             self._needs_parsing = not self._tables.entries
         if self._needs_parsing and not self.entry.has_raw:

@@ -1,6 +1,8 @@
-"""Where PrivateData hides an account's usage and others' jobs, each QOS still counts what the account has under it."""
+"""Where PrivateData hides an account's usage, each QOS still counts what that account, and everyone, has under it."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from math import inf
 
 from nodetop.collect.slurm import usage
 from nodetop.collect.slurm.accounting import Accounting
@@ -56,3 +58,21 @@ class AccountUsage:
                 else:
                     doubtful += used
         return max(sure) if resource == "nodes" else sum(sure), sum(sure) + doubtful
+
+    def of_everyone(self, counters: Sequence[str], resource: str) -> float | None:
+        """The sum of these counters over every QOS, which no account's can exceed.
+
+        None if one of the user's own associations has more, as after a QOS was reset or removed.
+        """
+        if not (counted := self._accounting.usage) or not counted.qos:
+            return None
+        total = 0.0
+        for counter in counters:
+            each = [usage.used(qos.pooled, counter, resource) for qos in counted.qos.values()]
+            # Each is printed with its fraction cut off.
+            most = sum(inf if amount is None else amount + 1 for amount in each)
+            own = (usage.used(record, counter, resource) or 0 for record in counted.associations.values())
+            if most == inf or max(own, default=0) > most:
+                return None
+            total += most
+        return total

@@ -102,6 +102,12 @@ def _limits(level: str, owner: str, record: Fields, config: Config) -> Iterator[
             )
 
 
+def _counters(kind: Kind, config: Config) -> list[str]:
+    """Under `safe`, the minutes that running jobs may still use count as spent."""
+    is_safe = kind.name == "GrpTRESMins" and config.enforces("safe")
+    return [*filter(None, [kind.counter]), *["GrpTRESRunMins"] * is_safe]
+
+
 class _Counter:
     """Adds a limit with its usage: the controller's own count if we have it, else a sum over the jobs."""
 
@@ -117,11 +123,11 @@ class _Counter:
             limit["usage_source"] = "jobs" if can_sum else "hidden"
             return
         for labels, record in instances:
-            used = usage.used(record, kind.counter, limit["resource"])
-            promised = 0.0
-            if kind.name == "GrpTRESMins" and used is not None and self._config.enforces("safe"):
-                promised = usage.used(record, "GrpTRESRunMins", limit["resource"]) or 0
-                used += promised
+            spent, *to_come = (
+                usage.used(record, key, limit["resource"]) for key in _counters(kind, self._config)
+            )
+            promised = 0.0 if spent is None else sum(filter(None, to_come), 0.0)
+            used = None if spent is None else spent + promised
             self._rows.add(
                 "reported_usage", limit_id=limit["limit_id"], used=used, promised=promised, **labels
             )
@@ -225,3 +231,5 @@ def add_limits(
                 rows.add("reported_usage", limit_id=limit["limit_id"], used=bounds[0])
             else:
                 counter.add(kind, limit, [({}, fields)] if fields else None)
+            if limit.get("usage_source") == "hidden" and kind.measure.endswith("_minutes"):
+                limit["unseen_usage"] = by_qos.of_everyone(_counters(kind, config), limit["resource"])

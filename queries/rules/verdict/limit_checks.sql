@@ -135,7 +135,8 @@ select
         when measure = 'job_min' then case when asked < capacity then if(may_not_bind, 'unknown', when_too_big) end
         when may_not_bind then case when given + coalesce(used_at_most, used, capacity) > capacity then 'unknown' end
         when measure = 'budget_minutes' and when_too_big = 'rejected' and asked > capacity then 'rejected'
-        when not counts_request then case when used >= capacity then when_full when used is null then 'unknown' end
+        when not counts_request
+            then case when used >= capacity then when_full when used is null then if(used_at_most < capacity, null, 'unknown') end
         when asked > capacity then when_too_big
         when is_beyond_test then 'rejected'
         -- What a job is given beyond what it asked is known only once it is placed, too late to reject it.

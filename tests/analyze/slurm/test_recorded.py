@@ -169,6 +169,21 @@ def test_what_private_data_leaves_open_is_unknown(name, done, said):
     assert [case.nodetop.outcome for case in run.cases] == said.split()
 
 
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("budget-22.05", "starts stuck stuck unknown unknown unknown"),
+        ("budget-26.05", "starts stuck stuck unknown waits unknown"),
+        ("budget-unsafe-22.05", "starts starts unknown starts unknown starts"),
+    ],
+)
+def test_hidden_minutes_are_no_more_than_every_qos_has_counted(name, said):
+    run = Run.read(FIXTURES / f"slurm-{name[-5:]}-hidden" / f"{name}.json.gz")
+    offline.judge(run, together=True)
+    assert [case.nodetop.outcome for case in run.cases] == said.split()
+    assert [str(case) for case in run.cases if case.miss and case.nodetop.outcome != "unknown"] == []
+
+
 def test_a_dry_run_on_an_owned_node_does_not_rule_out_hidden_reservations():
     run = Run.read(FIXTURES / "slurm-22.05-hidden" / "owned-nodes-22.05.json.gz")
     offline.judge(run)

@@ -18,6 +18,7 @@ SPARE_RUNS = 2  # Under a limit: kept for the fixes, and not spent on a job that
 AT_ONCE = 3
 # Refusals of a request that another account may not meet.
 ABOUT_THE_ACCOUNT = ("QUOTA_EXCEEDED", "POLICY_DENIED")
+_NO_SUCH_QOS = "nodetop-no-such-qos"
 _LIMIT_REACHED = "not tested: the dry-run limit was reached"
 # Where its account, or another in its queue, has been refused, an untested request is in doubt.
 _UNTRIED = {"answer": "unanswered", "category": "ACCOUNTS_UNTRIED", "reason": _LIMIT_REACHED}
@@ -115,6 +116,15 @@ class DryRuns:
         rows = [row for group in (*first, *rest) for row in group]
         self.learned += lasting(rows)
         return rows
+
+    def replaces_qos(self, trial: Trial) -> bool:
+        """Whether the site's filter sets this job's QOS whatever it names. It then passes with one that does not exist."""
+        request = replace(trial.request, qos=_NO_SUCH_QOS)
+        queries = tuple(self._backend.dry_run(request, self._settings))
+        if not (queries and self._may_run(trial, queries)):
+            return False
+        said = self._backend.read_dry_run(request, self._outputs(queries), self._settings, self._zone)
+        return said.category == "OK"
 
     def _can_tell(self, trial: Trial) -> bool:
         """Without a filter the lists settle access, and only a start that a search offers is worth testing."""

@@ -54,7 +54,7 @@ class Question:
             analysis, inputs.prepare(asks, analysis.backend, analysis.settings, analysis.queues), known
         )
 
-    def learn(self, answers: Sequence[Row]) -> None:
+    def learn(self, answers: Sequence[Row], runs: DryRuns | None = None) -> None:
         self.answers += [one for answer in answers for one in self._shared(self._followed(answer))]
         chosen = dry_runs.filter_qos(self.answers)
         self._bind(chosen)
@@ -64,7 +64,8 @@ class Question:
         silent = [answer["row_id"] for answer in answers if self._may_hide_qos(answer)]
         if overruled := silent and self.rows("from _overruled_qos where list_contains(?, row_id)", [silent]):
             for row in overruled:
-                self._infer_qos(row)
+                if row["is_proven"] or (runs and runs.replaces_qos(self._trial(row))):
+                    self._infer_qos(row)
             self._bind(chosen)
 
     def _shared(self, answer: Row) -> list[Row]:
@@ -86,6 +87,10 @@ class Question:
         is_passed = is_silent and answer["answer"] == "accepted" and answer["row_id"] is not None
         return is_passed and not self._prepared[answer["row_id"]].ask.is_search
 
+    def _trial(self, row: Row) -> Trial:
+        tested = self._prepared[row["row_id"]]
+        return Trial(tested.spelled, tested.queue, row["account"], row["qos"], row["row_id"])
+
     def _infer_qos(self, overruled: Row) -> None:
         """Put a job that passed in spite of its QOS under the likeliest that would take it, if there is one."""
         row_id, analysis = overruled["row_id"], self._analysis
@@ -97,8 +102,8 @@ class Question:
             return
         qos = likeliest[0]["qos"]
         note = (
-            f"the dry run passed, which QOS {overruled['qos']} rules out, so the site's submit filter changed "
-            f"the job; it is judged under QOS {qos}, the likeliest that would take it"
+            f"QOS {overruled['qos']} rules the job out, but the dry runs show that the site's submit filter "
+            f"changes it; it is judged under QOS {qos}, the likeliest that would take it"
         )
         self._prepared[row_id] = replace(
             tested,
@@ -173,7 +178,7 @@ class Question:
                 break
             if all(answer in self.answers for answer in answers):
                 break
-            self.learn(answers)
+            self.learn(answers, runs)
         return self
 
     def judgements(self, *, only_starting: bool = False) -> list[Judgement]:

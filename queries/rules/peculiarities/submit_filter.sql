@@ -26,19 +26,21 @@ inner join _answers as a on c.candidate_id = a.candidate_id
 left join _filter_choices as f on c.queue = f.queue;
 
 -- One row per request that passed a filtered dry run, though its QOS rules it out: the filter has given it another,
--- without a word. `resources` are those whose limits it broke.
+-- without a word. `resources` are those whose limits it broke. Under EnforcePartLimits=NO a QOS that the partition shuts
+-- out passes anyway, and nothing `is_proven`; where QOS are enforced, one more dry run can tell.
 create view _overruled_qos as
 with broken as (
-    select candidate_id, resource from _candidate_limits
+    select candidate_id, resource, true as is_proven from _candidate_limits
     where outcome = 'rejected' and is_beyond_test is not true
     union all by name
-    select c.candidate_id from _candidates as c
+    select c.candidate_id, f.outcome = 'rejected' as is_proven from _candidates as c
     inner join _access_findings as f on c.policy_id = f.policy_id
-    -- Under EnforcePartLimits=NO a QOS that is shut out passes anyway. Filters tend to replace only the default one.
-    where f.code in ('QOS_NOT_ALLOWED', 'INVALID_QOS') and (f.outcome = 'rejected' or c.asked_qos = c.default_qos)
+    where
+        f.code in ('QOS_NOT_ALLOWED', 'INVALID_QOS')
+        and (f.outcome = 'rejected' or c.snapshot_id in (select m.snapshot_id from memberships as m where m.qos is not null))
 )
 
-select v.row_id, v.account, v.qos, list(b.resource) as resources from broken as b
+select v.row_id, v.account, v.qos, list(b.resource) as resources, bool_or(b.is_proven) as is_proven from broken as b
 inner join _verdicts as v on b.candidate_id = v.candidate_id
 inner join _answers as a on v.candidate_id = a.candidate_id
 where a.answer = 'accepted' and a.has_filter and v.outcome != 'rejected' and not a.skips_queue_limits

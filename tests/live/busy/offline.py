@@ -36,6 +36,8 @@ class _Recorded(Runner):
 
     def run(self, query, backend=None):
         assert query.argv[0] == "sbatch", f"{query.argv} was not recorded"
+        if f"--qos={dry_runs._NO_SUCH_QOS}" in query.argv:
+            return Output(query.question, query.argv, 1, "", "not recorded", self._now, 0)
         said = self._dry_run
         stderr = said.stderr
         if said.start:
@@ -70,6 +72,9 @@ class _EachItsOwn:
     def __init__(self, runs: Sequence[DryRuns], prepared: Sequence[Prepared]) -> None:
         self._runs, self._prepared = runs, prepared
         self.withheld: set[int] = set()
+
+    def replaces_qos(self, trial):
+        return self._runs[self._prepared[trial.row_id].request_id].replaces_qos(trial)
 
     def ask(self, groups):
         answers = []

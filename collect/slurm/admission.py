@@ -25,6 +25,7 @@ from nodetop.collect.slurm import (
     memory,
     miscounts,
     near_gpus,
+    one_node,
     overcommit,
     refusals,
     shards,
@@ -204,6 +205,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = memory.unallocated(request, partition, nodes, settings)
     request = gpu_miscounts.applied(request, written, partition, nodes, config)
     request = closed_nodes.applied(request, seconds, nodes, settings)
+    request = one_node.applied(request, partition, settings)
     request = features.applied(request, nodes, config)
     request = cpu_memory.beside_gpu_memory(request, partition, nodes, settings)
     if shards.misleads_preemption(request, partition, settings):

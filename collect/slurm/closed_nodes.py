@@ -44,7 +44,7 @@ def _in_reservation(
     return request.barred_from({node: closed[node] for node in sorted(usable & closed.keys())})
 
 
-def _passes_first_check(request: Request, node: Row) -> bool:
+def passes_first_check(request: Request, node: Row) -> bool:
     """That is of features, CPUs and the amount given for memory. It leaves out GPUs, and the memory for all CPUs."""
     cpus = max((request.cpus_per_task or 1) * layout.tasks_on_a_node(request), request.min_cpus_per_node)
     memory = request.memory_per_node_bytes or request.memory_per_cpu_bytes or 0
@@ -66,6 +66,6 @@ def applied(
     if not request.required_nodes:
         return request
     required, reserved = set(request.required_nodes), {} if own else _reserved(None, seconds, settings)
-    named = [node for node in nodes() if node["node"] in required and _passes_first_check(request, node)]
+    named = [node for node in nodes() if node["node"] in required and passes_first_check(request, node)]
     is_absent = any(node["out_cause"] or node["node"] in reserved for node in named)
     return replace(request, is_fit_unchecked=is_absent and len(named) == len(required))

@@ -143,6 +143,8 @@ def _has_room(
     # Of a list of partitions, the delay can be that of another.
     listed = named_partitions(request, settings) if len(request.queues) > 1 else []
     has_room = estimate.has_room(start, output, listed or [partition])
+    if has_room is None and not listed and estimate.awaits_an_end(start, output, settings):
+        has_room = False
     if has_room is None:
         has_room = _has_room_later(request, start, hosts, output, partition, settings)
     if has_room and preempts and blind_spots.may_be_held(request, partition, settings):

@@ -16,6 +16,9 @@ from nodetop.collect.slurm.members import job_ends
 
 _CLOCK = timedelta(seconds=2)  # The answer is in whole seconds, by the controller's clock.
 _SLACK_SECONDS = 120
+SAME_CLOCK = (
+    "_same_clock"  # A setting of ours, where the controller's clock is seen to agree with this host's.
+)
 
 
 def _waiting(jobs: Iterable[Row]) -> dict[str, list[Row]]:
@@ -77,13 +80,23 @@ def _minutes_after(start: datetime, first: datetime, last: datetime) -> float | 
     return minutes if minutes * 60 >= (start - last).total_seconds() else None
 
 
+def _lateness(start: datetime, output: Output) -> float | None:
+    """The whole minutes by which the start follows the dry run. None if it has other seconds, as a job's end does."""
+    asked, answered = _span(output)
+    return _minutes_after(start, asked - _CLOCK, answered + _CLOCK)
+
+
+def awaits_an_end(start: datetime, output: Output, settings: Settings) -> bool:
+    return SAME_CLOCK in settings and _lateness(start, output) is None
+
+
 def is_only_delayed(start: datetime, output: Output, queue: Row, settings: Settings) -> bool | None:
     """Whether the start time is now plus a delay, and not some job's end plus one. None if it could be either.
 
     Where jobs are hidden only its seconds tell, and a job's end has the same ones about one time in fifteen.
     """
-    asked, answered = _span(output)
-    if (late := _minutes_after(start, asked - _CLOCK, answered + _CLOCK)) is None:
+    _, answered = _span(output)
+    if (late := _lateness(start, output)) is None:
         return False
     if queue.get("longest_delay_seconds") is None:
         return True

@@ -5,17 +5,10 @@ from math import ceil, inf
 
 from nodetop.collect.record import Row
 from nodetop.collect.request import Request
-from nodetop.collect.slurm import gpu_cpus, layout, memory
+from nodetop.collect.slurm import layout, memory
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import free_cpus, free_memory
 from nodetop.collect.units import count
-
-_CPUS = ("cpus_total", "cpus_allocated")
-_GPUS = ("accelerators_total", "accelerators_allocated")
-_MEMORY = ("memory_total_bytes", "memory_allocated_bytes")
-
-
-def _free(node: Row, total: str, allocated: str) -> float:
-    return float((node[total] or 0) - (node[allocated] or 0))
 
 
 def _odd_memory(request: Request, partition: Row) -> int | None:
@@ -41,8 +34,8 @@ def _one_cpu_short(request: Request, partition: Row, nodes: Callable[[], list[Ro
     if not (per_cpu := _odd_memory(request, partition)):
         return request
 
-    def is_short(node: Row, cpus: float, free_memory: float) -> bool:
-        paid = free_memory // per_cpu // node["cpu_step"] * node["cpu_step"]
+    def is_short(node: Row, cpus: float, memory_bytes: float) -> bool:
+        paid = memory_bytes // per_cpu // node["cpu_step"] * node["cpu_step"]
         return bool(node["threads_per_core"] == 2 and min(cpus, paid) // (request.cpus_per_task or 1) % 2)
 
     own = [node for node in nodes() if node["accelerators_total"]]
@@ -54,28 +47,13 @@ def _one_cpu_short(request: Request, partition: Row, nodes: Callable[[], list[Ro
         return request.refused("UNAVAILABLE_RESOURCE", detail)
     if request.memory_per_accelerator_bytes or partition.get("default_memory_per_accelerator_bytes"):
         return request  # It has the memory for each CPU only at submission.
-    short = [node["node"] for node in own if is_short(node, _free(node, *_CPUS), _free(node, *_MEMORY))]
+    short = [node["node"] for node in own if is_short(node, free_cpus(node), free_memory(node))]
     if is_fixed:
         return request.waiting_for(dict.fromkeys(short, "Slurm finds one CPU too few there; use --mem"))
     if not short or _gpus_add_a_node(request, own):
         return request
     doubt = "an odd --cpus-per-task with GPUs and memory for each CPU, in this release,"
     return request.doubting(doubt)
-
-
-def _may_stop_short(request: Request, partition: Row, nodes: Callable[[], list[Row]]) -> bool:
-    """On 26.05 a job for one node counts the GPUs of each that it passes over, and then lacks the CPUs for them."""
-    most = min(request.max_nodes or request.tasks or inf, partition.get("default_max_nodes") or inf)
-    if most > 1 or request.accelerators_per_task or not gpu_cpus.bring_cpus(request, partition):
-        return False
-    for node in sorted(nodes() if request.accelerators_per_job > 1 else (), key=lambda n: n["weight"] or 0):
-        has_cpus = _free(node, *_CPUS) >= gpu_cpus.each(request, partition)
-        gpus = _free(node, *_GPUS)
-        if gpus and has_cpus and not node["out_cause"] and gpus < request.accelerators_per_job:
-            return True
-        if gpus >= request.accelerators_per_job and not (node["cpus_allocated"] or node["out_cause"]):
-            break
-    return False
 
 
 def has_cpus_of_one_task(written: Request, config: Config) -> bool:
@@ -92,7 +70,8 @@ def has_cpus_of_one_task(written: Request, config: Config) -> bool:
 def may_gather_tasks(written: Request, nodes: Callable[[], list[Row]], config: Config) -> bool:
     """Whether some node has room for two of those tasks. A real job may then go there, though its dry run does not."""
     return bool(written.accelerators_per_job and has_cpus_of_one_task(written, config)) and any(
-        _free(node, *_GPUS) > 1 and _free(node, *_CPUS) >= 2 * (written.cpus_per_task or 1)
+        (node["accelerators_total"] or 0) - (node["accelerators_allocated"] or 0) > 1
+        and free_cpus(node) >= 2 * (written.cpus_per_task or 1)
         for node in nodes()
         if not node["out_cause"]
     )
@@ -127,7 +106,4 @@ def applied(
         return _short_of_cpus(request, written, partition, config)
     if request.wants_accelerators and config.is_before((23, 2)):
         return _one_cpu_short(request, partition, nodes)
-    if config.version >= (26, 5) and _may_stop_short(request, partition, nodes):
-        doubt = "--gpus on one node with CPUs for each GPU, behind a node with too few (--gres avoids that),"
-        return request.doubting(doubt)
     return request

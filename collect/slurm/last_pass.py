@@ -1,4 +1,4 @@
-"""What `sdiag` says of backfill's last pass: how long it took, and how much of its limits it used."""
+"""What `sdiag` says: the controller's time, how long backfill's last pass took, and how much of its limits that used."""
 
 import re
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from nodetop.collect.rows import Rows
 
 QUERY = Query("last_pass", ("sdiag",), is_for_verdicts=True)
 _SECTION = re.compile(r"^Backfilling stats.*\n(?:\t.*\n)*", re.MULTILINE)
+_CLOCK = re.compile(r"^sdiag output at .* \(([0-9]{1,12})\)\n", re.MULTILINE)
 _COUNTERS = {"bf_max_job_test": "Last depth cycle (try sched)", "bf_node_space_size": "Last table size"}
 
 
@@ -17,8 +18,17 @@ class LastPass(NamedTuple):
 
 
 def redact(text: str) -> str:
-    """Backfill's figures alone. The rest counts each user's calls, and names hosts."""
-    return "".join(_SECTION.findall(text))
+    """The time and backfill's figures alone. The rest counts each user's calls, and names hosts."""
+    return "".join(found[0] for pattern in (_CLOCK, _SECTION) for found in pattern.finditer(text))
+
+
+def has_our_clock(rows: Rows) -> bool:
+    """Whether the controller's clock is seen to be within a second of this host's."""
+    output = rows.capture.by_question.get(QUERY.question)
+    if not (output and output.started_at and (shown := _CLOCK.search(output.stdout))):
+        return False
+    asked, took = output.started_at.timestamp(), output.duration_seconds or 0
+    return took < 1 and asked - 1 <= int(shown[1]) <= asked + took
 
 
 def read(rows: Rows) -> LastPass | None:

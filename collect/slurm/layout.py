@@ -70,7 +70,11 @@ def _counts(request: Request, layout: Layout) -> Request:
         request = replace(request, max_nodes=request.nodes)
     is_fixed = (nodes or "extra-node-info" in given) and request.max_nodes in (None, nodes)
     each = (layout.sockets or 1) * (layout.cores or 1) * (layout.threads or 1)
-    if is_fixed and each > 1 and not (request.tasks or request.tasks_per_node):
+    if (
+        is_fixed
+        and (layout.sockets or layout.cores or layout.threads)
+        and not (request.tasks or request.tasks_per_node)
+    ):
         request = replace(request, tasks=max(nodes, 1) * each)
     if request.tasks and request.tasks < (request.nodes or 0):
         request = replace(request, nodes=request.tasks, max_nodes=request.tasks)

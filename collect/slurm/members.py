@@ -11,19 +11,25 @@ def _by_name(settings: Settings) -> dict[str, Row]:
 
 
 def _members(settings: Settings) -> dict[str, list[Row]]:
-    """Each partition's nodes, with its MaxCPUsPerNode."""
+    """Each partition's nodes, with its MaxCPUsPerNode and its own unit of CPUs."""
     nodes = {node["node"]: node for node in settings.table("nodes")}
     found: dict[str, list[Row]] = {}
     for pair in settings.table("queue_nodes"):
-        node = nodes[pair["node"]]
-        found.setdefault(pair["queue"], []).append(
-            node | {"cpus_limit": pair["cpus_limit"]} if pair["cpus_limit"] else node
-        )
+        node, own = nodes[pair["node"]], {key: pair[key] for key in ("cpus_limit", "cpu_step") if pair[key]}
+        found.setdefault(pair["queue"], []).append(node | own if own else node)
     return found
 
 
 def nodes_of(queue: str, settings: Settings) -> list[Row]:
     return settings.once(_members).get(queue, [])
+
+
+def free_cpus(node: Row) -> float:
+    return float((node["cpus_total"] or 0) - (node["cpus_allocated"] or 0))
+
+
+def free_memory(node: Row) -> float:
+    return float((node["memory_total_bytes"] or 0) - (node["memory_allocated_bytes"] or 0))
 
 
 def job_ends(queue: str, settings: Settings) -> set[datetime]:

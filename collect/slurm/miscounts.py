@@ -11,7 +11,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import gpu_cpus, layout, memory, sockets
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import nodes_of
+from nodetop.collect.slurm.members import free_cpus, free_memory, nodes_of
 
 
 def _is_liable(request: Request, partition: Row, settings: Settings, since: tuple[int, ...]) -> bool:
@@ -135,12 +135,9 @@ def _lacks_last_thread(request: Request, partition: Row, hosts: str, settings: S
     named = set(hostlist.expand(hosts))
     for node in nodes_of(partition.get("queue", ""), settings):
         held = ceil(cpus / node["cpu_step"]) * node["cpu_step"]
-        has_cpus = not node["out_cause"] and parts * held <= (node["cpus_total"] or 0) - (
-            node["cpus_allocated"] or 0
-        )
-        free = (node["memory_total_bytes"] or 0) - (node["memory_allocated_bytes"] or 0)
+        has_cpus = not node["out_cause"] and parts * held <= free_cpus(node)
         is_tried = has_cpus if parts > 1 else node["node"] in named
-        if is_tried and cpus * per_cpu <= free / parts < held * per_cpu:
+        if is_tried and cpus * per_cpu <= free_memory(node) / parts < held * per_cpu:
             return True
     return False
 

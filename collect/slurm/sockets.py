@@ -68,15 +68,38 @@ def _cpus_of_tasks(request: Request, layout: Layout, cpus: Sequence[int]) -> flo
     return min(most, on_a_node or most, sum(cpus) // each) * each
 
 
+def _task_cpus(request: Request, layout: Layout, node: Row) -> int:
+    """With the threads that it leaves idle."""
+    threads: int = node["threads_per_core"]
+    return int(request.cpus_per_task or 1) * -(-threads // (layout.threads or threads))
+
+
+def _is_usable(free: int, layout: Layout, node: Row) -> bool:
+    """A socket with fewer free cores than --cores-per-socket gives none."""
+    return bool(free >= (layout.cores or 1) * node["threads_per_core"])
+
+
+def _required(request: Request, cpus: Sequence[int], gpus: Sequence[int]) -> Iterator[int]:
+    """The free CPUs of each socket that must give some. Of those with a free core, Slurm takes the ones with most GPUs."""
+    wanted = max(request.accelerators_per_node, request.accelerators_per_task, request.wants_accelerators)
+    # Counted in all or for each task, GPUs are first tried only beside a task's CPUs.
+    least = 1 if request.accelerators_per_node else request.cpus_per_task or 1
+    for free, near in sorted(zip(cpus, gpus, strict=False), key=lambda socket: -socket[1]):
+        if free >= least and near and wanted > 0:
+            wanted -= near
+            yield free
+
+
 def _misfit(
     request: Request, layout: Layout, node: Row, cpus: Sequence[int], gpus: Sequence[int]
 ) -> str | None:
     """Why a node with these CPUs and GPUs on each socket cannot take the least that the job puts on one."""
-    threads, tasks = node["threads_per_core"], tasks_on_a_node(request)
-    task_cpus = (request.cpus_per_task or 1) * -(-threads // (layout.threads or threads))
-    usable = [free for free in cpus if free >= (layout.cores or 1) * threads]
+    tasks, task_cpus = tasks_on_a_node(request), _task_cpus(request, layout, node)
+    usable = [free for free in cpus if _is_usable(free, layout, node)]
     if (layout.sockets or layout.cores) and len(usable) < (layout.sockets or 1):
         return "too few sockets with enough cores"
+    if layout.cores and not all(_is_usable(free, layout, node) for free in _required(request, cpus, gpus)):
+        return "too few cores on the sockets of its GPUs"
     on_each = (layout.tasks_per_socket or tasks) * task_cpus
     if sum(min(free, on_each) for free in usable) < tasks * task_cpus <= sum(cpus):
         return "too few sockets for its tasks"
@@ -101,13 +124,22 @@ def task_caps(
     request: Request, layout: Layout, nodes: Sequence[Row], *, is_exclusive: bool
 ) -> Iterator[tuple[str, int, int | None]]:
     """The most tasks that each node's sockets take, ever and now, where the tasks may lie on several nodes."""
-    most, each = layout.tasks_per_socket, request.cpus_per_task or 1
-    if not (most and spans_nodes(request)) or request.tasks_per_node:
+    bound = request.accelerators_per_node if layout.binds_gpus else 0
+    if request.tasks_per_node or not (
+        spans_nodes(request) and (layout.tasks_per_socket or layout.cores or bound)
+    ):
         return
+
+    def tasks(node: Row, cpus: Sequence[int], gpus: Sequence[int] | None) -> int:
+        each = _task_cpus(request, layout, node)
+        most = (layout.tasks_per_socket or socket_size(node)) * each
+        usable = [min(free, most) * _is_usable(free, layout, node) for free in cpus]
+        return int(_beside(usable, gpus, bound) if bound and gpus else sum(usable)) // each
+
     for node in (node for node in nodes if node["sockets"]):
+        ever = tasks(node, [socket_size(node)] * node["sockets"], node["socket_accelerators"])
         cpus = None if is_exclusive else node["socket_cpus_free"]
-        now = int(sum(min(free, most * each) for free in cpus) // each) if cpus else None
-        yield node["node"], most * node["sockets"], now
+        yield node["node"], ever, tasks(node, cpus, node["socket_accelerators_free"]) if cpus else None
 
 
 def misfits(request: Request, layout: Layout, node: Row) -> tuple[str | None, str | None]:

@@ -8,6 +8,7 @@ from nodetop.collect.slurm import (
     hidden_reservations,
     job_flags,
     jobs,
+    last_pass,
     licenses,
     limits,
     memory,
@@ -126,6 +127,8 @@ def fill(capture: Capture, rows: Rows) -> None:
         rows.add("settings", name=memory.ALLOCATED, value=",".join(own))
     if config.is_unfederated:
         rows.add("settings", name=UNFEDERATED, value="true")
+    if last_pass.has_our_clock(rows):
+        rows.add("settings", name=estimate.SAME_CLOCK, value="true")
     rows.tables["settings"] += [
         {"name": name, "value": text} for name, text in config.values.items() if name not in VOLATILE
     ]

@@ -33,7 +33,7 @@ def _with_cpus(held: Request, placement: Placement, hosts: set[str], settings: S
     threads = max((node["threads_per_core"] for node in nodes if node["node"] in hosts), default=1)
     # The test counts the idle threads of a core too.
     usable = each // ceil(threads / (held.threads_per_core or threads))
-    asked = (held.cpus_per_task or 1) * (held.tasks_per_node or held.tasks or 1)
+    asked = (held.cpus_per_task or 1) * (held.tasks_per_node or ceil((held.tasks or 1) / len(hosts)))
     is_more = usable > (asked * threads if held.takes_whole_cores else asked + threads - 1)
     if is_more and blind_spots.knows_cores(placement.hosts, settings):
         return replace(held, min_cpus_per_node=usable)

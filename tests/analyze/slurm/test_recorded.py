@@ -49,7 +49,9 @@ def test_cases_from_busy_sites(path):
 )
 def test_both_sides_of_a_change_in_slurm(path):
     run = Run.read(path)
-    offline.judge(run, with_dry_runs=path.name.startswith(("spread-weights", "block-gpus")), together=True)
+    offline.judge(
+        run, with_dry_runs=path.name.startswith(("spread-weights", "block-gpus", "own-cores")), together=True
+    )
     assert run.cases
     assert [str(case) for case in run.cases if case.miss] == []
 
@@ -84,6 +86,18 @@ def test_a_job_that_starts_with_a_node_for_each_task_is_not_called_rejected():
     run = Run.read(FIXTURES / "slurm-gpu-doubts" / "unsettled" / "one-task-cpus-busy-24.11.json.gz")
     offline.judge(run, together=True)
     assert [case.miss for case in run.cases if case.miss] == ["said unknown, really started"]
+
+
+def test_the_seconds_of_a_start_time_hold_a_job_back_only_if_the_clocks_agree():
+    run = Run.read(FIXTURES / "slurm-26.05-busy" / "seconds-26.05.json.gz")
+    offline.judge(run, together=True)
+    assert (run.cases[0].truth["outcome"], run.cases[0].nodetop.outcome) == ("pending", "waits")
+    for key, text in run.snapshots.items():
+        run.snapshots[key] = re.sub(
+            r"(sdiag output at [^(]*\()([0-9]+)", lambda m: f"{m[1]}{int(m[2]) + 9}", text
+        )
+    offline.judge(run, together=True)
+    assert run.cases[0].nodetop.outcome == "starts"
 
 
 def test_a_limit_names_the_amount_that_breaks_it():

@@ -146,7 +146,7 @@ def knows_cores(hosts: str, settings: Settings) -> bool:
 def may_be_held(request: Request, partition: Row, settings: Settings) -> bool:
     """Where a real job is put on hold or never starts for lack of cores, the test fails, or goes on to preempt elsewhere."""
     held = admission.prepare(request, partition.get("queue", ""), settings)
-    checks = gpu_cpus.may_lack_cores, sockets.may_spill, miscounts.skipping_cores, one_node.may_stop_short
+    checks = gpu_cpus.may_lack_cores, sockets.may_spill, miscounts.skipping_cores, one_node.may_pend
     return any(check(held, partition, settings) for check in checks)
 
 

@@ -66,6 +66,11 @@ def may_stop_short(request: Request, partition: Row, settings: Settings) -> bool
     return False
 
 
+def may_pend(request: Request, partition: Row, settings: Settings) -> bool:
+    """Whether the dry run may refuse a job that is accepted. One that lacks the CPUs of its GPUs is really refused."""
+    return not gpu_cpus.bring_cpus(request, partition) and may_stop_short(request, partition, settings)
+
+
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
     least = memory.least_on_a_node(request, partition, _cpus_of_tasks(request))
     tried = _tried(request, partition, settings)

@@ -27,6 +27,7 @@ from nodetop.collect.slurm import (
     near_gpus,
     one_node,
     overcommit,
+    phantom_room,
     refusals,
     shards,
     sockets,
@@ -208,7 +209,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = one_node.applied(request, partition, settings)
     request = features.applied(request, nodes, config)
     request = cpu_memory.beside_gpu_memory(request, partition, nodes, settings)
-    if shards.misleads_preemption(request, partition, settings):
+    if phantom_room.prevents_preemption(request, partition, settings):
         request = replace(request, may_preempt=False)
     if switches.TREE in request.native:
         request = switches.in_tree(request, queue, settings)

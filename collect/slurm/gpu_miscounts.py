@@ -7,7 +7,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import layout, memory
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import free_cpus, free_memory
+from nodetop.collect.slurm.members import free_cpus, free_gpus, free_memory
 from nodetop.collect.units import count
 
 
@@ -70,8 +70,7 @@ def has_cpus_of_one_task(written: Request, config: Config) -> bool:
 def may_gather_tasks(written: Request, nodes: Callable[[], list[Row]], config: Config) -> bool:
     """Whether some node has room for two of those tasks. A real job may then go there, though its dry run does not."""
     return bool(written.accelerators_per_job and has_cpus_of_one_task(written, config)) and any(
-        (node["accelerators_total"] or 0) - (node["accelerators_allocated"] or 0) > 1
-        and free_cpus(node) >= 2 * (written.cpus_per_task or 1)
+        free_gpus(node) > 1 and free_cpus(node) >= 2 * (written.cpus_per_task or 1)
         for node in nodes()
         if not node["out_cause"]
     )

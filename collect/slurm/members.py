@@ -5,17 +5,19 @@ from datetime import datetime
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
 
+_OWN = ("cpus_limit", "cpu_step", "cpus_free")
+
 
 def _by_name(settings: Settings) -> dict[str, Row]:
     return {row["queue"]: row for row in settings.table("queues")}
 
 
 def _members(settings: Settings) -> dict[str, list[Row]]:
-    """Each partition's nodes, with its MaxCPUsPerNode and its own unit of CPUs."""
+    """Each partition's nodes, with what it sets for them itself."""
     nodes = {node["node"]: node for node in settings.table("nodes")}
     found: dict[str, list[Row]] = {}
     for pair in settings.table("queue_nodes"):
-        node, own = nodes[pair["node"]], {key: pair[key] for key in ("cpus_limit", "cpu_step") if pair[key]}
+        node, own = nodes[pair["node"]], {key: pair[key] for key in _OWN if pair[key]}
         found.setdefault(pair["queue"], []).append(node | own if own else node)
     return found
 
@@ -30,6 +32,10 @@ def free_cpus(node: Row) -> float:
 
 def free_memory(node: Row) -> float:
     return float((node["memory_total_bytes"] or 0) - (node["memory_allocated_bytes"] or 0))
+
+
+def free_gpus(node: Row) -> int:
+    return int((node["accelerators_total"] or 0) - (node["accelerators_allocated"] or 0))
 
 
 def job_ends(queue: str, settings: Settings) -> set[datetime]:

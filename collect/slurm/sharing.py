@@ -12,7 +12,7 @@ from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.records import Fields
 from nodetop.collect.units import count
 
-_CLOSED = -1  # In place of free CPUs: no preempting makes room there.
+CLOSED = -1  # In place of free CPUs: no preempting makes room there.
 
 
 def _depth(partition: Fields) -> int:
@@ -45,9 +45,9 @@ class Sharing:
         if not jobs:
             return otherwise
         if not self._by_tier:
-            return 0 if all(job.can_be_ended for job in jobs) else _CLOSED
+            return 0 if all(job.can_be_ended for job in jobs) else CLOSED
         is_clear = all(job.can_be_ended and self._tiers.get(job.queue, 0) < self._tiers[name] for job in jobs)
-        return otherwise if is_clear else _CLOSED
+        return otherwise if is_clear else CLOSED
 
     def _if_shared(self, partition: Fields, node: Row, held: list[Holding]) -> float | None:
         """It runs over the jobs of other partitions, and as deep as its own allows. Preempting by tier narrows that."""

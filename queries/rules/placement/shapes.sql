@@ -37,6 +37,8 @@ with defaulted as (
         least(n.min_nodes, r.counted_nodes) as counted_nodes, if(r.any_machine, '', r.queue) as pool,
         case when 'node' in (r.sharing, q.sharing) then 'node' when 'user' in (r.sharing, q.sharing) then 'user' else 'shared' end
             as sharing,
+        -- Such a job keeps off others' nodes even where it could preempt them, and even if it takes whole nodes.
+        'user' in (r.sharing, q.sharing) as is_sole_user,
         greatest(n.min_nodes, n.max_nodes) as max_nodes,
         r.accelerators_per_node + r.accelerators_per_task + r.accelerators_per_job > 0 as wants_accelerators,
         coalesce(r.memory_per_node_bytes, r.memory_per_cpu_bytes, r.memory_per_task_bytes, r.memory_per_accelerator_bytes)
@@ -54,7 +56,8 @@ with defaulted as (
 )
 
 select
-    row_id, snapshot_id, queue, pool, sharing, is_range, min_nodes, max_nodes, counted_nodes, takes_whole_cores, max_memory_per_cpu_bytes,
+    row_id, snapshot_id, queue, pool, sharing, is_sole_user, is_range, min_nodes, max_nodes, counted_nodes, takes_whole_cores,
+    max_memory_per_cpu_bytes,
     wants_accelerators, accelerator_kind, accelerators_per_node, accelerators_per_task, accelerators_per_job, accelerator_cpus,
     greatest(coalesce(tasks, tasks_per_node * min_nodes), min_nodes) as task_count,
     coalesce(tasks_per_node, 1) as least_tasks,

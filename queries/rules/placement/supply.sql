@@ -100,7 +100,7 @@ select
     if(cpus_found < 0, 0, cpus_found + coalesce(p.cpus, 0)) as cpus_unheld,
     case
         when coalesce(n.held_by, e.held_by) is not null then coalesce(n.held_by, e.held_by)
-        when s.sharing = 'user' and n.has_other_users then 'other users are on it'
+        when s.is_sole_user and n.has_other_users then 'other users are on it'
         when e.tasks_now = 0 then 'no part of it has room'
         when s.sharing = 'node' and e.tasks_now is null and cpus_unheld < n.cpus_total then 'not empty'
         -- A job whose CPUs it may share, or take by suspending it, keeps its GPUs.

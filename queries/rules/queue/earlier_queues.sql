@@ -26,7 +26,7 @@ select
     s.min_nodes, s.max_nodes, s.task_count, g.cpus_asked as cpus, g.memory_asked as memory, g.accelerators_asked as accelerators,
     greatest(s.node_cpus, s.task_cpus * s.least_tasks) as node_cpus, s.node_accelerators, s.accelerator_kind,
     if(s.takes_all_memory, 0, nullif(s.node_memory, 0)) as node_memory_bytes, s.sharing = 'node' as is_exclusive, r.selector,
-    n.required_nodes, n.excluded_nodes, v.user_name, e.account, s.sharing = 'user' as is_sole_user,
+    n.required_nodes, n.excluded_nodes, v.user_name, e.account, s.is_sole_user,
     l.candidate_id is null and coalesce(g.failed_test, '') not in ('hardware', 'node limits') as wants_room
 from entries as a
 inner join entries as e

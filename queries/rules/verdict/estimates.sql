@@ -33,7 +33,7 @@ select
     f.need, f.takes_node, f.is_required, f.can_preempt, f.tasks_up, f.cards_ever,
     if(f.out_cause is null, f.tasks_free, f.tasks_up) as tasks_free,
     f.cpus_now, f.memory_now, f.accelerators_now, n.cpus_total - n.cpus_free as cpus_held,
-    f.takes_node or n.held_by is not null or (s.sharing = 'user' and n.has_other_users)
+    f.takes_node or n.held_by is not null or (s.is_sole_user and n.has_other_users)
     or coalesce(d.tasks_now < f.least_tasks, false) as needs_emptying
 from _awaiting as a
 inner join _shapes as s on a.row_id = s.row_id

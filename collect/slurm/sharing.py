@@ -75,9 +75,10 @@ class Sharing:
         if self._config.is_before((23, 11, 7)):
             return self._kept_off_by(others, name, None)
         willing = [job for job in held if job.may_share or job.queue in self._forced]
-        if self._config.is_before((25, 11)) and self._deep - {name}:
-            return self._kept_off_by(willing, name, None)
-        return self._kept_off_by(others if willing else [], name, None)
+        is_everywhere = self._config.is_before((25, 11)) and self._deep - {name}
+        closing = willing if is_everywhere or not willing else others
+        # It preempts only for the room that it needs, so one of several jobs may stay and keep the node closed.
+        return CLOSED if closing and len(held) > 1 else self._kept_off_by(closing, name, None)
 
     def room(self, partition: Fields, node: Row, held: list[Holding]) -> Row:
         """The columns of `queue_nodes` that differ from the node's own free CPUs."""

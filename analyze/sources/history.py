@@ -130,6 +130,8 @@ class History:
         notes = [
             f"{path} is damaged, so its snapshots are left out" for path in indexes + self._tables.damaged
         ]
+        if self.source.replay == "demo":  # Nobody can bring it up to date.
+            return notes
         these = f"of these {len(self.entries):,} snapshots"
         older = [entry.has_raw for entry in self.entries if entry.parser_version != PARSER_VERSION]
         if count := sum(older):

@@ -50,16 +50,14 @@ def _is_closed_by_sharing(request: Request, node: Row) -> bool:
 def prevents_preemption(request: Request, partition: Row, settings: Settings) -> bool:
     config, wants_devices = Config(settings), request.wants_accelerators or shards.asked(request)
     by_shares = wants_devices and config.is_before((25, 5)) and any(map(config.has_gres, SHARED_KINDS))
-    by_sharing = not (config.is_before((23, 11, 7)) or layout.takes_whole_nodes(request, partition))
+    may_be_closed = sharing.CLOSES_NODES in settings and not layout.takes_whole_nodes(request, partition)
+    by_sharing = may_be_closed and not config.is_before((23, 11, 7))
     if not (config.preempts and (by_shares or by_sharing)):
         return False
-    nodes = nodes_of(partition.get("queue", ""), settings)
-    seeming = [
-        node
+    nodes = [node for node in nodes_of(partition.get("queue", ""), settings) if _may_use(request, node)]
+    return len(nodes) > 1 and any(
+        _has_cpus_and_memory(request, partition, node)
         for node in nodes
         if (by_sharing and _is_closed_by_sharing(request, node))
         or (by_shares and _has_devices_apart(request, node, settings))
-    ]
-    return any(
-        _may_use(request, node) and _has_cpus_and_memory(request, partition, node) for node in seeming
-    ) and (sum(_may_use(request, node) for node in nodes) > 1)
+    )

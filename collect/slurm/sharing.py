@@ -13,6 +13,7 @@ from nodetop.collect.slurm.records import Fields
 from nodetop.collect.units import count
 
 CLOSED = -1  # In place of free CPUs: no preempting makes room there.
+CLOSES_NODES = "_sharing_closes_nodes"  # A setting of ours, where some node is so.
 
 
 def _depth(partition: Fields) -> int:

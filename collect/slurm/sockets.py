@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import ceil
 
 from nodetop.collect.backend import Settings
 from nodetop.collect.record import Row
@@ -71,7 +72,7 @@ def _cpus_of_tasks(request: Request, layout: Layout, cpus: Sequence[int]) -> flo
 def _task_cpus(request: Request, layout: Layout, node: Row) -> int:
     """With the threads that it leaves idle."""
     threads: int = node["threads_per_core"]
-    return int(request.cpus_per_task or 1) * -(-threads // (layout.threads or threads))
+    return ceil(request.cpus_per_task or 1) * ceil(threads / (layout.threads or threads))
 
 
 def _is_usable(free: int, layout: Layout, node: Row) -> bool:
@@ -125,20 +126,21 @@ def task_caps(
 ) -> Iterator[tuple[str, int, int | None]]:
     """The most tasks that each node's sockets take, ever and now, where the tasks may lie on several nodes."""
     bound = request.accelerators_per_node if layout.binds_gpus else 0
-    if request.tasks_per_node or not (
-        spans_nodes(request) and (layout.tasks_per_socket or layout.cores or bound)
-    ):
+    minds_sockets = layout.tasks_per_socket or layout.cores or bound
+    if not (minds_sockets and spans_nodes(request)) or request.tasks_per_node:
         return
 
     def tasks(node: Row, cpus: Sequence[int], gpus: Sequence[int] | None) -> int:
         each = _task_cpus(request, layout, node)
         most = (layout.tasks_per_socket or socket_size(node)) * each
         usable = [min(free, most) * _is_usable(free, layout, node) for free in cpus]
-        return int(_beside(usable, gpus, bound) if bound and gpus else sum(usable)) // each
+        near = _beside(usable, gpus, bound) if gpus and 0 < bound <= sum(gpus) else sum(usable)
+        return int(near) // each
 
     for node in (node for node in nodes if node["sockets"]):
         ever = tasks(node, [socket_size(node)] * node["sockets"], node["socket_accelerators"])
-        cpus = None if is_exclusive else node["socket_cpus_free"]
+        may_clear = node["socket_cpus_preemptible"] and not layout.tasks_per_socket
+        cpus = None if is_exclusive or may_clear else node["socket_cpus_free"]
         yield node["node"], ever, tasks(node, cpus, node["socket_accelerators_free"]) if cpus else None
 
 

@@ -17,6 +17,7 @@ from nodetop.collect.slurm import (
     priority,
     reservations,
     scheduling,
+    sharing,
     thresholds,
     topology,
 )
@@ -121,6 +122,8 @@ def fill(capture: Capture, rows: Rows) -> None:
     estimate.add_longest_delays(rows)
     if any(queue.get("OverSubscribe", "").startswith("YES") for queue in queues):
         rows.add("settings", name="_oversubscribes", value="true")
+    if any(pair.get("cpus_free") == sharing.CLOSED for pair in rows.tables["queue_nodes"]):
+        rows.add("settings", name=sharing.CLOSES_NODES, value="true")
     if capped := [queue["PartitionName"] for queue in queues if partitions.caps_node_memory(queue, config)]:
         rows.add("settings", name=memory.CAPPED, value=",".join(capped))
     if own := [q["PartitionName"] for q in queues if "MEMORY" in q.get("SelectTypeParameters", "").upper()]:

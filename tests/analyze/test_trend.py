@@ -117,6 +117,7 @@ def test_the_demo_tells_its_story_and_ends_in_the_recording():
     report = demo()
     assert {"outage", "limit", "rhythm", "coverage"} <= {finding["kind"] for finding in report["findings"]}
     assert report["period"]["simulated"]
+    assert not any("rebuild" in caveat for caveat in report["caveats"])
     assert (
         report["snapshot"]["snapshot_id"] == run_json("--replay", "demo", "health")["snapshot"]["snapshot_id"]
     )

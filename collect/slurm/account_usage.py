@@ -1,7 +1,6 @@
 """Where PrivateData hides an account's usage, each QOS still counts what that account, and everyone, has under it."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf
 
 from nodetop.collect.slurm import usage
@@ -21,6 +20,7 @@ class AccountUsage:
     def __init__(self, accounting: Accounting, partitions: list[Fields]) -> None:
         self._accounting = accounting
         self._of_partitions = {partition.get("QoS") for partition in partitions}
+        self.of_everyone = cache(self._of_everyone)  # It is the same for every association.
 
     @cached_property
     def _of_jobs(self) -> dict[str, usage.QosUsage]:
@@ -59,7 +59,7 @@ class AccountUsage:
                     doubtful += used
         return max(sure) if resource == "nodes" else sum(sure), sum(sure) + doubtful
 
-    def of_everyone(self, counters: Sequence[str], resource: str) -> float | None:
+    def _of_everyone(self, counters: tuple[str, ...], resource: str) -> float | None:
         """The sum of these counters over every QOS, which no account's can exceed.
 
         None if one of the user's own associations has more, as after a QOS was reset or removed.

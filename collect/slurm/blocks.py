@@ -11,7 +11,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.request import Request
 from nodetop.collect.slurm import layout
 from nodetop.collect.slurm.config import Config
-from nodetop.collect.slurm.members import reservation_named
+from nodetop.collect.slurm.members import free_gpus, reservation_named
 from nodetop.collect.slurm.topology import BLOCK_ORDER, BLOCK_SIZES, DEFAULT
 from nodetop.collect.units import count
 
@@ -65,7 +65,7 @@ def _seems_free(request: Request, node: Row) -> bool:
         not (node["out_cause"] or node["is_held_whole"] or node["is_reserved"])
         and node["node"] not in request.excluded_nodes
         and (node["cpus_allocated"] or 0) <= most_in_use
-        and (node["accelerators_total"] or 0) - (node["accelerators_allocated"] or 0)
+        and free_gpus(node)
         >= (
             request.accelerators_per_node
             or request.accelerators_per_task

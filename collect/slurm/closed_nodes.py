@@ -46,7 +46,7 @@ def _in_reservation(
 
 def passes_first_check(request: Request, node: Row) -> bool:
     """That is of features, CPUs and the amount given for memory. It leaves out GPUs, and the memory for all CPUs."""
-    cpus = max((request.cpus_per_task or 1) * layout.tasks_on_a_node(request), request.min_cpus_per_node)
+    cpus = max(layout.cpus_on_a_node(request), request.min_cpus_per_node)
     memory = request.memory_per_node_bytes or request.memory_per_cpu_bytes or 0
     return (
         node["node"] not in dict(request.barred_nodes)

@@ -16,9 +16,8 @@ from nodetop.collect.slurm.members import job_ends
 
 _CLOCK = timedelta(seconds=2)  # The answer is in whole seconds, by the controller's clock.
 _SLACK_SECONDS = 120
-SAME_CLOCK = (
-    "_same_clock"  # A setting of ours, where the controller's clock is seen to agree with this host's.
-)
+# A setting of ours, where the controller's clock is seen to agree with this host's.
+SAME_CLOCK = "_same_clock"
 
 
 def _waiting(jobs: Iterable[Row]) -> dict[str, list[Row]]:

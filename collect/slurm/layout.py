@@ -166,6 +166,11 @@ def tasks_on_a_node(request: Request) -> int:
     return request.tasks_per_node or (request.tasks if _has_one_node(request) else None) or 1
 
 
+def cpus_on_a_node(request: Request) -> float:
+    """Those of the fewest tasks that any of its nodes must take."""
+    return tasks_on_a_node(request) * (request.cpus_per_task or 1)
+
+
 def gpus_on_a_node(request: Request) -> int:
     """The fewest that any of its nodes must give, as far as the request says."""
     whole = request.accelerators_per_job if _has_one_node(request) or request.accelerators_per_job == 1 else 0

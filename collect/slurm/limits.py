@@ -102,10 +102,10 @@ def _limits(level: str, owner: str, record: Fields, config: Config) -> Iterator[
             )
 
 
-def _counters(kind: Kind, config: Config) -> list[str]:
+def _counters(kind: Kind, config: Config) -> tuple[str, ...]:
     """Under `safe`, the minutes that running jobs may still use count as spent."""
     is_safe = kind.name == "GrpTRESMins" and config.enforces("safe")
-    return [*filter(None, [kind.counter]), *["GrpTRESRunMins"] * is_safe]
+    return (*filter(None, [kind.counter]), *["GrpTRESRunMins"] * is_safe)
 
 
 class _Counter:
@@ -122,10 +122,9 @@ class _Counter:
             can_sum = self._sees_jobs and kind.measure != "budget_minutes"
             limit["usage_source"] = "jobs" if can_sum else "hidden"
             return
+        counters = _counters(kind, self._config)
         for labels, record in instances:
-            spent, *to_come = (
-                usage.used(record, key, limit["resource"]) for key in _counters(kind, self._config)
-            )
+            spent, *to_come = (usage.used(record, key, limit["resource"]) for key in counters)
             promised = 0.0 if spent is None else sum(filter(None, to_come), 0.0)
             used = None if spent is None else spent + promised
             self._rows.add(

@@ -38,7 +38,7 @@ def _loses_tasks_to_cap(request: Request, partition: Row, settings: Settings) ->
     caps = {
         node["cpus_limit"]
         for node in nodes_of(partition.get("queue", ""), settings)
-        if each < node.get("cpus_limit", 0) < (node["cpus_total"] or 0) - (node["cpus_allocated"] or 0)
+        if each < node.get("cpus_limit", 0) < free_cpus(node)
     }
     nodes = request.max_nodes or request.nodes or 1
     return any(_tasks_laid_out(tasks, each, cap, nodes) < tasks for cap in caps)

@@ -36,14 +36,12 @@ def _tried(request: Request, partition: Row, settings: Settings) -> Iterator[tup
             yield node, total, total - (allocated or 0)
 
 
-def _cpus_of_tasks(request: Request) -> float:
-    return layout.tasks_on_a_node(request) * (request.cpus_per_task or 1)
-
-
 def _is_surely_open(request: Request, partition: Row, node: Row) -> bool:
     """Whether a node with enough GPUs has the rest too, and is kept for no other job."""
     gpus = request.accelerators_per_job
-    cpus = max(_cpus_of_tasks(request), gpus * gpu_cpus.each(request, partition), request.min_cpus_per_node)
+    cpus = max(
+        layout.cpus_on_a_node(request), gpus * gpu_cpus.each(request, partition), request.min_cpus_per_node
+    )
     per_gpu = request.memory_per_accelerator_bytes or partition.get("default_memory_per_accelerator_bytes")
     needed = max(memory.least_on_a_node(request, partition, cpus), gpus * (per_gpu or 0))
     is_plain = needed and not (layout.takes_whole_nodes(request, partition) or request.threads_per_core)
@@ -59,7 +57,7 @@ def may_stop_short(request: Request, partition: Row, settings: Settings) -> bool
             continue
         if 0 < free < wanted:
             passed += free
-            if has_cpus or (passed >= wanted and free_cpus(node) >= _cpus_of_tasks(request)):
+            if has_cpus or (passed >= wanted and free_cpus(node) >= layout.cpus_on_a_node(request)):
                 return True
         elif free and _is_surely_open(request, partition, node):
             return False
@@ -72,7 +70,7 @@ def may_pend(request: Request, partition: Row, settings: Settings) -> bool:
 
 
 def applied(request: Request, partition: Row, settings: Settings) -> Request:
-    least = memory.least_on_a_node(request, partition, _cpus_of_tasks(request))
+    least = memory.least_on_a_node(request, partition, layout.cpus_on_a_node(request))
     tried = _tried(request, partition, settings)
     totals = [total for node, total, _ in tried if least <= (node["memory_total_bytes"] or inf)]
     is_summed = max(totals, default=0) < request.accelerators_per_job <= sum(totals)

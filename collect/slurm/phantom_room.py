@@ -25,7 +25,7 @@ def _may_use(request: Request, node: Row) -> bool:
 
 
 def _has_cpus_and_memory(request: Request, partition: Row, node: Row) -> bool:
-    cpus = (request.cpus_per_task or 1) * layout.tasks_on_a_node(request)
+    cpus = layout.cpus_on_a_node(request)
     free_memory = (node["memory_total_bytes"] or inf) - (node["memory_allocated_bytes"] or 0)
     has_cpus = cpus <= (node["cpus_total"] or inf) - (node["cpus_allocated"] or 0)
     return bool(has_cpus and memory.least_on_a_node(request, partition, cpus) <= free_memory)

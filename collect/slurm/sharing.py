@@ -9,6 +9,7 @@ from nodetop.collect.record import Row
 from nodetop.collect.slurm import cores
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.cores import Holding
+from nodetop.collect.slurm.members import free_cpus
 from nodetop.collect.slurm.records import Fields
 from nodetop.collect.units import count
 
@@ -64,7 +65,7 @@ class Sharing:
         if all(job.cpu_ids for job in held):
             free = cores.free_in_best_row(node, own, _depth(partition), apart)
         else:
-            free = max((node["cpus_total"] or 0) - (node["cpus_allocated"] or 0), 0)
+            free = max(free_cpus(node), 0)
         return self._kept_off_by([job for job in held if not self._shares(job)], name, free)
 
     def _if_alone(self, name: str, held: list[Holding]) -> float | None:

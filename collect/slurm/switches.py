@@ -15,6 +15,7 @@ from nodetop.collect.request import Request
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import layout
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.members import free_cpus
 from nodetop.collect.units import count
 
 # In `native`: the nodes of the one tree, or leaf, that this form of the job is tried in.
@@ -110,11 +111,7 @@ def forms(request: Request, queues: list[str], settings: Settings) -> list[Reque
     """The job under each of the emptiest leaves; or else as it is."""
     if "switches" not in request.native or not _needs_one_leaf(request, settings):
         return [request]
-    free = {
-        node["node"]: (node["cpus_total"] or 0) - (node["cpus_allocated"] or 0)
-        for node in settings.table("nodes")
-        if not node["out_cause"]
-    }
+    free = {node["node"]: free_cpus(node) for node in settings.table("nodes") if not node["out_cause"]}
     leaves = dict.fromkeys(hosts for queue in queues for hosts in _leaves(queue, settings))
     emptiest = sorted(leaves, key=lambda hosts: -sum(free.get(node, 0) for node in hostlist.expand(hosts)))
     tried = [replace(request, native=request.native | {LEAF: hosts}) for hosts in emptiest[:_MOST_TRIED]]

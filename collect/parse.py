@@ -10,7 +10,7 @@ from nodetop.collect.text import printable
 from nodetop.queries import catalog
 
 # Raise this whenever a parser or a table changes: tables cached under another number are parsed again.
-PARSER_VERSION = 17
+PARSER_VERSION = 18
 
 _BASICS = ("nodes", "queues", "jobs", "occupancy", "config", "access")
 _KEYS = {"nodes": ("node",), "queues": ("queue",), "queue_nodes": ("queue", "node"), "limits": ("limit_id",)}

@@ -20,6 +20,7 @@ class Settings:
     has_exact_starts: bool
     batch_growth_seconds: int | None
     slots_of_running_jobs: int
+    unfilled_nodes: list[str]
     plans_per_array: int
     plans_each_queue: bool
     plans_licenses: bool

@@ -61,10 +61,13 @@ class Turns:
             return Turn(Held("passed over", []))
         if not turn.held and self.passes.settings.marked_plans and not fit.is_enough(self._unmarked):
             return Turn(Held("hidden jobs may be ahead", []), turn.kept)
-        # The dry run knows of no plans, so it does not show that what is left is a set of nodes that will do.
-        if not turn.held and job["is_unmodelled"] and turn.kept and fit.needs_several(~union(turn.kept)):
-            nodes = self.passes.nodes.names(union(turn.kept))
-            return Turn(Held("tested on planned nodes", [], nodes=nodes), turn.kept)
+        # The dry run knows of no plans or owners, so it need not show that what is left is a set of nodes that will do.
+        if (
+            not turn.held
+            and job["is_unmodelled"]
+            and fit.needs_several(left := fit.nodes & ~union(turn.kept))
+        ):
+            return Turn(Held("tested on other nodes", [], nodes=self.passes.nodes.names(left)), turn.kept)
         return turn
 
     @cached_property
@@ -154,6 +157,8 @@ class Turns:
                     Held("licenses are planned", _ids(passes, [short.place])), started + plans
                 )
         if left.is_enough(~union(plans)):
+            if not left.is_enough(~union(plans) & ~passes.nodes.named(passes.settings.unfilled_nodes)):
+                return closers, Turn(Held("backfill leaves the nodes alone", []), started + plans)
             is_clear = left.is_enough(~union([*plans, *(plan for plan in own.plans if plan.start <= end)]))
             if is_clear and (lost := Freed(passes, ahead.place, job).lost(left, left.nodes & ~union(plans))):
                 held = Held("jobs ahead take what it frees", _ids(passes, (plan.place for plan in lost)))

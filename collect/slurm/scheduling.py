@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cache, lru_cache
@@ -13,6 +14,7 @@ from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import constraint, gres, last_pass, reasons
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
+from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.hidden_reservations import runs_until
 from nodetop.collect.slurm.last_pass import LastPass
 from nodetop.collect.slurm.records import Fields, mebibytes, names, value
@@ -67,6 +69,13 @@ def _running_slots(rows: Rows, window: int, step: int) -> int:
         )
     }
     return len({end // step for end in ends if end < last})
+
+
+def _unfilled(held: Mapping[str, list[Holding]]) -> list[str]:
+    """From 24.11 it counts a job with --exclusive=topo among them, even where others may share its nodes."""
+    return [
+        node for node, jobs in held.items() if any(job.keeps_block and not job.can_be_ended for job in jobs)
+    ]
 
 
 def _stop_at_limits(rows: Rows, partitions: list[Fields], accounting: Accounting) -> None:
@@ -177,7 +186,13 @@ def _marked_plans(
     return "idle" if config.version < (24, 11, 4) else "any"
 
 
-def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, accounting: Accounting) -> None:
+def add_scheduling(
+    rows: Rows,
+    partitions: list[Fields],
+    config: Config,
+    accounting: Accounting,
+    held: Mapping[str, list[Holding]],
+) -> None:
     if "SchedulerType" not in config.values:
         return
     words = names(config.values.get("SchedulerParameters", "").lower().replace(" ", ""))
@@ -200,6 +215,7 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
     for limit in limits:
         rows.add("depth_limits", **limit)
     per_array = _number(given, "bf_max_job_array_resv", 20, most=1000)
+    enters_running = given.keys() & {"bf_running_job_reserve", "bf_licenses"}
     hides_jobs = any((gap["fact"], gap["cause"]) == ("jobs", "hidden") for gap in rows.tables["gaps"])
     rows.add(
         "scheduling",
@@ -208,9 +224,8 @@ def add_scheduling(rows: Rows, partitions: list[Fields], config: Config, account
         pass_seconds=pass_seconds,
         window_seconds=window,
         resolution_seconds=step,
-        slots_of_running_jobs=_running_slots(rows, window, step)
-        if given.keys() & {"bf_running_job_reserve", "bf_licenses"}
-        else 0,
+        slots_of_running_jobs=_running_slots(rows, window, step) if enters_running else 0,
+        unfilled_nodes=_unfilled(held) if enters_running and config.version >= (24, 11) else [],
         plans_licenses=has_backfill and "bf_licenses" in given,
         plans_overlook_shares=config.is_before((25, 5)),
         plans_others_nodes=config.version >= (24, 11),

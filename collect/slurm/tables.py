@@ -113,7 +113,7 @@ def fill(capture: Capture, rows: Rows) -> None:
     shares = priority.fair_shares(rows, config, accounting)
     priority.add_priority_terms(rows, queues, config, accounting, shares)
     thresholds.add(rows, config, accounting, shares)
-    scheduling.add_scheduling(rows, queues, config, accounting)
+    scheduling.add_scheduling(rows, queues, config, accounting, held)
     sees_jobs = bool(whole) and (is_operator or "jobs" not in hidden)
     limits.add_limits(rows, accounting, queues, config, sees_jobs=sees_jobs)
     _respell_gpu_kinds(rows)

@@ -47,7 +47,7 @@ def test_changed_columns_come_with_a_new_parser_version():
     columns = [
         (name, c.name, c.type) for name, table in sorted(catalog.tables().items()) for c in table.columns
     ]
-    assert (PARSER_VERSION, zlib.crc32(repr(columns).encode())) == (17, 1382867867), "raise both together"
+    assert (PARSER_VERSION, zlib.crc32(repr(columns).encode())) == (18, 2088121670), "raise both together"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,10 @@
 -- Where the scheduler's passes are known (`scheduling`), analyze/queue plays them to see who gets the free room.
 
--- The snapshots in which they are played: those where a job waits for one, seen or not, or a request can be in its own way.
+-- Whether the request `r`, or its queue `q`, has something that only a dry run can judge.
+create macro _is_unmodelled(r, q) as len(list_concat(r.unmodelled, q.unmodelled)) > 0;
+
+-- The snapshots in which they are played: those where a job waits for one, seen or not, or a request can be in its own way
+-- or rests on its dry run.
 create view _played as
 select g.snapshot_id from scheduling as g
 where
@@ -9,7 +13,8 @@ where
         where j.state = 'pending' and j.turn is not null
         union all
         select r.snapshot_id from _requests as r
-        where len(r.queues) > 1 or r.tries > 1
+        left join queues as q on r.snapshot_id = q.snapshot_id and r.queue = q.queue
+        where len(r.queues) > 1 or r.tries > 1 or _is_unmodelled(r, q)
     );
 
 -- One row per candidate that has room now, in a snapshot that is played.
@@ -21,7 +26,7 @@ select
     coalesce(c.account = me.default_account, false) as is_default_account,
     r.needs_backfill or r.part_count > 1 or c.candidate_id in (select s.candidate_id from _cut_short as s) as needs_backfill,
     len(r.queues) > 1 as has_other_queues, r.tries, r.earlier_tries, r.part_count,
-    len(list_concat(r.unmodelled, q.unmodelled)) > 0 as is_unmodelled
+    _is_unmodelled(r, q) as is_unmodelled
 from _candidates as c
 inner join _played as p on c.snapshot_id = p.snapshot_id
 inner join _placement_keys as k on c.candidate_id = k.candidate_id
@@ -62,7 +67,7 @@ create table _turns (
     job_ids varchar[], -- The waiting jobs that are in its way, in their order.
     setting varchar, -- The limit on backfill's depth that it meets, or its other queues that are in the way.
     amount integer, -- That limit's value.
-    nodes varchar[] -- If given, the finding holds only where the dry run names one of these.
+    nodes varchar[] -- If given, the finding holds only where the dry run names a node that is not among these.
 );
 
 -- One row per best candidate and job ahead that gets some of the nodes that have room for it.

@@ -280,6 +280,14 @@ def test_room_on_planned_nodes_lifts_no_doubt_from_a_job_that_needs_several_othe
     assert [(case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [("pending", "unknown")]
 
 
+def test_nor_does_room_on_a_node_that_another_user_has_to_themselves():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "contiguous-owned-26.05.json.gz")
+    offline.judge(run, together=True)
+    assert {case.dry_run.answer.outcome for case in run.cases} == {"starts"}
+    assert [case.truth["outcome"] for case in run.cases] == "pending pending started started pending".split()
+    assert [case.nodetop.outcome for case in run.cases] == "unknown unknown starts starts unknown".split()
+
+
 def test_a_mix_of_gpu_types_is_in_doubt_with_flags_that_go_by_the_gpu():
     run = Run.read(FIXTURES / "slurm-26.05-hidden" / "mixed-types-26.05.json.gz")
     offline.judge(run, with_dry_runs=False)

@@ -23,6 +23,8 @@ from tests.live.busy.recipe import Recipe
 from tests.live.busy.shrink import shrink
 from tests.live.busy.starts import with_exact_plans, without_backlog
 
+_DRAWN_FOR_EACH = 5
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
@@ -34,6 +36,9 @@ def _parser() -> argparse.ArgumentParser:
     live.add_argument("--count", type=int, default=40, help="scripts for each site")
     live.add_argument("--twice", action="store_true", help="submit everything twice, to test the lab itself")
     live.add_argument("--edges", action="store_true", help="rare options together, on sites with no backlog")
+    live.add_argument(
+        "--likely", action="store_true", help="draw more scripts, and submit only those that may start"
+    )
     live.add_argument(
         "--offers", action="store_true", help="submit the fixes and the lines of `where` instead"
     )
@@ -93,7 +98,8 @@ def _run(options: argparse.Namespace) -> Iterator[Run]:
             kept = [line for line in site.settings if line.partition("=")[0] not in given]
             site = replace(site, settings=[*kept, *options.setting])
             draw = edges.draw if options.edges else scripts.draw
-            drawn = draw(Dice(f"scripts {kind} {seed}", version), site, options.count)
+            count = options.count * (_DRAWN_FOR_EACH if options.likely else 1)
+            drawn = draw(Dice(f"scripts {kind} {seed}", version), site, count)
             if options.edges:
                 name, site = f"edges-{name}", replace(site, pending=[], running=site.running[::2])
             if options.starts:
@@ -102,6 +108,8 @@ def _run(options: argparse.Namespace) -> Iterator[Run]:
             how = {"ask": not options.no_ask, "record": bool(options.save), "twice": options.twice}
             try:
                 with duel.started(site, options.slurm) as lab:
+                    if options.likely:
+                        name, drawn = f"likely-{name}", lab.likely_to_start(drawn)[: options.count]
                     if options.offers:
                         run = Offers(lab.lab, site).paste_all(
                             f"offers-{name}", drawn, record=bool(options.save)

@@ -58,7 +58,7 @@ _GRES_FLAGS = {
 _GPUS = {"TresPerJob": "gpus", "TresPerTask": "gpus-per-task", "TresPerSocket": "gpus-per-socket"}
 _TRES = (*_GPUS, "TresPerNode")
 # All that `_shape` is shown of a job. A long queue has few shapes, so each is worked out once.
-_SHAPE_COLUMNS = ("state", "queue", "node_count", "accelerators", "memory_bytes")
+_SHAPE_COLUMNS = ("queue", "node_count", "accelerators", "memory_bytes")
 _SHAPE_FIELDS = (
     *"NumNodes NumCPUs NumTasks CPUs/Task MinCPUsNode CpusPerTres MinTmpDiskNode".split(),
     *"MinMemoryNode MinMemoryCPU MinMemoryTRES MemPerTres".split(),
@@ -126,12 +126,10 @@ def _node_range(job: Fields, row: Row, config: Config) -> tuple[int, int | None]
     """Once backfill has planned a job, NumNodes begins with the planned count. The TRES keep what was asked."""
     guess, _, most = job.get("NumNodes", "").partition("-")
     least = row["node_count"] or count(guess) or 1
-    # From 23.11 a job that has not been tried, as when it is held, is listed with its guess for a most.
-    is_guessed = row["state"] == "held" and most == guess != str(least)
     # As a range, a most that Slurm added would have the job take as many nodes as it can.
     is_added = config.caps_nodes_at_tasks or "SpreadJob" in job
     is_added = is_added and least == 1 and most == job.get("NumTasks") != "1"
-    return least, None if is_guessed or is_added else count(most)
+    return least, None if is_added else count(most)
 
 
 def _nodes(job: Fields, least: int, most: int | None) -> Options:

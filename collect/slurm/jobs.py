@@ -10,6 +10,7 @@ from nodetop.collect import hostlist
 from nodetop.collect.record import Capture, Row
 from nodetop.collect.rows import Rows
 from nodetop.collect.slurm import gres, job_flags, reasons, records, scheduling
+from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.cores import Holding
 from nodetop.collect.slurm.preemption import Preemption
 from nodetop.collect.slurm.records import Fields, mebibytes, tres, value
@@ -92,6 +93,19 @@ def _shares(record: str, job: Fields, row: Row, held: dict[str, list[Holding]]) 
     nodes = _hosts(value(job, "NodeList"))
     own = {key: row[key] for key in ("cpus", "memory_bytes", "accelerators")} if len(nodes) == 1 else {}
     return [{"job_id": job_id, "node": node, **own} for node in nodes]
+
+
+def _without_guessed_most(job: Fields, asked_nodes: int | None, config: Config) -> Fields:
+    """From 23.11 a job that gave only its tasks is listed with Slurm's guess of its nodes for a most too.
+
+    That shows where the guess, or the job's plan, is more than it asked for. Otherwise it looks like -N.
+    """
+    guess, _, most = job.get("NumNodes", "").partition("-")
+    by_tasks = job.get("CPUs/Task") == "1" and job.get("NtasksPerN:B:S:C", "").startswith("0:")
+    if most != guess or not by_tasks or config.is_before((23, 11)):
+        return job
+    nodes = max(count(guess) or 0, len(_hosts(value(job, "SchedNodeList"))))
+    return job | {"NumNodes": guess} if nodes > (asked_nodes or nodes) else job
 
 
 def _waiting(job: Fields, row: Row, instant: Callable[[str | None], datetime | None]) -> Row:
@@ -177,6 +191,7 @@ def add_jobs(
         )
         if state in ("pending", "held"):
             asked_nodes = row["node_count"]
+            job = _without_guessed_most(job, asked_nodes, site.config)
             row |= _waiting(job, row, instant)
             asked = job_flags.of(job, row | {"node_count": asked_nodes}, site)
             row["flags"] = list(map(sys.intern, asked))

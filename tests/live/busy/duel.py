@@ -15,7 +15,7 @@ from tests.labs.slurm.site import Job, Site, fields
 from tests.labs.slurm.sites.scripts import Script
 from tests.labs.slurm.workload import Workload
 from tests.live import differential
-from tests.live.busy import starts
+from tests.live.busy import offline, starts
 from tests.live.busy.cases import Answer, Case, DryRun, Run
 
 _SNAPSHOT_LIFE_SECONDS = 240
@@ -55,6 +55,17 @@ class Duel:
         cases = [replace(self.play(script, **how), number=number) for number, script in enumerate(scripts, 1)]
         self.empty_for(cases)
         return Run(name, site, cases, self._snapshots)
+
+    def likely_to_start(self, scripts: Sequence[Script]) -> list[Script]:
+        """Those that their user's snapshot alone does not rule out. Only they can be a false start."""
+        placement = passes.queue(self._cluster).placement()
+        cases = [
+            Case(self._prepared(script), DryRun(1, "", 0), {}, None, self._snapshot(script.user, placement))
+            for script in scripts
+        ]
+        offline.judge(Run("", self._site, cases, self._snapshots), with_dry_runs=False, together=True)
+        pairs = zip(scripts, cases, strict=True)
+        return [script for script, case in pairs if case.nodetop.outcome in ("starts", "unknown")]
 
     def play(self, script: Script, *, ask: bool = True, record: bool = False, twice: bool = False) -> Case:
         """A miss is submitted a second time, as is everything with `twice`."""

@@ -103,8 +103,17 @@ class Unlisted:
         if listed := self._listed.plan_of(job):
             # A later start than our last shows that it needs more than we count; one before our first, less.
             yield from self._passed_over(job, max(ours[-1].start, listed[0] + 1), planned)
+            if job["min_nodes"] > 1:
+                yield self._beside(job, ours[0].start)
             if self._listed.is_sooner_than(job, ours):
                 yield listed
+
+    def _beside(self, job: Row, start: float) -> tuple[float, int]:
+        """The other nodes that have room for a part of a task when the first can start."""
+        placing, seconds = Placing(self._placer, job), self._settings.backfill_seconds(job)
+        return start, placing.clear_of([self._listed.table], start, seconds) & self._ready_by(
+            job, -1, start + 1
+        )
 
     def _passed_over(self, job: Row, before: float, planned: Plans) -> Iterator[tuple[float, int]]:
         """When, and which, nodes had room for a task before this time, and were given to none."""

@@ -37,6 +37,24 @@ def _escapes(job: Row, of_qos: list[Row]) -> bool:
     return any(job["qos"] in row["qos"] or queues.intersection(row["attached_queues"]) for row in of_qos)
 
 
+def _add_types(rows: Rows, account: str, job_id: str) -> None:
+    """An account with a limit on GPUs may have one on each type too, and be near it for a type that it is using."""
+    running = (job for job in rows.tables["jobs"] if job["state"] == "running" and job["account"] == account)
+    for resource in sorted(
+        {name for job in running for name in job["resources"] if name.startswith("accelerators:")}
+    ):
+        rows.add(
+            "limits",
+            limit_id=f"hidden:{account}:any:{resource}",
+            name=f"{account}:GrpTRES for that type (hidden; one on GPUs holds job {job_id})",
+            resource=resource,
+            measure="running",
+            accounts=[account],
+            precedence_group=f"GrpTRES:{resource}",
+            rank=ASSOCIATION,
+        )
+
+
 def add(rows: Rows, accounting: Accounting) -> None:
     """A limit has less left than a job that it holds asks for, and at least what a job with a plan does.
 
@@ -79,3 +97,5 @@ def add(rows: Rows, accounting: Accounting) -> None:
             when_too_big="waits",
         )
         rows.add("reported_usage", limit_id=limit_id, used=0)
+        if (resource, measure) == ("accelerators", "running"):
+            _add_types(rows, account, job_id)

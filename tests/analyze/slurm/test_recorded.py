@@ -156,6 +156,28 @@ def test_jobs_that_wait_at_a_hidden_limit_bound_what_it_has_left():
     assert all("students:GrpTRES (hidden" in case.nodetop.detail for case in run.cases)
 
 
+def test_a_hidden_limit_on_gpus_leaves_a_type_that_the_account_uses_in_doubt():
+    run = Run.read(FIXTURES / "slurm-26.05-hidden" / "typed-limit-26.05.json.gz")
+    offline.judge(run)
+    [case] = run.cases
+    assert (case.truth["reason"], case.nodetop.outcome) == ("AssocGrpGRES", "unknown")
+    assert "students:GrpTRES for that type (hidden" in case.nodetop.detail
+
+
+@pytest.mark.parametrize(("release", "has_range"), [("23.02", True), ("25.11", False)])
+def test_a_waiting_job_has_the_most_nodes_that_it_was_submitted_with(release, has_range, tmp_path):
+    run = Run.read(FIXTURES / "slurm-releases" / f"listed-nodes-{release}.json.gz")
+    (path := tmp_path / "snapshot.json").write_text(next(iter(run.snapshots.values())))
+    sql = "select walltime_seconds // 60 as minutes, max_node_count from jobs where state = 'pending'"
+    listed = {row["minutes"]: row["max_node_count"] for row in open_analysis(Source(str(path))).rows(sql)}
+    submitted = (job.flags.partition(" -t") for job in run.site.pending)
+    most = {flags: listed[int(rest)] for flags, _, rest in submitted if rest.isdecimal()}
+    assert [most[flags] for flags in ("-n12", "-n12 -a1-3", "-n4 -c2")] == [None] * 3
+    assert [most[flags] for flags in ("-N1 -n4", "-N2 -n12", "-N1-2 -n4", "-N2-3 -n12")] == [1, 2, 2, 3]
+    # Recent releases list this just as they do -n12.
+    assert (most["-N1-2 -n12"] == 2) == has_range
+
+
 def test_a_job_whose_qos_replaces_a_hidden_limit_says_nothing_of_what_that_has_left():
     run = Run.read(FIXTURES / "slurm-26.05-hidden" / "gpu-1934-26.05.json.gz")
     offline.judge(run)

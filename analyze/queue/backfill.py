@@ -43,7 +43,7 @@ class Backfill:
 
     def plan(self, place: int, job: Row, tasks: int, *, is_calm: bool) -> None:
         """Plan a job, and add wherever else Slurm may have planned it. `is_calm`: no job ahead is about to start."""
-        made, most = len(self.plans), min(tasks, max(self._settings.plans_per_array, 1))
+        made, most = len(self.plans), self._settings.most_plans(tasks)
         self._unclear = 0
         self._plan_tasks(place, job, most, is_calm)
         ours, possible = self.plans[made:], list[tuple[float, int]]()
@@ -60,15 +60,21 @@ class Backfill:
         within = self._listed.possible_nodes(job) if possible else 0
         self.plans += [Plan(place, nodes & within, start) for start, nodes in possible if nodes & within]
 
-    def plan_for_new(self, place: int, job: Row) -> list[Plan]:
-        """The plan, if any, that a job would get if it were put in before this place."""
+    def plan_for_new(self, place: int, job: Row) -> tuple[list[Plan], int]:
+        """The plans that a job's tasks would get if it were put in before this place, and the most tries that takes."""
         if not (self._settings.has_backfill and self._may_keep_nodes(job, place)):
-            return []
+            return [], 1
         self._placer.effort = max(self._placer.effort, _EFFORT_FOR_ONE)
-        search = Search(self._placer, job, [self._table_before(place)])
-        if not (found := search.plan()):
-            return []
-        return [Plan(place, found[1], min(self._settings.rounded(found[0]), search.earliest(found[1])))]
+        table, plans, most = (
+            self._table_before(place),
+            list[Plan](),
+            self._settings.most_plans(job["job_count"]),
+        )
+        search = Search(self._placer, job, [table])
+        while len(plans) < most and (found := search.plan()):
+            start, nodes = found
+            plans.append(Plan(place, nodes, min(search.earliest(nodes), table.keep(job, start, nodes))))
+        return plans, most if self._placer.effort < 0 else min(len(plans) + 1, most)
 
     def _plan_tasks(self, place: int, job: Row, most: int, is_calm: bool) -> None:
         """Plan a job, or the tasks of an array until one gets no plan."""

@@ -13,11 +13,12 @@ class Earlier(NamedTuple):
     queues: tuple[str, ...] = ()  # Those that share nodes with its room.
     closed: int = 0  # The nodes that it closes to the main scheduler.
     plans: tuple[Plan, ...] = ()
+    further_tries: int = 0  # Those of an array's tasks after the first, which count towards backfill's depth.
 
     @classmethod
     def of(cls, entries: Sequence[tuple[int, Row]], fit: Fit, passes: Passes) -> "Earlier":
         """`entries` are rows of `_earlier_queues`, in order, each with its place."""
-        queues, closed = [], 0
+        queues, closed, further = [], 0, 0
         plans: list[Plan] = []
         for place, job in entries:
             nodes = passes.nodes.of_queue.get(job["queue"], 0)
@@ -27,6 +28,8 @@ class Earlier(NamedTuple):
                 closed |= 0 if job["reservation"] else nodes
             if closed & fit.nodes or (job["wants_room"] and nodes & fit.nodes):
                 queues.append(job["queue"])
-            if job["wants_room"] and nodes & fit.nodes:
-                plans += passes.backfill.plan_for_new(place, job)
-        return cls(tuple(queues), closed, tuple(plans))
+            if job["wants_room"] and (nodes & fit.nodes or job["job_count"] > 1):
+                planned, tries = passes.backfill.plan_for_new(place, job)
+                plans += planned
+                further += tries - 1
+        return cls(tuple(queues), closed, tuple(plans), further)

@@ -47,6 +47,9 @@ class Settings:
             return 60
         return float(min(job["min_walltime_seconds"] or YEAR, job["walltime_seconds"] or YEAR))
 
+    def most_plans(self, tasks: int) -> int:
+        return min(tasks, max(self.plans_per_array, 1))
+
     def slot(self, start: float, seconds: float) -> tuple[float, float]:
         """The period that backfill keeps for a plan."""
         step, begin = self.resolution_seconds, self.rounded(start)

@@ -55,7 +55,7 @@ class Turns:
         # The job that now has this place can show that backfill ends before it.
         self.passes.walk_to(min(place + 1, len(self.passes.jobs)))
         own = Earlier.of([(self.place(entry), entry) for entry in earlier], fit, self.passes)
-        elsewhere = len(earlier) * job["tries"] + job["part_count"] - 1
+        elsewhere = len(earlier) * job["tries"] + own.further_tries + job["part_count"] - 1
         turn = self._at(place, job, fit, own, (job["earlier_tries"], job["earlier_tries"] + elsewhere))
         if not (turn.held or job["is_altered"]) and self._was_passed_over(place, job, fit):
             return Turn(Held("passed over", []))

@@ -100,7 +100,9 @@ def applied(request: Request, layout: Layout, config: Config) -> Request:
         takes_whole_cores=takes_cores and counts_cores,
         min_cpus_per_node=least_cpus,
         may_share_cpus="oversubscribe" in given,
-        spread_nodes=(request.tasks or 0) if "spread-job" in given and not request.nodes else 0,
+        spread_nodes=(request.tasks or request.tasks_per_node or 0)
+        if "spread-job" in given and not request.nodes
+        else 0,
     )
 
 

@@ -97,6 +97,7 @@ create table _requests (
     any_machine boolean default false, -- As asked.
     sharing varchar, -- As asked.
     job_count integer, -- As asked.
+    most_at_once integer, -- As asked.
     part_count integer default 1, -- As asked.
     tries integer default 1, -- As asked.
     earlier_tries integer default 0, -- As asked.

@@ -27,6 +27,7 @@ select
     greatest(s.node_cpus, s.task_cpus * s.least_tasks) as node_cpus, s.node_accelerators, s.accelerator_kind,
     if(s.takes_all_memory, 0, nullif(s.node_memory, 0)) as node_memory_bytes, s.sharing = 'node' as is_exclusive, r.selector,
     n.required_nodes, n.excluded_nodes, v.user_name, e.account, s.is_sole_user,
+    least(r.job_count, if(p.plans_past_throttle, null, nullif(r.most_at_once, 0))) as job_count,
     l.candidate_id is null and coalesce(g.failed_test, '') not in ('hardware', 'node limits') as wants_room
 from entries as a
 inner join entries as e
@@ -38,6 +39,7 @@ inner join _shapes as s on e.row_id = s.row_id
 inner join _placement_keys as k on e.candidate_id = k.candidate_id
 inner join _grants as g on k.placement_id = g.placement_id
 inner join queues as q on e.snapshot_id = q.snapshot_id and e.queue = q.queue
+inner join scheduling as p on e.snapshot_id = p.snapshot_id
 cross join _viewer as v
 left join limited as l on e.candidate_id = l.candidate_id
 left join (

@@ -56,6 +56,17 @@ class Nodes:
     def totals(self) -> list[Room]:
         return [Room(row["cpus"], row["memory"], row["accelerators"]) for row in self.rows]
 
+    @cached_property
+    def _by_size(self) -> list[int]:
+        found: dict[Room, int] = defaultdict(int)
+        for index, size in enumerate(self.totals):
+            found[size] |= 1 << index
+        return list(found.values())
+
+    def as_large_as(self, nodes: int) -> int:
+        """Those with just the CPUs, memory and accelerators of one of these."""
+        return sum(same for same in self._by_size if same & nodes)
+
     def free(self, index: int) -> Room:
         row = self.rows[index]
         return self.totals[index].plus(

@@ -61,14 +61,16 @@ class Turns:
             return Turn(Held("passed over", []))
         if not turn.held and self.passes.settings.marked_plans and not fit.is_enough(self._unmarked):
             return Turn(Held("hidden jobs may be ahead", []), turn.kept)
-        # The dry run knows of no plans or owners, so it need not show that what is left is a set of nodes that will do.
-        if (
-            not turn.held
-            and job["is_unmodelled"]
-            and fit.needs_several(left := fit.nodes & ~union(turn.kept))
-        ):
-            return Turn(Held("tested on other nodes", [], nodes=self.passes.nodes.names(left)), turn.kept)
+        if not turn.held and job["is_unmodelled"] and (nodes := self._misleading(job, fit, turn.kept)):
+            return Turn(Held("tested on other nodes", [], nodes=self.passes.nodes.names(nodes)), turn.kept)
         return turn
+
+    def _misleading(self, job: Row, fit: Fit, kept: Sequence[Plan]) -> int:
+        """The dry run knows of no plans or owners. Room on these nodes does not show that those left will do."""
+        closed, left = union(kept) | self.passes.placer.tenants.keep_off(job), fit.nodes & ~union(kept)
+        return closed & ~(
+            left if not closed or fit.needs_several(left) else self.passes.nodes.as_large_as(left)
+        )
 
     @cached_property
     def _unmarked(self) -> int:

@@ -24,14 +24,15 @@ select
     c.candidate_id, c.snapshot_id, k.placement_id, r.job_id, c.queue, me.user_name, c.account, c.qos, r.reservation,
     k.preempts, k.walltime_seconds, r.min_walltime_seconds, r.demands, l.jobs_before, r.is_altered,
     coalesce(c.account = me.default_account, false) as is_default_account,
-    r.needs_backfill or r.part_count > 1 or c.candidate_id in (select s.candidate_id from _cut_short as s) as needs_backfill,
+    r.needs_backfill or r.part_count > 1 or c.candidate_id in (select u.candidate_id from _cut_short as u) as needs_backfill,
     len(r.queues) > 1 as has_other_queues, r.tries, r.earlier_tries, r.part_count,
-    _is_unmodelled(r, q) as is_unmodelled
+    _is_unmodelled(r, q) as is_unmodelled, s.is_sole_user
 from _candidates as c
 inner join _played as p on c.snapshot_id = p.snapshot_id
 inner join _placement_keys as k on c.candidate_id = k.candidate_id
 inner join _grants as g on k.placement_id = g.placement_id
 inner join _requests as r on c.row_id = r.row_id
+inner join _shapes as s on c.row_id = s.row_id
 inner join _me as me on c.snapshot_id = me.snapshot_id
 inner join _places_in_line as l on c.candidate_id = l.candidate_id
 left join queues as q on c.snapshot_id = q.snapshot_id and r.queue = q.queue
@@ -67,7 +68,7 @@ create table _turns (
     job_ids varchar[], -- The waiting jobs that are in its way, in their order.
     setting varchar, -- The limit on backfill's depth that it meets, or its other queues that are in the way.
     amount integer, -- That limit's value.
-    nodes varchar[] -- If given, the finding holds only where the dry run names a node that is not among these.
+    nodes varchar[] -- If given, the finding holds only where the dry run names one of these.
 );
 
 -- One row per best candidate and job ahead that gets some of the nodes that have room for it.

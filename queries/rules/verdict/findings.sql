@@ -165,7 +165,7 @@ from _turns as t
 inner join _answers as a on t.candidate_id = a.candidate_id
 where
     not (t.finding = 'hidden jobs may be ahead' and a.is_predicted_now)
-    and (t.nodes is null or (a.has_room and not list_has_all(t.nodes, a.predicted_nodes)))
+    and (t.nodes is null or (a.has_room and list_has_any(t.nodes, a.predicted_nodes)))
 union all by name
 select candidate_id, 'dry run' as step, finding, outcome, note from _dry_run_findings
 union all by name

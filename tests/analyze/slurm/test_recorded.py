@@ -310,6 +310,14 @@ def test_nor_does_room_on_a_node_that_another_user_has_to_themselves():
     assert [case.nodetop.outcome for case in run.cases] == "unknown unknown starts starts unknown".split()
 
 
+def test_nor_does_it_for_one_node_of_another_size():
+    run = Run.read(FIXTURES / "slurm-gpu-doubts" / "unsettled" / "owned-unlike-23.11.json.gz")
+    offline.judge(run)
+    assert [(case.truth["reason"], case.nodetop.outcome) for case in run.cases] == [
+        ("JobHeldAdmin", "unknown")
+    ]
+
+
 def test_a_mix_of_gpu_types_is_in_doubt_with_flags_that_go_by_the_gpu():
     run = Run.read(FIXTURES / "slurm-26.05-hidden" / "mixed-types-26.05.json.gz")
     offline.judge(run, with_dry_runs=False)

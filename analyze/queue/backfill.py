@@ -47,7 +47,8 @@ class Backfill:
         self._unclear = 0
         self._plan_tasks(place, job, most, is_calm)
         ours, possible = self.plans[made:], list[tuple[float, int]]()
-        if len(ours) > 1 and not self.reach.is_new(place, job):
+        has_unlisted = len(ours) > 1 or (most > 1 and self._listed.is_sooner_than(job, ours))
+        if has_unlisted and not self.reach.is_new(place, job):
             possible += self._unlisted.in_gaps(place, self.table)
             # Where our last plan is the listed one, those that led up to it are right too.
             if self._listed.agrees_with(job, ours[-1]):
@@ -105,8 +106,10 @@ class Backfill:
         settings, start = self._settings, job["listed_start"]
         if not (tasks and start):
             return
-        if self._listed.is_sooner_than(job, self.plans[bisect_left(self.plans, (place,)) :]):
-            self.reach.count_looks(place, job, tasks)  # It had more room than we found.
+        ours = self.plans[bisect_left(self.plans, (place,)) :]
+        # It had more room than we found, or may have packed tasks that span nodes better than we did.
+        if self._listed.is_sooner_than(job, ours) or (ours and job["min_nodes"] > 1):
+            self.reach.count_looks(place, job, tasks)
         elif start >= settings.now + settings.window_seconds - settings.resolution_seconds:
             # Where a task fits only at the very end of the window, it is listed there and the next is tried.
             for _ in range(tasks):

@@ -104,7 +104,7 @@ class Unlisted:
             # A later start than our last shows that it needs more than we count; one before our first, less.
             yield from self._passed_over(job, max(ours[-1].start, listed[0] + 1), planned)
             if job["min_nodes"] > 1:
-                yield self._beside(job, ours[0].start)
+                yield self._beside(job, min(ours[0].start, listed[0]))
             if self._listed.is_sooner_than(job, ours):
                 yield listed
 

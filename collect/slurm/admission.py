@@ -194,7 +194,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if not config.selects_by("multiple_sharing_gres_pj"):
         request = shards.on_one_gpu(request, queue, settings)
     request = bookings.with_licenses(miscounts.applied(request, partition, settings), seconds, settings)
-    request = carried.cpus(bookings.in_reservation(request, queue, settings), partition, settings)
+    request = carried.cpus(bookings.in_reservation(request, queue, seconds, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)
     request = carried.memory(request, partition, settings)
     if any(shape) or "tmp" in request.native:

@@ -16,6 +16,10 @@ from nodetop.collect.slurm.members import nodes_of, partition_named, reservation
 from nodetop.collect.slurm.reservations import RESERVED
 
 
+def _amount_of(limit_id: str, settings: Settings) -> float | None:
+    return next((row["amount"] for row in settings.table("limits") if row["limit_id"] == limit_id), None)
+
+
 def _licenses_left(name: str, request: Request, seconds: int | None, settings: Settings) -> float:
     """How many stay free while the job runs, once others' reservations have begun; unlimited if none begins."""
     now = settings.table("snapshots")[0]["captured_at"]
@@ -28,7 +32,7 @@ def _licenses_left(name: str, request: Request, seconds: int | None, settings: S
     )
     if not booked:
         return inf
-    total = next((row["amount"] for row in settings.table("limits") if row["limit_id"] == name), None)
+    total = _amount_of(name, settings)
     used = next((row["used"] for row in settings.table("reported_usage") if row["limit_id"] == name), None)
     left: float = (total or 0) - (used or 0) - booked
     return left
@@ -77,7 +81,19 @@ def _beyond_reservation(request: Request, own: Row, queue: str, settings: Settin
     return request.refused("RESERVATION_DENIED", detail, "stuck")
 
 
-def in_reservation(request: Request, queue: str, settings: Settings) -> Request:
+def _drawn_in(request: Request, own: Row, queue: str, seconds: float | None, settings: Settings) -> Request:
+    """From 25.11.1 a magnetic reservation draws in no job that would run past its end."""
+    if Config(settings).is_before((25, 11, 1)) or not own["ends_at"]:
+        return request
+    left = (own["ends_at"] - settings.table("snapshots")[0]["captured_at"]).total_seconds()
+    if (seconds or _amount_of(f"partition:{queue}:MaxTime", settings) or inf) <= left:
+        return request
+    if (request.min_walltime_seconds or inf) <= left:
+        return replace(request, needs_backfill=True)
+    return request.refused("RESERVATION_DENIED", f"it would run past the end of {own['reservation']}")
+
+
+def in_reservation(request: Request, queue: str, seconds: float | None, settings: Settings) -> Request:
     """A reservation of cores gives its jobs no more than those cores, and its GPUs."""
     name = request.reservation
     # A magnetic reservation draws a job in only after it was accepted without one.
@@ -91,6 +107,8 @@ def in_reservation(request: Request, queue: str, settings: Settings) -> Request:
     row = reservation_named(name, settings)
     if row is None:
         return request
+    if name == request.native.get(MAGNET):
+        request = _drawn_in(request, row, queue, seconds, settings)
     request = request.doubting(*row["unmodelled"])
     if queue in row["queues_denied"]:
         request = request.refused("RESERVATION_DENIED", f"the AllowedPartitions of {name} leave out {queue}")

@@ -142,9 +142,13 @@ def _lacks_last_thread(request: Request, partition: Row, hosts: str, settings: S
     return False
 
 
+def _spreads_badly(request: Request, settings: Settings) -> bool:
+    return "spread-job" in request.native and (25, 5) <= Config(settings).version < (26, 5)
+
+
 def may_spread_too_far(request: Request, partition: Row, settings: Settings) -> bool:
     """In 25.05 and 25.11, --spread-job takes one node too many for each higher weight that has one with room."""
-    if "spread-job" not in request.native or not (25, 5) <= Config(settings).version < (26, 5):
+    if not _spreads_badly(request, settings):
         return False
     weights = {node["weight"] for node in nodes_of(partition.get("queue", ""), settings)}
     return bool(request.tasks or request.max_nodes) and len(weights) > 1
@@ -152,7 +156,7 @@ def may_spread_too_far(request: Request, partition: Row, settings: Settings) -> 
 
 def fails_on(request: Request, partition: Row, hosts: str, settings: Settings) -> bool:
     """Whether a real job does not start on the nodes that its dry run named."""
-    most = min(request.tasks or inf, request.max_nodes or inf)
-    if may_spread_too_far(request, partition, settings) and len(hostlist.expand(hosts)) > most:
+    most = min(request.tasks or inf, request.max_nodes or request.nodes or inf)
+    if _spreads_badly(request, settings) and len(hostlist.expand(hosts)) > most:
         return True
     return _lacks_last_thread(request, partition, hosts, settings)

@@ -11,6 +11,17 @@ from nodetop.collect.slurm.sharing import Sharing
 from nodetop.collect.units import count
 
 
+def _in_free_sockets(node: Row, held: list[Holding]) -> int:
+    size = cores.socket_size(node)
+    return size * cores.free_by_socket(node, held).count(size)
+
+
+def _beside_part_sockets(_partition: Fields, node: Row, held: list[Holding]) -> Row:
+    """Even under CR_Socket a job can hold a part of a socket, and the rest is then of no use."""
+    is_split = held and any(used % cores.socket_size(node) for used in cores.used_by_socket(node, held))
+    return {"cpus_free": _in_free_sockets(node, held)} if is_split else {}
+
+
 class Pairs:
     """Makes the rows of `queue_nodes`."""
 
@@ -30,6 +41,7 @@ class Pairs:
         pairs: list[Row] = [{"queue": partition["PartitionName"], "node": node} for node in members]
         is_capped = count(partition.get("MaxCPUsPerNode")) or count(partition.get("MaxCPUsPerSocket"))
         steps = [self._select] * partition.get("SelectTypeParameters", "").upper().startswith("CR_")
+        steps += [_beside_part_sockets] * self._gives_sockets(partition)
         steps += [self._cap] * bool(is_capped) + [self._sharing.room] * self._sharing.is_in_use
         for step in steps:
             for pair in pairs:
@@ -69,8 +81,7 @@ class Pairs:
             return {}
         found: Row = {"is_memory_enforced": "MEMORY" in own, "cpu_step": node["threads_per_core"]}
         if "SOCKET" in own:
-            size = cores.socket_size(node)
-            found |= {"cpu_step": size, "cpus_free": size * cores.free_by_socket(node, held).count(size)}
+            found |= {"cpu_step": cores.socket_size(node), "cpus_free": _in_free_sockets(node, held)}
         return found
 
     def _cap(self, partition: Fields, node: Row, held: list[Holding]) -> Row:

@@ -12,7 +12,7 @@ create table scheduling (
     has_exact_starts boolean default true, -- Whether a plan starts when its own nodes are free, and not at the end of a batch.
     batch_growth_seconds bigint, -- A start is sought after each batch of job ends. Batches grow by this much; null if they double.
     slots_of_running_jobs integer default 0, -- The slots of time that backfill uses up on running jobs.
-    unfilled_nodes varchar[] default [], -- The nodes that it keeps whole for running jobs, though those share them.
+    unfilled_nodes varchar[] default [], -- The nodes on which it starts nothing, whatever room they have.
     plans_per_array integer default 1, -- The most tasks of one array that get a plan.
     plans_past_throttle boolean default false, -- Whether more tasks of an array get one than may run at once.
     plans_each_queue boolean default true, -- Whether a job that names several queues gets a plan in each.

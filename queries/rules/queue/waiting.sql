@@ -59,7 +59,9 @@ select
     least(j.job_count, t.tasks) as most_starts,
     if(g.plans_past_throttle, j.job_count, most_starts) as job_count,
     epoch(j.expected_start_at) as listed_start, j.planned_nodes as listed_nodes, j.walltime_seconds, j.min_walltime_seconds,
-    greatest(j.node_count, 1) as min_nodes, least(coalesce(j.max_node_count, j.task_count), q.default_max_nodes) as max_nodes,
+    greatest(j.node_count, 1) as min_nodes,
+    -- A job with more nodes than tasks named none, and spreads as far as its accelerators do.
+    least(coalesce(j.max_node_count, if(j.node_count > j.task_count, j.accelerators, j.task_count)), q.default_max_nodes) as max_nodes,
     j.task_count, coalesce(j.cpus, 1) as cpus, coalesce(j.memory_bytes, 0) as memory, coalesce(j.accelerators, 0) as accelerators,
     j.node_cpus, j.node_memory_bytes, j.node_accelerators, j.accelerator_kind,
     'node' in (j.sharing, q.sharing) as is_exclusive, 'user' in (j.sharing, q.sharing) as is_sole_user,

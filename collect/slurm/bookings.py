@@ -82,8 +82,13 @@ def _beyond_reservation(request: Request, own: Row, queue: str, settings: Settin
 
 
 def _drawn_in(request: Request, own: Row, queue: str, seconds: float | None, settings: Settings) -> Request:
-    """From 25.11.1 a magnetic reservation draws in no job that would run past its end."""
-    if Config(settings).is_before((25, 11, 1)) or not own["ends_at"]:
+    """From 25.11.1 a magnetic reservation draws in no job that would run past its end; from 26.05, unless it is FLEX."""
+    config = Config(settings)
+    if (
+        config.is_before((25, 11, 1))
+        or not own["ends_at"]
+        or (own["allows_other_times"] and config.version >= (26, 5))
+    ):
         return request
     left = (own["ends_at"] - settings.table("snapshots")[0]["captured_at"]).total_seconds()
     if (seconds or _amount_of(f"partition:{queue}:MaxTime", settings) or inf) <= left:

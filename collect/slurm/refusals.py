@@ -159,13 +159,6 @@ def _times(request: Request, seconds: int | None, settings: Settings) -> Iterato
         is_taken = is_old or deadline >= end
         detail = f"it could not finish by its --deadline, {deadline:%Y-%m-%d %H:%M}"
         yield Refusal("INVALID_REQUEST", detail, "stuck" if is_taken else "rejected")
-    # Before 26.05 a magnetic reservation also draws in a job that it will cut short.
-    for row in (
-        settings.table("reservations") if MAGNET in given and Config(settings).version >= (26, 5) else ()
-    ):
-        ends_at = row["reservation"] == given[MAGNET] and not row["allows_other_times"] and row["ends_at"]
-        if ends_at and (not least or now + least > ends_at):
-            yield Refusal("RESERVATION_DENIED", f"it would outlast the reservation {given[MAGNET]}")
 
 
 def _name(request: Request) -> str | None:

@@ -191,8 +191,8 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     if request.max_nodes and len(request.required_nodes) > request.max_nodes:
         request = replace(request, required_nodes=(), only_nodes=request.required_nodes)
     request = few_tasks.applied(_whole_nodes(request, queue, settings), written, partition, config)
-    if not config.selects_by("multiple_sharing_gres_pj"):
-        request = shards.on_one_gpu(request, queue, settings)
+    spans_gpus = config.selects_by("multiple_sharing_gres_pj")
+    request = shards.on_any_gpus(request) if spans_gpus else shards.on_one_gpu(request, queue, settings)
     request = bookings.with_licenses(miscounts.applied(request, partition, settings), seconds, settings)
     request = carried.cpus(bookings.in_reservation(request, queue, seconds, settings), partition, settings)
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)

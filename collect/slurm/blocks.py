@@ -215,8 +215,15 @@ def placed(
         return request.doubting(*doubts)
     busy: dict[str, str] = {}
     if is_alone:
-        in_use = [block for block in blocks if any(node["cpus_allocated"] for node in block)]
-        busy = {node["node"]: _IN_USE for block in in_use for node in block}
+        # A block may have nodes of other partitions.
+        in_use = {
+            place
+            for node in settings.table("nodes")
+            if node["cpus_allocated"]
+            for place in node["topology"]
+            if place.startswith(f"{name}:")
+        }
+        busy = {node["node"]: _IN_USE for node in nodes if in_use.intersection(node["topology"])}
         blocks = [
             [node | {"is_held_whole": True} if node["node"] in busy else node for node in block]
             for block in blocks

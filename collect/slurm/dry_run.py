@@ -178,7 +178,7 @@ def _accepted(
     )
     if not admitted and has_room is not False:
         placement = tested_size.Placement(start["partition"], start["nodes"], int(start["cpus"]))
-        admitted = tested_size.applied(request, placement, settings, is_now=bool(has_room))
+        admitted = tested_size.applied(request, placement, settings)
     return replace(
         accepted,
         queue=_partition(request, start["partition"], settings),

@@ -13,6 +13,7 @@ from nodetop.collect.slurm.records import Fields, mebibytes, names, tres, value
 from nodetop.collect.units import count
 
 ONE_DEVICE = "{} on one GPU"
+OPEN_DEVICES = "{} on GPUs that no job has whole"
 SHARED_KINDS = ("shard", "mps")
 
 _FREE_TEXT = re.compile(r"\s(?:Reason|Comment|Extra)=")
@@ -120,29 +121,22 @@ def _add_gres(rows: Rows, node: Fields, row: Row) -> None:
         taken = _taken(node, kind, amount)
         rows.add("accelerators", node=row["node"], kind=kind, hints=hints, total=amount, allocated=taken)
     for name in dict.fromkeys(item.name for item in installed if item.name != "gpu"):
-        own = [item for item in installed if item.name == name]
-        for kind in dict.fromkeys([None, *(item.kind for item in own)]):
-            amount = gres.total(installed, name, kind)
-            used = _used(node, name, kind) if any(item.is_consumed for item in own) else 0
-            listed = {"resource": f"{name}:{kind}" if kind else name, "total": amount, "allocated": used}
-            for counted in _shares(node, row, listed, kind) if name in SHARED_KINDS else [listed]:
-                rows.add("node_resources", node=row["node"], **counted)
-
-
-def _shares(node: Fields, row: Row, listed: Row, kind: str | None) -> list[Row]:
-    """Slurm lists the shares of a GPU that is allocated whole as free. Those of any type are also counted on one GPU."""
-    amount, used = listed["total"], listed["allocated"]
-    gpus = gres.total(gres.read(node.get("Gres")), "gpu", kind)
-    if not (gpus and amount) or used is None:
-        return [listed]
-    each = amount // gpus
-    taken = min(used + each * (_used(node, "gpu", kind) or 0), amount)
-    found = [listed | {"allocated": taken, "free_with_accelerator": min(amount - taken + each, amount)}]
-    if not kind:
-        largest = _largest_share(row, each, used, _devices_shared(node, None))
-        on_one = {"resource": ONE_DEVICE.format(listed["resource"]), "allocated": amount - largest}
-        found.append(listed | on_one | {"free_with_accelerator": each})
-    return found
+        is_consumed = any(item.name == name and item.is_consumed for item in installed)
+        amount, used = gres.total(installed, name), _used(node, name) if is_consumed else 0
+        rows.add("node_resources", node=row["node"], resource=name, total=amount, allocated=used)
+        if name in SHARED_KINDS and gpus and amount and used is not None:
+            each = amount // gpus
+            for resource, free in (
+                (ONE_DEVICE, _largest_share(row, each, used, _devices_shared(node, None))),
+                (OPEN_DEVICES, max(amount - used - each * (_used(node, "gpu") or 0), 0)),
+            ):
+                counted = {"resource": resource.format(name), "total": amount, "allocated": amount - free}
+                rows.add("node_resources", node=row["node"], free_with_accelerator=each, **counted)
+        for kind in dict.fromkeys(item.kind for item in installed if item.name == name and item.kind):
+            amount, used = gres.total(installed, name, kind), _used(node, name, kind) if is_consumed else 0
+            rows.add(
+                "node_resources", node=row["node"], resource=f"{name}:{kind}", total=amount, allocated=used
+            )
 
 
 def _largest_share(row: Row, per_gpu: int, used: int, sharing: int) -> int:

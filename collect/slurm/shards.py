@@ -7,7 +7,7 @@ from nodetop.collect.copying import replace
 from nodetop.collect.record import Row
 from nodetop.collect.request import Demand, Request
 from nodetop.collect.slurm.members import nodes_of
-from nodetop.collect.slurm.nodes import ONE_DEVICE, SHARED_KINDS
+from nodetop.collect.slurm.nodes import ONE_DEVICE, OPEN_DEVICES, SHARED_KINDS
 
 
 def asked(request: Request) -> list[tuple[str, Demand]]:
@@ -26,6 +26,13 @@ def _most_on_one_gpu(kind: str, queue: str, settings: Settings) -> float:
     pairs = ((shares.get(node["node"]), node["accelerators_total"]) for node in nodes_of(queue, settings))
     counts = ((row["total"], gpus) for row, gpus in pairs if row and row["resource"] == kind)
     return max((-(-total // gpus) for total, gpus in counts if total and gpus), default=inf)
+
+
+def on_any_gpus(request: Request) -> Request:
+    """Under MULTIPLE_SHARING_GRES_PJ. Slurm lists the shares of a GPU that is allocated whole as free."""
+    return request.demanding(
+        [replace(demand, resource=OPEN_DEVICES.format(kind)) for kind, demand in asked(request)]
+    )
 
 
 def on_one_gpu(request: Request, queue: str, settings: Settings) -> Request:

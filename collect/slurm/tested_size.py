@@ -40,10 +40,10 @@ def _with_cpus(held: Request, placement: Placement, hosts: set[str], settings: S
     return held
 
 
-def applied(request: Request, placement: Placement, settings: Settings, *, is_now: bool) -> Request | None:
+def applied(request: Request, placement: Placement, settings: Settings) -> Request | None:
     """None if the job got just what it asked for. With no -N it can be spread over more nodes than it needs."""
     hosts = set(hostlist.expand(placement.hosts))
-    is_spread = is_now and len(hosts) > 1 and blind_spots.knows_spread(request, settings)
+    is_spread = len(hosts) > 1 and blind_spots.knows_spread(request, settings)
     may_get_more = bool(hosts) and _may_get_more_cpus(request, Config(settings))
     if len(request.queues) > 1 or not (is_spread or may_get_more):
         return None

@@ -318,6 +318,13 @@ def test_nor_does_it_for_one_node_of_another_size():
     ]
 
 
+@pytest.mark.parametrize("name", ["spread-far-25.05", "tested-spread-23.11"])
+def test_the_nodes_that_a_dry_run_spreads_a_job_over_can_hold_it(name):
+    run = Run.read(FIXTURES / "slurm-gpu-doubts" / "unsettled" / f"{name}.json.gz")
+    offline.judge(run)
+    assert [(case.truth["outcome"], case.nodetop.outcome) for case in run.cases] == [("pending", "waits")]
+
+
 def test_a_mix_of_gpu_types_is_in_doubt_with_flags_that_go_by_the_gpu():
     run = Run.read(FIXTURES / "slurm-26.05-hidden" / "mixed-types-26.05.json.gz")
     offline.judge(run, with_dry_runs=False)

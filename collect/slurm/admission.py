@@ -108,13 +108,16 @@ def _doubts(
     return sorted(found)
 
 
-def _on_nodes(request: Request, shape: layout.Layout, partition: Row, nodes: list[Row]) -> Request:
+def _on_nodes(
+    request: Request, shape: layout.Layout, partition: Row, nodes: list[Row], config: Config
+) -> Request:
     is_exclusive = layout.takes_whole_nodes(request, partition)
-    reasons = [(node["node"], *sockets.misfits(request, shape, node)) for node in nodes]
+    grown = memory.with_added_cpus(request, partition, config) if shape.binds_gpus else request
+    reasons = [(node["node"], *sockets.misfits(grown, shape, node)) for node in nodes]
     return replace(
         request.barred_from({name: never for name, never, _ in reasons if never}),
         node_caps=request.node_caps
-        or tuple(sockets.task_caps(request, shape, nodes, is_exclusive=is_exclusive)),
+        or tuple(sockets.task_caps(grown, shape, nodes, is_exclusive=is_exclusive)),
         busy_nodes=tuple((name, now) for name, _, now in reasons if now),
     )
 
@@ -198,7 +201,7 @@ def prepare(request: Request, queue: str, settings: Settings) -> Request:
     request = memory.counted(gpu_cpus.applied(request, partition, settings), partition, nodes, settings)
     request = carried.memory(request, partition, settings)
     if any(shape) or "tmp" in request.native:
-        request = _on_nodes(request, shape, partition, nodes())
+        request = _on_nodes(request, shape, partition, nodes(), config)
     if config.gives_whole_nodes and config.enforces_memory:
         request = cpu_memory.under_linear(request, partition, nodes())
     request = gpu_cpus.with_share_of_tasks(request, partition, settings)

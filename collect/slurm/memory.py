@@ -43,6 +43,18 @@ def cpus_called_for(request: Request, partition: Row) -> int:
     return ceil(per_node / most) if per_node and most else 0
 
 
+def with_added_cpus(request: Request, partition: Row, config: Config) -> Request:
+    """With the CPUs that MaxMemPerCPU gives each task, which must lie beside its GPUs like any others."""
+    if not (request.wants_accelerators and may_add_cpus(request, partition)):
+        return request
+    each, per_cpu = request.cpus_per_task or 1, asked(request, partition)[0]
+    if per_cpu:
+        each *= ceil(per_cpu / partition["max_memory_per_cpu_bytes"])
+    elif config.version >= (24, 11, 4) and not (request.tasks or request.tasks_per_node):
+        each = max(each, cpus_called_for(request, partition))
+    return replace(request, cpus_per_task=each)
+
+
 def _cpus_on_a_node(request: Request, nodes: Callable[[], list[Row]], config: Config) -> float:
     """Of a job that may spread over any number of nodes, only one task counts."""
     if request.sharing == "node":

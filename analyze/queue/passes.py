@@ -74,8 +74,8 @@ class Passes:
         started = self._started[job["job_id"]]
         left = job["job_count"] - started if started < job["most_starts"] else 0
         # We know less of a waiting job's needs than the scheduler. So its listed plan holds, even if we take it to start.
-        if job["listed_nodes"] and job["job_count"] == job["queue_count"] == 1:
-            left = 1
+        if job["listed_nodes"] and job["queue_count"] == 1:
+            left = job["job_count"]
         if not left:
             return
         if self.settings.has_ordered_pass:

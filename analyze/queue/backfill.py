@@ -102,18 +102,17 @@ class Backfill:
             depth.count("plans", job, place)
 
     def _count_the_rest(self, place: int, job: Row, tasks: int) -> None:
-        """We found no plan for a task. The array's listed start can show that Slurm went on to these."""
-        settings, start = self._settings, job["listed_start"]
-        if not (tasks and start):
+        """We found no plan for a task. The array's listed plan can show that Slurm went on to these."""
+        if not (tasks and job["listed_start"]):
             return
         ours = self.plans[bisect_left(self.plans, (place,)) :]
-        # It had more room than we found, or may have packed tasks that span nodes better than we did.
-        if self._listed.is_sooner_than(job, ours) or (ours and job["min_nodes"] > 1):
+        # It may have had more room than we found, or packed tasks that span nodes better than we did.
+        if (
+            self._listed.is_at_edge(job)
+            or self._listed.is_sooner_than(job, ours)
+            or (ours and job["min_nodes"] > 1)
+        ):
             self.reach.count_looks(place, job, tasks)
-        elif start >= settings.now + settings.window_seconds - settings.resolution_seconds:
-            # Where a task fits only at the very end of the window, it is listed there and the next is tried.
-            for _ in range(tasks):
-                self.reach.count_try(place, job)
 
     def _plan_of(self, place: int, job: Row, task: int, *, is_calm: bool) -> tuple[float, int] | None:
         settings = self._settings

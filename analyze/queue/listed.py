@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import inf
 
-from nodetop.analyze.queue.placing import Placer
+from nodetop.analyze.queue.nodes import members
+from nodetop.analyze.queue.placing import Placer, Placing
 from nodetop.analyze.queue.plans import Plan, Plans
 from nodetop.analyze.queue.search import Search
 from nodetop.collect.record import Row
@@ -32,6 +34,13 @@ class Listed:
         """Whether its listed plan starts before all of these, by more than rounding explains."""
         listed, step = self.plan_of(job), self._settings.resolution_seconds
         return bool(listed and plans and listed[0] + step < min(plan.start for plan in plans))
+
+    def is_at_edge(self, job: Row) -> bool:
+        """Whether a task fits only at the very end of the window. That keeps no node, so every further one is tried."""
+        settings, placing = self._settings, Placing(self._placer, job)
+        ready = map(placing.ready_at, members(self._nodes.named(job["listed_nodes"]) & placing.nodes))
+        latest = max([job["listed_start"], *(time for time in ready if time < inf)])
+        return bool(latest >= settings.now + settings.window_seconds - settings.resolution_seconds)
 
     def shows_a_plan(self, place: int, job: Row) -> bool:
         """Nodes are listed only for a try that starts sooner than those before, even if a limit held them."""

@@ -16,7 +16,7 @@ def _in_free_sockets(node: Row, held: list[Holding]) -> int:
     return size * cores.free_by_socket(node, held).count(size)
 
 
-def _beside_part_sockets(_partition: Fields, node: Row, held: list[Holding]) -> Row:
+def _beside_part_sockets(partition: Fields, node: Row, held: list[Holding]) -> Row:
     """Even under CR_Socket a job can hold a part of a socket, and the rest is then of no use."""
     is_split = held and any(used % cores.socket_size(node) for used in cores.used_by_socket(node, held))
     return {"cpus_free": _in_free_sockets(node, held)} if is_split else {}

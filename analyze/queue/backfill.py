@@ -66,15 +66,12 @@ class Backfill:
         if not (self._settings.has_backfill and self._may_keep_nodes(job, place)):
             return [], 1
         self._placer.effort = max(self._placer.effort, _EFFORT_FOR_ONE)
-        table, plans, most = (
-            self._table_before(place),
-            list[Plan](),
-            self._settings.most_plans(job["job_count"]),
-        )
-        search = Search(self._placer, job, [table])
+        table, most = self._table_before(place), self._settings.most_plans(job["job_count"])
+        search, plans = Search(self._placer, job, [table]), list[Plan]()
         while len(plans) < most and (found := search.plan()):
             start, nodes = found
-            plans.append(Plan(place, nodes, min(search.earliest(nodes), table.keep(job, start, nodes))))
+            earliest = search.earliest(nodes)
+            plans.append(Plan(place, nodes, min(table.keep(job, start, nodes), earliest)))
         return plans, most if self._placer.effort < 0 else min(len(plans) + 1, most)
 
     def _plan_tasks(self, place: int, job: Row, most: int, is_calm: bool) -> None:
@@ -107,11 +104,8 @@ class Backfill:
             return
         ours = self.plans[bisect_left(self.plans, (place,)) :]
         # It may have had more room than we found, or packed tasks that span nodes better than we did.
-        if (
-            self._listed.is_at_edge(job)
-            or self._listed.is_sooner_than(job, ours)
-            or (ours and job["min_nodes"] > 1)
-        ):
+        had_more_room = self._listed.is_sooner_than(job, ours) or (ours and job["min_nodes"] > 1)
+        if had_more_room or self._listed.is_at_edge(job):
             self.reach.count_looks(place, job, tasks)
 
     def _plan_of(self, place: int, job: Row, task: int, *, is_calm: bool) -> tuple[float, int] | None:

@@ -68,9 +68,9 @@ class Turns:
     def _misleading(self, job: Row, fit: Fit, kept: Sequence[Plan]) -> int:
         """The dry run knows of no plans or owners. Room on these nodes does not show that those left will do."""
         closed, left = union(kept) | self.passes.placer.tenants.keep_off(job), fit.nodes & ~union(kept)
-        return closed & ~(
-            left if not closed or fit.needs_several(left) else self.passes.nodes.as_large_as(left)
-        )
+        if closed and not fit.needs_several(left):
+            left = self.passes.nodes.as_large_as(left)
+        return closed & ~left
 
     @cached_property
     def _unmarked(self) -> int:

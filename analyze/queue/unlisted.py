@@ -111,9 +111,8 @@ class Unlisted:
     def _beside(self, job: Row, start: float) -> tuple[float, int]:
         """The other nodes that have room for a part of a task when the first can start."""
         placing, seconds = Placing(self._placer, job), self._settings.backfill_seconds(job)
-        return start, placing.clear_of([self._listed.table], start, seconds) & self._ready_by(
-            job, -1, start + 1
-        )
+        clear = placing.clear_of([self._listed.table], start, seconds)
+        return start, self._ready_by(job, clear, start + 1)
 
     def _passed_over(self, job: Row, before: float, planned: Plans) -> Iterator[tuple[float, int]]:
         """When, and which, nodes had room for a task before this time, and were given to none."""

@@ -11,7 +11,7 @@ from math import inf
 from nodetop.collect import hostlist
 from nodetop.collect.record import Row
 from nodetop.collect.rows import Rows
-from nodetop.collect.slurm import constraint, gres, last_pass, reasons
+from nodetop.collect.slurm import constraint, gres, last_pass, reasons, unfilled
 from nodetop.collect.slurm.accounting import Accounting
 from nodetop.collect.slurm.config import Config
 from nodetop.collect.slurm.cores import Holding
@@ -69,21 +69,6 @@ def _running_slots(rows: Rows, window: int, step: int) -> int:
         )
     }
     return len({end // step for end in ends if end < last})
-
-
-def _beside_topo_jobs(held: Mapping[str, list[Holding]]) -> list[str]:
-    """From 24.11 it counts a job with --exclusive=topo among them, even where others may share its nodes."""
-    return [
-        node for node, jobs in held.items() if any(job.keeps_block and not job.can_be_ended for job in jobs)
-    ]
-
-
-def _behind_reserved_gpus(rows: Rows) -> list[str]:
-    """Before 25.05, once backfill has tried a job in a reservation of GPUs, it keeps every later job to those GPUs."""
-    of_gpus = {share["reservation"] for share in rows.tables["booked_shares"] if share["accelerators"]}
-    if not any(job.get("turn") and job["reservation"] in of_gpus for job in rows.tables["jobs"]):
-        return []
-    return [node["node"] for node in rows.tables["nodes"] if node["accelerators_total"]]
 
 
 def _stop_at_limits(rows: Rows, partitions: list[Fields], accounting: Accounting) -> None:
@@ -224,8 +209,7 @@ def add_scheduling(
         rows.add("depth_limits", **limit)
     per_array = _number(given, "bf_max_job_array_resv", 20, most=1000)
     enters_running = given.keys() & {"bf_running_job_reserve", "bf_licenses"}
-    unfilled = _beside_topo_jobs(held) if enters_running and config.version >= (24, 11) else []
-    unfilled += _behind_reserved_gpus(rows) if config.is_before((25, 5)) else []
+    beside_running = unfilled.beside_topo_jobs(held, config) if enters_running else []
     hides_jobs = any((gap["fact"], gap["cause"]) == ("jobs", "hidden") for gap in rows.tables["gaps"])
     rows.add(
         "scheduling",
@@ -235,7 +219,7 @@ def add_scheduling(
         window_seconds=window,
         resolution_seconds=step,
         slots_of_running_jobs=_running_slots(rows, window, step) if enters_running else 0,
-        unfilled_nodes=unfilled,
+        unfilled_nodes=beside_running + unfilled.behind_reserved_gpus(rows, config),
         plans_licenses=has_backfill and "bf_licenses" in given,
         plans_overlook_shares=config.is_before((25, 5)),
         plans_others_nodes=config.version >= (24, 11),
